@@ -53,5 +53,5 @@ export const goesToTreasury = (intent: { type: string }): intent is ToTreasury =
 export const isTombstone = (intent: { type: string }): boolean =>
   isHousekeeping(intent) && intent.type === 'registry' && intent.entry.action === 'deactivate';
 
-/** No fee limit applies to these: a deactivated agent's policy can no longer be changed. */
+/** The policy's fee limit does not apply to these: a deactivated agent's policy can no longer be changed. */
 export const windsDown = (intent: { type: string }): boolean => goesToTreasury(intent) || isTombstone(intent);

@@ -3,7 +3,6 @@ import type { MetricName } from '../platform/metrics.ts';
 import { Books } from '../store/books.ts';
 import type { Actor } from '../store/chain.ts';
 import { one, type Sql } from '../store/database.ts';
-import { holdKillSwitchStill } from '../store/deployment.ts';
 import { type IntentRef, lockIntent } from '../store/intents.ts';
 import type { StoredIntent } from '../store/schema/intents.ts';
 import { fillOutbox } from './notices/outbox.ts';
@@ -45,7 +44,7 @@ function report({ log, metrics }: Services, books: Books): void {
   }
 }
 
-/** Locks are always taken in this order: kill switch, agents by id, intent, lane, webhook. */
+/** Locks are always taken in this order: agents by id, kill switch, intent, lane, webhook. */
 export async function changeAgents<Result>(
   services: Services,
   agentIds: readonly string[],
@@ -56,11 +55,10 @@ export async function changeAgents<Result>(
   const effects: (() => Promise<void>)[] = [];
   const changes: Change[] = [];
   const result = await services.db.transaction(async (tx) => {
-    if (options.sending) await holdKillSwitchStill(tx);
     for (const agentId of agentIds.toSorted()) {
       changes.push({
         services,
-        books: await Books.open(tx, agentId, actor),
+        books: await Books.open(tx, agentId, actor, options.sending),
         afterCommit: (effect) => effects.push(effect),
       });
     }

@@ -9,14 +9,17 @@ import { wake } from './wake.ts';
 
 const FIRST_DELAY_SECONDS = 0.25;
 const LONGEST_DELAY_SECONDS = 60;
-const IN_FLIGHT_DELAY_SECONDS = 1;
+
+/** Most waits end at once, so the longer one has lasted, the less often it is looked at. */
+export const secondsToNextLook = (waitedSeconds: number): number =>
+  Math.min(Math.max(Math.round(waitedSeconds / 10), 1), LONGEST_DELAY_SECONDS);
 
 /** Puts a queued intent aside and frees its lane. Waiting behind our own payments uses up no attempt. */
 export async function retryLater(change: Change, intent: StoredIntent, error: Failure): Promise<void> {
   const { books, services } = change;
   const behindOwn = error.code === 'payments_in_flight';
   const delay = behindOwn
-    ? IN_FLIGHT_DELAY_SECONDS
+    ? secondsToNextLook((books.now.getTime() - intent.updatedAt.getTime()) / 1000)
     : Math.min(FIRST_DELAY_SECONDS * 2 ** (intent.attempts - 1), LONGEST_DELAY_SECONDS);
   await updateIntent(books.tx, intent, {
     error,

@@ -13,7 +13,7 @@ import { type LaneUse, releaseLane } from '../store/lanes.ts';
 import type { StoredIntent } from '../store/schema/intents.ts';
 import type { Change } from './change.ts';
 import { countFailure, forgetFailures } from './halt.ts';
-import { handOutLanes, wake } from './wake.ts';
+import { handOutLanes, wake, wakeThoseBehind } from './wake.ts';
 
 /** Every legal change of status. Only gate 8, holding ledger proof, moves an intent out of the last two rows. */
 export const STATUS_TABLE: Partial<Record<IntentStatus, readonly IntentStatus[]>> = {
@@ -108,6 +108,8 @@ export async function moveIntent(
   recordIntent(books, intent, `intent.${status}`, details);
 
   if (from.status === 'queued' && status !== 'signing') await giveUpLane(change, intent);
+  if (hasLiveEnvelope(from) && !hasLiveEnvelope(intent))
+    change.afterCommit(() => wakeThoseBehind(services, intent.agentId));
   if (status === 'queued') change.afterCommit(() => wake(services, intent.id));
   const draws = drawsOf(intent.intent);
   if (isFinal(status))

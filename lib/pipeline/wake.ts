@@ -3,7 +3,7 @@ import { describeError } from '../platform/log.ts';
 import type { WorkMessage } from '../queue/messages.ts';
 import { setDue } from '../store/intents.ts';
 import { handOutLane } from '../store/lanes.ts';
-import { intents } from '../store/schema/intents.ts';
+import { BEHIND_OWN, intents } from '../store/schema/intents.ts';
 import type { Services } from './services.ts';
 
 const MAX_HAND_OUTS = 1_000;
@@ -40,4 +40,16 @@ export async function hurryQueued(services: Services, agentId?: string): Promise
   );
   const ids = await setDue(services.db.sql, queued, 0, MAX_HURRIED);
   await Promise.all(ids.slice(0, MAX_HURRIED_AT_ONCE).map((id) => wake(services, id)));
+}
+
+/** After a payment has ended, wakes the agent's intents that needed to know how. */
+export async function wakeThoseBehind(services: Services, agentId: string): Promise<void> {
+  const ids = await setDue(
+    services.db.sql,
+    and(eq(intents.agentId, agentId), BEHIND_OWN),
+    0,
+    MAX_HURRIED_AT_ONCE,
+    { busyUntil: null },
+  );
+  await Promise.all(ids.map((id) => wake(services, id)));
 }

@@ -66,6 +66,7 @@ export const UNSTARTED = {
   signerReady: false,
   signBy: null,
   waitingForLane: false,
+  ownLane: false,
   busyUntil: null,
 } as const satisfies Partial<StoredIntent>;
 

@@ -4,23 +4,31 @@ import type { Policy } from '../policy/schema.ts';
 import { type AdmissionFacts, insertIntentParams, insertIntentSql, readAdmissionFacts } from './admission.ts';
 import { type Budget, budgetAt } from './budget.ts';
 import { type ActivityRecord, type Actor, extendChain, type Happening } from './chain.ts';
-import { NOW, param, prepared, type Sql } from './database.ts';
+import { param, prepared, type Sql } from './database.ts';
 import { readPolicy } from './policies.ts';
 import { type Agent, agents, budgets } from './schema/agents.ts';
 import type { StoredIntent } from './schema/intents.ts';
 
-const lockAgent = prepared('lock_agent', (db) =>
-  db
+// The function runs once the lock is held. Unlike the statement around it, it sees what is so by then.
+const lockAgent = prepared('lock_agent', (db) => {
+  const locked = db.$with('locked').as(
+    db
+      .select()
+      .from(agents)
+      .where(eq(agents.id, param('id')))
+      .for('no key update'),
+  );
+  return db
+    .with(locked)
     .select({
-      agent: agents,
-      now: NOW,
-      killSwitch: sql<boolean>`(select kill_switch from deployment)`,
-      held: sql<boolean>`(select held_since is not null from deployment)`,
+      agent: locked._.selectedFields,
+      now: sql`state.now`.mapWith((value: string) => new Date(value)),
+      killSwitch: sql<boolean>`state.kill_switch`,
+      held: sql<boolean>`state.held`,
     })
-    .from(agents)
-    .where(eq(agents.id, param('id')))
-    .for('no key update'),
-);
+    .from(locked)
+    .crossJoinLateral(sql`deployment_state(${locked.id} is not null and ${param('sending')}) as state`);
+});
 
 const lockBudgets = prepared('lock_budgets', (db) =>
   db
@@ -88,8 +96,9 @@ export class Books {
     this.held = locked.held;
   }
 
-  static async open(tx: Sql, agentId: string, actor: Actor): Promise<Books> {
-    const [locked] = await lockAgent(tx).execute({ id: agentId });
+  /** With `sending`, neither the kill switch nor the hold can change until the transaction ends. */
+  static async open(tx: Sql, agentId: string, actor: Actor, sending = false): Promise<Books> {
+    const [locked] = await lockAgent(tx).execute({ id: agentId, sending });
     if (!locked) throw notFound('agent');
     return new Books(tx, actor, locked);
   }

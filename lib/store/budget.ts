@@ -1,5 +1,13 @@
+import { windsDown } from '../intent/housekeeping.ts';
+import type { AgentIntent } from '../intent/schema.ts';
+
 /** Fees have a budget of their own, so that a flood of dust payments cannot drain the account. */
 export const FEES = 'fees';
+
+/** Counted apart, so that an agent that has burnt its day's fees cannot trap its owner's money. */
+export const WINDING_DOWN_FEES = 'winding down fees';
+
+export const feeBudgetOf = (intent: AgentIntent): string => (windsDown(intent) ? WINDING_DOWN_FEES : FEES);
 
 /** What one agent has spent and holds of one asset, in stroops. Nothing here ever sums history. */
 export interface Budget {

@@ -4,13 +4,8 @@ import { NOW, one, type Sql } from './database.ts';
 import { activity } from './schema/activity.ts';
 import { type Deployment, deployment } from './schema/deployment.ts';
 
-// An advisory lock queues fairly. With row locks, a stream of payments could starve the kill switch.
+// `deployment_state()` shares it. An advisory lock queues fairly. With row locks, a stream of payments could starve the kill switch.
 const KILL_SWITCH_LOCK = sql.raw('7002');
-
-/** Until this transaction ends, the kill switch cannot change. Take it before the agent's lock. */
-export async function holdKillSwitchStill(tx: Sql): Promise<void> {
-  await tx.execute(sql`select pg_advisory_xact_lock_shared(${KILL_SWITCH_LOCK})`);
-}
 
 /** Waits for every transaction that is moving an intent into `signing` or `submitted`. */
 export async function lockKillSwitch(tx: Sql): Promise<void> {
@@ -23,8 +18,9 @@ export async function readDeployment(db: Sql): Promise<Deployment & { now: Date 
 }
 
 export async function lockDeployment(tx: Sql): Promise<Deployment & { now: Date }> {
-  const row = one(await tx.select({ deployment, now: NOW }).from(deployment).for('update'));
-  return { ...row.deployment, now: row.now };
+  await tx.select({ single: deployment.single }).from(deployment).for('update');
+  // In a statement of its own, so that the time is not from before the wait.
+  return readDeployment(tx);
 }
 
 /** Appends to the deployment's own chain, together with any changes to its row. */

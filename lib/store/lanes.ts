@@ -1,12 +1,20 @@
 import { eq, type SQL, sql } from 'drizzle-orm';
-import type { IntentRef } from './intents.ts';
-import { type Database, inSeconds, param, prepared, type Sql } from './database.ts';
-import { HOUSEKEEPING, intents, type Lane, lanes } from './schema/intents.ts';
+import { type Database, inSeconds, NOW, param, prepared, type Sql } from './database.ts';
+import { HOUSEKEEPING, intents, type Lane, lanes, type StoredIntent } from './schema/intents.ts';
+
+/** Whatever its policies allow, one owner gets no more than a tenth of a channel's funds in a day. */
+export const OWNER_SHARES = 10n;
+
+const TODAY = sql`to_char(${NOW} at time zone 'UTC', 'YYYY-MM-DD')`;
+const feesToday = (ownerId: SQL): SQL =>
+  sql`coalesce(case when fees_day = ${TODAY} then (fees_by_owner ->> ${ownerId})::numeric end, 0)`;
 
 /** A channel needs the signer function's signature, which an agent with a person's wallet never asks for. */
 const channelFitFor = (agentId: SQL): SQL =>
   sql`agent_id is null and spendable >= ${param('minimum')}
-    and (select signer not in ('wallet', 'hardware') from agents where agents.id = ${agentId})`;
+    and (select signer not in ('wallet', 'hardware')
+        and ${feesToday(sql`owner_id`)} * ${sql.raw(String(OWNER_SHARES))} < spendable
+      from agents where agents.id = ${agentId})`;
 
 const selectLeased = prepared('leased_lane', (db) =>
   db
@@ -29,7 +37,7 @@ const leaseFree = prepared('lease_free_lane', (db) =>
         where intent_id is null and (
           (agent_id = ${param('agentId')}
             and not exists (select from intents where waiting_for_lane and agent_id = ${param('agentId')}))
-          or (${channelFitFor(param('agentId'))}
+          or (not ${param('ownLane')} and ${channelFitFor(param('agentId'))}
             and not exists (select from intents where waiting_for_lane)))
         order by agent_id is null, last_ledger, address limit 1 for update skip locked)`,
     )
@@ -40,8 +48,12 @@ const leaseFree = prepared('lease_free_lane', (db) =>
  * The agent's own account if it is free, else the channel that has rested longest and holds `minimum`.
  * It never jumps the line: while others wait, lanes are given out by `handOutLane`.
  */
-export async function leaseLane(tx: Sql, intent: IntentRef, minimum: bigint): Promise<Lane | undefined> {
-  return (await leaseFree(tx).execute({ id: intent.id, agentId: intent.agentId, minimum }))[0];
+export async function leaseLane(
+  tx: Sql,
+  { id, agentId, ownLane }: StoredIntent,
+  minimum: bigint,
+): Promise<Lane | undefined> {
+  return (await leaseFree(tx).execute({ id, agentId, ownLane, minimum }))[0];
 }
 
 const endLease = prepared('release_lane', (db) =>
@@ -53,6 +65,11 @@ const endLease = prepared('release_lane', (db) =>
       lastLedger: sql`greatest(last_ledger, ${param('ledger')})`,
       // Balances are read seldom, and a surge can drain a channel in between.
       spendable: sql`spendable - ${param('feeCharged')}`,
+      feesByOwner: sql`(
+        select case when fees_day = ${TODAY} then fees_by_owner else '{}' end
+          || jsonb_build_object(owner_id, ${feesToday(sql`owner_id`)} + ${param('feeCharged')})
+        from agents where agents.id = leased_to_agent)`,
+      feesDay: TODAY,
     })
     .where(eq(lanes.intentId, param('id')))
     .returning({ address: lanes.address }),
@@ -84,7 +101,8 @@ const FIRST_HOUSEKEEPING = sql`
   where waiting_for_lane order by serial limit 1`;
 
 // `agents_waiting` has each waiting agent's oldest intent, found by hopping through the index, so a long backlog
-// costs nothing. The agent with the fewest lanes goes first. Nothing here waits for a lock.
+// costs nothing. The owner with the fewest channels goes first, and its agent with the fewest lanes.
+// Nothing here waits for a lock.
 const pairUp = prepared('hand_out_lane', (db) =>
   db
     .with(
@@ -99,10 +117,15 @@ const pairUp = prepared('hand_out_lane', (db) =>
         select waiter.id as intent, waiter.agent_id as agent, lane.address as lane
         from (
           select agent_id from agents_waiting
-          order by (select count(*) from lanes where leased_to_agent = agents_waiting.agent_id), serial
+          join agents on agents.id = agent_id
+          left join (
+            select owner_id, count(*) as channels from lanes join agents on agents.id = leased_to_agent
+            where lanes.agent_id is null group by owner_id) as holders using (owner_id)
+          order by coalesce(channels, 0),
+            (select count(*) from lanes where leased_to_agent = agents_waiting.agent_id), agents_waiting.serial
         ) as turn,
         lateral (
-          select address from lanes
+          select address, agent_id is not null as own from lanes
           where intent_id is null
             and (agent_id = turn.agent_id or (${channelFitFor(sql`turn.agent_id`)}))
           order by agent_id is null, last_ledger, address limit 1 for update skip locked) as lane,
@@ -110,12 +133,12 @@ const pairUp = prepared('hand_out_lane', (db) =>
           select * from (
             select id, agent_id from intents where id = (${FIRST_HOUSEKEEPING})
               and waiting_for_lane::int = 1 -- Spelled so that the whole backlog's index is no choice.
-              and lane.address is not null
+              and (lane.own or not own_lane)
             for no key update skip locked) as housekeeping
           union all
           select * from (
             select id, agent_id from intents where waiting_for_lane and agent_id = turn.agent_id
-              and lane.address is not null
+              and (lane.own or not own_lane)
             order by serial limit 1 for no key update skip locked) as oldest
           limit 1) as waiter
         limit 1`),

@@ -1,5 +1,4 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { holdKillSwitchStill } from '../../lib/store/deployment.ts';
 import { findIntent } from '../../lib/store/intents.ts';
 import { commandsFor } from '../cli/terminal.ts';
 import { eventually } from '../support/http.ts';
@@ -96,7 +95,7 @@ test('the dashboard holds and releases', async () => {
 
 test.skipIf(missingPostgres())('a hold waits for a transaction that is storing an envelope', async () => {
   const { held } = await purser.services.db.transaction(async (tx) => {
-    await holdKillSwitchStill(tx);
+    await tx.execute('select deployment_state(true)');
     const asked = hold(true);
     const waiting = `select from pg_locks where locktype = 'advisory' and mode = 'ExclusiveLock' and not granted`;
     await eventually(async () => (await query(postgres.url, waiting)).length > 0, 'the hold to wait');

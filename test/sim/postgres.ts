@@ -9,6 +9,8 @@ const INSTRUMENTS = `
   create or replace function purser_now() returns timestamptz language sql stable
     return timestamptz 'epoch' + current_setting('sim.now')::bigint * interval '1 millisecond';
 
+  create or replace function purser_clock() returns timestamptz language sql volatile return purser_now();
+
   create table witnessed (
     serial integer generated always as identity, turn integer, "intentId" text, status text,
     "txHash" text, "formerTxHash" text, stopped boolean, "policyVersion" integer, votes jsonb);

@@ -1,8 +1,8 @@
 import { and, eq, max } from 'drizzle-orm';
-import { formatAmount, greatest, least, MAX_STROOPS, toStroops } from '../../intent/amount.ts';
+import { formatAmount, greatest, least, toStroops } from '../../intent/amount.ts';
 import { windsDown } from '../../intent/housekeeping.ts';
 import type { Books } from '../../store/books.ts';
-import { FEES } from '../../store/budget.ts';
+import { feeBudgetOf } from '../../store/budget.ts';
 import { envelopes, type StoredIntent } from '../../store/schema/intents.ts';
 import type { Change } from '../change.ts';
 import { retryLater } from '../retry.ts';
@@ -12,6 +12,9 @@ import { IN_FLIGHT } from './simulate-operation.ts';
 import type { Snapshot } from './snapshot.ts';
 
 // Gate 4: the fee.
+
+/** In a day. It is no policy's to set, since a deactivated agent's can no longer be changed. */
+const WINDING_DOWN_FEE_LIMIT = toStroops('5');
 
 async function highestExpiredBid(books: Books, intent: StoredIntent): Promise<bigint> {
   if (intent.envelopeCount === 0) return 0n;
@@ -38,8 +41,10 @@ export async function bidFor(
     return null;
   }
   const each = (total: bigint): bigint => total / BigInt(operationCount);
-  const { spentToday, held } = await books.budget(FEES);
-  const limit = windsDown(intent.intent) ? MAX_STROOPS : toStroops((await books.policy()).dailyFeeLimit);
+  const { spentToday, held } = await books.budget(feeBudgetOf(intent.intent));
+  const limit = windsDown(intent.intent)
+    ? greatest(WINDING_DOWN_FEE_LIMIT, maxFee + maxResourceFee)
+    : toStroops((await books.policy()).dailyFeeLimit);
   const leftToday = each(limit - spentToday - resourceFee);
   const leftNow = each(limit - spentToday - resourceFee - held);
   // A bid below this would only block the lane until it expired, when other bids are about to be released.

@@ -3,12 +3,15 @@ import { describeError } from '../../platform/log.ts';
 import { type LedgerHead, LedgerUnavailableError } from '../../stellar/ledger.ts';
 import { inSeconds, NOW } from '../../store/database.ts';
 import { intents, type StoredIntent } from '../../store/schema/intents.ts';
+import { secondsToNextLook } from '../retry.ts';
 import type { WorkerServices } from '../services.ts';
 import { wake } from '../wake.ts';
 
 // Gate 7's claim on an intent, and its loop.
 
 const OUTAGE_PAUSE_MS = 1_000;
+/** Proof is due a ledger or two after an envelope has expired. */
+const OVERDUE_SECONDS = 60;
 
 /** Sets who is busy with the intent, unless it has moved on. The claim only saves work: proof is safe to race. */
 async function setClaim(
@@ -16,6 +19,7 @@ async function setClaim(
   intent: StoredIntent,
   busyUntil: SQL | null,
   onlyIf?: SQL,
+  dueInSeconds = config.claimSeconds,
 ): Promise<boolean> {
   const unmoved = and(
     eq(intents.id, intent.id),
@@ -24,7 +28,7 @@ async function setClaim(
   );
   const rows = await db.sql
     .update(intents)
-    .set({ busyUntil, dueAt: inSeconds(config.claimSeconds) })
+    .set({ busyUntil, dueAt: inSeconds(dueInSeconds) })
     .where(and(unmoved, onlyIf))
     .returning({ id: intents.id });
   return rows.length > 0;
@@ -46,11 +50,15 @@ export async function putDown(
   seconds: number,
 ): Promise<void> {
   // Half, so that the delayed message is not turned away when the queue's clock runs ahead of ours.
-  if (await setClaim(services, intent, inSeconds(seconds / 2))) await wake(services, intent.id, seconds);
+  const dueIn = seconds + services.config.claimSeconds;
+  if (await setClaim(services, intent, inSeconds(seconds / 2), undefined, dueIn))
+    await wake(services, intent.id, seconds);
 }
 
 export interface Pursuit<Proof> {
   builtAtLedger: number;
+  /** In Unix seconds. */
+  expiresAt: number;
   /** Runs before each wait for a ledger. `renewed` is set the first time, and after each heartbeat. */
   push(seen: number, renewed: boolean): Promise<void>;
   /** Runs for each new ledger. */
@@ -92,6 +100,9 @@ export async function pursue<Proof>(
     await despiteOutage(() => pursuit.push(seen, renewed));
     const proof = await despiteOutage(look);
     if (proof) return proof;
+    const overdue = runtime.now() / 1000 - pursuit.expiresAt;
+    if (overdue > OVERDUE_SECONDS)
+      return putDown(services, intent, secondsToNextLook(overdue)).then(() => null);
     renewed = runtime.now() >= heartbeatAt;
     if (renewed) {
       if (!(await setClaim(services, intent, inSeconds(config.claimSeconds)))) return null;

@@ -3,7 +3,7 @@ import { formatAmount } from '../../intent/amount.ts';
 import { drawsOf } from '../../intent/outflow.ts';
 import type { LedgerTransaction } from '../../stellar/ledger.ts';
 import type { Books } from '../../store/books.ts';
-import { FEES, release, spend } from '../../store/budget.ts';
+import { feeBudgetOf, release, spend } from '../../store/budget.ts';
 import { findLiveEnvelope } from '../../store/intents.ts';
 import { type Envelope, envelopes, type StoredIntent } from '../../store/schema/intents.ts';
 import { type Change, changeIntent } from '../change.ts';
@@ -20,9 +20,13 @@ export async function spendDraws(books: Books, { intent }: StoredIntent, closedA
     await books.changeBudget(asset, (budget) => spend(budget, stroops, closedAt));
 }
 
-async function endEnvelope({ books }: Change, envelope: Envelope, ending: Partial<Envelope>): Promise<void> {
+async function endEnvelope(
+  { books }: Change,
+  { intent, envelope }: Live,
+  ending: Partial<Envelope>,
+): Promise<void> {
   await books.tx.update(envelopes).set(ending).where(eq(envelopes.hash, envelope.hash));
-  await books.changeBudget(FEES, (budget) => release(budget, envelope.bid));
+  await books.changeBudget(feeBudgetOf(intent.intent), (budget) => release(budget, envelope.bid));
 }
 
 async function recordLanded(
@@ -33,15 +37,19 @@ async function recordLanded(
   const { books } = change;
   const { successful, ledger, feeCharged, resultXdr, resultCode } = transaction;
   const closedAt = new Date(transaction.closeTime * 1000);
-  await endEnvelope(change, envelope, {
-    outcome: successful ? 'succeeded' : 'failed',
-    ledger,
-    closedAt,
-    feeCharged,
-    resultXdr,
-  });
+  await endEnvelope(
+    change,
+    { intent, envelope },
+    {
+      outcome: successful ? 'succeeded' : 'failed',
+      ledger,
+      closedAt,
+      feeCharged,
+      resultXdr,
+    },
+  );
   await giveUpLane(change, intent, { ledger, feeCharged });
-  await books.changeBudget(FEES, (budget) => spend(budget, feeCharged, closedAt));
+  await books.changeBudget(feeBudgetOf(intent.intent), (budget) => spend(budget, feeCharged, closedAt));
   if (successful) await spendDraws(books, intent, closedAt);
   await moveIntent(change, intent, successful ? 'confirmed' : 'failed', {
     ledger,
@@ -58,7 +66,7 @@ async function recordDead(
   { intent, envelope }: Live,
   proof: Exclude<Proof, { outcome: 'landed' }>,
 ): Promise<void> {
-  await endEnvelope(change, envelope, { outcome: proof.outcome });
+  await endEnvelope(change, { intent, envelope }, { outcome: proof.outcome });
   const refusal = envelope.signedXdr === null ? envelope.refusal : null;
   if (proof.outcome === 'superseded')
     await giveUpLane(change, intent, { ledger: proof.ledger, feeCharged: 0n });

@@ -4,7 +4,7 @@ import type { Decision } from '../../policy/decision.ts';
 import type { SigningRequest } from '../../queue/messages.ts';
 import { addressOf, keyKindOf, personSigns } from '../../store/agents.ts';
 import { findApproval } from '../../store/approvals.ts';
-import { FEES, hold } from '../../store/budget.ts';
+import { feeBudgetOf, hold } from '../../store/budget.ts';
 import { one } from '../../store/database.ts';
 import { readDeployment } from '../../store/deployment.ts';
 import { findLiveEnvelope } from '../../store/intents.ts';
@@ -42,7 +42,7 @@ export async function storeEnvelope(
   snapshot: Snapshot,
 ): Promise<Live> {
   const { books } = change;
-  await books.changeBudget(FEES, (budget) => hold(budget, fee));
+  await books.changeBudget(feeBudgetOf(stored.intent), (budget) => hold(budget, fee));
   // The hash is the primary key, so one transaction can never stand for two intents.
   const envelope = one(
     await books.tx

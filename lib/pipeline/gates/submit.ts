@@ -45,6 +45,7 @@ export function follow(
 
   return pursue(services, intent, {
     builtAtLedger: envelope.builtAtLedger,
+    expiresAt: envelope.maxTime,
     async push(seen, renewed) {
       if (doubts.expiredAtLedger !== null) return;
       if (envelope.signedXdr === null) {

@@ -1,7 +1,7 @@
 import { and, desc, eq, gt, inArray, isNull, sql } from 'drizzle-orm';
 import { formatAmount } from '../../intent/amount.ts';
 import { Refusal } from '../../intent/refusal.ts';
-import { FEES, spend } from '../../store/budget.ts';
+import { feeBudgetOf, spend } from '../../store/budget.ts';
 import type { Actor } from '../../store/chain.ts';
 import type { IntentRef } from '../../store/intents.ts';
 import { checkedOf, setVerdict } from '../../store/movements.ts';
@@ -29,7 +29,7 @@ async function recover(change: Change, intent: StoredIntent, movement: Movement)
   const code = movement.resultCode ?? 'unknown';
   if (movement.verdict === 'forgotten') await countForgotten(change, movement, -1n);
   await setVerdict(books.tx, movement, 'recovered', intent.id);
-  await books.changeBudget(FEES, (budget) => spend(budget, fee, closedAt));
+  await books.changeBudget(feeBudgetOf(intent.intent), (budget) => spend(budget, fee, closedAt));
   if (successful) await spendDraws(books, intent, closedAt);
   return endWait(change, intent, successful ? 'confirmed' : 'failed', {
     txHash: hash,

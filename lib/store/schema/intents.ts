@@ -11,6 +11,7 @@ export const REFERENCE_TAKEN = sql`reference is not null and status not in ('den
 
 export const UNFINISHED = sql`status in ('queued', 'awaiting_approval', 'awaiting_signature', 'signing', 'submitted', 'dead_letter')`;
 
+export const BEHIND_OWN = sql`status = 'queued' and error ->> 'code' = 'payments_in_flight'`;
 export const HOUSEKEEPING = sql`intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry')`;
 
 export const intents = pgTable(
@@ -45,6 +46,8 @@ export const intents = pgTable(
     signerReady: boolean().notNull().default(false),
     signBy: instant(),
     waitingForLane: boolean().notNull().default(false),
+    /** It cost more than a channel would spend on it, so it takes the agent's own account. */
+    ownLane: boolean().notNull().default(false),
     /** Until then a worker has it or it is backing off, and a repeated message leaves it alone. */
     busyUntil: instant(),
     /** When the sweeper wakes it. Null when only a person can. */
@@ -67,6 +70,7 @@ export const intents = pgTable(
       .where(sql`status in ('confirmed', 'rejected')`),
     index('intents_unfinished').on(table.status, table.dueAt).where(UNFINISHED),
     index('intents_housekeeping').on(table.agentId, table.serial).where(HOUSEKEEPING),
+    index('intents_behind_own').on(table.agentId).where(BEHIND_OWN),
     index('intents_waiting_for_lane')
       .on(table.agentId, table.serial)
       .where(sql`waiting_for_lane`),
@@ -160,6 +164,9 @@ export const lanes = pgTable(
     /** A read older than this ledger shows a sequence number that is already used. */
     lastLedger: integer().notNull().default(0),
     spendable: stroops(),
+    /** What a channel has paid in fees on `feesDay`, in stroops by owner. */
+    feesByOwner: jsonb().$type<Record<string, number>>().notNull().default({}),
+    feesDay: text(),
     checkedAt: instant(),
   },
   (table) => [index().on(table.leasedToAgent)],

@@ -1,0 +1,64 @@
+import { Client } from 'pg';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { eventually } from '../support/http.ts';
+import { missingPostgres, query, startPostgres } from '../support/postgres.ts';
+import { approve, startPurser } from '../support/purser.ts';
+
+describe.skipIf(missingPostgres())('behind an agent’s lock', () => {
+  let postgres, purser;
+  beforeAll(async () => {
+    postgres = await startPostgres();
+    purser = await startPurser({ faults: true, env: { DATABASE_URL: postgres.url, SWEEP_SECONDS: '3600' } });
+  });
+  afterAll(() => purser.stop().then(postgres.stop));
+
+  async function lock(agent) {
+    const client = new Client(postgres.url);
+    await client.connect();
+    onTestFinished(() => client.end());
+    await client.query('begin');
+    await client.query('select from agents where id = $1 for no key update', [agent.id]);
+    const waiting = `select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`;
+    return {
+      client,
+      waitedFor: () => eventually(async () => (await query(postgres.url, waiting)).length > 0, 'a waiter'),
+    };
+  }
+
+  test('Approved: a vote that waited until its approval had expired is refused', async () => {
+    const agent = await purser.agent();
+    const { body: intent } = await agent.pay('75');
+    const { client, waitedFor } = await lock(agent);
+    const vote = approve(purser.owner, intent);
+    await waitedFor();
+    const expire = `update approvals set expires_at = clock_timestamp() - interval '1 ms' where id = $1`;
+    await client.query(expire, [intent.approvalId]);
+    await client.query('commit');
+    expect((await vote).status).toBe(410);
+    expect((await agent.read(intent.id)).status).not.toBe('queued');
+    expect(agent.received()).toBe(0n);
+  });
+
+  test('Stoppable: a sender that waits there does not hold up the kill switch, and then obeys it', async () => {
+    const agent = await purser.agent();
+    let locked;
+    purser.proxy.intercept(async (request) => {
+      if (request.kind === 'account') await (locked ??= lock(agent));
+      return request.forward();
+    });
+    const { body } = await agent.submit('1');
+    const { client, waitedFor } = await eventually(() => locked);
+    await waitedFor();
+    const stopped = purser.operator.put('/v1/kill-switch', { engaged: true });
+    await eventually(
+      async () => (await purser.operator.get('/v1/kill-switch')).body.engaged,
+      'the switch',
+      10_000,
+    );
+    await client.query('commit');
+    expect((await stopped).status).toBe(200);
+    expect(await agent.reaches(body.id, 'denied', 'confirmed')).toMatchObject({
+      decision: { rule: 'kill_switch' },
+    });
+  });
+});
