@@ -1,6 +1,6 @@
 import { eq } from 'drizzle-orm';
 import * as z from 'zod';
-import { formatAmount, greatest, least, toStroops } from '../intent/amount.ts';
+import { formatAmount, greatest, toStroops } from '../intent/amount.ts';
 import { XLM } from '../intent/asset.ts';
 import { readContractFunds } from '../pipeline/agents/account-contract.ts';
 import type { Services } from '../pipeline/services.ts';
@@ -13,10 +13,11 @@ import { type Agent, budgets } from '../store/schema/agents.ts';
 
 const allowanceSchema = z.object({
   asset: z.string(),
-  spent: z.string(),
+  spent: z.string().describe('Today, whichever window binds.'),
   held: z.string(),
   remaining: z.string(),
-  resetsAt: z.iso.datetime(),
+  window: z.enum(['day', 'month']).describe('The limit that leaves less, and so gives `remaining`.'),
+  resetsAt: z.iso.datetime().describe('When that window begins anew.'),
 });
 type Allowance = z.output<typeof allowanceSchema>;
 
@@ -24,14 +25,20 @@ export const budgetViewSchema = z.object({ data: z.array(allowanceSchema), fees:
 export type BudgetView = z.output<typeof budgetViewSchema>;
 
 function allowance(budget: Budget, dailyLimit: string, monthlyLimit?: string): Allowance {
-  const leftToday = toStroops(dailyLimit) - budget.spentToday;
-  const left = monthlyLimit ? least(leftToday, toStroops(monthlyLimit) - budget.spentThisMonth) : leftToday;
+  const leftToday = greatest(0n, toStroops(dailyLimit) - budget.spentToday);
+  const leftThisMonth = monthlyLimit ? toStroops(monthlyLimit) - budget.spentThisMonth : null;
+  // On a tie, midnight would add nothing.
+  const monthBinds = leftThisMonth !== null && leftThisMonth <= leftToday;
+  const left = monthBinds ? leftThisMonth : leftToday;
+  const today = startOfDay(budget.day);
+  const nextMonth = new Date(Date.UTC(today.getUTCFullYear(), today.getUTCMonth() + 1));
   return {
     asset: budget.asset,
     spent: formatAmount(budget.spentToday),
     held: formatAmount(budget.held),
     remaining: formatAmount(greatest(0n, left - budget.held)),
-    resetsAt: addSeconds(startOfDay(budget.day), 86_400).toISOString(),
+    window: monthBinds ? 'month' : 'day',
+    resetsAt: (monthBinds ? nextMonth : addSeconds(today, 86_400)).toISOString(),
   };
 }
 

@@ -7,6 +7,7 @@ import { contractValueSchema } from '../intent/contract-value.ts';
 import { HOUSEKEEPING_TYPES } from '../intent/housekeeping.ts';
 import { failureSchema, INTENT_STATUSES, simulationSchema, untrustedValueSchema } from '../intent/record.ts';
 import { INTENT_TYPES } from '../intent/schema.ts';
+import { pauseOf } from '../pipeline/pause.ts';
 import type { Services } from '../pipeline/services.ts';
 import { messageToSign } from '../pipeline/people/signed-approvals.ts';
 import { decisionSchema } from '../policy/decision.ts';
@@ -35,6 +36,7 @@ export const agentViewSchema = z.object({
   capabilities: z.array(z.enum(INTENT_TYPES)),
   signer: z.string(),
   status: z.enum(AGENT_STATUSES),
+  pause: failureSchema.nullable().describe('While it is paused: why.'),
   xlmNeeded: z.string().optional().describe('While unfunded: how much XLM to create its account with.'),
   error: failureSchema.optional().describe('Why its key could not be made.'),
   createdAt: time,
@@ -54,11 +56,26 @@ export function agentView(agent: Agent): AgentView {
     capabilities,
     signer,
     status,
+    pause: pauseOf(agent),
     xlmNeeded: status === 'unfunded' && !agent.funded ? XLM_TO_OPEN : undefined,
     error: agent.provisioningError ?? undefined,
     createdAt: agent.createdAt.toISOString(),
   };
 }
+
+const wouldFailSchema = failureSchema
+  .nullable()
+  .describe(
+    'Why it would fail if it were sent now. The codes ledger_unavailable and inconclusive mean that nobody can tell.',
+  );
+
+export const checkViewSchema = z.lazy(() =>
+  decisionSchema.extend({
+    message: z.string().optional().describe('Why it is denied. A denied intent is not simulated.'),
+    wouldFail: wouldFailSchema,
+  }),
+);
+export type CheckView = z.output<typeof checkViewSchema>;
 
 const storedIntentSchema = z.lazy(() =>
   z.object({

@@ -1,9 +1,10 @@
 import { type Intent, WaitTimeoutError } from '../client/index.ts';
 import { type AuthorisedCall, type Call, describeCall } from '../intent/contract-call.ts';
 import { describeOutflow, summarise } from '../intent/describe.ts';
+import { isUncertain } from '../intent/forecast.ts';
 import { isHousekeeping } from '../intent/housekeeping.ts';
 import { outflowsOf } from '../intent/outflow.ts';
-import { isFinal } from '../intent/record.ts';
+import { type Failure, isFinal } from '../intent/record.ts';
 import type { AgentIntent, ContractCallIntent } from '../intent/schema.ts';
 import { EXIT } from './exit.ts';
 import type { Session } from './session.ts';
@@ -45,6 +46,12 @@ export const INTENT_COLUMNS: Columns<Intent> = {
   why: (row) => row.decision.rule ?? row.error?.code,
   intent: (row) => summary(row.intent),
 };
+
+export function forecastText(wouldFail: Failure | null): string {
+  if (!wouldFail) return 'passes now';
+  const { code, message } = wouldFail;
+  return isUncertain(wouldFail) ? `unknown (${code}): ${message}` : `would fail now (${code}): ${message}`;
+}
 
 /** What will happen, kept apart from what the agent says. */
 export function describeIntent(record: Intent): string[] {

@@ -1,19 +1,57 @@
+import type { Failure } from '../intent/record.ts';
+import type { AgentIntent } from '../intent/schema.ts';
 import type { Decision } from '../policy/decision.ts';
 import type { Actor } from '../store/chain.ts';
-import { changeAgent } from './change.ts';
-import { judge } from './gates/policy.ts';
+import type { IntentRef } from '../store/intents.ts';
+import type { Agent } from '../store/schema/agents.ts';
+import { changeAgent, changeIntent } from './change.ts';
+import { denial, judge, judgeAgain } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
-import type { Services } from './services.ts';
+import { type Services, SYSTEM } from './services.ts';
 
-/** The decision that an intent would get now. It holds, records and counts nothing. */
+// What would become of an intent now. Nothing here holds, records or counts anything.
+
+export interface Check extends Decision {
+  /** For a denial, what the denied caller would be told. */
+  message?: string;
+  /** A denied intent is not simulated. */
+  wouldFail: Failure | null;
+}
+
+// It needs Stellar's XDR, which the api does not load until it must.
+const forecast = async (services: Services, agent: Agent, intent: AgentIntent): Promise<Failure | null> =>
+  (await import('./gates/forecast.ts')).forecast(services, agent, intent);
+
 export async function checkIntent(
   services: Services,
   agentId: string,
   actor: Actor,
   input: unknown,
-): Promise<Decision> {
+): Promise<Check> {
   const resolve = await prepare(services, agentId, validate(input));
-  return changeAgent(services, agentId, actor, async (change) =>
-    judge(change, await resolve(change.books), false),
-  );
+  const { agent, intent, decision, denied } = await changeAgent(services, agentId, actor, async (change) => {
+    const { books } = change;
+    const resolved = await resolve(books);
+    const judged = await judge(change, resolved, false);
+    return {
+      agent: books.agent,
+      intent: resolved,
+      decision: judged,
+      denied: judged.result === 'deny' && (await denial(books, resolved, judged.rule)),
+    };
+  });
+  if (denied) return { ...decision, message: denied.message, wouldFail: null };
+  return { ...decision, wouldFail: await forecast(services, agent, intent) };
+}
+
+/** Why an intent that waits for a person would be denied, or fail, if they let it go now. */
+export async function checkWaiting(services: Services, ref: IntentRef): Promise<Failure | null> {
+  const waiting = await changeIntent(services, ref, SYSTEM, async (change, stored) => {
+    if (stored.status !== 'awaiting_approval' && stored.status !== 'awaiting_signature') return null;
+    const { books } = change;
+    const { result, rule } = await judgeAgain(change, stored);
+    const denied = result === 'deny' ? await denial(books, stored.intent, rule, true) : null;
+    return { agent: books.agent, intent: stored.intent, denied };
+  });
+  return waiting && (waiting.denied ?? forecast(services, waiting.agent, waiting.intent));
 }

@@ -1,6 +1,8 @@
+import type { Failure } from '../intent/record.ts';
 import type { Books } from '../store/books.ts';
 import type { Happening } from '../store/chain.ts';
 import type { Change } from './change.ts';
+import { pausedAfter } from './pause.ts';
 import { hurryQueued } from './wake.ts';
 
 /** An agent that keeps failing is broken or under attack, so it is paused until its owner has looked. */
@@ -11,14 +13,20 @@ export async function countFailure(change: Change): Promise<void> {
   const { haltAfterFailures } = await books.policy();
   await books.changeAgent({ failures });
   if (haltAfterFailures !== null && failures >= haltAfterFailures)
-    await halt(change, { details: { failures } });
+    await halt(change, { error: await pausedAfter(books, failures), details: { failures } });
 }
 
-/** Pauses an active agent for what `why` tells, which its owner's webhooks then get. */
-export async function halt(change: Change, why: Omit<Happening, 'event'>): Promise<void> {
+/** Pauses an active agent for `why.error`, which the agent, its owner and their webhooks are then told. */
+export async function halt(
+  change: Change,
+  why: Omit<Happening, 'event'> & { error: Failure },
+): Promise<void> {
   const { books, services } = change;
-  if (books.agent.standing !== 'active') return;
-  await books.changeAgent({ standing: 'paused' });
+  const { standing } = books.agent;
+  if (standing === 'deactivated') return;
+  // Drift is shown even on an agent that was paused already, or its owner would resume it unawares.
+  await books.changeAgent({ standing: 'paused', pause: why.error });
+  if (standing === 'paused') return;
   books.record({ event: 'agent.halted', ...why });
   change.afterCommit(() => hurryQueued(services, books.agent.id));
 }

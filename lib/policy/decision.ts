@@ -23,15 +23,14 @@ export const decisionSchema = z.object({
 });
 export type Decision = z.output<typeof decisionSchema>;
 
-/** These name the cause without quoting the policy, which an agent may not read. */
+/** These name the cause without quoting the policy, which an agent may not read. Gate 2 may say more. */
 export const DENIAL_MESSAGES: Record<Rule, string> = {
   kill_switch: 'The operator has stopped all payments.',
-  agent_status:
-    'The agent is not active: it is unfunded, deactivated, or paused, by a person or after too many failures in a row. Its owner can resume a paused agent.',
+  agent_status: 'The agent is not active.',
   type: 'This agent may not use this type of intent.',
   max_amount: 'The amount is more than the policy, or the intent’s own maxAmount, allows in one payment.',
-  daily_limit: 'The amount is more than is left of the daily limit, which resets at midnight UTC.',
-  monthly_limit: 'The amount is more than is left of the monthly limit.',
+  daily_limit: 'The amount is more than is left of the daily limit, after what is spent and reserved.',
+  monthly_limit: 'The amount is more than is left of the monthly limit, after what is spent and reserved.',
   fee_limit: 'The daily limit on network fees is used up. It resets at midnight UTC.',
   approval_threshold: 'The amount needs a person’s approval.',
   asset: 'The policy does not allow this asset. Its code and its issuer must both match.',

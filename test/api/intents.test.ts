@@ -217,7 +217,13 @@ test('check gives the decision, and holds, stores and counts nothing', async () 
         amount,
       })
     ).body;
-  expect(await check('101')).toEqual({ result: 'deny', rule: 'max_amount', policyVersion: 1 });
+  expect(await check('101')).toEqual({
+    result: 'deny',
+    rule: 'max_amount',
+    policyVersion: 1,
+    message: expect.stringContaining('in one payment'),
+    wouldFail: null,
+  });
   expect(await check('50')).toMatchObject({ result: 'requires_approval', rule: 'approval_threshold' });
   expect(await check('1')).toMatchObject({ result: 'allow', rule: null });
   expect((await intentsOf(own)).data).toEqual([]);

@@ -73,7 +73,8 @@ describe.skipIf(missingPostgres())('Postgres', () => {
     const [{ spent, resetsAt }] = (await agent.budget()).data;
     const hoursAhead = (time) => (Date.parse(time) - Date.now()) / 3_600_000;
     expect(Math.abs(hoursAhead(createdAt))).toBeLessThan(1);
-    expect(Math.abs(hoursAhead(resetsAt) - 12)).toBeLessThan(12.1);
+    const midnight = new Date(new Date(createdAt).setUTCHours(24, 0, 0, 0));
+    expect(resetsAt).toBe(midnight.toISOString());
     expect(Number(spent)).toBeGreaterThanOrEqual(2);
   });
 

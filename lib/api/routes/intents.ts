@@ -8,7 +8,6 @@ import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { TransactionPipeline } from '../../pipeline/pipeline.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { waitFor } from '../../pipeline/wait.ts';
-import { decisionSchema } from '../../policy/decision.ts';
 import { findIntent } from '../../store/intents.ts';
 import { listIntents } from '../../store/lists.ts';
 import { mapPage } from '../../store/page.ts';
@@ -16,7 +15,7 @@ import type { StoredIntent } from '../../store/schema/intents.ts';
 import { assertReach, reachIntent } from '../context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import { intentView, intentViewSchema } from '../views.ts';
+import { checkViewSchema, intentView, intentViewSchema } from '../views.ts';
 
 const envelopeToSignSchema = z.object({
   envelopeXdr: z.string(),
@@ -74,10 +73,10 @@ export const intentRoutes: Route[] = [
   route({
     method: 'POST',
     path: '/v1/agents/:id/intents/check',
-    summary: 'The decision alone: holds nothing, signs nothing',
+    summary: 'The decision, and whether the ledger would refuse it: holds nothing, signs nothing',
     roles: ['agent', 'owner'],
     rawBody: intentBody,
-    replies: { 200: decisionSchema },
+    replies: { 200: checkViewSchema },
     async handle({ c, services, caller, id, body }) {
       await assertReach(services, caller, id);
       return c.json(await checkIntent(services, id, caller, body));

@@ -12,6 +12,7 @@ const describe = (agent: Agent): string[] =>
     Agent: agent.id,
     Name: quoted(agent.name),
     Status: agent.status,
+    Paused: agent.pause?.message,
     Address: agent.stellarAddress,
     Contract: agent.contractAddress,
     Signer: agent.signer,

@@ -17,12 +17,13 @@ function addFundCommands(program: Command, session: Session): void {
   const ofAgent = (name: string, description: string): Command =>
     program.command(name).description(description).addOption(agentOption());
 
-  ofAgent('budget', 'what is spent, held and left today').action(async ({ agent }: AgentOption) => {
+  ofAgent('budget', 'what is spent today, held and left').action(async ({ agent }: AgentOption) => {
     const budget = await session.client.agents.budget(await session.agentId(agent));
     const lines = table([...budget.data, { ...budget.fees, asset: 'fees' }], {
       spent: (row) => row.spent,
       held: (row) => row.held,
       remaining: (row) => row.remaining,
+      window: (row) => row.window,
       resets: (row) => row.resetsAt,
       asset: (row) => row.asset,
     });

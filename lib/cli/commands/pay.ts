@@ -1,9 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { type Command, Option } from 'commander';
-import { type Intent, type IntentInput, type Payment, PolicyDeniedError } from '../../client/index.ts';
+import {
+  type Check,
+  type Intent,
+  type IntentInput,
+  type Payment,
+  PolicyDeniedError,
+} from '../../client/index.ts';
+import { isUncertain } from '../../intent/forecast.ts';
 import { parseArgument } from '../contract-arguments.ts';
 import { EXIT } from '../exit.ts';
-import { evenIfLate, showOutcome } from '../intent-text.ts';
+import { evenIfLate, forecastText, showOutcome } from '../intent-text.ts';
 import { type AgentOption, agentOption, type WaitOption, waitOption } from '../options.ts';
 import type { Session } from '../session.ts';
 import { fields } from '../text.ts';
@@ -48,7 +55,7 @@ const withSending = (command: Command): Command =>
   command
     .addOption(agentOption())
     .option('--idempotency-key <key>', 'a repeat with the same key is the same intent')
-    .option('--check', 'print the policy’s decision, and send nothing')
+    .option('--check', 'print the policy’s decision and whether it would fail, and send nothing')
     .addOption(waitOption(60));
 
 /** Told before sending, so that even a command that is killed can be repeated safely. */
@@ -59,14 +66,19 @@ export function announceKey(session: Session, given: string | undefined): string
   return key;
 }
 
+function showCheck(session: Session, check: Check): void {
+  const { result, rule, message, wouldFail } = check;
+  const denied = result === 'deny';
+  if (denied) session.exitCode = EXIT.notPaid;
+  else if (wouldFail) session.exitCode = isUncertain(wouldFail) ? EXIT.unreachable : EXIT.notPaid;
+  const simulation = denied ? null : forecastText(wouldFail);
+  session.show(check, fields({ Decision: result, Rule: rule, Why: message, Simulation: simulation }));
+}
+
 async function send(session: Session, intent: IntentInput, options: SendOptions): Promise<void> {
   const { intents } = session.client;
   const agentId = await session.agentId(options.agent);
-  if (options.check) {
-    const decision = await intents.check(agentId, intent);
-    if (decision.result === 'deny') session.exitCode = EXIT.notPaid;
-    return session.show(decision, fields({ Decision: decision.result, Rule: decision.rule }));
-  }
+  if (options.check) return showCheck(session, await intents.check(agentId, intent));
   const idempotencyKey = announceKey(session, options.idempotencyKey);
   const evenIfDenied = (error: unknown): Intent | Promise<Intent> =>
     error instanceof PolicyDeniedError && error.intentId ? intents.get(error.intentId) : evenIfLate(error);

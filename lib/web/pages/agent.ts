@@ -25,7 +25,7 @@ const CHART_DAYS = 30;
 const RECENT = 6;
 
 function standing(agent: Agent): Content {
-  const { status, xlmNeeded, error } = agentView(agent);
+  const { status, pause, xlmNeeded, error } = agentView(agent);
   if (error) return notice('bad', 'Its key could not be made', error.message);
   if (xlmNeeded)
     return notice(
@@ -34,14 +34,7 @@ function standing(agent: Agent): Content {
       `Send at least ${readable(xlmNeeded)} XLM to the address below.`,
     );
   if (status === 'provisioning') return notice('info', 'Its key is being made');
-  return (
-    status === 'paused' &&
-    notice(
-      'warn',
-      'Paused',
-      'Its requests are denied until you resume it. The audit log says who paused it, and why.',
-    )
-  );
+  return pause && notice('warn', 'Paused', `${pause.message} Its requests are denied until you resume it.`);
 }
 
 /** Never what remains, nor an asset that it has not used: either would give the policy away. */
@@ -121,7 +114,7 @@ async function show(visit: Visit): Promise<View> {
           ]),
           standing(agent),
         ],
-        status,
+        `${status}/${agent.pause?.code}`,
       ),
       html`<div class="columns">
         <div class="stack">

@@ -5,6 +5,7 @@ import { approvalSignatureSchema } from '../../intent/approval.ts';
 import { MAX_LENGTH } from '../../intent/patterns.ts';
 import { parseOrRefuse, type Refusal } from '../../intent/refusal.ts';
 import { hashSchema, textSchema } from '../../intent/text.ts';
+import { pauseOf } from '../../pipeline/pause.ts';
 import { type Ballot, vote } from '../../pipeline/people/approvals.ts';
 import { messageToSign } from '../../pipeline/people/signed-approvals.ts';
 import { relative } from '../format.ts';
@@ -38,10 +39,15 @@ async function show(visit: Visit, refusal?: Refusal): Promise<View> {
     hidden('back', `/approvals/${id}`),
     button('Pause this agent'),
   );
+  const why = pauseOf(agent);
   const paused =
-    agent.standing === 'paused' &&
+    why &&
     open &&
-    notice('warn', 'This agent is paused', 'Until its owner resumes it, an approved payment is denied.');
+    notice(
+      'warn',
+      'This agent is paused',
+      `${why.message} Until its owner resumes it, an approved payment is denied.`,
+    );
   return {
     title: 'Approval',
     section: 'inbox',
