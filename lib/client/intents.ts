@@ -2,8 +2,8 @@ import { UnknownOutcomeError, WaitTimeoutError } from './errors.ts';
 import { type List, list } from './paging.ts';
 import { at, type Send } from './transport.ts';
 import type {
+  Check,
   ContractCall,
-  Decision,
   Intent,
   IntentInput,
   IntentStatus,
@@ -33,8 +33,8 @@ export interface Intents {
   close(agentId: string, options?: SubmitOptions & WaitOptions): Promise<Intent>;
   /** Submits, unless a like payment is recent. It does not wait, and a denial is the intent’s `status`. */
   payOnce(agentId: string, payment: Payment, options?: SubmitOptions): Promise<Placed>;
-  /** The decision alone: holds nothing, signs nothing. */
-  check(agentId: string, intent: IntentInput): Promise<Decision>;
+  /** The decision, and whether the ledger would refuse it: holds nothing, signs nothing. */
+  check(agentId: string, intent: IntentInput): Promise<Check>;
   get(id: string): Promise<Intent>;
   wait(id: string, options?: WaitOptions): Promise<Intent>;
   list(agentId: string, filter?: { status?: IntentStatus | undefined }): List<Intent>;
@@ -84,7 +84,7 @@ export function intentsOf(send: Send): Intents {
     },
     async check(agentId, body) {
       const path = at`/v1/agents/${agentId}/intents/check`;
-      return (await send<Decision>({ method: 'POST', path, body, effect: 'none' })).body;
+      return (await send<Check>({ method: 'POST', path, body, effect: 'none' })).body;
     },
     get: async (id) => (await send<Intent>({ method: 'GET', path: at`/v1/intents/${id}` })).body,
     wait: (id, options) => waitForIntent(send, id, options),

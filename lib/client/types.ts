@@ -15,6 +15,7 @@ export type { ReplayView as Replay } from '../api/routes/policy.ts';
 export type {
   AgentView as Agent,
   ApprovalView as Approval,
+  CheckView as Check,
   IntentView as Intent,
   KeyView as Key,
 } from '../api/views.ts';

@@ -81,7 +81,7 @@ async function insertJudged(
     }),
     status: denied ? 'denied' : 'queued',
     decision,
-    error: denied ? denial(decision.rule) : null,
+    error: denied ? await denial(books, intent, decision.rule) : null,
     submittedBy: job.caller.subject,
     keyId: job.caller.keyId,
     idempotencyKey: job.idempotencyKey ?? null,

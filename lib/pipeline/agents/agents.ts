@@ -9,6 +9,7 @@ import { type Agent, agents } from '../../store/schema/agents.ts';
 import type { PolicyChange } from '../../store/schema/policy-changes.ts';
 import { cancelWaiting } from '../cancel.ts';
 import { type Change, changeAgent } from '../change.ts';
+import { pausedBy } from '../pause.ts';
 import { keyDetails } from './keys.ts';
 import { delayIfLooser, dropChanges, writePolicy } from './policy-changes.ts';
 import { giveAddress } from './provisioning.ts';
@@ -122,7 +123,8 @@ const STANDING_EVENTS = { active: 'agent.resumed', paused: 'agent.paused', deact
 
 async function setStanding(change: Change, standing: Agent['standing']): Promise<void> {
   const { books, services } = change;
-  await books.changeAgent(standing === 'active' ? { standing, failures: 0 } : { standing });
+  const pause = standing === 'paused' ? pausedBy(books.actor) : null;
+  await books.changeAgent(standing === 'active' ? { standing, pause, failures: 0 } : { standing, pause });
   books.record({ event: STANDING_EVENTS[standing] });
   if (standing === 'paused') change.afterCommit(() => hurryQueued(services, books.agent.id));
   if (standing !== 'deactivated') return;

@@ -3,7 +3,7 @@ import { hashOf } from '../../intent/hash.ts';
 import { Refusal } from '../../intent/refusal.ts';
 import { planRequestSchema } from '../../model/messages.ts';
 import { buildPlanRequest, readInstruction } from '../../model/request.ts';
-import { DENIAL_MESSAGES, type Rule } from '../../policy/decision.ts';
+import type { Rule } from '../../policy/decision.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import type { Books } from '../../store/books.ts';
 import { addSeconds, NOW, one } from '../../store/database.ts';
@@ -11,6 +11,7 @@ import { findInstruction, readHistory, saveInstruction } from '../../store/instr
 import { type Instruction, instructions } from '../../store/schema/instructions.ts';
 import { assertKeyStands, type Caller } from '../caller.ts';
 import { type Change, changeAgent } from '../change.ts';
+import { denialMessage } from '../gates/policy.ts';
 import { eachAlone } from '../each-alone.ts';
 import { stopOn } from '../stop.ts';
 import { failInstruction, submitProposals } from './proposals.ts';
@@ -57,7 +58,7 @@ async function assertMayAsk({ books, services }: Change): Promise<void> {
   }
   if (stopOn(books)) {
     const rule = stoppedBy(books);
-    throw new Refusal(403, 'policy_denied', DENIAL_MESSAGES[rule], { rule });
+    throw new Refusal(403, 'policy_denied', denialMessage(books.agent, rule), { rule });
   }
   const unfinished = and(eq(instructions.agentId, books.agent.id), isNotNull(instructions.dueAt));
   if ((await books.tx.$count(instructions, unfinished)) >= MAX_UNFINISHED) {
@@ -118,7 +119,7 @@ async function takeUp(change: Change, id: string): Promise<Instruction | null> {
   if (stored.status === 'proposing')
     return saveInstruction(books.tx, id, { dueAt: addSeconds(books.now, services.config.claimSeconds) });
   if (stopOn(books))
-    return failInstruction(books, id, failure('policy_denied', DENIAL_MESSAGES[stoppedBy(books)]));
+    return failInstruction(books, id, failure('policy_denied', denialMessage(books.agent, stoppedBy(books))));
   if (addSeconds(stored.createdAt, GIVE_UP_SECONDS) <= books.now)
     return failInstruction(
       books,

@@ -22,6 +22,8 @@ export const agents = pgTable(
     capabilities: jsonb().$type<IntentType[]>().notNull(),
     signer: text().$type<'managed' | 'testnet' | 'wallet' | 'hardware' | 'contract'>().notNull(),
     standing: text().$type<'active' | 'paused' | 'deactivated'>().notNull().default('active'),
+    /** Why it is paused. */
+    pause: jsonb().$type<Failure>(),
     funded: boolean().notNull().default(false),
     fundingCheckedAt: instant(),
     provisioningError: jsonb().$type<Failure>(),
