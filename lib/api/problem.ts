@@ -1,7 +1,9 @@
 import { STATUS_CODES } from 'node:http';
 import * as z from 'zod';
 import { Refusal } from '../intent/refusal.ts';
+import { describeError, type Logger } from '../platform/log.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
+import { isDatabaseUnavailable } from '../store/unavailable.ts';
 
 export const problemSchema = z.object({
   type: z.string(),
@@ -14,27 +16,45 @@ export const problemSchema = z.object({
   retryAfterSeconds: z.int().optional(),
 });
 
+export const databaseUnavailable = (): Refusal =>
+  new Refusal(
+    503,
+    'database_unavailable',
+    'The database does not answer. A change may have taken effect: repeat it with the same Idempotency-Key, or look before you repeat it.',
+    { retryAfterSeconds: 2 },
+  );
+
 /** Null for an error that nobody expected, whose text must not leave the server. */
-export function asRefusal(error: unknown): Refusal | null {
+export function asRefusal(error: unknown, log?: Logger): Refusal | null {
+  if (isDatabaseUnavailable(error)) {
+    log?.warn('database_unavailable', { error: describeError(error) });
+    return databaseUnavailable();
+  }
   if (error instanceof LedgerUnavailableError) return new Refusal(503, 'ledger_unavailable', error.message);
   return error instanceof Refusal ? error : null;
 }
 
 /** RFC 9457. */
-export function problemResponse({ status, code, message, extras }: Refusal): Response {
-  const headers = new Headers({ 'content-type': 'application/problem+json' });
-  if (status === 401) headers.set('www-authenticate', 'Bearer');
-  // The rest of the body is never read, so the connection cannot carry another request.
-  if (status === 413) headers.set('connection', 'close');
-  if (typeof extras.retryAfterSeconds === 'number')
-    headers.set('retry-after', String(extras.retryAfterSeconds));
-  const problem = {
+export const problemText = ({ status, code, message, extras }: Refusal): string =>
+  JSON.stringify({
     type: 'about:blank',
     title: STATUS_CODES[status],
     status,
     code,
     detail: message,
     ...extras,
-  };
-  return new Response(JSON.stringify(problem), { status, headers });
+  });
+
+export const retryAfter = ({ extras: { retryAfterSeconds } }: Refusal): string | undefined =>
+  typeof retryAfterSeconds === 'number' ? String(retryAfterSeconds) : undefined;
+
+export function problemResponse(refusal: Refusal): Response {
+  const { status } = refusal;
+  const headers = new Headers({ 'content-type': 'application/problem+json' });
+  if (status === 401) headers.set('www-authenticate', 'Bearer');
+  // The rest of the body is never read, so the connection cannot carry another request.
+  if (status === 413) headers.set('connection', 'close');
+  const seconds = retryAfter(refusal);
+  if (seconds) headers.set('retry-after', seconds);
+  return new Response(problemText(refusal), { status, headers });
 }

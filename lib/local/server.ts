@@ -1,6 +1,5 @@
 import { once, setMaxListeners } from 'node:events';
 import { mkdir } from 'node:fs/promises';
-import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getRequestListener } from '@hono/node-server';
@@ -17,6 +16,7 @@ import { connectSoroban } from '../stellar/soroban/client.ts';
 import { pinNetwork } from '../store/deployment.ts';
 import { openLocalDatabase } from './database.ts';
 import { type LocalFunctions, wireFunctions } from './functions.ts';
+import { createHttpServer } from './http-server.ts';
 import type { LocalSettings } from './settings.ts';
 import { openSharedSandbox } from './shared-sandbox.ts';
 
@@ -57,9 +57,7 @@ async function listen(
   cleanups: Cleanup[],
 ): Promise<string> {
   const listener = getRequestListener(api.fetch);
-  const server = createServer((request, response) => void listener(request, response));
-  // On a busy machine Node's 5 seconds can run out just as a client reuses the connection.
-  server.keepAliveTimeout = 120_000;
+  const server = createHttpServer((request, response) => void listener(request, response));
   await once(server.listen(port, host), 'listening').catch((error: unknown) => {
     const inUse = (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
     throw inUse
