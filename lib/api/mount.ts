@@ -32,7 +32,7 @@ export interface Doors {
 /** An app in which every error becomes a problem reply. */
 export function newApp({ log }: Services): Hono<ApiEnv> {
   return new Hono<ApiEnv>().onError((error, c) => {
-    const refusal = asRefusal(error);
+    const refusal = asRefusal(error, log);
     if (refusal) return problemResponse(refusal);
     const { requestId } = c.get('trace');
     log.error('request_failed', { requestId, error: describeError(error) });

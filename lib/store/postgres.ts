@@ -3,6 +3,7 @@ import { migrate } from 'drizzle-orm/node-postgres/migrator';
 import { Pool, type PoolClient, type PoolConfig } from 'pg';
 import { describeError, type Logger } from '../platform/log.ts';
 import { type Database, DRIZZLE_OPTIONS, MIGRATIONS_FOLDER, type Sql } from './database.ts';
+import { DatabaseUnavailableError } from './unavailable.ts';
 
 const MIGRATION_LOCK = 7_001;
 
@@ -21,7 +22,9 @@ export function openPostgres(config: PoolConfig, log: Logger): PostgresDatabase 
   const sessions = new WeakMap<PoolClient, Sql>();
 
   async function transaction<Result>(work: (tx: Sql) => Promise<Result>): Promise<Result> {
-    const client = await pool.connect();
+    const client = await pool.connect().catch((error: unknown) => {
+      throw new DatabaseUnavailableError(error);
+    });
     const tx = sessions.get(client) ?? drizzle(client, DRIZZLE_OPTIONS);
     sessions.set(client, tx);
     let broken = false;
@@ -32,7 +35,7 @@ export function openPostgres(config: PoolConfig, log: Logger): PostgresDatabase 
       return result;
     } catch (error) {
       await client.query('rollback').catch(() => (broken = true));
-      throw error;
+      throw broken ? new DatabaseUnavailableError(error) : error;
     } finally {
       client.release(broken);
     }

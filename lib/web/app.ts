@@ -3,7 +3,7 @@ import { type Context, type Handler, Hono } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { hasRole } from '../api/context.ts';
 import type { Trace } from '../api/mount.ts';
-import { asRefusal, problemResponse } from '../api/problem.ts';
+import { asRefusal, problemResponse, retryAfter } from '../api/problem.ts';
 import type { SignIn } from '../api/sign-in/index.ts';
 import { ID_PATTERN } from '../intent/patterns.ts';
 import { notFound, Refusal } from '../intent/refusal.ts';
@@ -43,8 +43,9 @@ async function run(route: PageRoute, visit: Visit): Promise<View | Response> {
   try {
     return await route.handle(visit);
   } catch (error) {
-    const refusal = asRefusal(error);
+    const refusal = asRefusal(error, visit.services.log);
     if (!refusal || !route.onRefusal || fromScript(visit.c)) throw error;
+    visit.c.header('retry-after', retryAfter(refusal));
     return { ...(await route.onRefusal(visit, refusal)), status: statusOf(refusal) };
   }
 }
@@ -108,8 +109,9 @@ export function createDashboard(services: Services, signIn: SignIn): Hono {
   for (const route of PAGES) app.on(route.method, route.path, pageHeaders, serve(route));
 
   return app.onError(async (error, c) => {
-    const refusal = asRefusal(error) ?? unexpected(c, error);
+    const refusal = asRefusal(error, log) ?? unexpected(c, error);
     if (fromScript(c)) return problemResponse(refusal);
+    c.header('retry-after', retryAfter(refusal));
     if (refusal.status !== 401)
       return c.html(await plainLayout(services, errorView(refusal)), statusOf(refusal));
     const { pathname, search } = new URL(c.req.url);

@@ -29,7 +29,7 @@ function apiFor(services: Services, caller: RequestContext, ownKeys: readonly st
     });
   }
   return api.onError((error) => {
-    const refusal = asRefusal(error);
+    const refusal = asRefusal(error, services.log);
     if (!refusal) services.log.error('request_failed', { route: '/mcp', error: describeError(error) });
     return problemResponse(refusal ?? new Refusal(500, 'internal_error', 'Something went wrong.'));
   });
