@@ -7,6 +7,7 @@ import type { Agent } from '../store/schema/agents.ts';
 import { changeAgent, changeIntent } from './change.ts';
 import { denial, judge, judgeAgain } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
+import { refusalToAdmit } from './people/attention.ts';
 import { type Services, SYSTEM } from './services.ts';
 
 // What would become of an intent now. Nothing here holds, records or counts anything.
@@ -29,18 +30,25 @@ export async function checkIntent(
   input: unknown,
 ): Promise<Check> {
   const resolve = await prepare(services, agentId, validate(input));
-  const { agent, intent, decision, denied } = await changeAgent(services, agentId, actor, async (change) => {
-    const { books } = change;
-    const resolved = await resolve(books);
-    const judged = await judge(change, resolved, false);
-    return {
-      agent: books.agent,
-      intent: resolved,
-      decision: judged,
-      denied: judged.result === 'deny' && (await denial(books, resolved, judged.rule)),
-    };
-  });
+  const { agent, intent, decision, denied, refused } = await changeAgent(
+    services,
+    agentId,
+    actor,
+    async (change) => {
+      const { books } = change;
+      const resolved = await resolve(books);
+      const judged = await judge(change, resolved, false);
+      return {
+        agent: books.agent,
+        intent: resolved,
+        decision: judged,
+        denied: judged.result === 'deny' && (await denial(books, resolved, judged.rule)),
+        refused: await refusalToAdmit(books, resolved, judged),
+      };
+    },
+  );
   if (denied) return { ...decision, message: denied.message, wouldFail: null };
+  if (refused) return { ...decision, wouldFail: { code: refused.code, message: refused.message } };
   return { ...decision, wouldFail: await forecast(services, agent, intent) };
 }
 

@@ -6,8 +6,9 @@ import { addSeconds } from '../../store/database.ts';
 import { approvals } from '../../store/schema/approvals.ts';
 import type { StoredIntent } from '../../store/schema/intents.ts';
 import type { Change } from '../change.ts';
+import { takeTurnToAsk } from '../people/attention.ts';
 import { quorumFor, satisfiesSigner } from '../people/signed-approvals.ts';
-import { moveIntent } from '../status.ts';
+import { failure, moveIntent } from '../status.ts';
 
 // Gate 3.
 
@@ -28,6 +29,17 @@ export async function isAuthorised(
   return subjects.size >= (await quorumFor(change, intent)) && satisfiesSigner(change, intent, approval);
 }
 
+/** An intent for which nobody may be asked ends here. As a cancellation, it does not count toward a pause. */
+async function mayAsk(change: Change, intent: StoredIntent, decision: Decision): Promise<boolean> {
+  const refusal = await takeTurnToAsk(change.books, intent.intent);
+  if (refusal)
+    await moveIntent(change, intent, 'cancelled', {
+      decision,
+      error: failure(refusal.code, refusal.message),
+    });
+  return !refusal;
+}
+
 export async function askForSignature(
   change: Change,
   intent: StoredIntent,
@@ -35,6 +47,7 @@ export async function askForSignature(
   simulation: Simulation,
 ): Promise<void> {
   const { books } = change;
+  if (!(await mayAsk(change, intent, decision))) return;
   const signBy = intent.signBy ?? addSeconds(books.now, (await books.policy()).approvals.expiresAfterSeconds);
   await moveIntent(change, intent, 'awaiting_signature', {
     decision,
@@ -57,6 +70,7 @@ export async function askForApproval(
   if (intent.approvalId !== null) {
     await books.tx.update(approvals).set({ status: 'cancelled' }).where(eq(approvals.id, intent.approvalId));
   }
+  if (!(await mayAsk(change, intent, decision))) return;
   const approvalId = services.runtime.newId('apr');
   await books.tx.insert(approvals).values({
     id: approvalId,
