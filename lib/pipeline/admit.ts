@@ -17,6 +17,7 @@ import { type Change, changeAgent } from './change.ts';
 import { denial, judge } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
 import { countFailure } from './halt.ts';
+import { refusalToAdmit } from './people/attention.ts';
 import type { Services } from './services.ts';
 import { recordIntent } from './status.ts';
 
@@ -64,6 +65,8 @@ async function insertJudged(
   const { agent, now } = books;
   const untrustedValues = job.untrustedValues ?? null;
   const decision = await judge(change, intent, untrustedValues !== null);
+  const refusal = await refusalToAdmit(books, intent, decision);
+  if (refusal) throw refusal;
   const denied = decision.result === 'deny';
   const id = services.runtime.newId('int');
   const network = services.config.networkPassphrase;

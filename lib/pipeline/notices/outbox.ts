@@ -10,6 +10,7 @@ import type { Sql } from '../../store/database.ts';
 import { readDeployment } from '../../store/deployment.ts';
 import { deliveries, webhooks } from '../../store/schema/webhooks.ts';
 import { sendAttempt, startAttempt } from './deliveries.ts';
+import { recordsToTell } from '../people/attention.ts';
 import type { Services } from '../services.ts';
 
 /** One statement may have 65,535 parameters, and a deactivation may cancel any number of intents. */
@@ -104,7 +105,7 @@ async function enqueue(
  * committed. Without a record that a webhook could ask for, it makes no query.
  */
 export async function fillOutbox(services: Services, books: Books): Promise<Send[]> {
-  const events = books.records.flatMap((record) => {
+  const events = (await recordsToTell(books)).flatMap((record) => {
     const type = TYPE_OF_RECORD.get(record.event);
     return type ? toEvent(services, books, type, record) : [];
   });

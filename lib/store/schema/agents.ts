@@ -5,6 +5,12 @@ import type { IntentType } from '../../intent/schema.ts';
 import type { Policy } from '../../policy/schema.ts';
 import { instant, stroops, whole } from './columns.ts';
 
+/** The messages to people that an agent has caused, by kind, in the hour that ends at `until`. */
+export interface MessageCounts {
+  until: string;
+  counts: Record<string, number>;
+}
+
 /** An agent's row is the lock for everything of that agent's. */
 export const agents = pgTable(
   'agents',
@@ -28,6 +34,7 @@ export const agents = pgTable(
     fundingCheckedAt: instant(),
     provisioningError: jsonb().$type<Failure>(),
     failures: integer().notNull().default(0),
+    messageCounts: jsonb().$type<MessageCounts>(),
     policyVersion: integer().notNull().default(0),
     policyHash: text().notNull().default(''),
     chainLength: whole().notNull().default(0),
