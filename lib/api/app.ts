@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import type { Hono, MiddlewareHandler } from 'hono';
-import { Refusal } from '../intent/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { Logger } from '../platform/log.ts';
 import type { AccessSettings } from '../settings/access.ts';
@@ -8,6 +7,8 @@ import { readDeployment } from '../store/deployment.ts';
 import { createAuthenticate } from './auth.ts';
 import { loopbackOnly } from './loopback.ts';
 import { type ApiEnv, type Doors, mountRoutes, newApp, type Trace } from './mount.ts';
+import { databaseUnavailable } from './problem.ts';
+import { assertKnownQuery } from './query.ts';
 import { createRateLimit } from './rate-limit.ts';
 import { intentRoutes } from './routes/intents.ts';
 import { createSignIn } from './sign-in/index.ts';
@@ -44,8 +45,9 @@ export function createApi(services: Services, access: AccessSettings): Hono<ApiE
   if (access.devOwnerId !== null) app.use(loopbackOnly);
 
   app.get('/health', async (c) => {
+    assertKnownQuery(c);
     await readDeployment(services.db.sql).catch(() => {
-      throw new Refusal(503, 'database_unavailable', 'The database does not answer.');
+      throw databaseUnavailable();
     });
     return c.json({ status: 'ok' });
   });

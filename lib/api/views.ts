@@ -186,6 +186,13 @@ export const approvalViewSchema = z.lazy(() =>
     ),
     message: z.string().describe('What a signed approval signs.'),
     signatureRequired: z.boolean(),
+    wouldFail: wouldFailSchema
+      .optional()
+      .describe('When one pending approval is read: why it would fail now, as in a check.'),
+    risks: z
+      .array(failureSchema)
+      .optional()
+      .describe('When one pending approval is read: what to look at twice, such as a look-alike address.'),
     expiresAt: time,
     createdAt: time,
   }),

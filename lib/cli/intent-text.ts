@@ -43,7 +43,7 @@ export const INTENT_COLUMNS: Columns<Intent> = {
   id: (row) => row.id,
   created: (row) => row.createdAt,
   status: (row) => row.status,
-  why: (row) => row.decision.rule ?? row.error?.code,
+  why: (row) => (row.status === 'denied' ? null : row.error?.code) ?? row.decision.rule,
   intent: (row) => summary(row.intent),
 };
 
@@ -53,8 +53,8 @@ export function forecastText(wouldFail: Failure | null): string {
   return isUncertain(wouldFail) ? `unknown (${code}): ${message}` : `would fail now (${code}): ${message}`;
 }
 
-/** What will happen, kept apart from what the agent says. */
-export function describeIntent(record: Intent): string[] {
+/** What will happen, kept apart from what the agent says. `wouldFail` is newer than the stored simulation. */
+export function describeIntent(record: Intent, wouldFail?: Failure | null): string[] {
   const { intent, decision, simulation, error, untrustedValues = [] } = record;
   const says = fields({ Reason: quoted(intent.reason), Reference: quoted(intent.reference) });
   const content = intent as AgentIntent;
@@ -77,7 +77,10 @@ export function describeIntent(record: Intent): string[] {
       Payee: quoted(intent.payee),
       Memo: intent.memo && `${intent.memo.type} ${quoted(intent.memo.value)}`,
       Policy: decision.rule ? `${decision.result}, by the rule ${decision.rule}` : decision.result,
-      Simulation: simulation && (simulation.ok ? 'passed' : 'failed'),
+      Simulation:
+        wouldFail === undefined
+          ? simulation && `${simulation.ok ? 'passed' : 'failed'} against ledger ${simulation.ledger}`
+          : forecastText(wouldFail),
       Fee: record.fee ? `${record.fee} XLM` : simulation && `about ${simulation.fee} XLM`,
       Approval: record.approvalId,
       Hash: record.intentHash,

@@ -1,4 +1,4 @@
-import { and, desc, eq, inArray } from 'drizzle-orm';
+import { and, type Column, desc, eq, exists, inArray, type SQL } from 'drizzle-orm';
 import type { IntentStatus } from '../intent/record.ts';
 import type { ActivityRecord } from './chain.ts';
 import type { Sql } from './database.ts';
@@ -9,6 +9,9 @@ import { type ApprovalRecord, type ApprovalStatus, approvals } from './schema/ap
 import { intents, type StoredIntent } from './schema/intents.ts';
 
 const bySerial = ({ serial }: { serial: number }): number => serial;
+
+const matching = (column: Column, wanted: string | undefined): SQL | undefined =>
+  wanted === undefined ? undefined : eq(column, wanted);
 
 /** Whose rows a list may show. Null `agentIds` means all of the owner's agents. */
 export interface Scope {
@@ -38,32 +41,53 @@ export async function listAgents(
 
 export async function listIntents(
   db: Sql,
-  { agentId, status }: { agentId?: string; status?: IntentStatus | undefined },
+  filter: { agentId?: string; status?: IntentStatus | undefined; reference?: string | undefined },
   page: PageRequest,
 ): Promise<Page<StoredIntent>> {
-  const ofAgent = agentId === undefined ? undefined : eq(intents.agentId, agentId);
   const rows = await db
     .select()
     .from(intents)
-    .where(and(ofAgent, status && eq(intents.status, status), before(intents.serial, page)))
+    .where(
+      and(
+        matching(intents.agentId, filter.agentId),
+        matching(intents.status, filter.status),
+        matching(intents.reference, filter.reference),
+        before(intents.serial, page),
+      ),
+    )
     .orderBy(desc(intents.serial))
     .limit(page.limit + 1);
   return toPage(rows, page, bySerial);
 }
 
+export interface ApprovalFilter {
+  agentId?: string | undefined;
+  intentId?: string | undefined;
+  reference?: string | undefined;
+  status?: ApprovalStatus | undefined;
+}
+
 export async function listApprovals(
   db: Sql,
   { ownerId, agentIds }: Scope,
-  page: PageRequest & { status?: ApprovalStatus | undefined },
+  page: PageRequest & ApprovalFilter,
 ): Promise<Page<ApprovalRecord>> {
   const inScope = and(
     eq(approvals.ownerId, ownerId ?? ''),
     agentIds ? inArray(approvals.agentId, agentIds) : undefined,
   );
+  const { agentId, intentId, reference, status } = page;
+  const ofIntent = and(eq(intents.id, approvals.intentId), matching(intents.reference, reference));
+  const wanted = and(
+    matching(approvals.agentId, agentId),
+    matching(approvals.intentId, intentId),
+    matching(approvals.status, status),
+    reference === undefined ? undefined : exists(db.select({ id: intents.id }).from(intents).where(ofIntent)),
+  );
   const rows = await db
     .select()
     .from(approvals)
-    .where(and(inScope, page.status && eq(approvals.status, page.status), before(approvals.serial, page)))
+    .where(and(inScope, wanted, before(approvals.serial, page)))
     .orderBy(desc(approvals.serial))
     .limit(page.limit + 1);
   return toPage(rows, page, bySerial);

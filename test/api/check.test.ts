@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { commandsFor } from '../cli/terminal.ts';
 import { startPurser } from '../support/purser.ts';
+import { missingSoroban, soroban } from '../support/soroban.ts';
 import { XLM } from '../support/stellar.ts';
 
 const LIMITS = { maxTxAmount: '50000', dailySpendingLimit: '50000', approvalThreshold: '30000' };
@@ -51,6 +52,33 @@ test('a check says what the ledger would refuse, and reserves, records and count
   expect((await agent.budget()).data[0]).toMatchObject({ held: '0.0000000', remaining: '50000.0000000' });
   expect((await agent.pay('1')).body.status).toBe('confirmed');
   expect(agent.received()).toBe(XLM(1));
+});
+
+test.skipIf(missingSoroban())('a contract call is run, and a trustline simulated', async () => {
+  const { xlm } = soroban(purser.ledgerUrl);
+  const own = await purser.agent({
+    allowedTypes: ['contract_call', 'trustline'],
+    allowedAssets: ['XLM', usdc.asset],
+    limits: { XLM: LIMITS, [usdc.asset]: LIMITS },
+    allowedContracts: [{ contractId: xlm, functions: ['transfer'] }],
+  });
+  const checked = async (intent) => (await own.api.post(`${own.path}/intents/check`, intent)).body;
+  const transfer = (amount) =>
+    checked({
+      type: 'contract_call',
+      contractId: xlm,
+      function: 'transfer',
+      args: [
+        { type: 'address', value: own.address },
+        { type: 'address', value: own.payee },
+        { type: 'i128', value: `${XLM(amount)}` },
+      ],
+    });
+  expect(await transfer(1)).toMatchObject({ result: 'allow', wouldFail: null });
+  expect((await transfer(20_000)).wouldFail.code).toBe('insufficient_balance');
+  expect((await checked({ type: 'trustline', asset: usdc.asset, limit: '0' })).wouldFail.code).toBe(
+    'no_trustline',
+  );
 });
 
 test('pay --check shows it, and exits 3', async () => {

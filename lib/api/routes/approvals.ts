@@ -2,15 +2,18 @@ import * as z from 'zod';
 import { approvalSignatureSchema } from '../../intent/approval.ts';
 import { MAX_LENGTH } from '../../intent/patterns.ts';
 import { notFound } from '../../intent/refusal.ts';
-import { hashSchema, textSchema } from '../../intent/text.ts';
+import { hashSchema, idSchema, labelSchema, textSchema } from '../../intent/text.ts';
+import { checkWaiting } from '../../pipeline/check.ts';
 import { vote } from '../../pipeline/people/approvals.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { findApproval } from '../../store/approvals.ts';
 import { listApprovals } from '../../store/lists.ts';
 import { APPROVAL_STATUSES, type ApprovalRecord } from '../../store/schema/approvals.ts';
-import { canReach, type RequestContext } from '../context.ts';
+import { riskText } from '../../web/parts/risks.ts';
+import { findRisks, readHistory } from '../../web/reads/risks.ts';
+import { canReach, reachAgent, reachIntent, type RequestContext } from '../context.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import { approvalView, approvalViews, approvalViewSchema } from '../views.ts';
+import { type ApprovalView, approvalView, approvalViews, approvalViewSchema } from '../views.ts';
 
 const roles = ['approver', 'owner'] as const;
 
@@ -24,13 +27,31 @@ export async function reachApproval(
   return approval;
 }
 
+/** What the dashboard warns of. It reads the ledger, so lists go without. */
+async function cautionsOn(
+  services: Services,
+  caller: RequestContext,
+  { agentId, intentId }: ApprovalRecord,
+): Promise<Pick<ApprovalView, 'wouldFail' | 'risks'>> {
+  const { sql } = services.db;
+  const stored = await reachIntent(services, caller, intentId);
+  const agent = await reachAgent(services, caller, agentId);
+  const risks = await findRisks(sql, await readHistory(sql, caller), { ...stored, agent });
+  return { wouldFail: await checkWaiting(services, stored), risks: risks.map(riskText) };
+}
+
 export const approvalRoutes: Route[] = [
   route({
     method: 'GET',
     path: '/v1/approvals',
     summary: 'List approvals',
     roles,
-    query: pageQuery.extend({ status: z.enum(APPROVAL_STATUSES).optional() }),
+    query: pageQuery.extend({
+      agentId: idSchema.optional(),
+      intentId: idSchema.optional(),
+      reference: labelSchema(MAX_LENGTH.reference).optional(),
+      status: z.enum(APPROVAL_STATUSES).optional(),
+    }),
     replies: { 200: pageOf(approvalViewSchema) },
     async handle({ c, services, caller, query }) {
       const { data, nextCursor } = await listApprovals(services.db.sql, caller, query);
@@ -40,11 +61,14 @@ export const approvalRoutes: Route[] = [
   route({
     method: 'GET',
     path: '/v1/approvals/:id',
-    summary: 'Read an approval',
+    summary: 'Read an approval, and whether its intent would fail now',
     roles,
     replies: { 200: approvalViewSchema },
-    handle: async ({ c, services, caller, id }) =>
-      c.json(await approvalView(services, await reachApproval(services, caller, id))),
+    async handle({ c, services, caller, id }) {
+      const approval = await reachApproval(services, caller, id);
+      const cautions = approval.status === 'pending' && (await cautionsOn(services, caller, approval));
+      return c.json({ ...(await approvalView(services, approval)), ...cautions });
+    },
   }),
   route({
     method: 'POST',

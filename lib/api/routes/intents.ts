@@ -1,8 +1,10 @@
 import type { Context } from 'hono';
 import * as z from 'zod';
+import { MAX_LENGTH } from '../../intent/patterns.ts';
 import { INTENT_STATUSES, isAnswered } from '../../intent/record.ts';
 import { Refusal } from '../../intent/refusal.ts';
 import { intentSchema } from '../../intent/schema.ts';
+import { labelSchema } from '../../intent/text.ts';
 import { checkIntent } from '../../pipeline/check.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { TransactionPipeline } from '../../pipeline/pipeline.ts';
@@ -87,12 +89,15 @@ export const intentRoutes: Route[] = [
     path: '/v1/agents/:id/intents',
     summary: 'List an agent’s intents',
     roles: ['agent', 'approver', 'owner'],
-    query: pageQuery.extend({ status: z.enum(INTENT_STATUSES).optional() }),
+    query: pageQuery.extend({
+      reference: labelSchema(MAX_LENGTH.reference).optional(),
+      status: z.enum(INTENT_STATUSES).optional(),
+    }),
     replies: { 200: pageOf(intentViewSchema) },
     async handle({ c, services, caller, id, query }) {
       await assertReach(services, caller, id);
       return c.json(
-        mapPage(await listIntents(services.db.sql, { agentId: id, status: query.status }, query), intentView),
+        mapPage(await listIntents(services.db.sql, { ...query, agentId: id }, query), intentView),
       );
     },
   }),

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { Approval, Intent } from '../../client/index.ts';
+import { isUncertain } from '../../intent/forecast.ts';
 import type { SigningOptions } from '../approval-signing.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { describeIntent, summary } from '../intent-text.ts';
@@ -8,6 +9,12 @@ import type { Session } from '../session.ts';
 import { quoted } from '../text.ts';
 
 const STATUSES = ['pending', 'approved', 'rejected', 'expired', 'cancelled', 'all'] as const;
+
+interface ListOptions extends LimitOption {
+  status: (typeof STATUSES)[number];
+  agent?: string;
+  reference?: string;
+}
 
 const tally = ({ votes, required }: Approval): string =>
   `${votes.filter(({ decision }) => decision === 'approve').length} of ${required}`;
@@ -26,7 +33,12 @@ async function read(
 ): Promise<{ approval: Approval; intent: Intent; lines: string[] }> {
   const approval = await client.approvals.get(id);
   const intent = await client.intents.get(approval.intentId);
-  return { approval, intent, lines: [...describeIntent(intent), '', ...standing(approval)] };
+  const warnings = (approval.risks ?? []).map(({ message }) => `Warning: ${message}`);
+  return {
+    approval,
+    intent,
+    lines: [...describeIntent(intent, approval.wouldFail), '', ...warnings, ...standing(approval)],
+  };
 }
 
 async function approve(
@@ -43,7 +55,9 @@ async function approve(
   const signs = options.sign || options.ledger;
   if (approval.signatureRequired && !signs)
     throw new CommandError('This payment needs a signed approval. Add --ledger or --sign.', EXIT.usage);
-  await session.confirm('Approve it? A payment cannot be undone.', options.yes);
+  const doomed = approval.wouldFail && !isUncertain(approval.wouldFail);
+  const question = doomed ? 'It would fail now. Approve it all the same?' : 'Approve it?';
+  await session.confirm(`${question} A payment cannot be undone.`, options.yes);
   const signature = signs
     ? await (await import('../approval-signing.ts')).signApproval(session, approval, intent, options)
     : undefined;
@@ -60,15 +74,21 @@ export function addApprovalCommands(program: Command, session: Session): void {
     .command('list')
     .description('newest first')
     .addOption(new Option('--status <status>', 'only these').choices(STATUSES).default('pending'))
+    .option('--agent <id>', 'only this agent’s')
+    .option('--reference <text>', 'only those with this reference')
     .addOption(limitOption())
-    .action(({ status, limit }: LimitOption & { status: (typeof STATUSES)[number] }) =>
-      session.showList(session.client.approvals.list(status === 'all' ? {} : { status }), limit, {
-        id: (row) => row.id,
-        status: (row) => row.status,
-        votes: tally,
-        expires: (row) => row.expiresAt,
-        intent: (row) => summary(row.intent),
-      }),
+    .action(({ status, agent: agentId, reference, limit }: ListOptions) =>
+      session.showList(
+        session.client.approvals.list({ agentId, reference, status: status === 'all' ? undefined : status }),
+        limit,
+        {
+          id: (row) => row.id,
+          status: (row) => row.status,
+          votes: tally,
+          expires: (row) => row.expiresAt,
+          intent: (row) => summary(row.intent),
+        },
+      ),
     );
 
   approvals

@@ -60,13 +60,20 @@ export function addIntentCommands(program: Command, session: Session): void {
     .description('newest first')
     .addOption(agentOption())
     .addOption(new Option('--status <status>', 'only these').choices(INTENT_STATUSES))
+    .option('--reference <text>', 'only those with this reference')
     .addOption(limitOption())
-    .action(async ({ agent, status, limit }: AgentOption & LimitOption & { status?: IntentStatus }) =>
-      session.showList(
-        session.client.intents.list(await session.agentId(agent), { status }),
+    .action(
+      async ({
+        agent,
+        status,
+        reference,
         limit,
-        INTENT_COLUMNS,
-      ),
+      }: AgentOption & LimitOption & { status?: IntentStatus; reference?: string }) =>
+        session.showList(
+          session.client.intents.list(await session.agentId(agent), { status, reference }),
+          limit,
+          INTENT_COLUMNS,
+        ),
     );
 
   const actions = [

@@ -5,6 +5,7 @@ import { approvalSignatureSchema } from '../../intent/approval.ts';
 import { MAX_LENGTH } from '../../intent/patterns.ts';
 import { parseOrRefuse, type Refusal } from '../../intent/refusal.ts';
 import { hashSchema, textSchema } from '../../intent/text.ts';
+import { checkWaiting } from '../../pipeline/check.ts';
 import { pauseOf } from '../../pipeline/pause.ts';
 import { type Ballot, vote } from '../../pipeline/people/approvals.ts';
 import { messageToSign } from '../../pipeline/people/signed-approvals.ts';
@@ -13,6 +14,7 @@ import { html, words } from '../html.ts';
 import { DECIDERS, goTo, type PageRoute, type View, type Visit } from '../page.ts';
 import { ballot } from '../parts/ballot.ts';
 import { backTo, badge, card, heading, live, notice } from '../parts/blocks.ts';
+import { forecastNotice, LEDGER_PACE_SECONDS } from '../parts/forecast.ts';
 import { button, form, hidden, refused } from '../parts/forms.ts';
 import { votesOf } from '../parts/gates.ts';
 import { claimsCard, effectCard } from '../parts/intent.ts';
@@ -29,6 +31,7 @@ async function show(visit: Visit, refusal?: Refusal): Promise<View> {
   const open = approval.status === 'pending';
   const voted = approval.votes.some(({ subject }) => subject === caller.subject);
   const risks = open ? await findRisks(sql, await readHistory(sql, caller), { ...stored, agent }) : [];
+  const wouldFail = open ? await checkWaiting(services, stored) : null;
 
   const asked = html`${words(agent.name)} asked
   ${relative(approval.createdAt, now)}${open && html` · expires ${relative(approval.expiresAt, now)}`}`;
@@ -52,14 +55,17 @@ async function show(visit: Visit, refusal?: Refusal): Promise<View> {
     title: 'Approval',
     section: 'inbox',
     wallets: open,
+    paceSeconds: open ? LEDGER_PACE_SECONDS : undefined,
     body: [
       backTo('/', 'Inbox'),
       live('summary', heading(open ? 'Approval needed' : 'Approval', asked, !open && badge(approval.status))),
       refused(refusal),
-      html`<div role="status">${live('outcome', open ? paused : outcome(stored, agent))}</div>`,
+      html`<div role="status">
+        ${live('outcome', open ? paused || forecastNotice(wouldFail) : outcome(stored, agent))}
+      </div>`,
       html`<div class="columns">
         <div class="stack">
-          ${live('facts', effectCard({ ...stored, title: effectTitle(stored), agent, risks }), open ? 'open' : stored.status)}
+          ${live('facts', effectCard({ ...stored, title: effectTitle(stored), agent, risks, wouldFail }), open ? `open/${wouldFail?.code}` : stored.status)}
           ${claimsCard(stored.intent, await readSources(sql, stored))}
         </div>
         <div class="stack">

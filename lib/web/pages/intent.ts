@@ -4,6 +4,7 @@ import { TYPE_NAMES } from '../../intent/describe.ts';
 import { isFinal } from '../../intent/record.ts';
 import { parseOrRefuse, Refusal } from '../../intent/refusal.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
+import { checkWaiting } from '../../pipeline/check.ts';
 import { STATUS_TABLE } from '../../pipeline/status.ts';
 import type * as Wallet from '../../pipeline/people/wallet.ts';
 import { personSigns } from '../../store/agents.ts';
@@ -14,6 +15,7 @@ import { moment } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { DECIDERS, goTo, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
 import { backTo, card, command, facts, heading, live } from '../parts/blocks.ts';
+import { forecastNotice, LEDGER_PACE_SECONDS } from '../parts/forecast.ts';
 import { button, disclosure, form, PROBLEM, scriptButton, walletButtons } from '../parts/forms.ts';
 import { gateList } from '../parts/gates.ts';
 import { claimsCard, effectCard } from '../parts/intent.ts';
@@ -67,6 +69,8 @@ async function show(visit: Visit): Promise<View> {
   const holdsKey = caller.role === 'owner' && personSigns(agent);
   const toSign = holdsKey && wantsSignature(agent, stored);
   const risks = toSign ? await findRisks(sql, await readHistory(sql, caller), { ...stored, agent }) : [];
+  const waits = stored.status === 'awaiting_approval' || stored.status === 'awaiting_signature';
+  const wouldFail = waits ? await checkWaiting(services, stored) : null;
   const title = TYPE_NAMES[stored.intent.type];
   const hashes = facts([
     ['Transaction', stored.txHash && html`<code>${stored.txHash}</code>`],
@@ -77,13 +81,14 @@ async function show(visit: Visit): Promise<View> {
     title,
     section: 'activity',
     wallets: holdsKey && !isFinal(stored.status),
+    paceSeconds: waits ? LEDGER_PACE_SECONDS : undefined,
     body: [
       backTo('/activity', 'Activity'),
       live('summary', heading(title, html`${words(agent.name)} · ${moment(stored.createdAt)}`)),
-      html`<div role="status">${live('outcome', outcome(stored, agent))}</div>`,
+      html`<div role="status">${live('outcome', forecastNotice(wouldFail) ?? outcome(stored, agent))}</div>`,
       html`<div class="columns">
         <div class="stack">
-          ${live('facts', effectCard({ ...stored, title: effectTitle(stored), agent, risks }), toSign ? 'to sign' : stored.status)}
+          ${live('facts', effectCard({ ...stored, title: effectTitle(stored), agent, risks, wouldFail }), `${toSign ? 'to sign' : stored.status}/${wouldFail?.code}`)}
           ${claimsCard(stored.intent, await readSources(sql, stored))}
         </div>
         <div class="stack">

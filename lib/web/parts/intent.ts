@@ -4,7 +4,7 @@ import { TYPE_NAMES } from '../../intent/describe.ts';
 import { payerOf } from '../../intent/hash.ts';
 import { isHousekeeping, type RegistryEntry } from '../../intent/housekeeping.ts';
 import { outflowsOf, totalsOf } from '../../intent/outflow.ts';
-import type { Simulation } from '../../intent/record.ts';
+import type { Failure, Simulation } from '../../intent/record.ts';
 import type { AgentIntent, PaymentIntent } from '../../intent/schema.ts';
 import type { Decision, Rule } from '../../policy/decision.ts';
 import type { Agent } from '../../store/schema/agents.ts';
@@ -125,10 +125,21 @@ export interface Effect {
   /** What the ledger charged, once it has. */
   fee?: bigint | null;
   risks?: Risk[];
+  /** Newer than `simulation`, whose pass is then not shown. */
+  wouldFail?: Failure | null;
 }
 
 /** What the signer checks the transaction against. The agent's own words never appear in it, but for the memo. */
-export function effectCard({ title, agent, intent, decision, simulation, fee, risks = [] }: Effect): Html {
+export function effectCard({
+  title,
+  agent,
+  intent,
+  decision,
+  simulation,
+  fee,
+  risks = [],
+  wouldFail,
+}: Effect): Html {
   const payer = payerOf({ intent, agentAddress: agent.address ?? '' });
   const warnings = [
     ...risks.map(riskNotice),
@@ -153,7 +164,7 @@ export function effectCard({ title, agent, intent, decision, simulation, fee, ri
               ? money(fee, XLM)
               : simulation && html`About ${money(simulation.fee, XLM)}`),
         ],
-        ['Simulation', simulation && simulated(simulation)],
+        ['Simulation', !wouldFail && simulation && simulated(simulation)],
         ['Why approval', whyApproval(decision)],
       ])}
     </section>

@@ -1,5 +1,5 @@
 import { splitAsset } from '../../intent/asset.ts';
-import type { UntrustedValue } from '../../intent/record.ts';
+import type { Failure, UntrustedValue } from '../../intent/record.ts';
 import { address } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
 import type { Risk } from '../reads/risks.ts';
@@ -55,6 +55,13 @@ export const riskNotice = (risk: Risk): Html =>
     risk.about && address(risk.about),
     explain(risk),
   ]);
+
+/** For the API and the command. */
+export function riskText(risk: Risk): Failure {
+  const about = risk.about ? ` (${risk.about})` : '';
+  const original = 'known' in risk ? `: it resembles ${risk.known ?? 'one that the policy names'}` : '';
+  return { code: risk.kind, message: `${LABELS[risk.kind]}${about}${original}.` };
+}
 
 /** One of each kind. */
 export const riskTags = (risks: Risk[]): Html[] =>
