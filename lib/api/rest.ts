@@ -4,6 +4,7 @@ import { createDashboard } from '../web/app.ts';
 import { type ApiEnv, type Doors, mountPages, mountRoutes, newApp, type Trace } from './mount.ts';
 import { openApiDocument } from './openapi.ts';
 import { problemResponse } from './problem.ts';
+import { assertKnownQuery } from './query.ts';
 import { ROUTES } from './routes/index.ts';
 import { keySteps } from './sign-in/key.ts';
 import { passkeySteps } from './sign-in/passkeys.ts';
@@ -17,7 +18,10 @@ export function createRest(doors: Doors): Hono<ApiEnv> {
     return next();
   });
   let document: object | undefined;
-  app.get('/openapi.json', (c) => c.json((document ??= openApiDocument(ROUTES))));
+  app.get('/openapi.json', (c) => {
+    assertKnownQuery(c);
+    return c.json((document ??= openApiDocument(ROUTES)));
+  });
   mountRoutes(app, doors, ROUTES);
   const { parts } = doors.signIn;
   for (const steps of [keySteps(parts), parts.oidcSteps, walletSteps(parts), passkeySteps(parts)])

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { parseOrRefuse, Refusal } from '../intent/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { RequestContext, Role } from './context.ts';
+import { assertKnownQuery } from './query.ts';
 
 export const DEFAULT_BODY_LIMIT = 64 * 1024;
 
@@ -53,6 +54,7 @@ export function checkInput(
   c: Context,
   raw: unknown,
 ): Pick<Call<unknown, unknown>, 'body' | 'query'> {
+  assertKnownQuery(c, spec.query);
   // A PUT replaces, so an empty file sent by mistake must not pass for "all the defaults".
   if (raw === undefined && spec.method === 'PUT') throw new Refusal(400, bodyCode(spec), 'body: is empty.');
   return {

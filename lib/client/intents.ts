@@ -37,7 +37,10 @@ export interface Intents {
   check(agentId: string, intent: IntentInput): Promise<Check>;
   get(id: string): Promise<Intent>;
   wait(id: string, options?: WaitOptions): Promise<Intent>;
-  list(agentId: string, filter?: { status?: IntentStatus | undefined }): List<Intent>;
+  list(
+    agentId: string,
+    filter?: { status?: IntentStatus | undefined; reference?: string | undefined },
+  ): List<Intent>;
   cancel(id: string): Promise<Intent>;
   retry(id: string): Promise<Intent>;
   /** What a wallet or a device is to sign. Null while the intent’s lane is busy: ask again. */

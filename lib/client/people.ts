@@ -3,7 +3,12 @@ import { at, remove, type Send } from './transport.ts';
 import type * as T from './types.ts';
 
 export interface Approvals {
-  list(filter?: { status?: T.Approval['status'] | undefined }): List<T.Approval>;
+  list(filter?: {
+    agentId?: string | undefined;
+    intentId?: string | undefined;
+    reference?: string | undefined;
+    status?: T.Approval['status'] | undefined;
+  }): List<T.Approval>;
   get(id: string): Promise<T.Approval>;
   /** `intentHash` is the hash of the intent that the approver was shown. */
   approve(id: string, vote: { intentHash: string; signature?: T.ApprovalSignature }): Promise<T.Approval>;

@@ -48,7 +48,8 @@ describe('with API_KEYS', () => {
 
   test('Separate: the owner comes from the key, and lists show only that owner’s rows', async () => {
     expect((await purser.stranger.post('/v1/agents', { name: 'x', ownerId: 'acme' })).status).toBe(400);
-    for (const path of ['/v1/agents', '/v1/keys', '/v1/agents?ownerId=acme']) {
+    expect((await purser.stranger.get('/v1/agents?ownerId=acme')).status).toBe(400);
+    for (const path of ['/v1/agents', '/v1/keys']) {
       expect((await purser.owner.get(path)).body.data).not.toEqual([]);
       expect((await purser.stranger.get(path, { 'x-owner-id': 'acme' })).body.data).toEqual([]);
     }
