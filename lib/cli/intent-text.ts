@@ -1,9 +1,10 @@
 import { type Intent, WaitTimeoutError } from '../client/index.ts';
 import { type AuthorisedCall, type Call, describeCall } from '../intent/contract-call.ts';
 import { describeOutflow, summarise } from '../intent/describe.ts';
+import { isUncertain } from '../intent/forecast.ts';
 import { isHousekeeping } from '../intent/housekeeping.ts';
 import { outflowsOf } from '../intent/outflow.ts';
-import { isFinal } from '../intent/record.ts';
+import { type Failure, isFinal } from '../intent/record.ts';
 import type { AgentIntent, ContractCallIntent } from '../intent/schema.ts';
 import { EXIT } from './exit.ts';
 import type { Session } from './session.ts';
@@ -42,12 +43,18 @@ export const INTENT_COLUMNS: Columns<Intent> = {
   id: (row) => row.id,
   created: (row) => row.createdAt,
   status: (row) => row.status,
-  why: (row) => row.decision.rule ?? row.error?.code,
+  why: (row) => (row.status === 'denied' ? null : row.error?.code) ?? row.decision.rule,
   intent: (row) => summary(row.intent),
 };
 
-/** What will happen, kept apart from what the agent says. */
-export function describeIntent(record: Intent): string[] {
+export function forecastText(wouldFail: Failure | null): string {
+  if (!wouldFail) return 'passes now';
+  const { code, message } = wouldFail;
+  return isUncertain(wouldFail) ? `unknown (${code}): ${message}` : `would fail now (${code}): ${message}`;
+}
+
+/** What will happen, kept apart from what the agent says. `wouldFail` is newer than the stored simulation. */
+export function describeIntent(record: Intent, wouldFail?: Failure | null): string[] {
   const { intent, decision, simulation, error, untrustedValues = [] } = record;
   const says = fields({ Reason: quoted(intent.reason), Reference: quoted(intent.reference) });
   const content = intent as AgentIntent;
@@ -70,7 +77,10 @@ export function describeIntent(record: Intent): string[] {
       Payee: quoted(intent.payee),
       Memo: intent.memo && `${intent.memo.type} ${quoted(intent.memo.value)}`,
       Policy: decision.rule ? `${decision.result}, by the rule ${decision.rule}` : decision.result,
-      Simulation: simulation && (simulation.ok ? 'passed' : 'failed'),
+      Simulation:
+        wouldFail === undefined
+          ? simulation && `${simulation.ok ? 'passed' : 'failed'} against ledger ${simulation.ledger}`
+          : forecastText(wouldFail),
       Fee: record.fee ? `${record.fee} XLM` : simulation && `about ${simulation.fee} XLM`,
       Approval: record.approvalId,
       Hash: record.intentHash,

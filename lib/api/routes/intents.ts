@@ -1,14 +1,15 @@
 import type { Context } from 'hono';
 import * as z from 'zod';
+import { MAX_LENGTH } from '../../intent/patterns.ts';
 import { INTENT_STATUSES, isAnswered } from '../../intent/record.ts';
 import { Refusal } from '../../intent/refusal.ts';
 import { intentSchema } from '../../intent/schema.ts';
+import { labelSchema } from '../../intent/text.ts';
 import { checkIntent } from '../../pipeline/check.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { TransactionPipeline } from '../../pipeline/pipeline.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { waitFor } from '../../pipeline/wait.ts';
-import { decisionSchema } from '../../policy/decision.ts';
 import { findIntent } from '../../store/intents.ts';
 import { listIntents } from '../../store/lists.ts';
 import { mapPage } from '../../store/page.ts';
@@ -16,7 +17,7 @@ import type { StoredIntent } from '../../store/schema/intents.ts';
 import { assertReach, reachIntent } from '../context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import { intentView, intentViewSchema } from '../views.ts';
+import { checkViewSchema, intentView, intentViewSchema } from '../views.ts';
 
 const envelopeToSignSchema = z.object({
   envelopeXdr: z.string(),
@@ -74,10 +75,10 @@ export const intentRoutes: Route[] = [
   route({
     method: 'POST',
     path: '/v1/agents/:id/intents/check',
-    summary: 'The decision alone: holds nothing, signs nothing',
+    summary: 'The decision, and whether the ledger would refuse it: holds nothing, signs nothing',
     roles: ['agent', 'owner'],
     rawBody: intentBody,
-    replies: { 200: decisionSchema },
+    replies: { 200: checkViewSchema },
     async handle({ c, services, caller, id, body }) {
       await assertReach(services, caller, id);
       return c.json(await checkIntent(services, id, caller, body));
@@ -88,12 +89,15 @@ export const intentRoutes: Route[] = [
     path: '/v1/agents/:id/intents',
     summary: 'List an agent’s intents',
     roles: ['agent', 'approver', 'owner'],
-    query: pageQuery.extend({ status: z.enum(INTENT_STATUSES).optional() }),
+    query: pageQuery.extend({
+      reference: labelSchema(MAX_LENGTH.reference).optional(),
+      status: z.enum(INTENT_STATUSES).optional(),
+    }),
     replies: { 200: pageOf(intentViewSchema) },
     async handle({ c, services, caller, id, query }) {
       await assertReach(services, caller, id);
       return c.json(
-        mapPage(await listIntents(services.db.sql, { agentId: id, status: query.status }, query), intentView),
+        mapPage(await listIntents(services.db.sql, { ...query, agentId: id }, query), intentView),
       );
     },
   }),

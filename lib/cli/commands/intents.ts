@@ -17,12 +17,13 @@ function addFundCommands(program: Command, session: Session): void {
   const ofAgent = (name: string, description: string): Command =>
     program.command(name).description(description).addOption(agentOption());
 
-  ofAgent('budget', 'what is spent, held and left today').action(async ({ agent }: AgentOption) => {
+  ofAgent('budget', 'what is spent today, held and left').action(async ({ agent }: AgentOption) => {
     const budget = await session.client.agents.budget(await session.agentId(agent));
     const lines = table([...budget.data, { ...budget.fees, asset: 'fees' }], {
       spent: (row) => row.spent,
       held: (row) => row.held,
       remaining: (row) => row.remaining,
+      window: (row) => row.window,
       resets: (row) => row.resetsAt,
       asset: (row) => row.asset,
     });
@@ -59,13 +60,20 @@ export function addIntentCommands(program: Command, session: Session): void {
     .description('newest first')
     .addOption(agentOption())
     .addOption(new Option('--status <status>', 'only these').choices(INTENT_STATUSES))
+    .option('--reference <text>', 'only those with this reference')
     .addOption(limitOption())
-    .action(async ({ agent, status, limit }: AgentOption & LimitOption & { status?: IntentStatus }) =>
-      session.showList(
-        session.client.intents.list(await session.agentId(agent), { status }),
+    .action(
+      async ({
+        agent,
+        status,
+        reference,
         limit,
-        INTENT_COLUMNS,
-      ),
+      }: AgentOption & LimitOption & { status?: IntentStatus; reference?: string }) =>
+        session.showList(
+          session.client.intents.list(await session.agentId(agent), { status, reference }),
+          limit,
+          INTENT_COLUMNS,
+        ),
     );
 
   const actions = [
