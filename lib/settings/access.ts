@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { hashOf } from '../intent/hash.ts';
 import { ID_PATTERN, MAX_LENGTH } from '../intent/patterns.ts';
 import { holdsSecret } from '../intent/secrets.ts';
 import { idSchema } from '../intent/text.ts';
@@ -24,9 +25,29 @@ export interface AccessSettings extends SignInSettings {
 const KEY = /^[!#-[\]-~]{24,}$/;
 const KEY_FORM = 'at least 24 ASCII characters, with no space, quote or backslash';
 
+export const defaultSubject = (key: string): string => `key:${hashOf('purser/subject/1', key).slice(0, 16)}`;
+
+/** The default subject of release 0.1.0, which its rows still hold. */
+export const formerSubject = (key: string): string => `key:${key.slice(0, 8)}`;
+
+/** Such a subject would show part of a key, and make its owner a second voter. */
+function refuseFormerSubjects(setting: string, owners: Omit<OwnerKey, 'key'>[], ownerKeys: OwnerKey[]): void {
+  for (const [index, { ownerId, subject }] of owners.entries()) {
+    const shown = ownerKeys.find(
+      (entry) => entry.ownerId === ownerId && formerSubject(entry.key) === subject,
+    );
+    if (!shown) continue;
+    const present = shown.subject === subject ? defaultSubject(shown.key) : shown.subject;
+    throw new SettingError(
+      setting,
+      `entry ${index + 1} has the start of a key as its subject. Write ${present}`,
+    );
+  }
+}
+
 function parseOwnerKey(entry: string, index: number): OwnerKey {
   const [key = '', ownerId = '', ...rest] = entry.split(':').map((part) => part.trim());
-  const subject = rest.length > 0 ? rest.join(':') : `key:${key.slice(0, 8)}`;
+  const subject = rest.length > 0 ? rest.join(':') : defaultSubject(key);
   const refuse = (problem: string): never => {
     throw new SettingError('API_KEYS', `entry ${index + 1} ${problem}. The form is key:ownerId[:subject],…`);
   };
@@ -55,6 +76,9 @@ export function readAccessSettings(env: Environment): AccessSettings {
     throw new SettingError('OPERATOR_KEY', 'must not also be in API_KEYS');
 
   const signIn = readSignInSettings(env);
+  refuseFormerSubjects('API_KEYS', ownerKeys, ownerKeys);
+  refuseFormerSubjects('OIDC_OWNERS', signIn.oidcOwners, ownerKeys);
+  refuseFormerSubjects('WALLET_OWNERS', signIn.walletOwners, ownerKeys);
   // Whoever names an owner, or a provider, expects strangers to be kept out.
   const development = ownerKeys.length + signIn.walletOwners.length === 0 && !signIn.oidc;
   if (

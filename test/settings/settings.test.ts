@@ -29,13 +29,13 @@ test('spaces and letter case do not matter, and an empty value is no value', () 
   });
 });
 
-test('API_KEYS ends development mode, and a subject defaults to the start of the key', () => {
+test('API_KEYS ends development mode, and a subject defaults to a hash of the key', () => {
   expect(
     readLocalSettings({ API_KEYS: `${key}:acme, ${other} : globex : oidc:gus`, HOST: '0.0.0.0' }).access,
   ).toMatchObject({
     devOwnerId: null,
     ownerKeys: [
-      { key, ownerId: 'acme', subject: `key:${key.slice(0, 8)}` },
+      { key, ownerId: 'acme', subject: expect.stringMatching(/^key:[\da-f]{16}$/) },
       { key: other, ownerId: 'globex', subject: 'oidc:gus' },
     ],
   });
