@@ -16,6 +16,7 @@ import type { Ledger } from '../stellar/ledger.ts';
 import { connectSoroban } from '../stellar/soroban/client.ts';
 import { pinNetwork } from '../store/deployment.ts';
 import { openLocalDatabase } from './database.ts';
+import { renameFormerSubjects } from './former-subjects.ts';
 import { type LocalFunctions, wireFunctions } from './functions.ts';
 import type { LocalSettings } from './settings.ts';
 import { openSharedSandbox } from './shared-sandbox.ts';
@@ -97,6 +98,7 @@ async function start(
   const soroban = rpcUrl === undefined ? undefined : connectSoroban(rpcUrl, network);
   await preloadPipeline();
   await pinNetwork(db.sql, network.passphrase);
+  await renameFormerSubjects(db, settings.access.ownerKeys);
 
   // Stopping cuts every wait short. That is a crash like any other: the next start takes the work up.
   const runtime: Runtime = { ...systemRuntime, sleep: (ms) => sleep(ms, undefined, { signal: stopping }) };
