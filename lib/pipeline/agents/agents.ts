@@ -11,7 +11,7 @@ import { cancelWaiting } from '../cancel.ts';
 import { type Change, changeAgent } from '../change.ts';
 import { keyDetails } from './keys.ts';
 import { delayIfLooser, dropChanges, writePolicy } from './policy-changes.ts';
-import { giveAddress } from './provisioning.ts';
+import { claimAddress } from './wallet-address.ts';
 import type { Services } from '../services.ts';
 import { hint, hurryQueued } from '../wake.ts';
 
@@ -44,9 +44,7 @@ async function insertAgent<Result>(
     const books = await Books.open(tx, id, actor);
     const { name, capabilities, signer } = fields;
     books.record({ event: 'agent.created', details: { name, capabilities, signer } });
-    if (fields.address !== undefined && !(await giveAddress(books, fields.address))) {
-      throw new Refusal(409, 'address_taken', 'stellarAddress: already belongs to an agent or a channel.');
-    }
+    if (fields.address !== undefined) await claimAddress(books, fields.address);
     await writePolicy(books, policy);
     const result = await finish(books);
     await books.close();

@@ -7,6 +7,7 @@ import { addressOf, findAgent, personSigns } from '../../store/agents.ts';
 import type { Actor } from '../../store/chain.ts';
 import { findIntent, findLiveEnvelope, type IntentRef } from '../../store/intents.ts';
 import { type Envelope, envelopes, type StoredIntent } from '../../store/schema/intents.ts';
+import { proveAddress, takeTurn } from '../agents/wallet-address.ts';
 import { type Change, changeIntent, isHeld } from '../change.ts';
 import { simulatesAfresh } from '../gates/sign.ts';
 import { type Services, SYSTEM } from '../services.ts';
@@ -56,24 +57,27 @@ function toSign(
   };
 }
 
-/** The person is ready: has the envelope built and simulated now. Null while an earlier one has the account's lane. */
+/** The person is ready: has the envelope built and simulated now. Null while an earlier one has the account. */
 export async function prepareEnvelope(
   services: Services,
   ref: IntentRef,
   actor: Actor,
 ): Promise<EnvelopeToSign | null> {
   const { db, runtime, config } = services;
-  const ready = await changeIntent(services, ref, actor, async (change, intent) => {
-    assertMaySign(change, intent);
-    if (intent.status !== 'awaiting_signature') return intent;
-    return moveIntent(change, intent, 'queued', { signerReady: true, attempts: 0, error: null });
-  });
+  const ask = (): Promise<StoredIntent> =>
+    changeIntent(services, ref, actor, async (change, intent) => {
+      assertMaySign(change, intent);
+      if (intent.status !== 'awaiting_signature' || !(await takeTurn(change.books))) return intent;
+      return moveIntent(change, intent, 'queued', { signerReady: true, attempts: 0, error: null });
+    });
+  let ready = await ask();
+  const waitsItsTurn = (): boolean => ready.status === 'awaiting_signature';
   const intent = await waitFor(
     runtime,
     BUILD_WAIT_SECONDS,
     ready,
-    () => findIntent(db.sql, ref.id),
-    ({ status }) => status !== 'queued',
+    async () => (waitsItsTurn() ? (ready = await ask()) : findIntent(db.sql, ref.id)),
+    ({ status }) => status !== 'queued' && !waitsItsTurn(),
   );
   if (intent.status === 'queued' || intent.status === 'awaiting_signature') return null;
 
@@ -120,6 +124,13 @@ export function acceptWalletSignature(
       services.config.networkPassphrase,
       signedXdr,
     );
+    // Only after the signature is verified: nobody but the key's holder may learn this.
+    if (!(await proveAddress(books, envelope)))
+      throw new Refusal(
+        409,
+        'address_taken',
+        'This account already serves another agent, or as a channel. Use another.',
+      );
     if (envelope.walletSignature === null) {
       await books.tx.update(envelopes).set({ walletSignature }).where(eq(envelopes.hash, envelope.hash));
       recordIntent(books, intent, 'intent.signed_by_wallet');

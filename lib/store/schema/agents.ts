@@ -1,5 +1,16 @@
 import { sql } from 'drizzle-orm';
-import { boolean, check, date, index, integer, jsonb, pgTable, primaryKey, text } from 'drizzle-orm/pg-core';
+import {
+  boolean,
+  check,
+  date,
+  index,
+  integer,
+  jsonb,
+  pgTable,
+  primaryKey,
+  text,
+  uniqueIndex,
+} from 'drizzle-orm/pg-core';
 import type { Failure } from '../../intent/record.ts';
 import type { IntentType } from '../../intent/schema.ts';
 import type { Policy } from '../../policy/schema.ts';
@@ -14,7 +25,9 @@ export const agents = pgTable(
     ownerId: text().notNull(),
     name: text().notNull(),
     persona: text(),
-    address: text().unique(),
+    address: text(),
+    /** Its owner has only named the address: the account has yet to sign for this agent. */
+    addressUnproved: boolean().notNull().default(false),
     /** The account contract that holds a `contract` agent's funds. Written once. */
     contractAddress: text().unique(),
     /** The recovery key that the ledger has confirmed as a signer of its account. */
@@ -32,7 +45,12 @@ export const agents = pgTable(
     chainHead: text(),
     createdAt: instant().notNull(),
   },
-  (table) => [index().on(table.ownerId, table.serial)],
+  (table) => [
+    index().on(table.ownerId, table.serial),
+    uniqueIndex()
+      .on(table.address)
+      .where(sql`not address_unproved`),
+  ],
 );
 export type Agent = typeof agents.$inferSelect;
 
