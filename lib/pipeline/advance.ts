@@ -100,7 +100,7 @@ async function claim(change: Change, intent: StoredIntent, maySign: boolean): Pr
   }
 
   let lane: string | null = null;
-  if (cleared.next === 'envelope') {
+  if (cleared.next === 'envelope' && !books.agent.addressUnproved) {
     lane =
       ((await leasedLane(books.tx, intent.id)) ?? (await leaseLane(books.tx, intent, config.maxFee)))
         ?.address ?? null;
@@ -118,7 +118,7 @@ async function claim(change: Change, intent: StoredIntent, maySign: boolean): Pr
 
   const until = addSeconds(books.now, config.claimSeconds);
   const changes = { attempts: intent.attempts + 1, waitingForLane: false, busyUntil: until, dueAt: until };
-  const sending = lane !== null || cleared.next === 'entry';
+  const sending = cleared.next === 'envelope' || cleared.next === 'entry';
   return {
     intent: await updateIntent(books.tx, intent, changes),
     agent: books.agent,

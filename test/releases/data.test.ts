@@ -88,7 +88,11 @@ function opensWhole(release, form) {
   test('keeps every stored value through the migrations', () => {
     for (const [table, rows] of Object.entries(kept.tables)) {
       const columns = Object.keys(rows[0] ?? {});
-      expect(inColumns(migrated[table] ?? [], columns), table).toEqual(inColumns(rows, columns));
+      // An address that was only named gives up its lane.
+      const unproved = ({ agent_id: id }) =>
+        migrated.agents.some((agent) => agent.id === id && agent.address_unproved === 'true');
+      const staying = table === 'lanes' ? rows.filter((row) => !unproved(row)) : rows;
+      expect(inColumns(migrated[table] ?? [], columns), table).toEqual(inColumns(staying, columns));
     }
     if (release === THIS_RELEASE) expect(emptyTables(migrated), REWRITE).toEqual([]);
   });

@@ -6,6 +6,7 @@ import type { Books } from '../../store/books.ts';
 import { FEES, release, spend } from '../../store/budget.ts';
 import { findLiveEnvelope } from '../../store/intents.ts';
 import { type Envelope, envelopes, type StoredIntent } from '../../store/schema/intents.ts';
+import { proveAddress } from '../agents/wallet-address.ts';
 import { type Change, changeIntent } from '../change.ts';
 import { type Services, SYSTEM } from '../services.ts';
 import { mustKeepLane } from '../people/signed-approvals.ts';
@@ -40,6 +41,8 @@ async function recordLanded(
     feeCharged,
     resultXdr,
   });
+  // A wallet may have submitted by itself.
+  await proveAddress(books, envelope);
   await giveUpLane(change, intent, { ledger, feeCharged });
   await books.changeBudget(FEES, (budget) => spend(budget, feeCharged, closedAt));
   if (successful) await spendDraws(books, intent, closedAt);

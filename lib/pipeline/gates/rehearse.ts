@@ -1,11 +1,11 @@
 import { assetsOf } from '../../intent/outflow.ts';
 import type { Simulation } from '../../intent/record.ts';
-import type { AgentIntent } from '../../intent/schema.ts';
 import { addressOf, personSigns } from '../../store/agents.ts';
 import { FEES, startOfDay } from '../../store/budget.ts';
 import { readDeployment } from '../../store/deployment.ts';
 import { noteSpendable } from '../../store/lanes.ts';
 import type { Lane, StoredIntent } from '../../store/schema/intents.ts';
+import { ownMinTime } from '../agents/wallet-address.ts';
 import type { Change } from '../change.ts';
 import { retryLater } from '../retry.ts';
 import { moveIntent } from '../status.ts';
@@ -24,13 +24,14 @@ export interface Rehearsed {
 
 async function timeBounds(
   { books, services }: Change,
-  intent: AgentIntent,
+  { intent, intentHash }: StoredIntent,
   { head }: Snapshot,
 ): Promise<{ minTime: number; maxTime: number }> {
   // It must not settle on a day that a budget has already left behind.
   let minTime = 0;
   for (const asset of [FEES, ...assetsOf(intent)])
     minTime = Math.max(minTime, startOfDay((await books.budget(asset)).day).getTime() / 1000);
+  if (books.agent.addressUnproved) minTime = ownMinTime(intentHash, minTime, head.closeTime);
   const now = Math.max(minTime, head.closeTime, Math.floor(books.now.getTime() / 1000));
   const { walletTimeoutSeconds, txTimeoutSeconds } = services.config;
   return { minTime, maxTime: now + (personSigns(books.agent) ? walletTimeoutSeconds : txTimeoutSeconds) };
@@ -55,7 +56,7 @@ async function build(
     source,
     sourceSequence: snapshot.accounts.get(source)?.sequence ?? 0n,
     bid,
-    ...(await timeBounds(change, intent, snapshot)),
+    ...(await timeBounds(change, stored, snapshot)),
   };
   return { ...plan, ...buildEnvelope(plan) };
 }

@@ -53,6 +53,7 @@ export async function storeEnvelope(
         intentId: stored.id,
         agentId: stored.agentId,
         source: plan.source,
+        sourceUnproved: books.agent.addressUnproved,
         sequence: plan.sourceSequence + 1n,
         debits: debitsOf(stored.intent, snapshot.head),
         bid: fee,

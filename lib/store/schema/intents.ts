@@ -87,6 +87,8 @@ export const envelopes = pgTable(
       .references(() => intents.id),
     agentId: text().notNull(),
     source: text().notNull(),
+    /** Built for an agent whose address is unproved, and so on no lane. */
+    sourceUnproved: boolean().notNull().default(false),
     sequence: bigint({ mode: 'bigint' }).notNull(),
     debits: jsonb().$type<Debits>().notNull(),
     /** The transaction's whole fee, with any resource fee. */
@@ -111,7 +113,10 @@ export const envelopes = pgTable(
       .where(sql`outcome is null`),
     uniqueIndex('envelopes_one_live_per_lane')
       .on(table.source)
-      .where(sql`outcome is null`),
+      .where(sql`outcome is null and not source_unproved`),
+    uniqueIndex('envelopes_one_live_per_claim')
+      .on(table.agentId)
+      .where(sql`outcome is null and source_unproved`),
     index().on(table.agentId, table.ledger),
   ],
 );
