@@ -97,6 +97,8 @@ export interface LedgerTransaction {
 
 /** One account's ledgers after `after`, up to and including `through`. */
 export interface HistorySpan {
+  /** Comes back with its history, as several spans may have one address. */
+  tag?: string;
   address: string;
   after: number;
   through: number;

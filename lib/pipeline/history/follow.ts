@@ -108,19 +108,21 @@ export async function follow(services: Services, agents: Agent[], seconds: numbe
     visits.map(async (visit) => (visit.trail?.target ? null : readBalances(services, visit, head))),
   );
 
-  const aimed = new Map<string, Trail & { target: Checkpoint }>();
+  const aimed = new Map<string, Trail & { target: Checkpoint; address: string }>();
   for (const [index, visit] of visits.entries()) {
     const trail = await aim(services, visit, readings[index] ?? null);
-    if (trail?.target) aimed.set(addressOf(visit.agent), { ...trail, target: trail.target });
+    if (trail?.target)
+      aimed.set(visit.agent.id, { ...trail, target: trail.target, address: addressOf(visit.agent) });
   }
   if (aimed.size === 0) return;
-  const spans = [...aimed].map(([address, trail]) => ({
-    address,
+  const spans = [...aimed].map(([tag, trail]) => ({
+    tag,
+    address: trail.address,
     after: trail.readThrough,
     through: trail.target.ledger,
   }));
   for (const history of await ledger.history(spans, () => runtime.now() >= deadline)) {
-    const trail = aimed.get(history.address);
+    const trail = aimed.get(history.tag ?? '');
     if (trail) await extendTrail(services, trail, history, head.sequence);
   }
 }
