@@ -24,9 +24,8 @@ export const selectPeople = (
     .orderBy(order)
     .limit(limit);
 
-/** The earliest, so that an owner cannot draw away another's approver by naming the same identity. */
 export async function findPerson(db: Sql, where: SQL | undefined): Promise<StoredPerson | undefined> {
-  return (await selectPeople(db, where, 1, apiKeys.serial.getSQL()))[0];
+  return (await selectPeople(db, where, 1))[0];
 }
 
 export const invitedBy = (hash: string): SQL | undefined =>

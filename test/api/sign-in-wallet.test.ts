@@ -112,6 +112,7 @@ test('Separate: naming another owner’s approver neither shows that nor draws t
   const theirs = (await purser.stranger.post('/v1/agents', { name: 'theirs' })).body;
   await add(purser.owner, agent, account);
   expect((await add(purser.owner, agent, account)).status).toBe(409);
+  expect((await tryAs(account, account)).status).toBe(200);
   expect((await add(purser.stranger, theirs, account)).status).toBe(201);
   const { token } = (await tryAs(account, account)).body;
   expect((await caller(purser.url, token).get('/v1/me')).body).toMatchObject({
@@ -127,7 +128,7 @@ test('Separate: an owner who names an approver first neither hides that from the
   const { body: person } = await add(purser.owner, agent, account);
   const answer = async (owner) => ({ ...signed(await challenge(account), account), owner });
   const tab = browser(purser.url);
-  await tab.post('/sign-in/wallet', await answer());
+  await tab.post('/sign-in/wallet', await answer('globex'));
   expect((await tab.get('/')).text).toMatch(/You are approving for globex[^]*href="\/sign-in\?owner=acme"/);
   await tab.post('/sign-in/wallet', await answer('acme'));
   expect((await tab.get('/')).text).toContain('You are approving for acme');

@@ -5,9 +5,11 @@ import { Refusal } from '../../intent/refusal.ts';
 import type { AccessSettings } from '../../settings/access.ts';
 import type { SignInMethod } from '../../store/schema/people.ts';
 import { developmentOwner, type RequestContext } from '../context.ts';
+import { OwnerNotChosen } from './approvers.ts';
+import { CHALLENGE_SECONDS } from './challenges.ts';
 import { cookie } from './cookies.ts';
 import type { Opening, Sessions } from './sessions.ts';
-import { assertOwnPage } from './site.ts';
+import { assertOwnPage, chosenOwner } from './site.ts';
 
 export interface Session {
   /** Null for the development owner, who has not signed in. */
@@ -24,6 +26,8 @@ export interface Browser {
   authoriseChange(c: Context): Promise<Session>;
   signIn(c: Context, opening: Opening): Promise<void>;
   signOut(c: Context): Promise<void>;
+  /** After a sign-in that was refused with `choose_owner`. */
+  ownersToChoose(c: Context): string[];
 }
 
 export const newToken = (): string => randomBytes(32).toString('base64url');
@@ -34,6 +38,8 @@ export const readForm = (c: Context): Promise<Record<string, unknown>> => c.req.
 
 export function createBrowser(access: AccessSettings, sessions: Sessions): Browser {
   const jar = cookie('purser_session', access);
+  // Not in the page's address, where a link's sender could write it.
+  const choices = cookie('purser_owners', access);
   const ofRequest = new WeakMap<Context, Promise<Session | null>>();
 
   async function lookUp(c: Context): Promise<Session | null> {
@@ -81,10 +87,14 @@ export function createBrowser(access: AccessSettings, sessions: Sessions): Brows
     async signIn(c, opening) {
       // Always a new token, so that a cookie planted beforehand gains nothing.
       const token = newToken();
-      await sessions.open('dashboard', token, opening);
+      await sessions.open('dashboard', token, opening).catch((error: unknown) => {
+        if (error instanceof OwnerNotChosen) choices.write(c, error.owners.join('.'), CHALLENGE_SECONDS);
+        throw error;
+      });
       await closeCurrent(c);
       jar.write(c, token, access.sessionSeconds);
     },
+    ownersToChoose: (c) => (choices.read(c) ?? '').split('.').flatMap((owner) => chosenOwner(owner) ?? []),
     async signOut(c) {
       await closeCurrent(c);
       jar.clear(c);

@@ -1,19 +1,17 @@
-import { and, eq, inArray, ne, type SQL } from 'drizzle-orm';
 import { sha256 } from '../../intent/hash.ts';
 import type { AccessSettings } from '../../settings/access.ts';
 import type { MappedOwner } from '../../settings/sign-in.ts';
-import type { Database, Sql } from '../../store/database.ts';
+import type { Database } from '../../store/database.ts';
 import { findValidKey } from '../../store/keys.ts';
-import { findPerson, selectPeople } from '../../store/people.ts';
-import { apiKeys } from '../../store/schema/keys.ts';
-import { passkeys, people, type SignInMethod } from '../../store/schema/people.ts';
+import type { SignInMethod } from '../../store/schema/people.ts';
 import type { RequestContext } from '../context.ts';
+import { approverOf } from './approvers.ts';
 
 /** What a caller has proved. It says nothing about what they may do. */
 export interface Proof {
   method: SignInMethod;
   identity: string;
-  /** Which of the owners that have named a wallet or an OIDC subject. The default is the first to name it. */
+  /** Which of the owners that have named a wallet or an OIDC subject. */
   ownerId?: string | null | undefined;
 }
 
@@ -49,45 +47,13 @@ function configuredGrants(access: AccessSettings): Map<string, Grant> {
   return grants;
 }
 
-function holdersOf(sql: Sql, { method, identity }: Proof): SQL | undefined {
-  if (method === 'wallet') return eq(people.wallet, identity);
-  if (method === 'passkey') {
-    const holder = sql
-      .select({ id: passkeys.personId })
-      .from(passkeys)
-      .where(eq(passkeys.credentialId, identity));
-    return inArray(people.id, holder);
-  }
-  const issuer = identity.slice(0, identity.indexOf(' '));
-  return and(eq(people.oidcIssuer, issuer), eq(people.oidcSubject, identity.slice(issuer.length + 1)));
-}
-
-const personWith = (sql: Sql, proof: Proof): SQL | undefined =>
-  and(holdersOf(sql, proof), proof.ownerId ? eq(apiKeys.ownerId, proof.ownerId) : undefined);
-
-const MAX_OTHER_OWNERS = 50;
-
-/** An address or a subject is no secret, so any owner can name it. Only its holder learns who else has. */
-export async function otherOwners(
-  sql: Sql,
-  { role, ownerId, credentialId }: RequestContext,
-): Promise<string[]> {
-  const method = (['wallet', 'oidc'] as const).find((shared) => credentialId.startsWith(`${shared}:`));
-  if (!method || role !== 'approver' || ownerId === null) return [];
-  const holders = holdersOf(sql, { method, identity: credentialId.slice(method.length + 1) });
-  const found = await selectPeople(sql, and(holders, ne(apiKeys.ownerId, ownerId)), MAX_OTHER_OWNERS);
-  return found.map(({ key }) => key.ownerId);
-}
-
 export function createIdentify({ sql }: Database, access: AccessSettings): Identify {
   const configured = configuredGrants(access);
 
   async function storedGrant(proof: Proof): Promise<Grant | undefined> {
     if (proof.method === 'oidc' && !proof.identity.startsWith(`${access.oidc?.issuer} `)) return undefined;
     const key =
-      proof.method === 'key'
-        ? await findValidKey(sql, proof.identity)
-        : (await findPerson(sql, personWith(sql, proof)))?.key;
+      proof.method === 'key' ? await findValidKey(sql, proof.identity) : (await approverOf(sql, proof))?.key;
     if (!key) return undefined;
     return {
       role: key.role,

@@ -3,9 +3,10 @@ import type { Services } from '../../pipeline/services.ts';
 import type { AccessSettings } from '../../settings/access.ts';
 import type { SignInMethod } from '../../store/schema/people.ts';
 import type { RequestContext } from '../context.ts';
+import { otherOwners } from './approvers.ts';
 import { type Browser, createBrowser } from './browser.ts';
 import { createChallenges } from './challenges.ts';
-import { createIdentify, keyProof, otherOwners } from './identities.ts';
+import { createIdentify, keyProof } from './identities.ts';
 import { createOidc } from './oidc.ts';
 import { createPeople, type People } from './people.ts';
 import { createSessions, type Sessions } from './sessions.ts';
@@ -18,7 +19,7 @@ export type { InvitationLink, PasskeyView, PersonView, SessionView } from './vie
 
 const JWT = /^ey[\w-]+\.[\w-]+\.[\w-]+$/;
 
-export interface SignIn extends People, Pick<Browser, 'session' | 'authoriseChange'> {
+export interface SignIn extends People, Pick<Browser, 'session' | 'authoriseChange' | 'ownersToChoose'> {
   /** Which ways of signing in work at the address that this request came to. */
   methods(c: Context): Record<SignInMethod, boolean>;
   /** An owner gets those of all its people; anyone else gets their own. */
@@ -45,6 +46,7 @@ export function createSignIn(services: Services, access: AccessSettings): SignIn
     ...createPeople(services, access),
     session: (c) => browser.session(c),
     authoriseChange: (c) => browser.authoriseChange(c),
+    ownersToChoose: (c) => browser.ownersToChoose(c),
     methods(c) {
       const site = knownSite(c, access);
       return {

@@ -23,6 +23,21 @@ export interface OidcClient {
   subjectOfBearer(token: string, audience: string): Promise<string | null>;
 }
 
+/**
+ * Post comes first where it is listed: Basic escapes a secret's "-", "." and "_", which Google does not undo.
+ * Other providers list both, and take only the one that the client was registered with.
+ */
+function authMethods(metadata: client.ServerMetadata, secret: string | undefined): client.ClientAuth[] {
+  if (!secret) return [client.None()];
+  const listsPost = metadata.token_endpoint_auth_methods_supported?.includes('client_secret_post');
+  return [...(listsPost ? [client.ClientSecretPost(secret)] : []), client.ClientSecretBasic(secret)];
+}
+
+/** A provider that does not know the client has not spent the code. */
+const refusesClient = (error: unknown): boolean =>
+  error instanceof client.WWWAuthenticateChallengeError ||
+  (error instanceof client.ResponseBodyError && (error.status === 401 || error.error === 'invalid_client'));
+
 export async function discover({
   issuer,
   clientId,
@@ -41,21 +56,33 @@ export async function discover({
     return lockedFetch(endpoint, LIMITS);
   };
 
-  const config = await client.discovery(
-    new URL(issuer),
-    clientId ?? 'none',
-    { id_token_signed_response_alg: algorithm, [client.clockTolerance]: CLOCK_TOLERANCE_SECONDS },
-    clientSecret ? client.ClientSecretBasic(clientSecret) : client.None(),
-    {
-      [client.customFetch]: through(lockedFetch(issuer, LIMITS)),
-      execute: onLoopback ? [client.allowInsecureRequests] : [],
-    },
-  );
+  const id = clientId ?? 'none';
+  const ours = { id_token_signed_response_alg: algorithm, [client.clockTolerance]: CLOCK_TOLERANCE_SECONDS };
+  const config = await client.discovery(new URL(issuer), id, ours, client.None(), {
+    [client.customFetch]: through(lockedFetch(issuer, LIMITS)),
+    execute: onLoopback ? [client.allowInsecureRequests] : [],
+  });
   const metadata = config.serverMetadata();
   if (metadata.issuer !== issuer) throw new Error('OIDC_ISSUER must be exactly as the provider writes it.');
   if (!metadata.jwks_uri) throw new Error('The provider publishes no keys.');
-  config[client.customFetch] = through((url, init) => lockedTo(metadata.token_endpoint)(url, init));
   const keys = createRemoteJWKSet(new URL(metadata.jwks_uri), { [joseFetch]: lockedTo(metadata.jwks_uri) });
+
+  async function exchange(callback: URL, { state, nonce, verifier }: Flow): Promise<string> {
+    const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };
+    let refusal: unknown;
+    for (const method of authMethods(metadata, clientSecret)) {
+      const asClient = new client.Configuration(metadata, id, ours, method);
+      asClient[client.customFetch] = through(lockedTo(metadata.token_endpoint));
+      if (onLoopback) client.allowInsecureRequests(asClient);
+      try {
+        return (await client.authorizationCodeGrant(asClient, callback, checks)).id_token ?? '';
+      } catch (error) {
+        if (!refusesClient(error)) throw error;
+        refusal = error;
+      }
+    }
+    throw refusal;
+  }
 
   async function subjectOf(token: string, audience: string): Promise<string | null> {
     if (!keys.fresh) await keys.reload();
@@ -87,10 +114,8 @@ export async function discover({
         ...pkce,
       }).href;
     },
-    async redeem(callback, { state, nonce, verifier }) {
-      const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };
-      const { id_token: idToken = '' } = await client.authorizationCodeGrant(config, callback, checks);
-      const subject = await subjectOf(idToken, config.clientMetadata().client_id);
+    async redeem(callback, flow) {
+      const subject = await subjectOf(await exchange(callback, flow), id);
       if (subject === null) throw new Error('The ID token is not validly signed.');
       return subject;
     },

@@ -32,12 +32,15 @@ export async function readJson<Output>(c: Context, schema: z.ZodType<Output>): P
   return checked(schema, body);
 }
 
+export const backToSignIn = ({ code }: Refusal, next: string): string =>
+  `/sign-in?${new URLSearchParams({ error: code, next }).toString()}`;
+
 /** For a step that the browser navigates to: a refusal leads back to the sign-in page, which explains its code. */
 export async function navigate(c: Context, next: string, step: () => Promise<string>): Promise<Response> {
   const location = await step().catch((error: unknown) => {
     const refusal = asRefusal(error);
     if (!refusal) throw error;
-    return `/sign-in?${new URLSearchParams({ error: refusal.code, next }).toString()}`;
+    return backToSignIn(refusal, next);
   });
   return c.redirect(location, 303);
 }

@@ -6,11 +6,12 @@ import * as z from 'zod';
 import { accountIdSchema } from '../../intent/address.ts';
 import { Refusal } from '../../intent/refusal.ts';
 import { idSchema } from '../../intent/text.ts';
+import { OwnerNotChosen } from './approvers.ts';
 import { readForm } from './browser.ts';
 import type * as Sep10 from './sep10.ts';
 import type { Opening } from './sessions.ts';
 import { assertOwnPage, localPath, requireSite } from './site.ts';
-import { checked, type Parts, readJson } from './steps.ts';
+import { backToSignIn, checked, type Parts, readJson } from './steps.ts';
 
 const querySchema = z.object({
   account: accountIdSchema,
@@ -100,7 +101,13 @@ export function walletSteps({ services, access, sessions, browser, challenges }:
     .post('/sign-in/wallet', async (c) => {
       assertOwnPage(c, access);
       const answer = await readJson(c, answerSchema);
-      await browser.signIn(c, await prove(c, answer));
-      return c.json({ next: localPath(answer.next) });
+      const next = localPath(answer.next);
+      try {
+        await browser.signIn(c, await prove(c, answer));
+        return c.json({ next });
+      } catch (error) {
+        if (!(error instanceof OwnerNotChosen)) throw error;
+        return c.json({ next: backToSignIn(error, next) });
+      }
     });
 }

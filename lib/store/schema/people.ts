@@ -13,6 +13,8 @@ export const people = pgTable(
     oidcIssuer: text(),
     oidcSubject: text(),
     wallet: text(),
+    /** When they first signed in for this owner. Until then the owner has only named them. */
+    acceptedAt: instant(),
     invitationHash: text().unique(),
     invitationExpiresAt: instant(),
   },
