@@ -17,6 +17,7 @@ const ERRORS = new Map([
   ['oidc_failed', 'Single sign-on did not succeed. Try again.'],
   ['oidc_unavailable', 'The single sign-on provider does not answer.'],
   ['not_configured', 'That way of signing in is not set up here.'],
+  ['choose_owner', 'More than one owner has named you. Choose the one that you know, and sign in again.'],
   ['rate_limited', 'Too many attempts. Wait a minute.'],
   ['signed_out', 'Your session had ended, so nothing was changed. Sign in and repeat it.'],
 ]);
@@ -26,6 +27,10 @@ export async function signInPage(c: Context, { config }: Services, signIn: SignI
   const next = localPath(c.req.query('next'));
   const owner = chosenOwner(c.req.query('owner'));
   const error = c.req.query('error');
+  const choices = (error === 'choose_owner' ? signIn.ownersToChoose(c) : []).map(
+    (name) =>
+      html`<a class="button" href="${link('/sign-in', { next, owner: name })}">Sign in for ${name}</a>`,
+  );
   return {
     title: 'Sign in',
     wallets: methods.wallet,
@@ -35,6 +40,7 @@ export async function signInPage(c: Context, { config }: Services, signIn: SignI
         <p class="muted">To see and decide what your agents pay.</p>
       </div>
       ${error && html`<div role="alert">${notice('bad', ERRORS.get(error) ?? 'Signing in did not succeed. Try again.')}</div>`}
+      ${choices}
       <form class="stack tight">
         ${methods.passkey && scriptButton('passkey-sign-in', { next }, [icon('key'), 'Sign in with a passkey'], 'primary')}
         ${methods.oidc && html`<a class="button" href="${link('/sign-in/oidc', { next, owner })}">Use single sign-on</a>`}
