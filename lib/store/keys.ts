@@ -1,15 +1,17 @@
 import { randomBytes } from 'node:crypto';
-import { and, eq, gt, isNotNull, isNull, or } from 'drizzle-orm';
+import { and, eq, gt, isNotNull, isNull, lte, or, sql } from 'drizzle-orm';
 import { sha256 } from '../intent/hash.ts';
 import { API_KEY_PREFIX } from '../intent/patterns.ts';
 import { NOW, one, param, prepared, type Sql } from './database.ts';
-import { type ApiKey, apiKeys } from './schema/keys.ts';
+import { type ApiKey, apiKeys, replacedKeys } from './schema/keys.ts';
 
 export type NewKey = Omit<typeof apiKeys.$inferInsert, 'hash'>;
 
+const newApiKey = (): string => API_KEY_PREFIX + randomBytes(32).toString('base64url');
+
 /** The key itself is returned this once and stored nowhere. */
 export async function insertKey(tx: Sql, key: NewKey): Promise<{ key: ApiKey; apiKey: string }> {
-  const apiKey = API_KEY_PREFIX + randomBytes(32).toString('base64url');
+  const apiKey = newApiKey();
   const rows = await tx
     .insert(apiKeys)
     .values({ ...key, hash: sha256(apiKey) })
@@ -17,12 +19,39 @@ export async function insertKey(tx: Sql, key: NewKey): Promise<{ key: ApiKey; ap
   return { key: one(rows), apiKey };
 }
 
+/** Gives the row a new key. The one that it had, and any before that, work no longer than `graceEndsAt`. */
+export async function replaceKey(
+  tx: Sql,
+  { id, hash, expiresAt }: ApiKey,
+  graceEndsAt: Date,
+): Promise<{ key: ApiKey; apiKey: string }> {
+  const ofKey = eq(replacedKeys.keyId, id);
+  await tx
+    .update(replacedKeys)
+    .set({ expiresAt: graceEndsAt })
+    .where(and(ofKey, gt(replacedKeys.expiresAt, graceEndsAt)));
+  await tx.insert(replacedKeys).values({ hash, keyId: id, expiresAt: graceEndsAt });
+  await tx.delete(replacedKeys).where(and(ofKey, lte(replacedKeys.expiresAt, NOW)));
+  const apiKey = newApiKey();
+  const rows = await tx
+    .update(apiKeys)
+    .set({ hash: sha256(apiKey), expiresAt })
+    .where(eq(apiKeys.id, id))
+    .returning();
+  return { key: one(rows), apiKey };
+}
+
 const selectValid = prepared('valid_key', (db) => {
   const { id, role, ownerId, subject, agentIds, hash, revokedAt, expiresAt } = apiKeys;
+  const inGrace = db
+    .select({ id: replacedKeys.keyId })
+    .from(replacedKeys)
+    .where(and(eq(replacedKeys.hash, param('hash')), gt(replacedKeys.expiresAt, NOW)));
+  const given = or(eq(hash, param('hash')), sql`${id} = ${inGrace}`);
   return db
     .select({ id, role, ownerId, subject, agentIds })
     .from(apiKeys)
-    .where(and(eq(hash, param('hash')), isNull(revokedAt), or(isNull(expiresAt), gt(expiresAt, NOW))));
+    .where(and(given, isNull(revokedAt), or(isNull(expiresAt), gt(expiresAt, NOW))));
 });
 
 export type ValidKey = Pick<ApiKey, 'id' | 'role' | 'ownerId' | 'subject' | 'agentIds'>;

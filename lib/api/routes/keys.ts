@@ -3,14 +3,23 @@ import * as z from 'zod';
 import { MAX_LENGTH } from '../../intent/patterns.ts';
 import { notFound } from '../../intent/refusal.ts';
 import { idSchema, labelSchema } from '../../intent/text.ts';
-import { issueKey, revokeKey } from '../../pipeline/agents/keys.ts';
+import { issueKey, revokeKey, rotateKey } from '../../pipeline/agents/keys.ts';
+import type { Services } from '../../pipeline/services.ts';
 import { before, mapPage, toPage } from '../../store/page.ts';
-import { apiKeys } from '../../store/schema/keys.ts';
-import { assertReach, ownerIdOf } from '../context.ts';
+import { type ApiKey, apiKeys } from '../../store/schema/keys.ts';
+import { assertReach, ownerIdOf, type RequestContext } from '../context.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 import { keyView, keyViewSchema } from '../views.ts';
 
 const MAX_AGENTS_PER_KEY = 200;
+const DEFAULT_GRACE_SECONDS = 3600;
+const MAX_GRACE_SECONDS = 30 * 86_400;
+const WANTS_REPLY = /(?:^|[,;\s])return\s*=\s*"?representation/i;
+
+const expirySchema = z.iso
+  .datetime({ offset: true })
+  .transform((text) => new Date(text))
+  .refine((date) => date.getTime() > Date.now() && date.getUTCFullYear() < 10_000, 'must be in the future');
 
 const newKeySchema = z
   .strictObject({
@@ -21,19 +30,48 @@ const newKeySchema = z
       .min(1)
       .max(MAX_AGENTS_PER_KEY)
       .transform((ids) => [...new Set(ids)]),
-    expiresAt: z.iso
-      .datetime({ offset: true })
-      .transform((text) => new Date(text))
-      .refine(
-        (date) => date.getTime() > Date.now() && date.getUTCFullYear() < 10_000,
-        'must be in the future',
-      )
-      .optional(),
+    expiresAt: expirySchema.optional(),
   })
   .refine(({ role, agentIds }) => role !== 'agent' || agentIds.length === 1, {
     path: ['agentIds'],
     error: 'an agent’s key is for exactly one agent',
   });
+
+const rotationSchema = z.strictObject({
+  graceSeconds: z
+    .int()
+    .min(0)
+    .max(MAX_GRACE_SECONDS)
+    .default(DEFAULT_GRACE_SECONDS)
+    .describe('How long the old key goes on working.'),
+  expiresAt: expirySchema.optional().describe('For the new key. The default is the old one’s.'),
+});
+export type RotationInput = z.input<typeof rotationSchema>;
+
+const rotatedSchema = keyViewSchema.extend({
+  apiKey: z.string().describe('Shown this once.'),
+  oldKeyExpiresAt: z.iso.datetime(),
+});
+export type RotatedView = z.output<typeof rotatedSchema>;
+
+const revocationSchema = z.object({
+  cancelledIntents: z.array(z.string()),
+  cancelledSchedules: z.array(z.string()),
+  withdrawnVotes: z.array(z.string()).describe('The approvals that have lost its vote.'),
+  unfinishedIntents: z
+    .int()
+    .describe('Those with a live envelope, which may land, and any that are yet to be cancelled.'),
+});
+export type RevocationView = z.output<typeof revocationSchema>;
+
+async function reachKey({ db }: Services, caller: RequestContext, id: string): Promise<ApiKey> {
+  const [key] = await db.sql
+    .select()
+    .from(apiKeys)
+    .where(and(eq(apiKeys.id, id), eq(apiKeys.ownerId, ownerIdOf(caller))));
+  if (!key) throw notFound('key');
+  return key;
+}
 
 const identitySchema = z.object({
   role: z.enum(['agent', 'approver', 'owner', 'operator']),
@@ -96,19 +134,32 @@ export const keyRoutes: Route[] = [
     },
   }),
   route({
+    method: 'POST',
+    path: '/v1/keys/:id/rotate',
+    summary: 'Replace a key, keeping its id, its subject and its work',
+    roles: ['owner'],
+    body: { schema: rotationSchema },
+    replies: { 200: rotatedSchema },
+    async handle({ c, services, caller, id, body }) {
+      const { key, apiKey, oldKeyExpiresAt } = await rotateKey(
+        services,
+        caller,
+        await reachKey(services, caller, id),
+        body,
+      );
+      return c.json({ ...keyView(key), apiKey, oldKeyExpiresAt: oldKeyExpiresAt.toISOString() });
+    },
+  }),
+  route({
     method: 'DELETE',
     path: '/v1/keys/:id',
-    summary: 'Revoke a key, with its waiting intents and its votes',
+    summary: 'Revoke a key, with its waiting intents, its schedules and its votes',
     roles: ['owner'],
-    replies: { 204: null },
+    headers: { Prefer: '"return=representation" answers 200, with what was cancelled.' },
+    replies: { 200: revocationSchema, 204: null },
     async handle({ c, services, caller, id }) {
-      const [key] = await services.db.sql
-        .select()
-        .from(apiKeys)
-        .where(and(eq(apiKeys.id, id), eq(apiKeys.ownerId, ownerIdOf(caller))));
-      if (!key) throw notFound('key');
-      await revokeKey(services, caller, key);
-      return c.body(null, 204);
+      const revocation = await revokeKey(services, caller, await reachKey(services, caller, id));
+      return WANTS_REPLY.test(c.req.header('prefer') ?? '') ? c.json(revocation) : c.body(null, 204);
     },
   }),
 ];

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import type { NewKey } from '../../client/index.ts';
-import { type LimitOption, limitOption } from '../options.ts';
+import type { NewKey, Revocation } from '../../client/index.ts';
+import { type LimitOption, limitOption, wholeNumber } from '../options.ts';
 import type { Session } from '../session.ts';
 import { fields, quoted } from '../text.ts';
 
@@ -10,8 +10,19 @@ export const newKeyLines = (apiKey: string): string[] => [
   `  ${apiKey}`,
 ];
 
+const revocationLines = (revocation: Revocation): string[] => [
+  ...revocation.cancelledIntents.map((id) => `Cancelled intent ${id}.`),
+  ...revocation.cancelledSchedules.map((id) => `Cancelled schedule ${id}.`),
+  ...revocation.withdrawnVotes.map((id) => `Withdrew its vote on ${id}.`),
+  ...(revocation.unfinishedIntents > 0
+    ? [`Unfinished intents: ${revocation.unfinishedIntents}. One with a live envelope may still be paid.`]
+    : []),
+];
+
 export function addKeyCommands(program: Command, session: Session): void {
-  const keys = program.command('keys').description('issue and revoke the keys of agents and approvers');
+  const keys = program
+    .command('keys')
+    .description('issue, rotate and revoke the keys of agents and approvers');
 
   keys
     .command('list')
@@ -54,10 +65,30 @@ export function addKeyCommands(program: Command, session: Session): void {
     );
 
   keys
+    .command('rotate <id>')
+    .description('replace a key, keeping its waiting intents, its schedules and its votes')
+    .option(
+      '--grace <seconds>',
+      'how long the old key goes on working (default: an hour)',
+      wholeNumber(0, 30 * 86_400),
+    )
+    .option('--expires <time>', 'for the new key (default: as the old one)')
+    .action(async (id: string, { grace, expires }: { grace?: number; expires?: string }) => {
+      const key = await session.client.keys.rotate(id, { graceSeconds: grace, expiresAt: expires });
+      const lines = fields({
+        Id: key.id,
+        Subject: quoted(key.subject),
+        Expires: key.expiresAt,
+        'Old key ends': key.oldKeyExpiresAt,
+      });
+      session.show(key, [...lines, ...newKeyLines(key.apiKey)]);
+    });
+
+  keys
     .command('revoke <id>')
     .description('revoke a key, with its waiting intents, its schedules and its votes')
     .action(async (id: string) => {
-      await session.client.keys.revoke(id);
-      session.show({ id, revoked: true }, [`Revoked ${id}.`]);
+      const revocation = await session.client.keys.revoke(id);
+      session.show({ id, revoked: true, ...revocation }, [`Revoked ${id}.`, ...revocationLines(revocation)]);
     });
 }

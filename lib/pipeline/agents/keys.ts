@@ -1,16 +1,18 @@
 import { and, eq, inArray, sql } from 'drizzle-orm';
+import { Refusal } from '../../intent/refusal.ts';
 import type { Books } from '../../store/books.ts';
-import type { Actor } from '../../store/chain.ts';
-import { NOW, one } from '../../store/database.ts';
-import { insertKey, type NewKey } from '../../store/keys.ts';
+import type { ActivityRecord, Actor } from '../../store/chain.ts';
+import { addSeconds, NOW, one, type Sql } from '../../store/database.ts';
+import { insertKey, type NewKey, replaceKey } from '../../store/keys.ts';
 import { cancelSchedules } from '../../store/schedules.ts';
 import { approvals } from '../../store/schema/approvals.ts';
 import { intents, UNFINISHED } from '../../store/schema/intents.ts';
 import { type ApiKey, apiKeys } from '../../store/schema/keys.ts';
+import { people } from '../../store/schema/people.ts';
 import { schedules } from '../../store/schema/schedules.ts';
 import { saveApproval } from '../people/approvals.ts';
 import { cancelWaiting } from '../cancel.ts';
-import { changeAgents } from '../change.ts';
+import { type Change, changeAgents } from '../change.ts';
 import type { Services } from '../services.ts';
 
 export const keyDetails = ({ id, role, subject }: ApiKey): Record<string, unknown> => ({
@@ -35,6 +37,35 @@ export function issueKey(
   });
 }
 
+export interface Rotation {
+  graceSeconds: number;
+  /** By default the key keeps the expiry that it has. */
+  expiresAt?: Date | undefined;
+}
+
+/** The key keeps its id, and with that its subject, its waiting intents, its schedules and its votes. */
+export function rotateKey(
+  services: Services,
+  actor: Actor,
+  { id, agentIds }: ApiKey,
+  { graceSeconds, expiresAt }: Rotation,
+): Promise<{ key: ApiKey; apiKey: string; oldKeyExpiresAt: Date }> {
+  return changeAgents(services, agentIds, actor, async (tx, changes) => {
+    const { now } = one(changes).books;
+    const key = one(await tx.select().from(apiKeys).where(eq(apiKeys.id, id)));
+    if (key.revokedAt || (key.expiresAt && key.expiresAt <= now))
+      throw new Refusal(409, 'key_ended', 'This key is revoked or has expired. Issue a new one.');
+    if ((await tx.$count(people, eq(people.id, id))) > 0)
+      throw new Refusal(409, 'not_a_key', 'This is a person who signs in, and has no key.');
+    const ends = [addSeconds(now, graceSeconds), key.expiresAt ?? Infinity, expiresAt ?? Infinity];
+    const oldKeyExpiresAt = new Date(Math.min(...ends.map(Number)));
+    const rotated = await replaceKey(tx, { ...key, expiresAt: expiresAt ?? key.expiresAt }, oldKeyExpiresAt);
+    const details = { ...keyDetails(key), oldKeyExpiresAt: oldKeyExpiresAt.toISOString() };
+    for (const { books } of changes) books.record({ event: 'key.rotated', details });
+    return { ...rotated, oldKeyExpiresAt };
+  });
+}
+
 /** Gate 3 counts votes again, so an approved intent that has not been signed goes back to its approvers. */
 async function withdrawVotes(books: Books, keyId: string): Promise<void> {
   const unfinished = books.tx
@@ -56,20 +87,40 @@ async function withdrawVotes(books: Books, keyId: string): Promise<void> {
   }
 }
 
+export interface Revocation {
+  cancelledIntents: string[];
+  cancelledSchedules: string[];
+  /** The ids of the approvals. */
+  withdrawnVotes: string[];
+  unfinishedIntents: number;
+}
+
+async function revocationOf(tx: Sql, changes: Change[], key: ApiKey): Promise<Revocation> {
+  const recorded = (name: string): ActivityRecord[] =>
+    changes.flatMap(({ books }) => books.records).filter(({ event }) => event === name);
+  const ofKey = and(inArray(intents.agentId, key.agentIds), eq(intents.keyId, key.id));
+  return {
+    cancelledIntents: recorded('intent.cancelled').flatMap(({ intentId }) => intentId ?? []),
+    cancelledSchedules: recorded('schedule.cancelled').map(({ details }) => String(details?.scheduleId)),
+    withdrawnVotes: recorded('approval.vote_withdrawn').map(({ details }) => String(details?.approvalId)),
+    unfinishedIntents: await tx.$count(intents, and(ofKey, UNFINISHED)),
+  };
+}
+
 /** The key stops working, and its waiting intents, schedules and votes go with it, in one transaction. */
-export function revokeKey(services: Services, actor: Actor, key: ApiKey): Promise<void> {
+export function revokeKey(services: Services, actor: Actor, key: ApiKey): Promise<Revocation> {
   return changeAgents(services, key.agentIds, actor, async (tx, changes) => {
     const revoked = await tx
       .update(apiKeys)
       .set({ revokedAt: NOW })
       .where(and(eq(apiKeys.id, key.id), sql`revoked_at is null`))
       .returning({ id: apiKeys.id });
-    if (revoked.length === 0) return;
-    for (const change of changes) {
+    for (const change of revoked.length > 0 ? changes : []) {
       change.books.record({ event: 'key.revoked', details: keyDetails(key) });
       await cancelWaiting(change, 'The key that submitted it was revoked.', eq(intents.keyId, key.id));
       await cancelSchedules(change.books, 'The key that made it was revoked.', eq(schedules.keyId, key.id));
       await withdrawVotes(change.books, key.id);
     }
+    return revocationOf(tx, changes, key);
   });
 }

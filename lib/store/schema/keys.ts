@@ -19,3 +19,16 @@ export const apiKeys = pgTable(
   (table) => [index().on(table.ownerId, table.serial)],
 );
 export type ApiKey = typeof apiKeys.$inferSelect;
+
+/** What a key was before a rotation. Until it expires it opens that key, so all that either does is one key's work. */
+export const replacedKeys = pgTable(
+  'replaced_keys',
+  {
+    hash: text().primaryKey(),
+    keyId: text()
+      .notNull()
+      .references(() => apiKeys.id),
+    expiresAt: instant().notNull(),
+  },
+  (table) => [index().on(table.keyId)],
+);
