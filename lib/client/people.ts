@@ -22,13 +22,20 @@ export const approvalsOf = (send: Send): Approvals => ({
 export interface Keys {
   create(key: T.NewKey): Promise<T.WithApiKey<T.Key>>;
   list(): List<T.Key>;
-  revoke(id: string): Promise<void>;
+  /** The key keeps its id, its subject and its work. The old one works until `oldKeyExpiresAt`. */
+  rotate(id: string, rotation?: T.Rotation): Promise<T.RotatedKey>;
+  revoke(id: string): Promise<T.Revocation>;
 }
 
 export const keysOf = (send: Send): Keys => ({
   create: async (body) => (await send<T.WithApiKey<T.Key>>({ method: 'POST', path: '/v1/keys', body })).body,
   list: () => list(send, '/v1/keys'),
-  revoke: async (id) => remove(send, at`/v1/keys/${id}`),
+  rotate: async (id, body) =>
+    (await send<T.RotatedKey>({ method: 'POST', path: at`/v1/keys/${id}/rotate`, body })).body,
+  async revoke(id) {
+    const headers = { prefer: 'return=representation' };
+    return (await send<T.Revocation>({ method: 'DELETE', path: at`/v1/keys/${id}`, headers })).body;
+  },
 });
 
 type AddedPerson = T.Person & { invitation: T.InvitationLink | null };

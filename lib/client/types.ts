@@ -6,6 +6,11 @@ import type { Policy, PolicyInput } from '../policy/schema.ts';
 // Types only: the client runs none of the server's code.
 export type { BalanceView as Balance, BudgetView as Budget } from '../api/funds.ts';
 export type { InstructionView as Instruction } from '../api/routes/instructions.ts';
+export type {
+  RevocationView as Revocation,
+  RotatedView as RotatedKey,
+  RotationInput as Rotation,
+} from '../api/routes/keys.ts';
 export type { PlacedView as Placed } from '../api/routes/payments.ts';
 export type { ScheduleView as Schedule } from '../api/routes/schedules.ts';
 export type { LaneView as Lane } from '../api/routes/lanes.ts';

@@ -151,6 +151,7 @@ export async function startLivedIn(databaseUrl, stateFile) {
     const retired = await purser.agent();
     await spend(purser, agent, contracts, usdc);
     await Promise.all([retire(purser, retired), awaitWallet(purser, agent), addPerson(purser, agent)]);
+    await accepted(purser.owner.post(`/v1/keys/${(await agent.approver('dan')).id}/rotate`));
     await accepted(agent.setPolicy({ unknownDestination: 'requires_approval' }));
     return { ...purser, stop, main: agent, approver: await agent.approver(), contracts, asset: usdc.asset };
   } catch (error) {

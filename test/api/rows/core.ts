@@ -197,6 +197,13 @@ export const rows = [
   },
   { route: 'GET /v1/keys', roles: ['owner'], status: 200 },
   {
+    route: 'POST /v1/keys/:id/rotate',
+    roles: ['owner'],
+    status: 200,
+    owned: true,
+    request: async ({ agent }) => ({ path: `/v1/keys/${(await agent.approver('erin')).id}/rotate` }),
+  },
+  {
     route: 'DELETE /v1/keys/:id',
     roles: ['owner'],
     status: 204,
