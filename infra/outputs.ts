@@ -12,13 +12,14 @@ interface Deployed {
   database: Database;
   ownerKeys: ISecret;
   operatorKey: ISecret;
+  encryptionKey: ISecret;
   monitoring: Monitoring;
 }
 
 /** What `cdk deploy` prints at the end, sorted by name: the operator's next steps. */
 export function addOutputs(
   scope: Construct,
-  { deployment, front, database, ownerKeys, operatorKey, monitoring }: Deployed,
+  { deployment, front, database, ownerKeys, operatorKey, encryptionKey, monitoring }: Deployed,
 ): void {
   const { region } = Stack.of(scope);
   const output = (id: string, description: string, value: string): void => {
@@ -34,6 +35,11 @@ export function addOutputs(
     `https://${region}.console.aws.amazon.com/cloudwatch/home?region=${region}#dashboards:name=${monitoring.dashboard.dashboardName}`,
   );
   output('DatabaseId', 'For databaseRestoreFrom, to restore a point in time', database.resourceId);
+  output(
+    'EncryptionKeyArn',
+    'A database that moves to another stack needs its value',
+    encryptionKey.secretArn,
+  );
   if (deployment.hold) output('Held', 'Nothing is paid', 'To pay again, remove hold and deploy');
   if (front.domainTarget) {
     output(

@@ -15,6 +15,7 @@ import { addPlanning } from './planning.ts';
 import { type Deployment, parseProps, type PurserProps } from './props.ts';
 import { PurserQueue } from './queue.ts';
 import { originOf } from './restore.ts';
+import { retain } from './retain.ts';
 import { generatedSecret } from './secrets.ts';
 import { addSignerMemory } from './signer-memory.ts';
 import { equipSigner, signerRoleName } from './signing.ts';
@@ -85,8 +86,12 @@ export class Purser extends Construct {
     equipSigner(signer, deployment);
     addSignerMemory(this, signer, deployment.name);
 
+    const encryptionKey = generatedSecret(this, 'EncryptionKey', "Encrypts Purser's webhooks", 'key');
+    // The database outlives the stack, and its webhooks cannot be read without this.
+    retain(encryptionKey);
     for (const fn of core) {
       database.connect(fn);
+      fn.readSecret('ENCRYPTION_KEY_SECRET_ID', encryptionKey);
       fn.configure(pipelineVariables(deployment));
     }
     connectToLedger(this, core, deployment);
@@ -118,7 +123,7 @@ export class Purser extends Construct {
       functions: [...core, signer, notifier, ...(planning ? [planning.planner] : [])],
       queues: [work, sign, signed, notify, notified, ...(planning ? [planning.plan, planning.planned] : [])],
     });
-    addOutputs(this, { deployment, front, database, ownerKeys, operatorKey, monitoring });
+    addOutputs(this, { deployment, front, database, ownerKeys, operatorKey, encryptionKey, monitoring });
     this.url = front.url;
     this.ownerKeys = ownerKeys;
     this.operatorKey = operatorKey;

@@ -1,4 +1,5 @@
 import type { Services } from '../pipeline/services.ts';
+import { loadEncryptionKey } from '../platform/encryption.ts';
 import { systemRuntime as runtime } from '../platform/runtime.ts';
 import type { NetworkSettings } from '../settings/network.ts';
 import { readPipelineConfig } from '../settings/pipeline.ts';
@@ -8,6 +9,7 @@ import { watchLedger } from '../stellar/watch.ts';
 import { openPostgres } from '../store/postgres.ts';
 import { connectionTo, hangingUpOnSilence, readLogin } from './database.ts';
 import { log } from './entry.ts';
+import { keptFor } from './lazy.ts';
 import { checkedLedger, checkedSoroban, readNetwork } from './ledger.ts';
 import { createEmfMetrics } from './metrics.ts';
 import { queueAt } from './queues.ts';
@@ -24,6 +26,8 @@ export async function connectServices(
     readLogin(readSecret, required(env, 'DATABASE_SECRET_ID')),
   ]);
   const ledger = checkedLedger(network);
+  const readKey = async (): Promise<string> =>
+    (await readSecret(required(env, 'ENCRYPTION_KEY_SECRET_ID'))).key ?? '';
   const services: Services = {
     config: readPipelineConfig(env, network),
     db: openPostgres(hangingUpOnSilence(connectionTo(env, login)), log),
@@ -34,6 +38,9 @@ export async function connectServices(
     ...(env.PLAN_QUEUE_URL && { plan: queueAt(env, 'PLAN_QUEUE_URL') }),
     notify: queueAt(env, 'NOTIFY_QUEUE_URL'),
     webhooks: readWebhookSettings(env, false),
+    encryptionKey: keptFor(Infinity, () =>
+      loadEncryptionKey('the stack’s EncryptionKey secret', readKey, log),
+    ),
     runtime,
     log,
     metrics: createEmfMetrics(required(env, 'PURSER_DEPLOYMENT')),

@@ -18,6 +18,7 @@ import type { Ledger } from '../stellar/ledger.ts';
 import type { Soroban } from '../stellar/soroban/soroban.ts';
 import { watchLedger } from '../stellar/watch.ts';
 import type { Database } from '../store/database.ts';
+import { localEncryptionKey } from './encryption-key.ts';
 import { createLocalPlanner } from './planner.ts';
 import type { LocalSettings } from './settings.ts';
 import { createLocalSigner } from './signer.ts';
@@ -61,6 +62,7 @@ export async function wireFunctions(
     ...(model && { plan }),
     notify,
     webhooks,
+    encryptionKey: await localEncryptionKey(settings.dataDir, log),
     runtime,
     log,
     metrics,

@@ -26,6 +26,8 @@ export const HEADLINES = {
   'policy.change_pending': 'A change that loosens a policy is waiting, and can still be cancelled',
   'policy.change_applied': 'A change that loosens a policy is now in force',
   'policy.change_cancelled': 'A waiting change to a policy was cancelled',
+  'access.granted': 'A key was issued, or an approver was added or invited',
+  'webhook.removed': 'This webhook was deleted, and will be told nothing more',
   'instruction.failed': 'An instruction failed',
   'schedule.skipped': 'A scheduled run was skipped',
 } as const;
@@ -33,12 +35,15 @@ export const HEADLINES = {
 export type EventType = keyof typeof HEADLINES;
 export const EVENT_TYPES = Object.keys(HEADLINES) as [EventType, ...EventType[]];
 
+/** What the thief of an owner's key would rather keep quiet. */
+export const WARNINGS: EventType[] = ['policy.change_pending', 'access.granted', 'webhook.removed'];
+
 /** The body of a standard webhook. */
 export interface WebhookEvent {
   type: EventType;
   timestamp: string;
   data: {
-    /** Absent for the kill switch and the hold, which stop every agent. */
+    /** Absent for the kill switch and the hold, which stop every agent, and for a webhook's removal. */
     agentId?: string;
     agentName?: string;
     /** Of its record in the agent's, or else the deployment's, activity log. It orders events that arrive out of turn. */
@@ -56,5 +61,10 @@ export interface WebhookEvent {
     policyChangeId?: string | undefined;
     effectiveAt?: string | undefined;
     loosens?: string[] | undefined;
+    keyId?: string | undefined;
+    role?: string | undefined;
+    subject?: string | undefined;
+    webhookId?: string | undefined;
+    removedBy?: string | undefined;
   };
 }

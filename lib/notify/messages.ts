@@ -12,6 +12,8 @@ export const notifyRequestSchema = z.object({
 });
 export type NotifyRequest = z.output<typeof notifyRequestSchema>;
 
+export const MAX_RETRY_AFTER_SECONDS = 86_400;
+
 /** From the notifier: the receiver's status, or why there is none. */
 export const notifyReplySchema = z.object({
   ...attemptFields,
@@ -19,5 +21,6 @@ export const notifyReplySchema = z.object({
     z.int().min(200).max(599),
     z.enum(['refused', 'redirect', 'timeout', 'unreachable', 'too_large']),
   ]),
+  retryAfterSeconds: z.int().min(0).max(MAX_RETRY_AFTER_SECONDS).optional(),
 });
 export type NotifyReply = z.output<typeof notifyReplySchema>;

@@ -3,7 +3,12 @@ import { buildConnector, Client } from 'undici';
 import { type Fetch, lockedFetch, OutboundError } from '../platform/http.ts';
 import type { Logger } from '../platform/log.ts';
 import type { ExecutionQueue, MessageHandler } from '../queue/queue.ts';
-import { type NotifyReply, type NotifyRequest, notifyRequestSchema } from './messages.ts';
+import {
+  MAX_RETRY_AFTER_SECONDS,
+  type NotifyReply,
+  type NotifyRequest,
+  notifyRequestSchema,
+} from './messages.ts';
 import { isPublicAddress, literalAddress, targetProblem } from './target.ts';
 
 const TIMEOUT_MS = 15_000;
@@ -20,6 +25,13 @@ export interface NotifierOptions {
 
 const resolveByDns = async (hostname: string): Promise<string[]> =>
   (await lookup(hostname, { all: true })).map(({ address }) => address);
+
+/** `Retry-After` is a number of seconds, or a date. */
+function secondsToWait(header: string | null): number | undefined {
+  const text = header?.trim() ?? '';
+  const seconds = /^\d+(?:\.\d+)?$/.test(text) ? Number(text) : (Date.parse(text) - Date.now()) / 1000;
+  return seconds >= 0 ? Math.min(Math.ceil(seconds), MAX_RETRY_AFTER_SECONDS) : undefined;
+}
 
 /** The notifier function: one attempt and one reply for each request. It has no database and no secret. */
 export function createNotifier({
@@ -55,20 +67,24 @@ export function createNotifier({
       try {
         const path = url.pathname + url.search;
         const reply = await client.request({ method: 'POST', path, headers, body, signal: init?.signal });
-        // Only the status counts. The receiver's text is never read.
+        // Only the status and this header count. The receiver's text is never read.
         reply.body.on('error', () => {});
-        return new Response(null, { status: reply.statusCode });
+        const [retryAfter = ''] = [reply.headers['retry-after'] ?? []].flat();
+        return new Response(null, { status: reply.statusCode, headers: { 'retry-after': retryAfter } });
       } finally {
         await client.destroy();
       }
     };
 
-  async function attemptOnce(request: NotifyRequest): Promise<NotifyReply['outcome']> {
+  async function attemptOnce(
+    request: NotifyRequest,
+  ): Promise<Pick<NotifyReply, 'outcome' | 'retryAfterSeconds'>> {
     const limits = { timeoutMs: TIMEOUT_MS, maxBytes: 0, signal };
     try {
-      return (await lockedFetch(request.url, limits, transportFor(request))(request.url)).status;
+      const { status, headers } = await lockedFetch(request.url, limits, transportFor(request))(request.url);
+      return { outcome: status, retryAfterSeconds: secondsToWait(headers.get('retry-after')) };
     } catch (error) {
-      if (error instanceof OutboundError) return error.kind;
+      if (error instanceof OutboundError) return { outcome: error.kind };
       throw error;
     }
   }
@@ -77,8 +93,8 @@ export function createNotifier({
     const request = notifyRequestSchema.safeParse(message).data;
     if (!request) throw new Error('The message is malformed, or of a version that this release cannot read.');
     const { deliveryId, attempt } = request;
-    const outcome = await attemptOnce(request);
-    log.info('webhook_attempted', { deliveryId, attempt, outcome });
-    await replies.send({ v: 1, deliveryId, attempt, outcome });
+    const answer = await attemptOnce(request);
+    log.info('webhook_attempted', { deliveryId, attempt, ...answer });
+    await replies.send({ v: 1, deliveryId, attempt, ...answer });
   };
 }

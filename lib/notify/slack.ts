@@ -46,6 +46,8 @@ export function slackMessage({ type, data }: WebhookEvent): object {
         ['Memo', payment?.memo?.value],
         ['Loosens', data.loosens?.join(', ')],
         ['Takes effect', data.effectiveAt],
+        ['Given to', data.subject && `${data.role} ${data.subject}`],
+        ['Deleted by', data.removedBy],
         ['Rule', data.rule],
         ['Transaction', data.txHash],
         ['Why', data.error?.message],

@@ -3,6 +3,7 @@ import type { Pins } from '../intent/pins.ts';
 import type { PlanRequest } from '../model/messages.ts';
 import type { NotifyRequest } from '../notify/messages.ts';
 import type { WebhookSettings } from '../notify/target.ts';
+import type { EncryptionKey } from '../platform/encryption.ts';
 import type { Logger } from '../platform/log.ts';
 import type { Metrics } from '../platform/metrics.ts';
 import type { Runtime } from '../platform/runtime.ts';
@@ -57,6 +58,8 @@ export interface Services {
   plan?: ExecutionQueue<PlanRequest>;
   notify?: ExecutionQueue<NotifyRequest>;
   webhooks?: WebhookSettings;
+  /** Read when it is needed, so that its loss stops no payment. */
+  encryptionKey: () => Promise<EncryptionKey>;
   runtime: Runtime;
   log: Logger;
   metrics: Metrics;

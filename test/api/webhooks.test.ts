@@ -49,12 +49,12 @@ const pause = (agent, services = purser.services) =>
   updateAgent(services, agent.id, SYSTEM, { status: 'paused' });
 const edit = (id, changes) => db.update(deliveries).set(changes).where(eq(deliveries.id, id));
 
-async function listen(fields = {}, status = 200) {
+async function listen(fields = {}, status = 200, who = owner) {
   const token = newKey();
   const path = `/hook/${token}?secret=abc`;
   const receiver = { got: [], status };
   receivers.set(path, receiver);
-  const made = await owner.post('/v1/webhooks', {
+  const made = await who.post('/v1/webhooks', {
     url: `http://127.0.0.1:${server.address().port}${path}`,
     ...fields,
   });
@@ -75,7 +75,10 @@ async function listen(fields = {}, status = 200) {
 
 test('approvals, outcomes and halts arrive signed, and no secret leaks', async () => {
   const [all, some] = [await listen(), await listen({ events: ['agent.halted'] })];
-  const foreign = await createWebhook(purser.services, 'globex', { url: purser.url, format: 'standard' });
+  const { webhook: foreign } = await createWebhook(purser.services, 'globex', {
+    url: purser.url,
+    format: 'standard',
+  });
   const agent = await newAgent({ haltAfterFailures: 1 });
   const waiting = (await agent.pay('60')).body;
   await approve(owner, waiting);
@@ -104,9 +107,18 @@ test('approvals, outcomes and halts arrive signed, and no secret leaks', async (
 });
 
 test('every owner hears of the kill switch, and none of its reason', async () => {
-  const [mine, slack, theirs] = [await listen(), await listen({ format: 'slack' }), await listen()];
+  const globex = {
+    async post(_, { url }) {
+      const { webhook, target } = await createWebhook(purser.services, 'globex', { url, format: 'standard' });
+      return { status: 201, body: { id: webhook.id, secret: target.secret } };
+    },
+  };
+  const [mine, slack, theirs] = [
+    await listen(),
+    await listen({ format: 'slack' }),
+    await listen({}, 200, globex),
+  ];
   const uninterested = await listen({ events: ['agent.halted'] });
-  await db.update(webhooks).set({ ownerId: 'globex' }).where(eq(webhooks.id, theirs.id));
   await purser.operator.put('/v1/kill-switch', { engaged: true, reason: 'Globex was breached' });
   await purser.operator.put('/v1/kill-switch', { engaged: false });
   for (const receiver of [mine, theirs]) {

@@ -63,6 +63,29 @@ describe.skipIf(missingAwsTool('ministack') || missingTlsPostgres())(
       expect(aws.ledger.sandbox.balance(payee) - before).toBe(10_000_000n);
     });
 
+    test('a spoilt encryption key stops no payment, and its return loses no webhook', async () => {
+      const listed = async (fields) => {
+        const SecretString = JSON.stringify(fields);
+        await aws.secretsManager.send(new PutSecretValueCommand({ SecretId: 'EncryptionKey', SecretString }));
+        for (const name of ['api', 'pipeline', 'sweeper']) aws.functions[name].recycle();
+        return (await aws.request(owner, 'GET', '/v1/webhooks')).body.data;
+      };
+      // The notifier refuses this target without connecting.
+      await query(
+        aws.databaseUrl,
+        `insert into webhooks (id, owner_id, url, secret, format, created_at)
+         values ('hook', 'owner', 'http://127.0.0.1/', 'none', 'standard', now())`,
+      );
+      const encrypted = () => query(aws.databaseUrl, 'select from webhooks where key_id is not null');
+      await vi.waitFor(async () => expect(await encrypted()).toHaveLength(1), PATIENCE);
+      expect(await listed({})).toMatchObject([{ status: 'unreadable' }]);
+      await reaches(`/v1/intents/${(await pay('1')).body.id}`, { status: 'confirmed' });
+      expect(await listed({ key: aws.secrets.EncryptionKey.key })).toMatchObject([
+        { status: 'active', origin: 'http://127.0.0.1' },
+      ]);
+      await query(aws.databaseUrl, 'delete from webhooks');
+    });
+
     test("the signer's ceiling holds where the policy would allow more", async () => {
       const before = aws.ledger.sandbox.balance(payee);
       const { body } = await pay('1000.0000001');

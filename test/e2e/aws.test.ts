@@ -202,6 +202,13 @@ describe.skipIf(missingAwsTool('ministack') || missingTlsPostgres()).each(Object
           expect(rows).toMatchObject([{ last_error: { code: 'refused' } }]);
         }, PATIENCE);
         expect(connections).toBe(0);
+        await vi.waitFor(async () => {
+          const stored = JSON.stringify(await query(aws.databaseUrl, 'select * from webhooks'));
+          expect(stored).not.toMatch(/whsec_|127\.0\.0\.1/);
+        }, PATIENCE);
+        expect((await aws.request(owner, 'GET', '/v1/webhooks')).body.data).toMatchObject([
+          { origin: new URL(url).origin, status: 'active' },
+        ]);
       });
 
       test("the signer's daily ceiling refuses what the policy and the owner allow", async () => {

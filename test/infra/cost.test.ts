@@ -46,12 +46,12 @@ function idleCost(changes) {
   return billed.reduce((sum, { Type, Properties }) => sum + PRICES[Type](Properties), LOGS_AND_TRAFFIC);
 }
 
-test('small idles at $60 a month or less, and the manual has each total', { timeout: 240_000 }, () => {
+test('small idles at $61 a month or less, and the manual has each total', { timeout: 240_000 }, () => {
   const manual = readFileSync(new URL('../../docs/deployment.md', import.meta.url), 'utf8');
   const totals = [{}, { bedrockModelId: 'test.scripted-v1:0' }].map((model) =>
     ['small', 'production'].map((size) => idleCost({ size, ...model })),
   );
-  expect(totals[0][0]).toBeLessThanOrEqual(60);
+  expect(totals[0][0]).toBeLessThanOrEqual(61);
   expect(manual.match(/^\| \*\*Total.*/gm).map((row) => row.match(/[\d.]+/g))).toEqual(
     totals.map((row) => row.map((total) => total.toFixed(2))),
   );

@@ -31,6 +31,7 @@ const tableFor = ({ ledgerSecret, oidcSecret, modelSecret, bedrockModelId: model
     sendsTo: ['notify', 'plan', 'work'],
     secrets: [
       'DatabaseLoginapi',
+      'EncryptionKey',
       'OperatorKey',
       'OwnerKeys',
       ...ownSecret(ledgerSecret),
@@ -42,7 +43,7 @@ const tableFor = ({ ledgerSecret, oidcSecret, modelSecret, bedrockModelId: model
     postgres: true,
     sendsTo: ['notify', 'sign', 'work'],
     readsFrom: ['notified', 'planned', 'signed', 'work'],
-    secrets: ['DatabaseLoginpipeline', ...ownSecret(ledgerSecret)],
+    secrets: ['DatabaseLoginpipeline', 'EncryptionKey', ...ownSecret(ledgerSecret)],
   },
   signer: {
     triggers: ['sign queue'],
@@ -70,7 +71,7 @@ const tableFor = ({ ledgerSecret, oidcSecret, modelSecret, bedrockModelId: model
     triggers: ['events.amazonaws.com'],
     postgres: true,
     sendsTo: ['notify', 'plan', 'work'],
-    secrets: ['DatabaseLoginsweeper', ...ownSecret(ledgerSecret)],
+    secrets: ['DatabaseLoginsweeper', 'EncryptionKey', ...ownSecret(ledgerSecret)],
   },
   migrate: {
     triggers: ['role MigrationRunnerframeworkonEvent'],

@@ -4,7 +4,8 @@ import { failureSchema } from '../../intent/record.ts';
 import { describeIssues, notFound, Refusal } from '../../intent/refusal.ts';
 import { EVENT_TYPES } from '../../notify/events.ts';
 import { redeliver } from '../../pipeline/notices/deliveries.ts';
-import { createWebhook, deleteWebhook, newWebhookSchema } from '../../pipeline/notices/webhooks.ts';
+import { type Target, targetReader } from '../../pipeline/notices/encryption.ts';
+import { createWebhook, deleteWebhook, newWebhookSchema, ownedBy } from '../../pipeline/notices/webhooks.ts';
 import { before, mapPage, toPage } from '../../store/page.ts';
 import {
   deliveries,
@@ -19,26 +20,26 @@ import { pageOf, pageQuery, type Route, route } from '../route.ts';
 
 export const webhookViewSchema = z.object({
   id: z.string(),
-  origin: z.string().describe('The rest of the URL may be a secret, so it is never shown.'),
+  origin: z
+    .string()
+    .describe('The rest of the URL may be a secret, so it is never shown. Empty while "unreadable".'),
   format: z.enum(WEBHOOK_FORMATS),
   events: z.array(z.string()),
-  status: z.enum(['active', 'disabled']),
+  status: z
+    .enum(['active', 'disabled', 'unreadable'])
+    .describe('"unreadable": its encryption key is not there.'),
   createdAt: z.iso.datetime(),
 });
 
-const webhookView = ({
+const webhookView = (
+  { id, format, events, status, createdAt }: Webhook,
+  target: Target | null,
+): z.output<typeof webhookViewSchema> => ({
   id,
-  url,
-  format,
-  events,
-  status,
-  createdAt,
-}: Webhook): z.output<typeof webhookViewSchema> => ({
-  id,
-  origin: new URL(url).origin,
+  origin: target ? new URL(target.url).origin : '',
   format,
   events: events ?? EVENT_TYPES,
-  status,
+  status: target ? status : 'unreadable',
   createdAt: createdAt.toISOString(),
 });
 
@@ -74,8 +75,8 @@ export const webhookRoutes: Route[] = [
     async handle({ c, services, caller, body }) {
       const { data, error } = newWebhookSchema.safeParse(body);
       if (!data) throw new Refusal(400, 'invalid_request', describeIssues(error));
-      const webhook = await createWebhook(services, ownerIdOf(caller), data);
-      return c.json({ ...webhookView(webhook), secret: webhook.secret }, 201);
+      const { webhook, target } = await createWebhook(services, ownerIdOf(caller), data);
+      return c.json({ ...webhookView(webhook, target), secret: target.secret }, 201);
     },
   }),
   route({
@@ -89,20 +90,21 @@ export const webhookRoutes: Route[] = [
       const rows = await services.db.sql
         .select()
         .from(webhooks)
-        .where(and(eq(webhooks.ownerId, ownerIdOf(caller)), before(webhooks.serial, query)))
+        .where(and(ownedBy(ownerIdOf(caller)), before(webhooks.serial, query)))
         .orderBy(desc(webhooks.serial))
         .limit(query.limit + 1);
-      return c.json(mapPage(toPage(rows, query, bySerial), webhookView));
+      const targetOf = await targetReader(services);
+      return c.json(mapPage(toPage(rows, query, bySerial), (row) => webhookView(row, targetOf(row))));
     },
   }),
   route({
     method: 'DELETE',
     path: '/v1/webhooks/:id',
-    summary: 'Delete a webhook and its deliveries',
+    summary: 'Delete a webhook, which is told so',
     roles: ['owner'],
     replies: { 204: null },
     async handle({ c, services, caller, id }) {
-      await deleteWebhook(services, ownerIdOf(caller), id);
+      await deleteWebhook(services, caller, ownerIdOf(caller), id);
       return c.body(null, 204);
     },
   }),
@@ -114,7 +116,7 @@ export const webhookRoutes: Route[] = [
     query: pageQuery.extend({ status: z.enum(DELIVERY_STATUSES).optional() }),
     replies: { 200: pageOf(deliveryViewSchema) },
     async handle({ c, services: { db }, caller, id, query }) {
-      const owned = and(eq(webhooks.id, id), eq(webhooks.ownerId, ownerIdOf(caller)));
+      const owned = and(eq(webhooks.id, id), ownedBy(ownerIdOf(caller)));
       if ((await db.sql.$count(webhooks, owned)) === 0) throw notFound('webhook');
       const inStatus = query.status && eq(deliveries.status, query.status);
       const rows = await db.sql

@@ -1,24 +1,29 @@
-import { and, eq, type SQL } from 'drizzle-orm';
+import { and, eq, isNull, type SQL } from 'drizzle-orm';
 import * as z from 'zod';
 import type { AgentIntent } from '../../intent/schema.ts';
-import { EVENT_TYPES, type EventType, type WebhookEvent } from '../../notify/events.ts';
+import { EVENT_TYPES, type EventType, WARNINGS, type WebhookEvent } from '../../notify/events.ts';
 import { slackMessage } from '../../notify/slack.ts';
 import { describeError } from '../../platform/log.ts';
 import type { Books } from '../../store/books.ts';
 import type { ActivityRecord } from '../../store/chain.ts';
 import type { Sql } from '../../store/database.ts';
 import { readDeployment } from '../../store/deployment.ts';
-import { deliveries, webhooks } from '../../store/schema/webhooks.ts';
-import { sendAttempt, startAttempt } from './deliveries.ts';
+import { deliveries, type Webhook, webhooks } from '../../store/schema/webhooks.ts';
+import { firstAttempt, sendAttempts } from './deliveries.ts';
+import { isNotifierBehind } from './pace.ts';
 import type { Services } from '../services.ts';
 
 /** One statement may have 65,535 parameters, and a deactivation may cancel any number of intents. */
 const ROWS_PER_INSERT = 1000;
 const MAX_SENT_AT_ONCE = 20;
 
-const TYPE_OF_RECORD = new Map<string, EventType>(
-  EVENT_TYPES.map((type) => [type === 'approval.requested' ? 'intent.awaiting_approval' : type, type]),
-);
+const TYPE_OF_RECORD = new Map<string, EventType>([
+  ...EVENT_TYPES.map((type) => [type, type] as const),
+  ['intent.awaiting_approval', 'approval.requested'],
+  ['key.issued', 'access.granted'],
+  ['person.added', 'access.granted'],
+  ['person.invited', 'access.granted'],
+]);
 
 const detailsSchema = z
   .object({
@@ -30,6 +35,8 @@ const detailsSchema = z
     loosens: z.array(z.string()),
   })
   .partial();
+
+const grantSchema = z.object({ keyId: z.string(), role: z.string(), subject: z.string() }).partial();
 
 function toEvent(
   services: Services,
@@ -54,12 +61,16 @@ function toEvent(
       txHash: record.txHash ?? undefined,
       error: record.error ?? undefined,
       ...details,
+      ...(type === 'access.granted' && grantSchema.parse(record.details)),
       approvalUrl: publicUrl && details.approvalId && `${publicUrl}/approvals/${details.approvalId}`,
     },
   };
 }
 
 type Send = () => Promise<void>;
+
+const asksFor = ({ events }: Webhook, { type }: WebhookEvent): boolean =>
+  type === 'webhook.removed' || (events?.includes(type) ?? true);
 
 /** Writes a delivery for each event that one of these webhooks asks for. */
 async function enqueue(
@@ -73,30 +84,30 @@ async function enqueue(
   const targets = await tx
     .select()
     .from(webhooks)
-    .where(and(whose, eq(webhooks.status, 'active')))
+    .where(and(whose, eq(webhooks.status, 'active'), isNull(webhooks.removedAt)))
     .for('key share');
   const wanted = events.flatMap((event) =>
-    targets.flatMap((webhook) => (webhook.events?.includes(event.type) === false ? [] : { event, webhook })),
+    targets.flatMap((webhook) => (asksFor(webhook, event) ? { event, webhook } : [])),
   );
+  if (wanted.length === 0) return [];
+  const isBehind = await isNotifierBehind(tx);
   const made = wanted.map(({ event, webhook }, index) => ({
     webhook,
-    row: {
+    delivery: {
       id: services.runtime.newId('msg'),
       webhookId: webhook.id,
       event: event.type,
       body: JSON.stringify(webhook.format === 'slack' ? slackMessage(event) : event),
       createdAt: now,
       // The caller waits for these sends, so the rest of a large batch is left to the sweeper.
-      ...(index < MAX_SENT_AT_ONCE ? startAttempt(1, now) : { ...startAttempt(0, now), dueAt: now }),
+      ...firstAttempt(webhook, now, index < MAX_SENT_AT_ONCE && (!isBehind || WARNINGS.includes(event.type))),
     },
   }));
   for (let start = 0; start < made.length; start += ROWS_PER_INSERT)
-    await tx.insert(deliveries).values(made.slice(start, start + ROWS_PER_INSERT).map(({ row }) => row));
-  return made.slice(0, MAX_SENT_AT_ONCE).map(
-    ({ webhook, row }) =>
-      () =>
-        sendAttempt(services, webhook, row),
-  );
+    await tx
+      .insert(deliveries)
+      .values(made.slice(start, start + ROWS_PER_INSERT).map(({ delivery }) => delivery));
+  return [() => sendAttempts(services, made)];
 }
 
 /**
@@ -113,19 +124,28 @@ export async function fillOutbox(services: Services, books: Books): Promise<Send
 }
 
 /**
- * Tells every owner, but not of the operator's reason. Call it in the switch's transaction, after its record,
- * and the result once that has committed. The result never throws: the sweeper resends what was lost.
+ * Call it in the transaction that has made the event's record on the deployment's chain, and the result once
+ * that has committed. The result never throws: the sweeper resends what was lost.
  */
-export async function announceToAll(
+export async function announce(
   services: Services,
   tx: Sql,
-  type: `${'kill_switch' | 'hold'}.${'engaged' | 'released'}`,
+  type: EventType,
+  data: Omit<WebhookEvent['data'], 'sequence'>,
+  whose?: SQL,
 ): Promise<Send> {
   const { now, chainLength } = await readDeployment(tx);
-  const event = { type, timestamp: now.toISOString(), data: { sequence: chainLength } };
-  const sends = await enqueue(services, tx, now, [event]);
+  const event = { type, timestamp: now.toISOString(), data: { ...data, sequence: chainLength } };
+  const sends = await enqueue(services, tx, now, [event], whose);
   const lost = (error: unknown): void => services.log.warn('hint_lost', { error: describeError(error) });
   return async () => {
     await Promise.all(sends.map((send) => send().catch(lost)));
   };
 }
+
+/** Tells every owner, but not of the operator's reason. */
+export const announceToAll = (
+  services: Services,
+  tx: Sql,
+  type: `${'kill_switch' | 'hold'}.${'engaged' | 'released'}`,
+): Promise<Send> => announce(services, tx, type, {});

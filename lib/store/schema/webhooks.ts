@@ -6,7 +6,10 @@ import { instant, whole } from './columns.ts';
 export const WEBHOOK_FORMATS = ['standard', 'slack'] as const;
 export const DELIVERY_STATUSES = ['pending', 'delivered', 'failed'] as const;
 
-/** `url` and `secret` are both secrets: neither may reach a log or a record. */
+/** A first attempt on which the notifier has not yet reported. */
+export const UNANSWERED = sql`due_at is not null and attempts = 1 and last_error is null`;
+
+/** `url` and `secret` are both secrets. They are stored encrypted, and neither may reach a log or a record. */
 export const webhooks = pgTable(
   'webhooks',
   {
@@ -15,10 +18,17 @@ export const webhooks = pgTable(
     ownerId: text().notNull(),
     url: text().notNull(),
     secret: text().notNull(),
+    /** Of the encryption key. Null in a row from 0.1.0, until a sweep has encrypted it. */
+    keyId: text(),
     format: text().$type<(typeof WEBHOOK_FORMATS)[number]>().notNull(),
     /** Null means all. */
     events: jsonb().$type<string[]>(),
     status: text().$type<'active' | 'disabled'>().notNull().default('active'),
+    /** While its receiver is overloaded: how many deliveries a sweep may send. */
+    pace: integer(),
+    pausedUntil: instant(),
+    /** A deleted webhook is kept, unseen, until its last delivery has ended. */
+    removedAt: instant(),
     createdAt: instant().notNull(),
   },
   (table) => [index().on(table.ownerId, table.serial)],
@@ -49,6 +59,7 @@ export const deliveries = pgTable(
     index('deliveries_pending')
       .on(table.dueAt)
       .where(sql`due_at is not null`),
+    index('deliveries_unanswered').on(table.id).where(UNANSWERED),
   ],
 );
 export type Delivery = typeof deliveries.$inferSelect;

@@ -1,13 +1,14 @@
-import { eq } from 'drizzle-orm';
-import { deliveries, webhooks } from '../../../lib/store/schema/webhooks.ts';
+import { createWebhook } from '../../../lib/pipeline/notices/webhooks.ts';
+import { deliveries } from '../../../lib/store/schema/webhooks.ts';
 
 // No row may send anything out: the event never happens here, and the stored target is refused unresolved.
 const body = { url: 'https://hooks.invalid/a', events: ['schedule.skipped'] };
 
 async function withDelivery({ purser }) {
-  const { id } = (await purser.owner.post('/v1/webhooks', body)).body;
+  const development = { ...purser.services, webhooks: { allowPrivateTargets: true } };
+  const { id } = (await createWebhook(development, 'acme', { ...body, url: purser.url, format: 'standard' }))
+    .webhook;
   const db = purser.services.db.sql;
-  await db.update(webhooks).set({ url: purser.url }).where(eq(webhooks.id, id));
   const sent = {
     event: 'schedule.skipped',
     body: '{}',
