@@ -1,9 +1,11 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { App, Stack, Validations } from 'aws-cdk-lib';
 import { AwsSolutionsChecks } from 'cdk-nag';
-import { DeploymentError, parseProps, propsFromContext } from './props.ts';
+import { DeploymentError, parseProps, propsFromContext, refuseMisplaced } from './props.ts';
 import { Purser } from './purser.ts';
 
 try {
+  if (existsSync('cdk.json')) refuseMisplaced(JSON.parse(readFileSync('cdk.json', 'utf8')) as object);
   const app = new App();
   const props = propsFromContext(app.node.getAllContext() as Record<string, unknown>);
   const stack = new Stack(app, `Purser-${parseProps(props).name}`, {

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { amountOrZeroSchema, amountSchema, toStroops } from '../lib/intent/amount.ts';
+import { nearest } from '../lib/settings/near-miss.ts';
 import { NETWORK_NAMES } from '../lib/stellar/networks.ts';
 import {
   amountsByAsset,
@@ -116,13 +117,20 @@ function ceilingFaults({ maxAmounts, dailyAmounts = maxAmounts }: Deployment): s
   );
 }
 
+const KEYS = Object.keys(propsSchema.shape);
+
+function faultsOf(issue: z.core.$ZodIssue): string[] {
+  if (issue.code !== 'unrecognized_keys')
+    return [[issue.path.join('.'), issue.message].filter(Boolean).join(': ')];
+  return issue.keys.map((key) => {
+    const meant = nearest(key, KEYS);
+    return `${key}: is not a setting.${meant ? ` Did you mean ${meant}?` : ''}`;
+  });
+}
+
 export function parseProps(props: PurserProps): Deployment {
   const { data, error } = propsSchema.safeParse(props);
-  if (error) {
-    throw new DeploymentError(
-      error.issues.map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': ')),
-    );
-  }
+  if (error) throw new DeploymentError(error.issues.flatMap(faultsOf));
   const faults = [...ceilingFaults(data), ...restoreFaults(data), ...variableFaults(data)];
   if (faults.length > 0) throw new DeploymentError(faults);
   return data;
@@ -137,11 +145,20 @@ function fromJson(value: unknown): unknown {
   }
 }
 
-/** The CDK's own context keys all have punctuation, so any plain word is meant for Purser. */
+/** The CDK's own context keys all have punctuation, so any plain word is meant for Purser. So is a near miss. */
 export function propsFromContext(context: Record<string, unknown>): PurserProps {
   return Object.fromEntries(
     Object.entries(context)
-      .filter(([key, value]) => /^\w+$/.test(key) && value !== '' && value !== null)
+      .filter(([key, value]) => (/^\w+$/.test(key) || nearest(key, KEYS)) && value !== '' && value !== null)
       .map(([key, value]) => [key, fromJson(value)]),
   ) as PurserProps;
+}
+
+/** The CDK passes over what it does not know at the top of cdk.json. */
+export function refuseMisplaced(cdkJson: object): void {
+  const faults = Object.keys(cdkJson).flatMap((key) => {
+    const meant = nearest(key, KEYS);
+    return meant ? `${key}: is not read at the top of cdk.json. Set ${meant} under "context".` : [];
+  });
+  if (faults.length > 0) throw new DeploymentError(faults);
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createLogger, describeError } from '../platform/log.ts';
+import { refuseNearMisses } from '../settings/near-miss.ts';
 import { writeLine } from './metrics.ts';
 
 export const log = createLogger(writeLine);
@@ -8,6 +9,8 @@ export const log = createLogger(writeLine);
 export function entry<Event, Result>(
   handle: (event: Event) => Promise<Result>,
 ): (event: Event) => Promise<Result> {
+  // The stack spells them right, but the console lets anyone add one.
+  refuseNearMisses(process.env, 'server');
   return async (event) => {
     // Timers stand still while Lambda freezes a process. The pool's must run, and drop what has gone stale.
     await sleep(0);

@@ -4,6 +4,7 @@ import type { ModelSettings } from '../model/settings.ts';
 import type { WebhookSettings } from '../notify/target.ts';
 import type { PipelineConfig } from '../pipeline/services.ts';
 import { type AccessSettings, isLoopback, readAccessSettings } from '../settings/access.ts';
+import { refuseNearMisses } from '../settings/near-miss.ts';
 import { type NetworkSettings, readNetworkSettings } from '../settings/network.ts';
 import { readPipelineConfig, readSweepSeconds } from '../settings/pipeline.ts';
 import { type Environment, readSetting, SettingError, wholeNumber } from '../settings/read.ts';
@@ -29,6 +30,7 @@ export interface LocalSettings {
 const databaseUrlSchema = z.string().regex(/^postgres(?:ql)?:\/\//, 'must be a postgres:// URL');
 
 export function readLocalSettings(env: Environment): LocalSettings {
+  refuseNearMisses(env, 'server');
   const access = readAccessSettings(env);
   const network = readNetworkSettings(env);
   if (network.name === 'pubnet') {

@@ -1,17 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { parseEnv } from 'node:util';
+import { isSetting } from './names.ts';
+import { refuseNearMissInFile } from './near-miss.ts';
 import { type Environment, SettingError } from './read.ts';
 
-const ASSIGNMENT = /^(?:export\s+)?([A-Za-z_]\w*)\s*=(.*)$/;
-
-/** Node's parser drops a value whose quote is not closed, and whatever follows one that is. */
-const WHOLLY_QUOTED = /^\s*(?:"[^"]*"|'[^']*'|`[^`]*`)\s*(?:#.*)?$/;
-
-/** Undefined if its quotes are wrong. Unquoted, a comment starts only after a space: "#" may be part of a key. */
-function valueOf(text: string): string | undefined {
-  if (!/^\s*["'`]/.test(text)) return text.replace(/\s#.*/, '').trim();
-  return WHOLLY_QUOTED.test(text) ? parseEnv(`VALUE=${text.trim()}`).VALUE : undefined;
-}
+/** The parser cuts a bare value at any "#", and drops whatever follows a closing quote. */
+const UNCUT = /^[^=]*=\s*(?:(["'`])(?:(?!\1).)*\1\s*(?:#.*)?|(?![\s"'`])[^#]*(?:(?<=\s)#.*)?)$/;
 
 /**
  * The file's settings under the real environment's. A line that cannot be read stops everything: were
@@ -19,27 +13,29 @@ function valueOf(text: string): string | undefined {
  */
 export function withEnvFile(path: string, env: Environment): Environment {
   if (!existsSync(path)) return env;
-  const fromFile: Record<string, string | undefined> = {};
+  const fromFile = new Map<string, string>();
   for (const [index, raw] of readFileSync(path, 'utf8')
     .split(/\r\n?|\n/)
     .entries()) {
     const line = raw.trim();
     if (line === '' || line.startsWith('#')) continue;
-    const [, name, text = ''] = ASSIGNMENT.exec(line) ?? [];
-    if (name === undefined)
-      throw new SettingError(
-        path,
-        `line ${index + 1} is not NAME=value. The file must be UTF-8, one setting a line.`,
-      );
-    if (name.toUpperCase() in fromFile)
-      throw new SettingError(path, `line ${index + 1} sets ${name.toUpperCase()} a second time.`);
-    const value = valueOf(text);
-    if (value === undefined)
-      throw new SettingError(
-        path,
-        `line ${index + 1} must have one pair of quotes around its whole value, or none.`,
-      );
-    fromFile[name.toUpperCase()] = value;
+    const refuse = (problem: string): never => {
+      throw new SettingError(path, `line ${index + 1} ${problem}`);
+    };
+    // Given a whole file, the parser lets a bad line, or one of spaces, swallow the setting after it.
+    const [key = '', value = ''] = Object.entries(parseEnv(`${line}\n`))[0] ?? [];
+    const name = key.trim();
+    if (!/^[\w.-]+$/.test(name)) refuse('is not NAME=value. The file must be UTF-8, one setting a line.');
+    refuseNearMissInFile(name, refuse);
+    const setting = name.toUpperCase();
+    // Other programs may share the file, and their lines are their affair.
+    if (isSetting(setting) && fromFile.has(setting)) refuse(`sets ${setting} a second time.`);
+    if (isSetting(setting) && !UNCUT.test(line))
+      refuse('must have one pair of quotes around its whole value, or none and no "#" in it.');
+    // As a template leaves it, when the key that it was to be filled with is missing.
+    if (setting === 'API_KEYS' && value.trim() === '' && !env.API_KEYS?.trim())
+      refuse('leaves API_KEYS empty. Give it a key, or delete the line.');
+    fromFile.set(setting, value);
   }
-  return { ...fromFile, ...Object.fromEntries(Object.entries(env).filter(([, value]) => value?.trim())) };
+  return Object.fromEntries([...fromFile, ...Object.entries(env).filter(([, value]) => value?.trim())]);
 }
