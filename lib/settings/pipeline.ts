@@ -6,6 +6,7 @@ import { readMaxResourceFee, readPins } from './pins.ts';
 import { type Environment, readSetting, seconds, SettingError, wholeNumber } from './read.ts';
 import { readPinnedApprovers } from './signer.ts';
 
+const HOUR = 3600;
 const DAY = 86_400;
 
 /** A fee is a uint32 of stroops. */
@@ -30,7 +31,11 @@ export function readPipelineConfig(env: Environment, network: NetworkSettings): 
     maxResourceFee: readMaxResourceFee(env),
     pins,
     anchorSeconds: readSetting(env, 'ANCHOR_SECONDS', wholeNumber(1, 365 * DAY).default(DAY)),
-    policyDelaySeconds: readSetting(env, 'POLICY_DELAY_SECONDS', wholeNumber(0, 30 * DAY).default(0)),
+    policyDelaySeconds: readSetting(
+      env,
+      'POLICY_DELAY_SECONDS',
+      wholeNumber(0, 30 * DAY).default(network.name === 'pubnet' ? HOUR : 0),
+    ),
     held: readSetting(env, 'HOLD', z.stringbool({ error: 'must be true or false' }).default(false)),
     // Three sweeps, so that what a dead process held is taken up within a few.
     claimSeconds: Math.min(Math.max(3 * readSweepSeconds(env), 1), 30),
