@@ -7,6 +7,7 @@ import { deployment } from '../store/schema/deployment.ts';
 import { expireApprovals } from './people/approvals.ts';
 import { countChannels } from './operator/channels.ts';
 import { purgeDeliveries, retryDeliveries } from './notices/deliveries.ts';
+import { encryptWebhooks } from './notices/encryption.ts';
 import { checkLaneBalances, measureHealth } from './operator/health.ts';
 import { resumeInstructions } from './sources/instructions.ts';
 import { followAccounts } from './history/movements.ts';
@@ -72,6 +73,7 @@ const CHORES = {
   wakeProvisioning,
   resumeInstructions,
   runSchedules,
+  encryptWebhooks,
   retryDeliveries,
   purgeDeliveries,
   followAccounts,
