@@ -1,5 +1,5 @@
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
-import type { Database } from '../../store/database.ts';
+import type { Services } from '../../pipeline/services.ts';
 import { readChallengeRoot } from '../../store/sessions.ts';
 
 export const CHALLENGE_SECONDS = 600;
@@ -16,11 +16,13 @@ export interface Challenges {
   isFresh(purpose: string, challenge: Buffer): Promise<boolean>;
 }
 
-export function createChallenges(db: Database): Challenges {
+export function createChallenges({ db, encryptionKey }: Services): Challenges {
   let root: string | undefined;
   async function keyFor(purpose: string): Promise<Buffer> {
     root ??= await readChallengeRoot(db.sql);
-    return createHmac('sha256', root).update(purpose).digest();
+    // The root is in every backup, so alone it must sign nothing.
+    const key = (await encryptionKey()).derive(`challenges/${root}`);
+    return createHmac('sha256', key).update(purpose).digest();
   }
   async function seal(purpose: string, body: Buffer): Promise<Buffer> {
     return Buffer.concat([

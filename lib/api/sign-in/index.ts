@@ -38,7 +38,7 @@ export function createSignIn(services: Services, access: AccessSettings): SignIn
   const identify = createIdentify(services.db, access);
   const sessions = createSessions(services, access, identify);
   const browser = createBrowser(access, sessions);
-  const parts = { services, access, identify, sessions, browser, challenges: createChallenges(services.db) };
+  const parts = { services, access, identify, sessions, browser, challenges: createChallenges(services) };
   const oidc = createOidc(parts);
 
   return {
