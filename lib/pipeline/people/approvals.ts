@@ -6,6 +6,7 @@ import { NOW, one } from '../../store/database.ts';
 import { readDeployment } from '../../store/deployment.ts';
 import { type ApprovalRecord, approvals, type Vote } from '../../store/schema/approvals.ts';
 import type { StoredIntent } from '../../store/schema/intents.ts';
+import { assertNotJustMade } from '../agents/new-keys.ts';
 import { assertKeyStands, type Caller } from '../caller.ts';
 import { type Change, changeIntent } from '../change.ts';
 import { eachAlone } from '../each-alone.ts';
@@ -87,6 +88,7 @@ export async function vote(
     const { books } = change;
     if (approval.status === 'expired') return approval;
     await assertMayVote(books, intent, approval, caller, ballot);
+    if (ballot.decision === 'approve') await assertNotJustMade(change, intent, caller);
 
     const comment = ballot.decision === 'reject' ? ballot.comment : undefined;
     const signature = ballot.decision === 'approve' ? ballot.signature : undefined;
