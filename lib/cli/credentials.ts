@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { refuseNearMisses } from '../settings/near-miss.ts';
 import { type Environment, httpUrl, readSetting, SettingError } from '../settings/read.ts';
 
 export interface Credentials {
@@ -31,6 +32,7 @@ function readFile(path: string): z.output<typeof fileSchema> {
 }
 
 export function readCredentials(env: Environment): Credentials {
+  refuseNearMisses(env, 'command');
   const url = readSetting(env, 'PURSER_URL', httpUrl.optional());
   const apiKey = readSetting(env, 'PURSER_API_KEY', z.string().optional());
   const path = join(
