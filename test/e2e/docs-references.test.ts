@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { createProgram } from '../../lib/cli/program.ts';
 import { Session } from '../../lib/cli/session.ts';
+import { namesOf } from '../../lib/settings/names.ts';
 import {
   blocksOf,
   filesIn,
@@ -123,21 +124,9 @@ test('each flag that stands alone is some command’s', () => {
 });
 
 const manual = PAGES.map(read).join('\n');
-const SET_BY_THE_SYSTEM = ['HOME', 'AWS_LAMBDA_FUNCTION_NAME'];
 
 test('each variable that the code reads is documented', () => {
-  // What lib/aws reads, the stack sets.
-  const names = filesIn('lib', '.ts')
-    .filter((path) => !path.startsWith('lib/aws/'))
-    .flatMap((path) => [
-      ...captures(read(path), /\benv(?:\.|,\s*')([A-Z][A-Z\d_]+)/g),
-      ...captures(read(path), /settings/.test(path) ? /'([A-Z]+_[A-Z\d_]+)'/g : /'(PURSER_[A-Z_]+)'/g),
-    ]);
-  expectAll(
-    [...new Set(names)],
-    60,
-    (name) => SET_BY_THE_SYSTEM.includes(name) || new RegExp(`\\b${name}\\b`).test(manual),
-  );
+  expectAll(namesOf('server', 'command'), 60, (name) => new RegExp(`\\b${name}\\b`).test(manual));
 });
 
 test('each setting of a deployment is on its page', () => {

@@ -82,10 +82,10 @@ export async function writeHistory(databaseUrl, files) {
   }
   await awaitEverything(db, INTENT_STATUSES);
   const unprovisioned = await addUnprovisioned(purser, db);
-  // A webhook's secret must still read as base64.
+  // No key is kept, so the webhook is put as 0.1.0 stored it. Its secret must still read as base64.
   await query(
     databaseUrl,
-    "update webhooks set secret = 'removed0'; update challenge_root set value = 'removed'",
+    "update webhooks set url = 'http://127.0.0.1/', secret = 'removed0', key_id = null; update challenge_root set value = 'removed'",
   );
   const tables = await readTables(db);
   await db.close();

@@ -36,7 +36,7 @@ export function addWebhookCommands(program: Command, session: Session): void {
 
   webhooks
     .command('remove <id>')
-    .description('delete one, with its deliveries')
+    .description('delete one, which is told so')
     .action(async (id: string) => {
       await session.client.webhooks.remove(id);
       session.show({ id, removed: true }, [`Removed ${id}.`]);
