@@ -58,8 +58,8 @@ export function buildPlanRequest(input: PlanInput): PlanRequest {
     allowedAssets: assets.slice(0, MAX_COUNT.assets),
     history: input.history.slice(-MAX_COUNT.history).map((past) => ({
       instruction: cutAt(past.instruction, MAX_LENGTH.historyText),
-      // What the model said after reading outside text could carry that text's orders into an
-      // instruction without context, where provenance is not checked.
+      // What the model said after reading outside text could carry that text's orders, unframed,
+      // into a later instruction.
       message: past.hadContext || past.message === null ? null : cutAt(past.message, MAX_LENGTH.historyText),
     })),
   };

@@ -43,9 +43,8 @@ const backdate = (id, times = { dueAt: new Date(0) }) =>
 /** An instruction whose message to the planner is lost. */
 async function unheard(agent, caller = { role: 'owner', subject: 'olivia', keyId: null }) {
   const services = { ...purser.services, plan: { send: () => Promise.reject(new Error('lost')) } };
-  return (
-    await startInstruction(services, { agentId: agent.id, caller, input: { instruction: 'Pay alice' } })
-  ).id;
+  const input = { instruction: [1, 2, 3, 4, 8, 9].map((amount) => `Pay alice ${amount} XLM.`).join(' ') };
+  return (await startInstruction(services, { agentId: agent.id, caller, input })).id;
 }
 
 test('an instruction pays once, however often it is sent with one key', async () => {

@@ -76,12 +76,38 @@ describe('an ordinary instruction needs no approval', () => {
     ['Add a trustline for USDC and pay bob 3 USDC', trust(USDC), pay('bob', '3', { asset: USDC })],
     ['Trust USDC up to 100', trust(USDC, { limit: '100' })],
     ['Remove the USDC trustline', trust(USDC, { limit: '0' })],
-  ])('%#', (instruction, ...proposals) =>
-    expect(fields(instruction, proposals)).toEqual(proposals.map(() => null)),
-  );
-
-  test('nor does anything without context', () => {
-    expect(check('Pay the usual', [pay('bob', '9')], { context: [] })).toEqual([null]);
+    ['Pay alice five lumens', pay('alice', '5')],
+    ['I had lunch with alice. Please send her 5 XLM.', pay('alice', '5')],
+    ['Pay alice, 5 XLM for lunch', pay('alice', '5')],
+    [
+      'Pay alice a hundred and five XLM and bob Forty-Two USDC',
+      pay('alice', '105'),
+      pay('bob', '42', { asset: USDC }),
+    ],
+    ['Send two thousand five hundred XLM to alice', pay('alice', '2500')],
+    ['Pay @alice 1,500.5xlm', pay('alice', '1500.5')],
+    ['Do not forget to pay alice 5 XLM no later than Friday', pay('alice', '5')],
+    ['Pay alice 5 XLM and 3 USDC', pay('alice', '5'), pay('alice', '3', { asset: USDC })],
+    [
+      'Pay alice, Acme Hosting and bob 5 XLM each.',
+      pay('alice', '5'),
+      pay('Acme Hosting', '5'),
+      pay('bob', '5'),
+    ],
+    [
+      'Send 5 XLM each to alice and bob. Pay Acme 2 XLM.',
+      pay('alice', '5'),
+      pay('bob', '5'),
+      pay('Acme', '2'),
+    ],
+    ['Send 5 XLM to each of alice and bob', pay('alice', '5'), pay('bob', '5')],
+    ['Pay alice 5 XLM twice', pay('alice', '5'), pay('alice', '5')],
+    ['Send 5 XLM to alice three times.', ...Array(3).fill(pay('alice', '5'))],
+    ['Make 2 payments of 5 XLM to alice', pay('alice', '5'), pay('alice', '5')],
+  ])('%#', (instruction, ...proposals) => {
+    expect(fields(instruction, proposals)).toEqual(proposals.map(() => null));
+    expect(fields(instruction, proposals, { context: [] })).toEqual(proposals.map(() => null));
+    expect(fields(instruction, [...proposals, proposals[0]]).at(-1)).not.toBeNull();
   });
 });
 
@@ -90,6 +116,24 @@ describe('a value that the instruction does not name needs approval', () => {
     ...['5.50', '15', '0.5', '.5', '-5', '1,5', '5,000', '5k', '5 million', '2-5', '5\u200b0', '5²'].map(
       (said) => [`Pay alice ${said} XLM`, '5'],
     ),
+    ...[
+      'twenty five',
+      'zero point five',
+      'five hundred',
+      'a million and five',
+      'minus five',
+      'five and a half',
+    ].map((said) => [`Pay alice ${said} XLM`, '5']),
+    ['Pay alice half a hundred XLM', '100'],
+    ['Pay alice 2 thousand five hundred XLM', '500'],
+    ['Pay alice 1 500XLM', '500'],
+    ['Pay alice what she asks; I have 100 XLM', '100'],
+    ['Pay alice half of 40 XLM', '40'],
+    ['Pay alice 10% of 40 XLM', '40'],
+    ['Pay alice 5kXLM in XLM', '5'],
+    ['Pay alice between 5 XLM and 9 XLM', '9'],
+    ['Pay alice and bob 5 XLM each month', '5'],
+    ['Ask alice to pay bob 5 XLM each', '5'],
     ['Pay alice 1,500 XLM', '500'],
     ['Pay alice 1,500 XLM', '1.5'],
     ['Pay alice 1 500 XLM', '500'],
@@ -157,6 +201,12 @@ describe('a value that the instruction does not name needs approval', () => {
       'asset',
     ]);
   });
+
+  test.each(['twice a month', '3 times per week', 'as she has asked 3 times', ', not twice'])(
+    '"%s" orders no repeat',
+    (words) =>
+      expect(fields(`Pay alice 5 XLM ${words}`, [pay('alice', '5'), pay('alice', '5')])[1]).not.toBeNull(),
+  );
 
   test('a mention is used once, under any spelling', () => {
     const proposals = [pay('alice', '9'), pay('alice', '5'), pay(ALICE, '5.0')];

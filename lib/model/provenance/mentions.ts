@@ -1,6 +1,8 @@
+import { STROOPS_PER_UNIT } from '../../intent/amount.ts';
 import { parseAsset, splitAsset, XLM } from '../../intent/asset.ts';
+import { spelledBefore } from './numbers.ts';
 import type { Directory, Payee } from './payees.ts';
-import { amountOf, type Word } from './words.ts';
+import { adjoins, amountOf, type Word } from './words.ts';
 
 /** A word of the instruction, with what it names. A mention sits on its first word. */
 export interface Term extends Word {
@@ -10,7 +12,7 @@ export interface Term extends Word {
   sum?: { stroops: bigint; asset: string | null };
   /** Part of a payee's name or of a sum, and so not free to be a memo. */
   taken?: boolean;
-  /** The payee's name goes on in the next word. */
+  /** The payee's name, or the number, goes on in the next word. */
   continues?: boolean;
 }
 
@@ -24,9 +26,6 @@ function assetsByCode(allowedAssets: readonly string[]): Map<string, string | nu
   for (const word of ['xlm', 'lumen', 'lumens']) byCode.set(word, XLM);
   return byCode;
 }
-
-const adjoins = (left: Word, right: Word): boolean =>
-  left.after === '' && right.before === '' && !left.endsLine;
 
 /** The "500" of "1 500". */
 const isDigitGroup = (previous: Word | undefined, word: Word): boolean =>
@@ -47,6 +46,34 @@ function amountBeside(terms: readonly Term[], at: number, asset: Term): Term | u
     : undefined;
 }
 
+/** The amount that goes with the asset at `at`, and the words that give it. */
+function numberFor(terms: Term[], at: number, asset: Term): { stroops: bigint | null; words: Term[] } {
+  const spelled = spelledBefore(terms, at);
+  if (spelled)
+    return { stroops: BigInt(spelled.value) * STROOPS_PER_UNIT, words: terms.slice(spelled.start, at) };
+  const number = amountBeside(terms, at, asset);
+  return number ? { stroops: amountOf(number), words: [number] } : { stroops: null, words: [] };
+}
+
+/** "5XLM" */
+const JOINED = /^([\d.,]+)([a-z][a-z\d]*)$/i;
+
+function markSum(terms: Term[], at: number, term: Term, byCode: Map<string, string | null>): void {
+  const apart = term.text.includes(':') ? (parseAsset(term.text) ?? undefined) : byCode.get(term.key);
+  const [, digits = '', code = ''] = JOINED.exec(term.text) ?? [];
+  const asset = apart === undefined ? byCode.get(code.toLowerCase()) : apart;
+  if (asset === undefined) return;
+  if (asset !== null) term.asset = asset;
+  const { stroops, words } =
+    apart === undefined
+      ? { stroops: isDigitGroup(terms[at - 1], term) ? null : amountOf({ text: digits }), words: [term] }
+      : numberFor(terms, at, term);
+  if (stroops === null || !words[0]) return;
+  words[0].sum = { stroops, asset };
+  for (const word of [...words, term]) word.taken = true;
+  for (const word of words.slice(0, -1)) word.continues = true;
+}
+
 export function findMentions(
   words: readonly Word[],
   directory: Directory,
@@ -54,16 +81,7 @@ export function findMentions(
 ): Term[] {
   const terms: Term[] = words.map((word) => ({ ...word }));
   const byCode = assetsByCode(allowedAssets);
-  for (const [at, term] of terms.entries()) {
-    const asset = term.text.includes(':') ? (parseAsset(term.text) ?? undefined) : byCode.get(term.key);
-    if (asset === undefined) continue;
-    if (asset !== null) term.asset = asset;
-    const number = amountBeside(terms, at, term);
-    const stroops = number ? amountOf(number) : null;
-    if (!number || stroops === null) continue;
-    number.sum = { stroops, asset };
-    number.taken = term.taken = true;
-  }
+  for (const [at, term] of terms.entries()) markSum(terms, at, term, byCode);
   for (const [at, term] of terms.entries()) {
     const mention = term.taken ? null : directory.mentionAt(terms, at);
     const name = terms.slice(at, at + (mention?.length ?? 0));

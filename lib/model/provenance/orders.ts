@@ -1,6 +1,7 @@
 import { atComma, atConjunction, atSentence, type Break, splitAt } from './clauses.ts';
 import type { Term } from './mentions.ts';
 import { type Payee, samePayee } from './payees.ts';
+import { paysEach } from './repeats.ts';
 
 /** One payment that the instruction spells out: a payee, its sum, and the words around them. */
 export interface Order {
@@ -17,6 +18,24 @@ function soleOrder(terms: Term[]): Order | null {
   const sole =
     payee && sum && otherSums.length === 0 && otherPayees.every((other) => samePayee(other, payee));
   return sole ? { payee, sum, terms } : null;
+}
+
+/** One sum for each payee of a list, or each of one payee's sums in "alice 5 XLM and 3 USDC". */
+function listedOrders(terms: Term[]): Order[] {
+  const payees = terms.flatMap((term) => term.payee ?? []);
+  const sums = terms.flatMap((term) => term.sum ?? []);
+  const between = terms.slice(
+    terms.findIndex(({ sum }) => sum),
+    terms.findLastIndex(({ sum }) => sum),
+  );
+  const listed =
+    sums.length === 1
+      ? paysEach(terms)
+      : payees.length === 1 &&
+        new Set(sums.map(({ asset }) => asset)).size === sums.length &&
+        between.every(({ taken, payee, key }) => !payee && (taken || /^(?:and|plus|&)$/.test(key)));
+  const distinct = new Map(payees.map((payee) => [JSON.stringify([payee.address, payee.memo]), payee]));
+  return listed ? [...distinct.values()].flatMap((payee) => sums.map((sum) => ({ payee, sum, terms }))) : [];
 }
 
 /** A part without a payee or a sum, such as "memo 42", belongs to the part before it. */
@@ -50,7 +69,8 @@ function withoutReasons(terms: Term[]): Term[] {
 /** Splits the instruction ever finer until each part has one payee and one sum. What stays unclear orders nothing. */
 export function findOrders(terms: Term[], breaks: Break[] = [atSentence, atConjunction, atComma]): Order[] {
   const sole = soleOrder(terms);
-  if (sole) return [sole];
+  const listed = sole ? [sole] : listedOrders(terms);
+  if (listed.length > 0) return listed;
   const [coarsest, ...finer] = breaks;
   if (!coarsest) {
     const order = soleOrder(withoutReasons(terms));

@@ -4,11 +4,12 @@ import { sameMemo } from '../../intent/memo.ts';
 import type { ClassicRequest } from '../../intent/schema.ts';
 import { scrub } from '../guard/filter.ts';
 import type { ContextItem } from '../messages.ts';
-import { atConjunction, atSentence, negatedTerms, splitAt } from './clauses.ts';
-import { findMentions } from './mentions.ts';
+import { atConjunction, atSentence, incidentalSums, negatedTerms, splitAt } from './clauses.ts';
+import { findMentions, type Term } from './mentions.ts';
 import { findOrders } from './orders.ts';
 import { createDirectory, type Payee } from './payees.ts';
 import { type Payment, type PaymentField, type Reading, unnamedInPayment } from './payments.ts';
+import { timesOf } from './repeats.ts';
 import { indexSources, type Origin, type Sources } from './sources.ts';
 import { type TrustlineField, unnamedInTrustline } from './trustlines.ts';
 import { splitWords } from './words.ts';
@@ -59,19 +60,26 @@ function createWaivers(): (payment: Payment, payee: Payee | null) => boolean {
   };
 }
 
+const countOf = (terms: readonly Term[], negated: ReadonlySet<Term>): number =>
+  terms.some((term) => term.taken && negated.has(term)) ? 0 : timesOf(terms);
+
 /**
  * For each proposal, the values that the caller's own instruction does not name, or null if it needs no
  * approval on that ground. A list is never empty.
  */
 export function checkProvenance(input: ProvenanceInput): (UntrustedValue[] | null)[] {
-  if (input.context.length === 0) return input.proposals.map(() => null);
   const instruction = scrub(input.instruction);
   const directory = createDirectory(input.payees);
   const terms = findMentions(splitWords(instruction), directory, input.allowedAssets);
   const negated = negatedTerms(terms);
-  const orders = findOrders(terms).filter(
-    (order) => !order.terms.some((term) => term.taken && negated.has(term)),
-  );
+  const incidental = incidentalSums(terms);
+  // The orders of a list share their terms, of which there may be thousands.
+  const counts = new Map<Term[], number>();
+  const orders = findOrders(terms).flatMap((order) => {
+    const count = counts.get(order.terms) ?? countOf(order.terms, negated);
+    counts.set(order.terms, count);
+    return Array.from({ length: incidental.has(order.sum) ? 0 : count }, () => ({ ...order }));
+  });
   const reading: Reading = {
     instruction,
     orders: new Set(orders),
@@ -84,7 +92,9 @@ export function checkProvenance(input: ProvenanceInput): (UntrustedValue[] | nul
   function unnamed(intent: ClassicRequest, payee: Payee | null): UntrustedValue['field'][] {
     if (intent.type === 'trustline') return unnamedInTrustline(intent, clauses, reading.unused);
     const fields = unnamedInPayment(intent, payee, reading);
-    return fields.length > 0 && !fields.includes('createAccount') && waive(intent, payee) ? [] : fields;
+    // A waiver is for what outside text says. With none, the model has made the value up.
+    const waivable = input.context.length > 0 && fields.length > 0 && !fields.includes('createAccount');
+    return waivable && waive(intent, payee) ? [] : fields;
   }
 
   return input.proposals.map((intent) => {

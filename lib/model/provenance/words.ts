@@ -14,7 +14,7 @@ export interface Word {
 }
 
 const CHUNK = /\bmemo[:=](?=\S)|\S+/gi;
-const LEADING = /^["'“‘«(`*]{0,4}/;
+const LEADING = /^["'“‘«(`*@]{0,4}/;
 const TRAILING = /["'”’»)`*.,;:=!?]{0,6}$/;
 const LINE_END = /[^\S\n]*\n/y;
 
@@ -38,10 +38,13 @@ export function splitWords(text: string): Word[] {
   });
 }
 
+export const adjoins = (left: Word, right: Word): boolean =>
+  left.after === '' && right.before === '' && !left.endsLine;
+
 const GROUPED = /^[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?$/;
 
 /** "1,500" is fifteen hundred. "1,5", "5k", "-5" and "$5" are no amount. */
-export const amountOf = ({ text }: Word): bigint | null =>
+export const amountOf = ({ text }: Pick<Word, 'text'>): bigint | null =>
   parseAmount(GROUPED.test(text) ? text.replaceAll(',', '') : text);
 
 export const hasWord = (words: readonly Word[], pattern: RegExp): boolean =>
