@@ -3,11 +3,12 @@ export const PLAN_ERROR_CODES = [
   'model_unreachable',
   'model_timeout',
   'model_error',
+  'model_cut_short',
   'invalid_plan_request',
 ] as const;
 export type PlanErrorCode = (typeof PLAN_ERROR_CODES)[number];
 
-/** An outage is not the agent's doing, so it does not pause the agent. */
+/** An outage, or a model that reasons at length, is not the agent's doing, so it does not pause the agent. */
 export const countsTowardHalt = (code: PlanErrorCode): boolean => code === 'unusable_reply';
 
 /** Its message is shown to the caller, so it never quotes the model or its server. */

@@ -102,7 +102,7 @@ describe.each(PROVIDERS)('through the %s client', (name) => {
     [
       'a reply cut short',
       { text: JSON.stringify({ intents: [payment], message: '' }), cut: true },
-      'unusable_reply',
+      'model_cut_short',
     ],
   ])('%s fails after one call, unquoted', async (_, answer, code) => {
     const { model, plan, lines } = await setUp(name, answer);

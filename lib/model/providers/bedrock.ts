@@ -1,11 +1,5 @@
 import { BedrockRuntimeClient, ConverseCommand } from '@aws-sdk/client-bedrock-runtime';
-import {
-  finishedText,
-  MAX_REPLY_TOKENS,
-  modelFetch,
-  type ModelProvider,
-  type SettingsOf,
-} from './provider.ts';
+import { finishedText, modelFetch, type ModelProvider, type SettingsOf } from './provider.ts';
 
 interface SignedRequest {
   protocol: string;
@@ -51,7 +45,6 @@ export function createBedrockProvider(settings: SettingsOf<'bedrock'>): ModelPro
           modelId: settings.model,
           system: [{ text: system }],
           messages: [{ role: 'user', content: [{ text: user }] }],
-          inferenceConfig: { maxTokens: MAX_REPLY_TOKENS },
           outputConfig: {
             textFormat: {
               type: 'json_schema',
@@ -61,7 +54,9 @@ export function createBedrockProvider(settings: SettingsOf<'bedrock'>): ModelPro
         }),
       );
       const text = output?.message?.content?.find((block) => block.text !== undefined)?.text;
-      return finishedText(text, stopReason === 'end_turn');
+      if (stopReason === 'max_tokens' || stopReason === 'model_context_window_exceeded')
+        return finishedText(text, 'out_of_tokens');
+      return finishedText(text, stopReason === 'end_turn' ? 'finished' : 'stopped');
     },
   };
 }

@@ -1,13 +1,9 @@
 import { Ollama } from 'ollama';
-import {
-  finishedText,
-  MAX_REPLY_TOKENS,
-  modelFetch,
-  type ModelProvider,
-  type SettingsOf,
-} from './provider.ts';
+import { finishedText, modelFetch, type ModelProvider, type SettingsOf } from './provider.ts';
 
 const BYTES_PER_TOKEN = 3;
+/** Reasoning included. The window must have room for it, and takes memory. */
+const MAX_REPLY_TOKENS = 12_288;
 
 /** Ollama silently drops what passes its small default window. Each new size reloads the model, so sizes double. */
 const windowFor = (prompt: string): number =>
@@ -27,7 +23,8 @@ export function createOllamaProvider(settings: SettingsOf<'ollama'>): ModelProvi
         stream: false,
         options: { temperature: 0, num_predict: MAX_REPLY_TOKENS, num_ctx: windowFor(system + user) },
       });
-      return finishedText(reply.message.content, reply.done && reply.done_reason !== 'length');
+      if (reply.done_reason === 'length') return finishedText(reply.message.content, 'out_of_tokens');
+      return finishedText(reply.message.content, reply.done ? 'finished' : 'stopped');
     },
   };
 }

@@ -1,11 +1,5 @@
 import OpenAI from 'openai';
-import {
-  finishedText,
-  MAX_REPLY_TOKENS,
-  modelFetch,
-  type ModelProvider,
-  type SettingsOf,
-} from './provider.ts';
+import { finishedText, modelFetch, type ModelProvider, type SettingsOf } from './provider.ts';
 
 export function createOpenAiProvider(settings: SettingsOf<'openai'>): ModelProvider {
   const client = new OpenAI({
@@ -27,14 +21,12 @@ export function createOpenAiProvider(settings: SettingsOf<'openai'>): ModelProvi
         ],
         // Strict mode allows no optional field, and an intent has several.
         response_format: { type: 'json_schema', json_schema: { name: 'plan', schema, strict: false } },
-        temperature: 0,
-        max_completion_tokens: MAX_REPLY_TOKENS,
+        // No temperature: reasoning models refuse any.
       });
       const [choice] = choices;
-      return finishedText(
-        choice?.message.content,
-        !['length', 'content_filter'].includes(choice?.finish_reason ?? ''),
-      );
+      const text = choice?.message.content;
+      if (choice?.finish_reason === 'length') return finishedText(text, 'out_of_tokens');
+      return finishedText(text, choice?.finish_reason === 'content_filter' ? 'stopped' : 'finished');
     },
   };
 }
