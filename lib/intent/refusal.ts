@@ -22,7 +22,7 @@ const MAX_ISSUES_SHOWN = 5;
 const MAX_ISSUE_LENGTH = 300;
 
 /** Of a union's alternatives, the one of the right JSON type says what is really wrong. */
-function causesOf(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+export function causesOf(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
   if (issue.code !== 'invalid_union') return [issue];
   const meant = issue.errors.find(
     (issues) => !issues.some(({ code, path }) => code === 'invalid_type' && path.length === 0),
@@ -53,10 +53,14 @@ export function refuseSecrets(input: unknown, code: string): void {
   }
 }
 
+const isOverlongList = (issue: z.core.$ZodIssue): boolean =>
+  issue.code === 'too_big' && (issue.origin === 'array' || issue.origin === 'record');
+
 /** Checks input from outside against a schema, and for secrets. Throws a 400 with the given code. */
 export function parseOrRefuse<Output>(schema: z.ZodType<Output>, input: unknown, code: string): Output {
-  refuseSecrets(input, code);
   const parsed = schema.safeParse(input);
+  // The schema refuses a list by its length, where the search would visit every item.
+  if (!parsed.error?.issues.flatMap(causesOf).some(isOverlongList)) refuseSecrets(input, code);
   if (!parsed.success) throw new Refusal(400, code, describeIssues(parsed.error));
   return parsed.data;
 }

@@ -106,6 +106,15 @@ export function findSecret(root: unknown, rootPath = ''): string | null {
     if (typeof value === 'string' && holdsSecret(value)) return path || 'the text';
     if (typeof value !== 'object' || value === null || seen.has(value)) continue;
     seen.add(value);
+    if (Array.isArray(value)) {
+      // An index is no secret, and nor is a number. A body may hold a million of them.
+      const mayHold = (child: unknown): boolean => typeof child === 'string' || typeof child === 'object';
+      value.forEach((child: unknown, index) => {
+        if (child && mayHold(child))
+          pending.push([child, path.length > MAX_PATH_LENGTH ? path : `${path && `${path}.`}${index}`]);
+      });
+      continue;
+    }
     for (const [key, child] of Object.entries(value)) {
       if (holdsSecret(key)) return `a field name${path && ` in ${path}`}`;
       const childPath =
