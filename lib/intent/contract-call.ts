@@ -2,7 +2,13 @@ import * as z from 'zod';
 import { addressSchema, contractIdSchema } from './address.ts';
 import { formatAmount } from './amount.ts';
 import { assetSchema, splitAsset } from './asset.ts';
-import { type ContractValue, contractValueSchema, describeValue, symbolSchema } from './contract-value.ts';
+import {
+  type ContractValue,
+  contractValueSchema,
+  describeValue,
+  listOf,
+  symbolSchema,
+} from './contract-value.ts';
 
 export interface Call {
   contractId: string;
@@ -13,7 +19,7 @@ export interface Call {
 export const callFields = {
   contractId: contractIdSchema,
   function: symbolSchema.min(1),
-  args: z.array(contractValueSchema).default([]),
+  args: listOf(contractValueSchema).default([]),
 };
 
 const tokenMoveSchema = z.strictObject({

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { addressSchema } from './address.ts';
+import { addressSchema, isAddress } from './address.ts';
 import { textSchema } from './text.ts';
 
 const INTEGER_TYPES = [
@@ -17,6 +17,13 @@ const INTEGER_TYPES = [
 export type IntegerType = (typeof INTEGER_TYPES)[number];
 
 const MAX_TEXT_LENGTH = 4096;
+
+/** More values than this fit neither a call's arguments nor its tree, by their limits in bytes. */
+const MAX_VALUES = 2500;
+
+/** Refused by its length before any item is read. Callers are told the limit in bytes, which comes first. */
+export const listOf = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> =>
+  z.array(item).max(MAX_VALUES).meta({ maxItems: undefined });
 
 /** A contract's argument. Integers are decimal strings and bytes are hex, so that nothing is rounded. */
 export type ContractValue =
@@ -69,10 +76,10 @@ export const contractValueSchema: z.ZodType<ContractValue, ContractValueInput> =
         z.strictObject({ type: z.literal('symbol'), value: symbolSchema }),
         z.strictObject({ type: z.literal('string'), value: textSchema(MAX_TEXT_LENGTH) }),
         z.strictObject({ type: z.literal('bytes'), value: bytesSchema }),
-        z.strictObject({ type: z.literal('vec'), value: z.array(contractValueSchema) }),
+        z.strictObject({ type: z.literal('vec'), value: listOf(contractValueSchema) }),
         z.strictObject({
           type: z.literal('map'),
-          value: z.array(z.strictObject({ key: contractValueSchema, value: contractValueSchema })),
+          value: listOf(z.strictObject({ key: contractValueSchema, value: contractValueSchema })),
         }),
       ],
       { error: 'must be a typed value such as {"type": "i128", "value": "42"}, never XDR' },
@@ -85,6 +92,24 @@ export type ContractValueInput =
   | { type: IntegerType; value: number }
   | { type: 'vec'; value: ContractValueInput[] }
   | { type: 'map'; value: { key: ContractValueInput; value: ContractValueInput }[] };
+
+/** At any depth. A contract can also make an address of its spelling, in a string or in bytes. */
+export function addressesIn(value: ContractValue): string[] {
+  switch (value.type) {
+    case 'address':
+      return [value.value];
+    case 'string':
+      return [value.value].filter(isAddress);
+    case 'bytes':
+      return [Buffer.from(value.value, 'hex').toString('latin1')].filter(isAddress);
+    case 'vec':
+      return value.value.flatMap(addressesIn);
+    case 'map':
+      return value.value.flatMap((entry) => [entry.key, entry.value]).flatMap(addressesIn);
+    default:
+      return [];
+  }
+}
 
 /** One line, for people. A string is in quotes, so that it cannot pose as more arguments. */
 export function describeValue(value: ContractValue): string {

@@ -2,6 +2,7 @@ import { toStroops } from '../intent/amount.ts';
 import { type Call, everyCall } from '../intent/contract-call.ts';
 import { outflowsOf, totalsOf } from '../intent/outflow.ts';
 import type { ContractCallIntent, IntentType, PolicyIntent, X402Intent } from '../intent/schema.ts';
+import { argumentsStanding, type CallFacts } from './call-arguments.ts';
 import type { Decision, Rule } from './decision.ts';
 import { destinationStanding } from './payees.ts';
 import type { Limits, Policy } from './schema.ts';
@@ -23,8 +24,9 @@ export interface Facts {
   /** For each asset that the intent draws on. */
   usage: Readonly<Record<string, Usage>>;
   feesSpentToday: bigint;
-  /** A model took one of the intent's values from outside text. */
+  /** A model chose a value that the caller's own words do not give. */
   untrustedSource: boolean;
+  call?: CallFacts | undefined;
 }
 
 export type Verdict = Omit<Decision, 'policyVersion'>;
@@ -100,7 +102,12 @@ export function evaluate(policy: Policy, intent: PolicyIntent, facts: Facts): Ve
     else if (standing !== 'allowed') return deny('destination');
   }
 
-  if (intent.type === 'contract_call' && !allowsCalls(policy, intent)) return deny('contract');
+  if (intent.type === 'contract_call') {
+    const standing = argumentsStanding(policy, intent, facts.call);
+    if (standing === 'blocked') return deny('destination');
+    if (!allowsCalls(policy, intent)) return deny('contract');
+    if (standing === 'unknown') approvalRule ??= 'contract';
+  }
 
   if (facts.untrustedSource) approvalRule ??= 'untrusted_source';
   return { result: approvalRule ? 'requires_approval' : 'allow', rule: approvalRule };

@@ -1,8 +1,8 @@
 import { isHousekeeping } from '../intent/housekeeping.ts';
 import { drawsOf } from '../intent/outflow.ts';
 import { type IntentStatus, isFinal } from '../intent/record.ts';
-import type { AgentIntent, IntentType } from '../intent/schema.ts';
-import { evaluate, type Usage, type Verdict } from './evaluate.ts';
+import type { AgentIntent } from '../intent/schema.ts';
+import { evaluate, type Facts, type Usage, type Verdict } from './evaluate.ts';
 import type { Policy } from './schema.ts';
 
 export interface PastIntent {
@@ -34,16 +34,19 @@ function timeline<Past extends PastIntent>(history: readonly Past[]): Step<Past>
   return steps.toSorted((a, b) => a.time - b.time);
 }
 
+/** As they are today. */
+type AgentFacts = Pick<Facts, 'capabilities' | 'call'>;
+
 /**
- * The intents of `history`, oldest first, that `draft` would decide otherwise. What the draft admits is held
- * until it settled, and is then spent unless it really ended unpaid. What was denied is taken to pay.
+ * What `policy` admits is held until it settled, and is then spent unless it really ended unpaid. What was
+ * denied is taken to pay.
  */
-export function replay<Past extends PastIntent>(
-  draft: Policy,
-  capabilities: readonly IntentType[],
+function verdictsUnder<Past extends PastIntent>(
+  policy: Policy,
+  agent: AgentFacts,
   history: readonly Past[],
-): { past: Past; verdict: Verdict }[] {
-  const changes: { past: Past; verdict: Verdict }[] = [];
+): Map<Past, Verdict> {
+  const verdicts = new Map<Past, Verdict>();
   const admitted = new Set<Past>();
   const totals = new Map<string, bigint>();
   const total = (key: string): bigint => totals.get(key) ?? 0n;
@@ -66,15 +69,15 @@ export function replay<Past extends PastIntent>(
     });
 
     if (kind === 'admit') {
-      const verdict = evaluate(draft, intent, {
+      const verdict = evaluate(policy, intent, {
+        ...agent,
         killSwitch: decision.rule === 'kill_switch',
         agentActive: decision.rule !== 'agent_status',
-        capabilities,
         usage: Object.fromEntries(draws.map(([asset]) => [asset, usageOf(asset)])),
         feesSpentToday: total(fees),
         untrustedSource: past.untrustedValues !== null,
       });
-      if (verdict.result !== decision.result) changes.push({ past, verdict });
+      verdicts.set(past, verdict);
       if (verdict.result === 'deny') continue;
       admitted.add(past);
       addDraws('held', 1n);
@@ -85,5 +88,21 @@ export function replay<Past extends PastIntent>(
         for (const period of [day, month]) addDraws(period, 1n);
     }
   }
-  return changes;
+  return verdicts;
+}
+
+/**
+ * The intents of `history`, oldest first, that `draft` would decide otherwise than the policy in force.
+ * What was really decided is no baseline: it may be the work of an older policy.
+ */
+export function replay<Past extends PastIntent>(
+  policies: { inForce: Policy; draft: Policy },
+  agent: AgentFacts,
+  history: readonly Past[],
+): { past: Past; inForce: Verdict; would: Verdict }[] {
+  const baseline = verdictsUnder(policies.inForce, agent, history);
+  return [...verdictsUnder(policies.draft, agent, history)].flatMap(([past, would]) => {
+    const inForce = baseline.get(past);
+    return inForce && inForce.result !== would.result ? { past, inForce, would } : [];
+  });
 }

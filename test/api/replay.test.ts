@@ -73,7 +73,9 @@ test('the daily total starts again at midnight, and the monthly one with the mon
     allowedDestinations: [destination],
     limits: { XLM: { dailySpendingLimit: '10', monthlySpendingLimit: '20' } },
   });
-  expect(replay(policy, ['payment'], history).map(({ past, verdict }) => [past.hour, verdict.rule])).toEqual([
+  const inForce = policySchema.parse({ allowedDestinations: [destination] });
+  const changes = replay({ inForce, draft: policy }, { capabilities: ['payment'] }, history);
+  expect(changes.map(({ past, would }) => [past.hour, would.rule])).toEqual([
     ['01-29T23', 'daily_limit'],
     ['01-31T00', 'monthly_limit'],
   ]);

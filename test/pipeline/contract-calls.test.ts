@@ -177,6 +177,20 @@ describe.skipIf(missingSoroban())('contract calls, on the real host', () => {
     expect((await agent.transfer(customer, 1)).body.status).toBe('confirmed');
   });
 
+  test('an allowance can be taken back from a blocked spender', async () => {
+    const spender = deployer.publicKey();
+    const agent = await caller({ [chain.xlm]: ['approve'] }, { blockedDestinations: [spender] });
+    const { body } = await agent.call(
+      chain.xlm,
+      'approve',
+      address(agent.address),
+      address(spender),
+      i128(0),
+      u32(0),
+    );
+    expect(body.status).toBe('confirmed');
+  });
+
   test('Simulated: a call that fails, or needs another’s signature, is not signed and costs nothing', async () => {
     const agent = await caller({ [counter]: ['increment'] });
     expect((await agent.call(counter, 'increment', u32(1))).body.error.code).toBe('contract_failed');

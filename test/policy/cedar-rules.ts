@@ -15,7 +15,10 @@ const anyOf = (conditions) => (conditions.length > 0 ? `(${conditions.join(' || 
 const memoText = (memo) => (memo ? `${memo.type}:${memo.value}` : '');
 const accountOf = (address) =>
   address[0] === 'M' ? MuxedAccount.fromAddress(address, '0').baseAccount().accountId() : address;
-const PAYMENT = 'context.type == "payment"';
+const PAYMENT = 'context.pays';
+const CALL = 'context.type == "contract_call"';
+const allIn = (values, field) =>
+  values.length > 0 ? `${text(values)}.containsAll(context.${field})` : `context.${field}.isEmpty()`;
 
 function destinationConditions(policy) {
   const payees = policy.allowedDestinations.map((entry) => (entry.address ? entry : { address: entry }));
@@ -52,8 +55,27 @@ function destinationConditions(policy) {
   return { refused, unknown: policy.unknownDestination === 'deny' ? 'false' : `!${known}` };
 }
 
+function callConditions(policy, tokens) {
+  const { allowedContracts, allowedDestinations, allowedAssets, blockedDestinations } = policy;
+  const named = allowedContracts.flatMap(({ contractId, functions }) =>
+    functions.map((name) => `${contractId}.${name}`),
+  );
+  const known = [
+    ...allowedDestinations.filter(({ memo }) => !memo).map((entry) => entry.address ?? entry),
+    ...named.map((name) => name.split('.')[0]),
+    ...allowedAssets.flatMap((asset) => tokens[asset] ?? []),
+  ];
+  return {
+    unnamed: `!${allIn(named, 'calls')}`,
+    blocked: anyOf(
+      blockedDestinations.map((address) => `context.argumentAccounts.contains(${text(address)})`),
+    ),
+    strange: `!${allIn(known, 'othersArguments')}`,
+  };
+}
+
 /** `result rule` to the condition under which it holds, in order of rank. */
-function rulesOf(policy) {
+function rulesOf(policy, tokens) {
   const limit = (name, comparison) =>
     `${PAYMENT} && ${anyOf(
       Object.entries(policy.limits)
@@ -64,6 +86,7 @@ function rulesOf(policy) {
     )}`;
   const today = 'context.spentToday + context.held + context.amount';
   const { refused, unknown } = destinationConditions(policy);
+  const { unnamed, blocked, strange } = callConditions(policy, tokens);
   return {
     'deny kill_switch': 'context.killSwitch',
     'deny agent_status': '!context.agentActive',
@@ -75,16 +98,24 @@ function rulesOf(policy) {
       'context.spentThisMonth + context.held + context.amount >',
     ),
     'deny fee_limit': `context.feesSpentToday + 100 > ${stroops(policy.dailyFeeLimit)}`,
-    'deny asset': `!${oneOf(policy.allowedAssets, 'asset')}`,
-    'deny destination': `${PAYMENT} && ${refused}`,
+    'deny asset': `context.asset != "" && !${oneOf(policy.allowedAssets, 'asset')}`,
+    'deny destination': `(${PAYMENT} && ${refused}) || (${CALL} && ${blocked})`,
+    'deny contract': `${CALL} && ${unnamed}`,
     'requires_approval approval_threshold': `(${limit('approvalThreshold', 'context.amount >=')}) || (${limit('dailyApprovalThreshold', `${today} >=`)})`,
     'requires_approval destination': `${PAYMENT} && ${unknown}`,
+    'requires_approval contract': `${CALL} && ${strange}`,
     'requires_approval untrusted_source': 'context.untrustedSource',
   };
 }
 
-export function cedarContext(intent, facts) {
-  const { type, asset, amount = '0', destination = '', memo, payee = '' } = intent;
+const flatten = (calls) => calls.flatMap((call) => [call, ...flatten(call.calls)]);
+
+/** Cedar has no loops, so a call's tree is given as sets. It may hold one transfer. */
+export function cedarContext(intent, facts, agentAddress) {
+  const calls = intent.type === 'contract_call' ? [intent, ...flatten(intent.authorises)] : [];
+  const transfer = calls.find(({ moves }) => moves)?.moves;
+  const addresses = text(calls.map(({ args }) => args)).match(/\b[GCM][A-Z2-7]{55,}/g) ?? [];
+  const { type, asset = '', amount = '0', destination = '', memo, payee = '' } = { ...intent, ...transfer };
   const numbers = Object.entries(facts).map(([name, value]) => [
     name,
     typeof value === 'bigint' ? Number(value) : value,
@@ -99,12 +130,16 @@ export function cedarContext(intent, facts) {
     memo: memoText(memo),
     memoNumber: /^\d+$/.test(memo?.value) ? String(BigInt(memo.value)) : '',
     payee: payee.toLowerCase(),
+    pays: destination !== '',
+    calls: calls.filter(({ moves }) => !moves).map((call) => `${call.contractId}.${call.function}`),
+    argumentAccounts: [...addresses, ...addresses.map(accountOf)],
+    othersArguments: addresses.filter((address) => accountOf(address) !== agentAddress),
   };
 }
 
 /** Parses the policy once, in place of the one before. Cedar names every rule that forbids; the first in rank decides. */
-export function cedarEngine(policy, id = 'policy') {
-  const rules = rulesOf(policy);
+export function cedarEngine(policy, id = 'policy', tokens = {}) {
+  const rules = rulesOf(policy, tokens);
   const ranks = Object.keys(rules);
   const forbids = ranks.map((name) => [
     name,

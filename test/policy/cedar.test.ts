@@ -11,13 +11,17 @@ import { muxed } from '../support/stellar.ts';
 import { cedarContext, cedarEngine } from './cedar-rules.ts';
 import { factsFor } from './facts.ts';
 
-const POLICIES = 200;
+const POLICIES = 240;
 const CASES_PER_POLICY = 50;
 
-const [A, B, C] = [1, 2, 3].map((byte) => StrKey.encodeEd25519PublicKey(Buffer.alloc(32, byte)));
+const [A, B, C, AGENT] = [1, 2, 3, 4].map((byte) => StrKey.encodeEd25519PublicKey(Buffer.alloc(32, byte)));
 const ADDRESSES = [A, B, C, muxed(A, 7), muxed(A, 8), muxed(B, 7)];
 const ASSETS = ['XLM', `USDC:${A}`, `USDC:${B}`, `usdc:${A}`];
-const TYPES = ['payment', 'trustline'];
+const TYPES = ['payment', 'trustline', 'contract_call'];
+const contract = (byte) => StrKey.encodeContract(Buffer.alloc(32, byte));
+const CONTRACTS = [5, 6].map(contract);
+const FUNCTIONS = ['deposit', 'withdraw'];
+const TOKENS = Object.fromEntries(ASSETS.map((asset, n) => [asset, contract(10 + n)]));
 const NAMES = ['Alice', 'Bob', 'Carol', 'Dan', 'Erin', 'Frank'];
 
 const often = (weight, usual, rare) => fc.oneof({ weight, arbitrary: usual }, { weight: 1, arbitrary: rare });
@@ -60,11 +64,49 @@ const policies = fc
       .map((payees) => payees.map((entry, n) => (entry.address ? { ...entry, name: NAMES[n] } : entry))),
     blockedDestinations: fc.subarray(ADDRESSES, { maxLength: 2 }),
     unknownDestination: pick(['deny', 'requires_approval']),
+    allowedContracts: fc
+      .tuple(...CONTRACTS.map(() => often(2, fc.constant(FUNCTIONS), fc.subarray(FUNCTIONS))))
+      .map((lists) => lists.map((functions, n) => ({ contractId: CONTRACTS[n], functions }))),
     dailyFeeLimit: often(30, fc.constant('0.0001'), pick(['0', '0.0000099', '0.00001'])),
   })
   .map((input) => policySchema.parse(input));
 
-const intents = often(
+const addressValue = (value) => ({ type: 'address', value });
+const plainArgument = fc
+  .oneof(pick(ADDRESSES), pick([AGENT, muxed(AGENT, 7), ...CONTRACTS, ...Object.values(TOKENS)]))
+  .map(addressValue);
+const argument = fc.oneof(
+  plainArgument,
+  plainArgument.map((value) => ({ type: 'vec', value: [{ type: 'void' }, value] })),
+  plainArgument.map((key) => ({ type: 'map', value: [{ key, value: { type: 'void' } }] })),
+);
+const call = fc.record({
+  contractId: pick(CONTRACTS),
+  function: pick(FUNCTIONS),
+  args: fc.array(argument, { maxLength: 1 }),
+});
+const transfer = fc
+  .record({
+    kind: fc.constant('transfer'),
+    asset: pick(ASSETS),
+    destination: pick(ADDRESSES),
+    amount: amount(1, 5),
+  })
+  .map((moves) => ({
+    contractId: TOKENS[moves.asset],
+    function: 'transfer',
+    args: [AGENT, moves.destination].map(addressValue),
+    moves,
+  }));
+const contractCalls = fc
+  .tuple(call, sometimes(fc.oneof(call, transfer)), rarely(4))
+  .map(([root, nested, apart]) => {
+    const calls = nested ? [{ ...nested, calls: [] }] : [];
+    // A call that asks for no signature itself is not in the tree.
+    return { type: 'contract_call', ...root, authorises: apart ? calls : [{ ...root, calls }] };
+  });
+
+const classicIntents = often(
   7,
   fc.record({
     type: fc.constant('payment'),
@@ -75,7 +117,8 @@ const intents = often(
     payee: sometimes(pick(['Alice', 'ALICE', 'bob', 'Carol'])),
   }),
   fc.record({ type: fc.constant('trustline'), asset: pick(ASSETS.slice(1)) }),
-).map((input) => resolvedIntentSchema.parse(input));
+);
+const intents = often(3, classicIntents, contractCalls).map((input) => resolvedIntentSchema.parse(input));
 
 const facts = fc.record({
   killSwitch: rarely(30),
@@ -89,21 +132,22 @@ const facts = fc.record({
 });
 
 test(
-  'Cedar agrees with the engine on 10,000 cases, on the result and on the rule',
+  'Cedar agrees with the engine on 12,000 cases, on the result and on the rule',
   { timeout: 240_000 },
   () => {
     const seen = new Map();
     for (const [seed, policy] of fc
       .sample(policies, { seed: 4, numRuns: POLICIES, unbiased: true })
       .entries()) {
-      const cedar = cedarEngine(policy);
+      const cedar = cedarEngine(policy, 'policy', TOKENS);
       for (const [intent, given] of fc.sample(fc.tuple(intents, facts), {
         seed,
         numRuns: CASES_PER_POLICY,
         unbiased: true,
       })) {
-        const ours = evaluate(policy, intent, factsFor(intent, given));
-        const theirs = cedar(cedarContext(intent, given));
+        const known = { agentAddress: AGENT, tokenOf: (asset) => TOKENS[asset] };
+        const ours = evaluate(policy, intent, factsFor(intent, { ...given, call: known }));
+        const theirs = cedar(cedarContext(intent, given, AGENT));
         if (ours.result !== theirs.result || ours.rule !== theirs.rule)
           expect.fail(inspect({ ours, theirs, policy, intent, given }, { depth: null }));
         const verdict = `${ours.result} ${ours.rule}`;
@@ -111,14 +155,13 @@ test(
       }
     }
 
-    // No policy can name a contract, so no intent reaches that rule.
-    const denials = RULES.filter(
-      (rule) => !['approval_threshold', 'untrusted_source', 'contract'].includes(rule),
-    );
+    const denials = RULES.filter((rule) => !['approval_threshold', 'untrusted_source'].includes(rule));
     const verdicts = [
       'allow null',
       ...denials.map((rule) => `deny ${rule}`),
-      ...['approval_threshold', 'destination', 'untrusted_source'].map((rule) => `requires_approval ${rule}`),
+      ...['approval_threshold', 'destination', 'contract', 'untrusted_source'].map(
+        (rule) => `requires_approval ${rule}`,
+      ),
     ];
     expect([...seen.keys()].toSorted()).toEqual(verdicts.toSorted());
     expect([...seen].filter(([, count]) => count < 200)).toEqual([]);

@@ -289,7 +289,36 @@ describe('contract calls', () => {
     ],
     ['a large burn', 'deny max_amount', [call(USDC_TOKEN, 'burn', AGENT, 10)]],
     ['a large burn_from', 'deny max_amount', [call(USDC_TOKEN, 'burn_from', AGENT, BOB, 10)]],
-    ['transfer_from to a payee', 'allow', [call(XLM_TOKEN, 'transfer_from', AGENT, BOB, ALICE, 1)]],
+    ['transfer_from to a payee', 'allow', [call(XLM_TOKEN, 'transfer_from', AGENT, APP, ALICE, 1)]],
+    [
+      'transfer_from a stranger',
+      'requires_approval contract',
+      [call(XLM_TOKEN, 'transfer_from', AGENT, BOB, ALICE, 1)],
+    ],
+    ['known addresses in a nested call', 'allow', [call(APP, 'run', AGENT, ALICE, APP, USDC_TOKEN)]],
+    [
+      'a stranger two calls down',
+      'requires_approval contract',
+      [{ ...call(APP, 'run'), calls: [call(APP, 'run', BOB)] }],
+    ],
+    [
+      'a contract with no function as an argument',
+      'requires_approval contract',
+      [call(APP, 'run', OTHER)],
+      also(OTHER),
+    ],
+    [
+      'an asset that is no longer allowed as an argument',
+      'requires_approval contract',
+      [call(APP, 'run', USDC_TOKEN)],
+      { allowedAssets: ['XLM'] },
+    ],
+    [
+      'a blocked argument beside an allowance taken back from it',
+      'deny destination',
+      [call(XLM_TOKEN, 'approve', AGENT, BOB, 0), call(APP, 'run', BOB)],
+      { blockedDestinations: [BOB] },
+    ],
     [
       'transfer_from to a stranger',
       'deny destination',
@@ -317,7 +346,8 @@ describe('contract calls', () => {
       ...root,
       authorises: withMoves([{ ...root, calls }], AGENT, assets),
     };
-    const { result, rule } = evaluate(policy, intent, factsFor(intent, CALM));
+    const known = { agentAddress: AGENT, tokenOf: (asset) => (asset === 'XLM' ? XLM_TOKEN : USDC_TOKEN) };
+    const { result, rule } = evaluate(policy, intent, factsFor(intent, { ...CALM, call: known }));
     expect(rule ? `${result} ${rule}` : result).toBe(verdict);
   });
 });

@@ -54,6 +54,9 @@ const moving = (kind, destination, amount) => ({
 /** These name no payee, so every policy is shown the same intent. */
 const SOROBAN = [
   ...CALLS.flatMap((call) => [calling(call), calling(CALLS[0], { ...call, calls: [] })]),
+  ...[...ADDRESSES, VAULT, TOKEN].flatMap((value) =>
+    CALLS.map((call) => calling({ ...call, args: [{ type: 'address', value }] })),
+  ),
   ...ADDRESSES.flatMap((destination) => [
     calling(CALLS[0], moving('transfer', destination, '1.0000000'), moving('approve', POOL, '2.0000000')),
     calling(CALLS[1], moving('approve', destination, '0.0000000')),
@@ -70,6 +73,7 @@ const CALM = {
   held: 0n,
   feesSpentToday: 0n,
   untrustedSource: false,
+  call: { agentAddress: '', tokenOf: (asset) => (asset === USDC ? TOKEN : '') },
 };
 const FACTS = [
   CALM,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { replacePolicy } from '../../pipeline/agents/agents.ts';
+import { callFactsFor } from '../../pipeline/call-facts.ts';
 import { decisionSchema } from '../../policy/decision.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import { replay } from '../../policy/replay.ts';
@@ -28,7 +29,11 @@ const replayViewSchema = z.object({
       intentViewSchema
         .unwrap()
         .pick({ id: true, intent: true, status: true, createdAt: true })
-        .extend({ was: verdictSchema, would: verdictSchema }),
+        .extend({
+          was: verdictSchema.describe('What was decided at the time.'),
+          inForce: verdictSchema.describe('What the policy in force would decide.'),
+          would: verdictSchema.describe('What the draft would decide.'),
+        }),
     )
     .describe(`The newest ${MAX_CHANGES_SHOWN} that changed.`),
 });
@@ -75,25 +80,29 @@ export const policyRoutes: Route[] = [
   route({
     method: 'POST',
     path: '/v1/agents/:id/policy/replay',
-    summary: 'The past intents that a draft policy would decide otherwise',
+    summary: 'The past intents that a draft policy would decide otherwise than the policy in force',
     roles: ['owner'],
     body: { schema: policySchema, code: 'invalid_policy', maxBytes: POLICY_BODY_LIMIT },
     query: z.object({ last: z.coerce.number().int().min(1).max(MAX_REPLAYED).default(MAX_REPLAYED) }),
     replies: { 200: replayViewSchema },
     async handle({ c, services, caller, id, body, query }) {
-      const { capabilities } = await reachAgent(services, caller, id);
+      const agent = await reachAgent(services, caller, id);
       const { history, truncated } = await readHistory(services.db.sql, id, query.last);
-      const changes = replay(body, capabilities, history);
+      const policies = { inForce: await readPolicy(services.db.sql, agent), draft: body };
+      const intents = history.map(({ intent }) => intent);
+      const call = await callFactsFor(services, agent, intents);
+      const changes = replay(policies, { capabilities: agent.capabilities, call }, history);
       const data = changes
         .slice(-MAX_CHANGES_SHOWN)
         .toReversed()
-        .map(({ past, verdict }) => ({
+        .map(({ past, inForce, would }) => ({
           id: past.id,
           intent: past.intent,
           status: past.status,
           createdAt: past.createdAt.toISOString(),
           was: { result: past.decision.result, rule: past.decision.rule },
-          would: verdict,
+          inForce,
+          would,
         }));
       return c.json({ replayed: history.length, truncated, changed: changes.length, data });
     },

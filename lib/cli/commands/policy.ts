@@ -19,12 +19,12 @@ const verdict = ({ result, rule }: Replay['data'][number]['was']): string =>
   rule ? `${result} (${rule})` : result;
 
 function replayLines({ replayed, truncated, changed, data }: Replay): string[] {
-  const heading = `It would have decided ${changed} of ${truncated ? 'the last ' : ''}${replayed} past intents otherwise.`;
+  const heading = `It would decide ${changed} of ${truncated ? 'the last ' : ''}${replayed} past intents otherwise than the policy in force.`;
   if (changed === 0) return [heading];
   const rows = table(data, {
     created: (row) => row.createdAt,
-    was: (row) => verdict(row.was),
-    'would be': (row) => verdict(row.would),
+    'in force': (row) => verdict(row.inForce),
+    draft: (row) => verdict(row.would),
     intent: (row) => summary(row.intent),
   });
   return [

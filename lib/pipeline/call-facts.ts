@@ -1,0 +1,23 @@
+import type { AgentIntent } from '../intent/schema.ts';
+import type { CallFacts } from '../policy/call-arguments.ts';
+import type { Agent } from '../store/schema/agents.ts';
+import type { Services } from './services.ts';
+
+/** What the policy needs to judge these intents' arguments. Only a contract call loads Stellar's XDR. */
+export async function callFactsFor(
+  { config }: Services,
+  agent: Agent,
+  intents: readonly AgentIntent[],
+): Promise<CallFacts | undefined> {
+  if (!intents.some(({ type }) => type === 'contract_call')) return undefined;
+  const { tokenOf } = await import('../stellar/assets.ts');
+  const tokens = new Map<string, string>();
+  return {
+    agentAddress: agent.address ?? '',
+    tokenOf(asset) {
+      const token = tokens.get(asset) ?? tokenOf(asset, config.networkPassphrase);
+      tokens.set(asset, token);
+      return token;
+    },
+  };
+}

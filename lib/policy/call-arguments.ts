@@ -1,0 +1,50 @@
+import { splitAddress } from '../intent/address.ts';
+import { type AuthorisedCall, type Call, everyCall } from '../intent/contract-call.ts';
+import { addressesIn } from '../intent/contract-value.ts';
+import { canonicalJson } from '../intent/hash.ts';
+import type { ContractCallIntent } from '../intent/schema.ts';
+import { destinationStanding } from './payees.ts';
+import type { Policy } from './schema.ts';
+
+// A contract that holds the agent's funds needs no transfer from the agent to send them on: `withdraw(to)` will do.
+
+export interface CallFacts {
+  agentAddress: string;
+  /** The address of an asset's contract, which depends on the network. */
+  tokenOf: (asset: string) => string;
+}
+
+const textOf = (call: Call): string => canonicalJson([call.contractId, call.function, call.args]);
+
+/** Taking an allowance back must work after its spender has been struck off. */
+const revokes = ({ moves }: AuthorisedCall): boolean =>
+  moves?.kind === 'approve' && Number(moves.amount) === 0;
+
+/** Of the call and of all that it authorises. */
+export function argumentAddresses(intent: ContractCallIntent): string[] {
+  const root = textOf(intent);
+  const calls: Call[] = everyCall(intent.authorises).filter((call) => !revokes(call));
+  if (!intent.authorises.some((call) => textOf(call) === root)) calls.push(intent);
+  return [...new Set(calls.flatMap(({ args }) => args.flatMap(addressesIn)))];
+}
+
+/** That of the worst address. Without `facts`, the agent and the assets' contracts are unknown too. */
+export function argumentsStanding(
+  policy: Policy,
+  intent: ContractCallIntent,
+  facts: CallFacts | undefined,
+): 'blocked' | 'unknown' | 'known' {
+  const others: string[] = [];
+  for (const destination of argumentAddresses(intent)) {
+    const standing = destinationStanding(policy, { destination });
+    if (standing === 'blocked') return 'blocked';
+    if (standing !== 'allowed') others.push(destination);
+  }
+  const isKnown = (address: string): boolean =>
+    splitAddress(address).account === facts?.agentAddress ||
+    policy.allowedContracts.some(
+      ({ contractId, functions }) => contractId === address && functions.length > 0,
+    ) ||
+    policy.allowedAssets.some((asset) => facts?.tokenOf(asset) === address);
+  return others.every(isKnown) ? 'known' : 'unknown';
+}
