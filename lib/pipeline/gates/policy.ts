@@ -9,6 +9,7 @@ import { statusOf } from '../../store/agents.ts';
 import type { Books } from '../../store/books.ts';
 import { FEES, release } from '../../store/budget.ts';
 import type { StoredIntent } from '../../store/schema/intents.ts';
+import { callFactsFor } from '../call-facts.ts';
 import type { Change } from '../change.ts';
 import { failure, moveIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
@@ -19,7 +20,7 @@ export const denial = (rule: Rule | null): Failure =>
   failure('policy_denied', rule ? DENIAL_MESSAGES[rule] : 'Denied.');
 
 async function verdictOn(
-  books: Books,
+  { books, services }: Change,
   intent: AgentIntent,
   untrustedSource: boolean,
   holding: boolean,
@@ -39,6 +40,7 @@ async function verdictOn(
     usage,
     feesSpentToday: (await books.budget(FEES)).spentToday,
     untrustedSource,
+    call: await callFactsFor(services, agent, [intent]),
   });
 }
 
@@ -61,7 +63,7 @@ export async function judge(
   return withPinnedAmount(
     change,
     intent,
-    versioned(change.books, await verdictOn(change.books, intent, untrustedSource, false)),
+    versioned(change.books, await verdictOn(change, intent, untrustedSource, false)),
   );
 }
 
@@ -74,11 +76,11 @@ export async function judgeAgain(change: Change, stored: StoredIntent): Promise<
   const { books } = change;
   const decision = versioned(
     books,
-    await verdictOn(books, stored.intent, stored.untrustedValues !== null, true),
+    await verdictOn(change, stored.intent, stored.untrustedValues !== null, true),
   );
   // Under one policy this can only be the daily threshold, reached by payments that were admitted later.
   const overtaken =
-    decision.result === 'requires_approval' &&
+    decision.rule === 'approval_threshold' &&
     stored.decision.result === 'allow' &&
     stored.decision.policyVersion === decision.policyVersion;
   return withPinnedAmount(change, stored.intent, overtaken ? stored.decision : decision);
