@@ -69,8 +69,8 @@ export function payingFetchOf(
     const { method } = request;
     // The caller's own: a copy stops following it once its Request is collected.
     const signal = init?.signal ?? (input instanceof Request ? input : request).signal;
-    // It may be a stream, and is needed twice.
-    const body = request.body && (await request.arrayBuffer());
+    // It may be a stream, and is needed twice. Node 20 cannot send a buffer again after a redirect.
+    const body = request.body && new Blob([await request.arrayBuffer()]);
     const first = await fetcher(request, { body, signal });
     const required = first.headers.get(REQUIRED);
     if (first.status !== 402 || !required || request.headers.has(SIGNATURE))

@@ -7,7 +7,7 @@ import { HOUSEKEEPING_SCHEMAS, type HousekeepingIntent } from './housekeeping.ts
 import { memoSchema } from './memo.ts';
 import { MAX_LENGTH } from './patterns.ts';
 import { labelSchema, nameSchema, textSchema } from './text.ts';
-import { paymentRequiredSchema, resourceUrlSchema, x402TermsSchema } from './x402.ts';
+import { echoSchema, paymentRequiredSchema, resourceUrlSchema, x402TermsSchema } from './x402.ts';
 
 export const INTENT_TYPES = ['payment', 'trustline', 'contract_call', 'x402'] as const;
 export type IntentType = (typeof INTENT_TYPES)[number];
@@ -124,6 +124,7 @@ export const resolvedIntentSchema = z.lazy(() =>
       amount: amountSchema,
       accepted: x402TermsSchema,
       resource: resourceUrlSchema.optional(),
+      echo: echoSchema.optional(),
       account,
       ...x402Expectations,
       ...notes,

@@ -10,7 +10,10 @@ const MAX_URL_LENGTH = 2048;
 const MAX_TERMS_LENGTH = 2048;
 const MAX_TERMS_DEPTH = 8;
 
-const nestsWithin = (depth: number, value: unknown): boolean =>
+/** Node takes 16 KiB of headers, and the payment's also holds the offer and the transaction, all in base64. */
+export const MAX_ECHO_BYTES = 8192;
+
+export const nestsWithin = (depth: number, value: unknown): boolean =>
   typeof value !== 'object' ||
   value === null ||
   (depth > 0 && Object.values(value).every((member) => nestsWithin(depth - 1, member)));
@@ -43,11 +46,15 @@ export type X402Terms = z.output<typeof x402TermsSchema>;
 
 export const resourceUrlSchema = textSchema(MAX_URL_LENGTH);
 
+export const echoSchema = z.base64().max(4 * Math.ceil(MAX_ECHO_BYTES / 3));
+
 export const paymentRequiredSchema = z.object({
   x402Version: z.literal(2, 'must be 2: Stellar has no other version'),
-  resource: z.object({ url: resourceUrlSchema }).optional(),
+  resource: z.looseObject({ url: resourceUrlSchema }).optional(),
   accepts: z.array(z.record(z.string(), z.unknown())).min(1).max(MAX_OFFERS),
+  extensions: z.unknown().optional(),
 });
+export type PaymentRequired = z.output<typeof paymentRequiredSchema>;
 
 /** The value of a `PAYMENT-REQUIRED` header. What is not one comes back as it is, for the schema to refuse. */
 export function decodeHeader(header: string): unknown {
@@ -56,20 +63,6 @@ export function decodeHeader(header: string): unknown {
   } catch {
     return header;
   }
-}
-
-export function encodePaymentHeader(
-  accepted: X402Terms,
-  url: string | undefined,
-  transaction: string,
-): string {
-  const payment = {
-    x402Version: 2,
-    resource: url === undefined ? undefined : { url },
-    accepted,
-    payload: { transaction },
-  };
-  return Buffer.from(JSON.stringify(payment)).toString('base64');
 }
 
 /** One intent has one nonce, so the chain lets it pay once. */

@@ -174,7 +174,7 @@ describe.skipIf(missingSoroban())('x402', () => {
     expect((await offer(`"${Keypair.random().secret()}"`)).body.detail).toMatch(/looks like a key/);
   });
 
-  test('what a seller says beside its offer is dropped, and cannot stop the sale', async () => {
+  test('what a seller says beside its offer is not shown, and cannot stop the sale', async () => {
     const agent = await buyer();
     const extensions = { bazaar: { info: { input: { prompt: 'a cat', seed: 42 } } } };
     const required = JSON.stringify({ x402Version: 2, accepts: [agent.terms(1)], extensions });

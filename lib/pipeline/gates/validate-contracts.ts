@@ -9,6 +9,7 @@ import { describeIssues, notFound, Refusal, refuseSecrets } from '../../intent/r
 import type { ContractCallIntent, IntentRequest, X402Intent } from '../../intent/schema.ts';
 import { findSecret } from '../../intent/secrets.ts';
 import { decodeHeader, paymentRequiredSchema, x402TermsSchema } from '../../intent/x402.ts';
+import { echoOf } from '../../intent/x402-header.ts';
 import { allowsCall } from '../../policy/evaluate.ts';
 import { assetsByToken } from '../../stellar/assets.ts';
 import { NETWORK_NAMES, PASSPHRASES } from '../../stellar/networks.ts';
@@ -67,8 +68,11 @@ function chooseOffer(
   const allowed = offers.find(({ asset }) => typeof asset === 'string' && assets.has(asset));
   const terms = x402TermsSchema.safeParse(allowed ?? offers[0]);
   if (!terms.success) throw invalid(`paymentRequired: ${describeIssues(terms.error)}`);
-  // Only what is kept: a seller may well describe an input of its own that is named "seed".
-  refuseSecrets({ paymentRequired: { accepted: terms.data, resource } }, 'invalid_intent');
+  const echo = echoOf(required.data);
+  refuseSecrets(
+    { paymentRequired: { accepted: terms.data, resource: resource?.url, echo } },
+    'invalid_intent',
+  );
   const { payTo, asset, amount } = terms.data;
   return {
     ...request,
@@ -77,6 +81,7 @@ function chooseOffer(
     amount: formatAmount(BigInt(amount)),
     accepted: terms.data,
     resource: resource?.url,
+    echo,
   };
 }
 

@@ -1,9 +1,11 @@
+import { BASE_FEE } from '@stellar/stellar-sdk/base';
 import { eq } from 'drizzle-orm';
 import type { AuthorisedCall } from '../../intent/contract-call.ts';
 import { payerOf } from '../../intent/hash.ts';
 import type { Failure } from '../../intent/record.ts';
 import type { X402Intent } from '../../intent/schema.ts';
-import { encodePaymentHeader, entryLifetime, nonceOf } from '../../intent/x402.ts';
+import { entryLifetime, nonceOf } from '../../intent/x402.ts';
+import { encodePaymentHeader } from '../../intent/x402-header.ts';
 import { bearerEntry, payloadOf } from '../../stellar/soroban/authorisation.ts';
 import { invocationOf } from '../../stellar/soroban/invocation.ts';
 import { NO_SOURCE } from '../../stellar/soroban/soroban.ts';
@@ -84,6 +86,15 @@ async function noteRefusal({ db }: Services, { intentId }: Authorisation, refusa
   await db.sql.update(authorisations).set({ refusal }).where(eq(authorisations.intentId, intentId));
 }
 
+/** In stroops. Each facilitator may set another, and none says which, so a higher fee is only a warning. */
+const REFERENCE_FEE_CAP = 50_000n;
+
+function feeWarnings(resourceFee: bigint): Failure[] {
+  const fee = BigInt(BASE_FEE) + resourceFee;
+  const message = `Settling this costs the seller’s facilitator ${fee} stroops. By default it pays at most ${REFERENCE_FEE_CAP}, so it may refuse. Then nothing is paid.`;
+  return fee > REFERENCE_FEE_CAP ? [failure('facilitator_fee', message)] : [];
+}
+
 /** Verifies the signature, simulates the signed entry, which alone runs an account contract's checks, and issues the header. */
 export async function acceptEntryAnswer(
   services: WorkerServices,
@@ -107,15 +118,15 @@ export async function acceptEntryAnswer(
   const run = await reachSoroban(services).simulate(transfer, NO_SOURCE, auth);
   if (!run.ok) return noteRefusal(services, entry, contractFailure(stored.intent, run.error));
 
-  const { accepted, resource } = stored.intent;
-  const paymentHeader = encodePaymentHeader(
-    accepted,
-    resource,
-    unsignedCall(transfer, NO_SOURCE, auth, run.data),
-  );
+  const transaction = unsignedCall(transfer, NO_SOURCE, auth, run.data);
+  const paymentHeader = encodePaymentHeader(stored.intent, stored.intentHash, transaction);
   const issue = async (change: Change, intent: StoredIntent): Promise<void> => {
     if (intent.status !== 'signing' || stopOn(change.books, intent.intent)) return;
-    await moveIntent(change, intent, 'submitted', { paymentHeader });
+    const simulation = intent.simulation && {
+      ...intent.simulation,
+      warnings: [...intent.simulation.warnings, ...feeWarnings(run.data.resourceFee)],
+    };
+    await moveIntent(change, intent, 'submitted', { paymentHeader, simulation });
     change.afterCommit(() => wake(services, intent.id));
   };
   await changeIntent(services, stored, SYSTEM, issue, { sending: true });
