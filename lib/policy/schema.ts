@@ -28,8 +28,16 @@ function byAsset<Output, Input>(
     }
     return result;
   });
+  // As for a list, the length comes before the entries.
+  const counted = z.preprocess((input, context) => {
+    if (typeof input === 'object' && input !== null && Object.keys(input).length > MAX_ASSETS) {
+      const message = `must have at most ${MAX_ASSETS} assets`;
+      context.addIssue({ code: 'too_big', origin: 'record', maximum: MAX_ASSETS, message });
+    }
+    return input;
+  }, respelled);
   // A transform has no output schema, and the OpenAPI document needs one.
-  return z.pipe<z.ZodType, z.ZodType>(respelled, z.record(z.string(), value)) as z.ZodType<
+  return z.pipe<z.ZodType, z.ZodType>(counted, z.record(z.string(), value)) as z.ZodType<
     Record<string, Output>,
     Record<string, Input>
   >;
@@ -100,7 +108,9 @@ export const policySchema = z
   .superRefine((policy, context) => {
     for (const asset of policy.allowedAssets) {
       if (!(asset in policy.limits)) {
-        context.addIssue({ code: 'custom', path: ['limits'], message: `must have an entry for ${asset}` });
+        const cure = asset === XLM ? '. Unless allowedAssets lists your assets, it is ["XLM"]' : '';
+        const message = `must have an entry for ${asset}, which is in allowedAssets${cure}`;
+        context.addIssue({ code: 'custom', path: ['limits'], message });
       }
     }
     const names = new Set<string>();

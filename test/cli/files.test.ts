@@ -42,7 +42,7 @@ approvals: { required: 2 }
     [
       'a field twice',
       '{"blockedDestinations": [],\n"blockedDestinations": []}',
-      'line 2: Map keys must be unique',
+      'line 2: This field is given twice',
     ],
     ['a mistyped field', 'blockedDestination: []', 'blockedDestination'],
     ['a Markdown fence', '```yaml\ndailyFeeLimit: 1\n```', 'line 1: Remove the Markdown fence'],
