@@ -77,6 +77,7 @@ const storedIntentSchema = z.lazy(() =>
     authorises: z.array(authorisedCallSchema).optional().describe('All that the agent’s signature covers.'),
     accepted: z.record(z.string(), z.unknown()).optional().describe('The seller’s offer that x402 takes.'),
     resource: z.string().optional(),
+    echo: z.string().optional().describe('The seller’s whole resource and extensions, as JSON in base64.'),
     maxAmount: z.string().optional(),
     payTo: z.string().optional(),
     assets: z.array(z.string()).optional().describe('The trustlines that closing removes.'),

@@ -80,8 +80,10 @@ export function describeIntent(record: Intent): string[] {
       Error: error && `${error.code}: ${error.message}`,
     }),
     ...(simulation?.warnings ?? []).map(({ message }) => `Warning: ${message}`),
-    ...untrustedValues.map(({ field }) => `Warning: a model took the ${field} from outside text.`),
-    ...(untrustedValues.length > 0 ? [`Read that text with: purser instructions behind ${record.id}`] : []),
+    ...untrustedValues.map(({ field }) => `Warning: the instruction does not give the ${field}.`),
+    ...(untrustedValues.length > 0
+      ? [`Read it, and any outside text, with: purser instructions behind ${record.id}`]
+      : []),
     ...(call ? callLines(call) : []),
     ...(intent.resource ? ['', 'The seller says, unchecked:', `  ${quoted(intent.resource)}`] : []),
     ...(says.length > 0 ? ['', 'The agent says, unchecked:', ...indent(says)] : []),

@@ -8,7 +8,7 @@ import { notice, tag } from './blocks.ts';
 const LABELS: Record<Risk['kind'], string> = {
   lookalike_address: 'Look-alike address',
   lookalike_asset: 'Look-alike asset',
-  outside_text: 'Taken from outside text',
+  outside_text: 'Not in the instruction',
   first_payment: 'First payment to this address',
   new_memo: 'Different memo',
 };

@@ -5,6 +5,7 @@ import type { Memo } from '../../intent/memo.ts';
 import { assetsOf, outflowsOf } from '../../intent/outflow.ts';
 import type { UntrustedValue } from '../../intent/record.ts';
 import type { AgentIntent } from '../../intent/schema.ts';
+import { argumentAddresses } from '../../policy/call-arguments.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import type { Sql } from '../../store/database.ts';
 import type { Scope } from '../../store/lists.ts';
@@ -96,11 +97,13 @@ export async function findRisks(
   );
 
   const payees = payeesOf(policy).map(({ address }) => address);
-  for (const destination of memos.keys()) {
+  const named = intent.type === 'contract_call' ? argumentAddresses(intent) : [];
+  for (const destination of new Set([...memos.keys(), ...named])) {
     const twin = original([...history.paid.keys()], payees, (known) =>
       addressesLookAlike(destination, known),
     );
-    if (twin) risks.push({ kind: 'lookalike_address', about: about(destination), ...twin });
+    const which = memos.has(destination) ? about(destination) : destination;
+    if (twin) risks.push({ kind: 'lookalike_address', about: which, ...twin });
   }
 
   for (const asset of assetsOf(intent)) {
