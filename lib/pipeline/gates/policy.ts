@@ -11,6 +11,7 @@ import type { Books } from '../../store/books.ts';
 import { FEES, release } from '../../store/budget.ts';
 import type { Agent } from '../../store/schema/agents.ts';
 import type { StoredIntent } from '../../store/schema/intents.ts';
+import { callFactsFor } from '../call-facts.ts';
 import type { Change } from '../change.ts';
 import { pauseOf } from '../pause.ts';
 import { failure, moveIntent } from '../status.ts';
@@ -59,7 +60,7 @@ export async function denial(
 }
 
 async function verdictOn(
-  books: Books,
+  { books, services }: Change,
   intent: AgentIntent,
   untrustedSource: boolean,
   holding: boolean,
@@ -79,6 +80,7 @@ async function verdictOn(
     usage,
     feesSpentToday: (await books.budget(FEES)).spentToday,
     untrustedSource,
+    call: await callFactsFor(services, agent, [intent]),
   });
 }
 
@@ -101,7 +103,7 @@ export async function judge(
   return withPinnedAmount(
     change,
     intent,
-    versioned(change.books, await verdictOn(change.books, intent, untrustedSource, false)),
+    versioned(change.books, await verdictOn(change, intent, untrustedSource, false)),
   );
 }
 
@@ -115,11 +117,11 @@ export async function judgeAgain(change: Change, stored: StoredIntent): Promise<
   const { books } = change;
   const decision = versioned(
     books,
-    await verdictOn(books, stored.intent, stored.untrustedValues !== null, true),
+    await verdictOn(change, stored.intent, stored.untrustedValues !== null, true),
   );
   // Under one policy this can only be the daily threshold, reached by payments that were admitted later.
   const overtaken =
-    decision.result === 'requires_approval' &&
+    decision.rule === 'approval_threshold' &&
     stored.decision.result === 'allow' &&
     stored.decision.policyVersion === decision.policyVersion;
   return withPinnedAmount(change, stored.intent, overtaken ? stored.decision : decision);
