@@ -1,9 +1,9 @@
 import { type List, list, type Page } from './paging.ts';
-import { at, remove, type Reply, type Send } from './transport.ts';
+import { at, create, remove, type Reply, type Send, type SubmitOptions } from './transport.ts';
 import type * as T from './types.ts';
 
 export interface Agents {
-  create(agent: T.NewAgent): Promise<T.WithApiKey<T.Agent>>;
+  create(agent: T.NewAgent, options?: SubmitOptions): Promise<T.WithApiKey<T.Agent>>;
   list(): List<T.Agent>;
   get(id: string): Promise<T.Agent>;
   update(id: string, changes: T.AgentChanges): Promise<T.Agent>;
@@ -16,8 +16,7 @@ export interface Agents {
 export function agentsOf(send: Send): Agents {
   const get = async <Body>(path: string): Promise<Body> => (await send<Body>({ method: 'GET', path })).body;
   return {
-    create: async (body) =>
-      (await send<T.WithApiKey<T.Agent>>({ method: 'POST', path: '/v1/agents', body })).body,
+    create: (body, options) => create(send, '/v1/agents', body, options),
     list: () => list(send, '/v1/agents'),
     get: async (id) => get(at`/v1/agents/${id}`),
     update: async (id, body) =>

@@ -1,6 +1,6 @@
 import { UnknownOutcomeError, WaitTimeoutError } from './errors.ts';
 import { type List, list } from './paging.ts';
-import { at, type Send } from './transport.ts';
+import { at, create, type Send, type SubmitOptions } from './transport.ts';
 import type {
   ContractCall,
   Decision,
@@ -8,17 +8,14 @@ import type {
   IntentInput,
   IntentStatus,
   Payment,
+  PaymentOnce,
   Placed,
   UnsignedEnvelope,
   Withdrawal,
 } from './types.ts';
 import { waitForIntent, type WaitOptions } from './wait.ts';
 
-export interface SubmitOptions {
-  /** The default is a random key, which covers this call’s own retries. Give yours to cover a crash too. */
-  idempotencyKey?: string | undefined;
-  signal?: AbortSignal | undefined;
-}
+export type { SubmitOptions };
 
 export interface Intents {
   /** Resolves once the intent is admitted. A denial throws `PolicyDeniedError`. */
@@ -31,8 +28,11 @@ export interface Intents {
   withdraw(agentId: string, sum: Withdrawal, options?: SubmitOptions & WaitOptions): Promise<Intent>;
   /** For an owner: all that a deactivated agent holds goes to the treasury, and its account is removed. */
   close(agentId: string, options?: SubmitOptions & WaitOptions): Promise<Intent>;
-  /** Submits, unless a like payment is recent. It does not wait, and a denial is the intent’s `status`. */
-  payOnce(agentId: string, payment: Payment, options?: SubmitOptions): Promise<Placed>;
+  /**
+   * Submits, unless a like payment is recent and `payAgainAfter` does not name it. It does not wait, and a
+   * denial is the intent’s `status`.
+   */
+  payOnce(agentId: string, payment: PaymentOnce, options?: SubmitOptions): Promise<Placed>;
   /** The decision alone: holds nothing, signs nothing. */
   check(agentId: string, intent: IntentInput): Promise<Decision>;
   get(id: string): Promise<Intent>;
@@ -49,18 +49,13 @@ export function intentsOf(send: Send): Intents {
   const post = async (path: string, body?: object): Promise<Intent> =>
     (await send<Intent>({ method: 'POST', path, body })).body;
 
-  const admit = async (path: string, body: unknown, options: SubmitOptions = {}): Promise<Intent> => {
-    const { idempotencyKey = crypto.randomUUID(), signal } = options;
-    return (await send<Intent>({ method: 'POST', path, body, idempotencyKey, signal })).body;
-  };
-
   const run = async (
     path: string,
     body: unknown,
     options: SubmitOptions & WaitOptions = {},
   ): Promise<Intent> => {
     const { idempotencyKey = crypto.randomUUID() } = options;
-    const { id } = await admit(path, body, { ...options, idempotencyKey });
+    const { id } = await create<Intent>(send, path, body, { ...options, idempotencyKey });
     return waitForIntent(send, id, options).catch((error: unknown) => {
       // It was admitted, so no error from here on may pass for a payment that was not made.
       throw error instanceof WaitTimeoutError ? error : new UnknownOutcomeError(idempotencyKey, error);
@@ -71,17 +66,15 @@ export function intentsOf(send: Send): Intents {
     run(at`/v1/agents/${agentId}/intents`, intent, options);
 
   return {
-    submit: async (agentId, intent, options) => admit(at`/v1/agents/${agentId}/intents`, intent, options),
+    submit: async (agentId, intent, options) =>
+      create(send, at`/v1/agents/${agentId}/intents`, intent, options),
     execute,
     pay: (agentId, payment, options) => execute(agentId, { ...payment, type: 'payment' }, options),
     call: (agentId, call, options) => execute(agentId, { ...call, type: 'contract_call' }, options),
     withdraw: async (agentId, sum, options) => run(at`/v1/agents/${agentId}/withdrawals`, sum, options),
     close: async (agentId, options) => run(at`/v1/agents/${agentId}/close`, undefined, options),
-    async payOnce(agentId, payment, { idempotencyKey = crypto.randomUUID(), signal } = {}) {
-      const path = at`/v1/agents/${agentId}/payments`;
-      const body = { ...payment, type: 'payment' };
-      return (await send<Placed>({ method: 'POST', path, body, idempotencyKey, signal })).body;
-    },
+    payOnce: async (agentId, payment, options) =>
+      create(send, at`/v1/agents/${agentId}/payments`, { type: 'payment', ...payment }, options),
     async check(agentId, body) {
       const path = at`/v1/agents/${agentId}/intents/check`;
       return (await send<Decision>({ method: 'POST', path, body, effect: 'none' })).body;

@@ -1,5 +1,5 @@
 import { type List, list } from './paging.ts';
-import { at, remove, type Send } from './transport.ts';
+import { at, create, remove, type Send } from './transport.ts';
 import type * as T from './types.ts';
 
 export interface Operator {
@@ -39,7 +39,7 @@ export const lanesOf = (send: Send): Lanes => ({
     (await send<{ address: string | null }>({ method: 'POST', path: '/v1/lanes/key', effect: 'idempotent' }))
       .body.address,
   async add(address) {
-    await send({ method: 'POST', path: '/v1/lanes', body: { address }, effect: 'idempotent' });
+    await create(send, '/v1/lanes', { address });
   },
   remove: async (address) => remove(send, at`/v1/lanes/${address}`),
 });

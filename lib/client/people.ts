@@ -1,5 +1,5 @@
 import { type List, list } from './paging.ts';
-import { at, remove, type Send } from './transport.ts';
+import { at, create, remove, type Send, type SubmitOptions } from './transport.ts';
 import type * as T from './types.ts';
 
 export interface Approvals {
@@ -20,13 +20,13 @@ export const approvalsOf = (send: Send): Approvals => ({
 });
 
 export interface Keys {
-  create(key: T.NewKey): Promise<T.WithApiKey<T.Key>>;
+  create(key: T.NewKey, options?: SubmitOptions): Promise<T.WithApiKey<T.Key>>;
   list(): List<T.Key>;
   revoke(id: string): Promise<void>;
 }
 
 export const keysOf = (send: Send): Keys => ({
-  create: async (body) => (await send<T.WithApiKey<T.Key>>({ method: 'POST', path: '/v1/keys', body })).body,
+  create: (body, options) => create(send, '/v1/keys', body, options),
   list: () => list(send, '/v1/keys'),
   revoke: async (id) => remove(send, at`/v1/keys/${id}`),
 });
@@ -34,18 +34,17 @@ export const keysOf = (send: Send): Keys => ({
 type AddedPerson = T.Person & { invitation: T.InvitationLink | null };
 
 export interface People {
-  add(person: T.NewPerson): Promise<AddedPerson>;
+  add(person: T.NewPerson, options?: SubmitOptions): Promise<AddedPerson>;
   list(): List<T.Person>;
   /** A one-time link, in place of any unused one. */
-  invite(id: string): Promise<T.InvitationLink>;
+  invite(id: string, options?: SubmitOptions): Promise<T.InvitationLink>;
   remove(id: string): Promise<void>;
 }
 
 export const peopleOf = (send: Send): People => ({
-  add: async (body) => (await send<AddedPerson>({ method: 'POST', path: '/v1/people', body })).body,
+  add: (body, options) => create(send, '/v1/people', body, options),
   list: () => list(send, '/v1/people'),
-  invite: async (id) =>
-    (await send<T.InvitationLink>({ method: 'POST', path: at`/v1/people/${id}/invitation` })).body,
+  invite: async (id, options) => create(send, at`/v1/people/${id}/invitation`, undefined, options),
   remove: async (id) => remove(send, at`/v1/people/${id}`),
 });
 

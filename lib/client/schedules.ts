@@ -1,6 +1,5 @@
-import type { SubmitOptions } from './intents.ts';
 import { type List, list } from './paging.ts';
-import { at, remove, type Send } from './transport.ts';
+import { at, create, remove, type Send, type SubmitOptions } from './transport.ts';
 import type { NewSchedule, Schedule } from './types.ts';
 
 export interface Schedules {
@@ -11,10 +10,7 @@ export interface Schedules {
 }
 
 export const schedulesOf = (send: Send): Schedules => ({
-  async create(agentId, body, { idempotencyKey = crypto.randomUUID(), signal } = {}) {
-    const path = at`/v1/agents/${agentId}/schedules`;
-    return (await send<Schedule>({ method: 'POST', path, body, idempotencyKey, signal })).body;
-  },
+  create: async (agentId, body, options) => create(send, at`/v1/agents/${agentId}/schedules`, body, options),
   list: (agentId) => list(send, at`/v1/agents/${agentId}/schedules`),
   get: async (id) => (await send<Schedule>({ method: 'GET', path: at`/v1/schedules/${id}` })).body,
   cancel: async (id) => remove(send, at`/v1/schedules/${id}`),

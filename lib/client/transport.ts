@@ -61,6 +61,22 @@ export function at(parts: TemplateStringsArray, id: string): string {
   return parts.join(id);
 }
 
+export interface SubmitOptions {
+  /** The default is a random key, which covers this call’s own retries. Give yours to cover a crash too. */
+  idempotencyKey?: string | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** A POST that creates. It always has an idempotency key, so it is safe to repeat. */
+export async function create<Body>(
+  send: Send,
+  path: string,
+  body: unknown,
+  { idempotencyKey = crypto.randomUUID(), signal }: SubmitOptions = {},
+): Promise<Body> {
+  return (await send<Body>({ method: 'POST', path, body, idempotencyKey, signal })).body;
+}
+
 export async function remove(send: Send, path: string): Promise<void> {
   await send({ method: 'DELETE', path });
 }

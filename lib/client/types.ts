@@ -27,6 +27,10 @@ export type { IntentInput, IntentType, Policy, PolicyInput };
 
 export type Payment = Omit<Extract<IntentInput, { type: 'payment' }>, 'type'>;
 
+export type PaymentOnce = (Payment | Extract<IntentInput, { type: 'x402' }>) & {
+  payAgainAfter?: string | undefined;
+};
+
 export type ContractCall = Omit<Extract<IntentInput, { type: 'contract_call' }>, 'type'>;
 
 export interface Withdrawal {

@@ -1,10 +1,10 @@
 import { type List, list } from './paging.ts';
-import { at, remove, type Send } from './transport.ts';
+import { at, create, remove, type Send, type SubmitOptions } from './transport.ts';
 import type { Delivery, NewWebhook, Webhook } from './types.ts';
 
 export interface Webhooks {
   /** The signing secret is shown this once. */
-  create(webhook: NewWebhook): Promise<Webhook & { secret: string }>;
+  create(webhook: NewWebhook, options?: SubmitOptions): Promise<Webhook & { secret: string }>;
   list(): List<Webhook>;
   remove(id: string): Promise<void>;
   deliveries(id: string, filter?: { status?: Delivery['status'] | undefined }): List<Delivery>;
@@ -12,8 +12,7 @@ export interface Webhooks {
 }
 
 export const webhooksOf = (send: Send): Webhooks => ({
-  create: async (body) =>
-    (await send<Webhook & { secret: string }>({ method: 'POST', path: '/v1/webhooks', body })).body,
+  create: (body, options) => create(send, '/v1/webhooks', body, options),
   list: () => list(send, '/v1/webhooks'),
   remove: async (id) => remove(send, at`/v1/webhooks/${id}`),
   deliveries: (id, filter) => list(send, at`/v1/webhooks/${id}/deliveries`, filter),

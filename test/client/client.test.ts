@@ -82,10 +82,10 @@ test.each([
 
 test('what is not idempotent is sent again only after a 429', async () => {
   const agent = await purser.agent();
-  const { keys } = clientOf(purser.owner);
-  const key = { role: 'approver', subject: 'dana', agentIds: [agent.id] };
+  const { intents } = clientOf(agent.api);
+  const { id } = (await agent.pay('60')).body;
   const seen = inTurn(() => limited('0'), loseReply);
-  expect(await failure(keys.create(key))).toMatchObject({
+  expect(await failure(intents.cancel(id))).toMatchObject({
     name: 'UnknownOutcomeError',
     idempotencyKey: undefined,
   });
