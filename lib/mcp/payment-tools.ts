@@ -5,7 +5,7 @@ import { INTENT_STATUSES, isFinal } from '../intent/record.ts';
 import { idSchema } from '../intent/text.ts';
 import { decisionSchema } from '../policy/decision.ts';
 import { READS, type Tool, tool } from './tool.ts';
-import { denialAdvice, paymentView, paymentViewSchema } from './views.ts';
+import { denialAdvice, type PaymentView, paymentView, paymentViewSchema } from './views.ts';
 
 /** API Gateway ends a request at 30 seconds. */
 export const MAX_WAIT_SECONDS = 20;
@@ -34,13 +34,15 @@ const paymentInput = z.strictObject({
 
 export const waitSeconds = z.int().min(0).max(MAX_WAIT_SECONDS);
 
-const OUTCOME_ADVICE: Record<Placed['outcome'], string> = {
-  new: '',
-  repeat:
-    'This payment was already asked for, and was not made a second time. Only if the user wants a further one besides it, give that a reference of its own. Its state: ',
-  conflict:
-    'This call paid NOTHING: its reference or idempotencyKey belongs to the earlier payment shown here. If that is the one you meant, do not pay again. Its state: ',
-};
+function adviceOn({ outcome, intent, detail }: Placed, { advice }: PaymentView): string {
+  if (outcome === 'new') return advice;
+  if (outcome === 'conflict')
+    return `Refused: this call paid NOTHING. ${detail} The payment shown is the earlier one. Do not invent another reference or key to get round this: tell the user.`;
+  return (
+    'This call paid NOTHING: the payment shown, of this amount to this payee, was already asked for. A new reference or memo does not make it another. ' +
+    `Only if the user wants a further payment besides it, such as for a second invoice, call again with payAgainAfter "${intent.id}". The earlier payment’s state: ${advice}`
+  );
+}
 
 /** If waiting goes wrong, what was last known still holds. */
 export const lastKnown =
@@ -62,7 +64,7 @@ export const PAYMENT_TOOLS: Tool[] = [
     title: 'Pay',
     description:
       'Sends real money, within the owner’s policy. A payment cannot be undone, and a large one waits for a person’s approval. ' +
-      'Repeating a call is safe: the same idempotencyKey, or the same payment within 24 hours, returns the earlier payment and pays nothing.',
+      'Repeating a call is safe: the same idempotencyKey, or the same payee, asset and amount within 24 hours, returns the earlier payment and pays nothing, unless you give payAgainAfter.',
     annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true },
     input: paymentInput.extend({
       idempotencyKey: z
@@ -71,6 +73,9 @@ export const PAYMENT_TOOLS: Tool[] = [
         .regex(/^[!-~]+$/, 'must be ASCII, with no spaces')
         .optional()
         .describe('A unique string for this payment, such as a UUID. Give the same one when you retry.'),
+      payAgainAfter: idSchema
+        .optional()
+        .describe('Only to pay this payee the same amount once more: the id of the latest such payment.'),
       waitSeconds: waitSeconds.default(MAX_WAIT_SECONDS).describe('How long to wait for the ledger.'),
     }),
     output: z.object({
@@ -79,12 +84,21 @@ export const PAYMENT_TOOLS: Tool[] = [
       payment: paymentViewSchema,
     }),
     async run({ client, agentId, guard }, { idempotencyKey, waitSeconds: seconds, ...input }, signal) {
-      const { outcome, intent } = await client.intents.payOnce(agentId, input, { idempotencyKey });
+      const placed = await client.intents.payOnce(agentId, input, { idempotencyKey });
+      const { outcome, intent } = placed;
+      if (outcome === 'conflict') {
+        // Its own advice, such as "Paid", would be read as the answer to this call.
+        const payment = {
+          ...paymentView(guard, intent),
+          advice: 'An earlier intent, not made by this call.',
+        };
+        return { outcome, advice: adviceOn(placed, payment), payment };
+      }
       const latest = await client.intents
         .wait(intent.id, { timeoutMs: seconds * 1000, signal })
         .catch(lastKnown(intent));
       const payment = paymentView(guard, latest);
-      return { outcome, advice: OUTCOME_ADVICE[outcome] + payment.advice, payment };
+      return { outcome, advice: adviceOn(placed, payment), payment };
     },
     isError: ({ outcome, payment: { status } }) =>
       outcome === 'conflict' || (isFinal(status) && status !== 'confirmed'),

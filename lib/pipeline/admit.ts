@@ -17,8 +17,16 @@ import { type Change, changeAgent } from './change.ts';
 import { denial, judge } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
 import { countFailure } from './halt.ts';
+import { assertNoSiblingPays } from './references.ts';
 import type { Services } from './services.ts';
 import { recordIntent } from './status.ts';
+
+export interface Admission {
+  /** The intent as it would be stored. */
+  resolve: (books: Books) => Promise<AgentIntent>;
+  /** The id of this agent's intent that has the reference already. */
+  referenceHolder: string | null;
+}
 
 export interface NewIntent {
   kind: 'new';
@@ -30,7 +38,7 @@ export interface NewIntent {
   /** Given when a model proposed the intent and took these values from outside text. */
   untrustedValues?: UntrustedValue[] | null;
   /** Runs under the agent's lock, unless the job is a repeat. It refuses by throwing. */
-  precondition?: (books: Books) => Promise<void>;
+  precondition?: (books: Books, admission: Admission) => Promise<void>;
 }
 
 /** Built by Purser's own code, never read from a request. */
@@ -65,6 +73,9 @@ async function insertJudged(
   const untrustedValues = job.untrustedValues ?? null;
   const decision = await judge(change, intent, untrustedValues !== null);
   const denied = decision.result === 'deny';
+  const reference = referenceOf(intent);
+  // After the policy, so that an agent cannot probe for what others pay to a payee that it may not.
+  if (reference !== null && !denied) await assertNoSiblingPays(books, intent, reference);
   const id = services.runtime.newId('int');
   const network = services.config.networkPassphrase;
   const stored: StoredIntent = {
@@ -86,7 +97,7 @@ async function insertJudged(
     keyId: job.caller.keyId,
     idempotencyKey: job.idempotencyKey ?? null,
     requestHash,
-    reference: referenceOf(intent),
+    reference,
     untrustedValues,
     dueAt: denied ? null : addSeconds(now, services.config.claimSeconds),
     createdAt: now,
@@ -123,7 +134,7 @@ export async function admit(
     if (facts.repeatOf)
       return { intent: await readRepeat(books, facts.repeatOf, requestHash), repeated: true };
     if (facts.keyRevoked) throw keyRevoked();
-    await job.precondition?.(books);
+    await job.precondition?.(books, { resolve, referenceHolder: facts.referenceHolder });
     if (facts.referenceHolder) {
       const detail = 'reference: this agent already has a live or confirmed intent with it.';
       throw new Refusal(409, 'duplicate_reference', detail, { intentId: facts.referenceHolder });

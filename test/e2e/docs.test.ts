@@ -82,14 +82,17 @@ async function runTypeScript(source) {
   return (await asAgent.shell(spansIn(proseOf(AGENTS)).find((span) => span.startsWith('npx tsx')))).stdout;
 }
 
+let hosts = 0;
 async function payThrough(transport, reference) {
   const client = new Client({ name: 'reader', version: '1' });
   await client.connect(transport);
   onTestFinished(() => client.close());
   const listed = rowsIn(sectionOf(AGENTS, 'Tools')).flatMap(([cell]) => spansIn(cell));
   expect(new Set((await client.listTools()).tools.map(({ name }) => name))).toEqual(new Set(listed));
-  const payment = { destination: 'hosting', asset: 'XLM', amount: '1', reference };
-  await expectGain(payee, 1, () => client.callTool({ name: 'pay', arguments: payment }));
+  // An amount of its own, or it would repeat the last host's payment.
+  const amount = ++hosts;
+  const payment = { destination: 'hosting', asset: 'XLM', amount: `${amount}.5`, reference };
+  await expectGain(payee, amount + 0.5, () => client.callTool({ name: 'pay', arguments: payment }));
 }
 
 const overHttp = (at, headers) =>

@@ -89,13 +89,14 @@ describe.each([
     });
   });
 
-  test('a repeated call pays nothing, and a second invoice for the same amount is paid', async () => {
+  test('a repeated call pays nothing, and a second invoice for the same amount is paid once it names the first', async () => {
     const { agent, pay } = session;
     const before = agent.received();
-    const outcomes = [];
-    for (const reference of ['A-1', 'A-1', 'A-2'])
-      outcomes.push((await pay('3', { reference, idempotencyKey: reference })).structuredContent.outcome);
-    expect(outcomes).toEqual(['new', 'repeat', 'new']);
+    const invoice = async (reference, more) =>
+      (await pay('3', { reference, idempotencyKey: reference, ...more })).structuredContent;
+    const results = [await invoice('A-1'), await invoice('A-1'), await invoice('A-2')];
+    results.push(await invoice('A-2', { payAgainAfter: results[0].payment.id }));
+    expect(results.map(({ outcome }) => outcome)).toEqual(['new', 'repeat', 'repeat', 'new']);
     expect(agent.received() - before).toBe(XLM(6));
   });
 
@@ -145,16 +146,6 @@ describe('Once', () => {
     expect(new Set(results.map(({ payment }) => payment.id)).size).toBe(1);
     expect(results.filter(({ outcome }) => outcome === 'new')).toHaveLength(1);
     expect(agent.received()).toBe(XLM(7));
-  });
-
-  test('another memo or reference is another payment, but a forgotten reference is not', async () => {
-    const { agent, pay } = await connect(overHttp);
-    const memo = (value) => ({ memo: { type: 'text', value } });
-    const outcomes = [];
-    for (const call of [memo('May'), memo('June'), memo('May'), { reference: 'A' }, { reference: 'B' }, {}])
-      outcomes.push((await pay('7', call)).structuredContent.outcome);
-    expect(outcomes).toEqual(['new', 'new', 'repeat', 'new', 'new', 'repeat']);
-    expect(agent.received()).toBe(XLM(28));
   });
 
   test('a payment is remembered for a day after it ends, and its key for good', async () => {

@@ -1,54 +1,105 @@
 import { Refusal } from '../../intent/refusal.ts';
-import type { Books } from '../../store/books.ts';
-import { addSeconds } from '../../store/database.ts';
+import type { AgentIntent, PaymentIntent, X402Intent } from '../../intent/schema.ts';
+import { isSamePayee, recipientOf } from '../../policy/same-payee.ts';
+import type { Policy } from '../../policy/schema.ts';
+import { addSeconds, type Sql } from '../../store/database.ts';
 import { findByIdempotencyKey, findIntent } from '../../store/intents.ts';
 import type { StoredIntent } from '../../store/schema/intents.ts';
-import { findTwin } from '../../store/twins.ts';
+import { findAlike } from '../../store/twins.ts';
 import type { NewIntent } from '../admit.ts';
-import { resolve, validateClassic } from '../gates/validate.ts';
 import { TransactionPipeline } from '../pipeline.ts';
 import type { Services } from '../services.ts';
 
 const MEMORY_SECONDS = 24 * 3600;
 
-type Job = Pick<NewIntent, 'agentId' | 'caller' | 'input' | 'idempotencyKey'>;
+type Paying = PaymentIntent | X402Intent;
+
+interface Job extends Pick<NewIntent, 'agentId' | 'caller' | 'input' | 'idempotencyKey'> {
+  /** The latest like payment, when one more is meant. */
+  payAgainAfter?: string | undefined;
+}
 
 export interface Placed {
-  /** Unless it is `new`, `intent` is an earlier one. A `conflict` has this key or reference, and may differ. */
+  /** Unless it is `new`, `intent` is an earlier one. */
   outcome: 'new' | 'repeat' | 'conflict';
   intent: StoredIntent;
+  /** For a `conflict`: why its key or reference cannot serve. */
+  detail?: string;
 }
 
-async function holderOf(
-  { db }: Services,
-  { agentId, idempotencyKey = '' }: Job,
-  { code, extras }: Refusal,
+const isPaying = (intent: AgentIntent): intent is Paying =>
+  intent.type === 'payment' || intent.type === 'x402';
+
+const toSamePayee = (policy: Policy, a: Paying, b: AgentIntent): boolean =>
+  isPaying(b) && isSamePayee(recipientOf(policy, a), recipientOf(policy, b));
+
+/** A seller may quote another price each time that it is asked, so a purchase goes by its URL. */
+const forSameThing = (a: Paying, b: AgentIntent): boolean =>
+  a.type === 'x402'
+    ? b.type === 'x402' && a.resource === b.resource
+    : b.type === 'payment' && a.asset === b.asset && a.amount === b.amount;
+
+/** The agent's latest intent that this one would repeat. A reference, and a memo that no policy pins, count for nothing. */
+export async function findTwin(
+  db: Sql,
+  { agentId, policy, now }: { agentId: string; policy: Policy; now: Date },
+  intent: Paying,
 ): Promise<StoredIntent | undefined> {
-  if (code === 'idempotency_mismatch') return findByIdempotencyKey(db.sql, agentId, idempotencyKey);
-  return code === 'duplicate_reference' ? findIntent(db.sql, String(extras.intentId)) : undefined;
+  const { destination, asset, amount } = intent;
+  const fields =
+    intent.type === 'x402'
+      ? { type: intent.type, destination, resource: intent.resource }
+      : { type: intent.type, destination, asset, amount };
+  const alike = await findAlike(db, agentId, fields, addSeconds(now, -MEMORY_SECONDS));
+  return alike.find((each) => forSameThing(intent, each.intent) && toSamePayee(policy, intent, each.intent));
 }
 
-/** For a caller, such as a model, that may repeat a payment under a new key or none. */
-export async function payOnce(services: Services, job: Job): Promise<Placed> {
-  // Neither changes when the key is a known one, since the precondition then does not run.
-  let outcome: Placed['outcome'] = 'repeat';
-  let twin: StoredIntent | undefined;
+const conflict = (intent: StoredIntent, detail: string): Placed => ({ outcome: 'conflict', intent, detail });
 
-  async function precondition(books: Books): Promise<void> {
-    const payment = resolve(await books.policy(), validateClassic(job.input));
-    if (payment.type !== 'payment') throw new Refusal(400, 'invalid_intent', 'type: must be "payment"');
-    twin = await findTwin(books.tx, job.agentId, payment, addSeconds(books.now, -MEMORY_SECONDS));
-    if (twin) throw new Refusal(409, 'duplicate_payment', 'This repeats an earlier payment.');
-    outcome = 'new';
-  }
+/** For a call whose `field` is that of the same payment, made earlier. */
+const sameAs = (earlier: StoredIntent, { payAgainAfter }: Job, field: string): Placed =>
+  earlier.id === payAgainAfter
+    ? conflict(earlier, `This ${field} is the earlier payment’s. A further payment needs its own, or none.`)
+    : { outcome: 'repeat', intent: earlier };
+
+function underReference(policy: Policy, job: Job, intent: Paying, holder: StoredIntent): Placed {
+  if (!isPaying(holder.intent))
+    return conflict(holder, 'This reference was used for another kind of intent.');
+  if (!toSamePayee(policy, intent, holder.intent))
+    return conflict(holder, 'This reference was used for another payee.');
+  if (!forSameThing(intent, holder.intent))
+    return conflict(holder, 'This reference was used for another amount, asset or purchase.');
+  return sameAs(holder, job, 'reference');
+}
+
+/** For a caller, such as a model or a browser, that may repeat a payment under a new key or none. */
+export async function payOnce(services: Services, job: Job): Promise<Placed> {
+  const { agentId, idempotencyKey = '', payAgainAfter } = job;
+  let keyIsKnown = true;
+  let earlier: Placed | undefined;
+
+  const precondition: NewIntent['precondition'] = async (books, { resolve, referenceHolder }) => {
+    keyIsKnown = false;
+    const intent = await resolve(books);
+    if (!isPaying(intent)) throw new Refusal(400, 'invalid_intent', 'type: must be "payment" or "x402"');
+    const policy = await books.policy();
+    const holder = referenceHolder && (await findIntent(books.tx, referenceHolder));
+    if (holder) earlier = underReference(policy, job, intent, holder);
+    else {
+      const twin = await findTwin(books.tx, { agentId, policy, now: books.now }, intent);
+      if (twin && twin.id !== payAgainAfter) earlier = { outcome: 'repeat', intent: twin };
+    }
+    if (earlier) throw new Refusal(409, 'duplicate_payment', 'This repeats an earlier payment.');
+  };
 
   try {
     const intent = await new TransactionPipeline(services).execute({ ...job, kind: 'new', precondition });
-    return { outcome, intent };
+    return keyIsKnown ? sameAs(intent, job, 'idempotency key') : { outcome: 'new', intent };
   } catch (error) {
-    if (twin) return { outcome: 'repeat', intent: twin };
-    const holder = error instanceof Refusal && (await holderOf(services, job, error));
+    if (earlier) return earlier;
+    const mismatch = error instanceof Refusal && error.code === 'idempotency_mismatch';
+    const holder = mismatch && (await findByIdempotencyKey(services.db.sql, agentId, idempotencyKey));
     if (!holder) throw error;
-    return { outcome: 'conflict', intent: holder };
+    return conflict(holder, 'This idempotency key was used with other arguments.');
   }
 }

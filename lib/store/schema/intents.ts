@@ -57,7 +57,8 @@ export const intents = pgTable(
     uniqueIndex()
       .on(table.agentId, table.idempotencyKey)
       .where(sql`idempotency_key is not null`),
-    uniqueIndex().on(table.agentId, table.reference).where(REFERENCE_TAKEN),
+    // The reference first, so that it also finds those of an owner's other agents.
+    uniqueIndex().on(table.reference, table.agentId).where(REFERENCE_TAKEN),
     // Partial, so that an intent that is simply paid never writes to it.
     index('intents_unpaid')
       .on(table.agentId, table.status, table.serial)

@@ -1,0 +1,25 @@
+import { sameMemo } from '../intent/memo.ts';
+import type { Outflow } from '../intent/outflow.ts';
+import { payeesOf } from './payees.ts';
+import type { Policy } from './schema.ts';
+
+export interface Recipient {
+  address: string;
+  /** Which of the payees at that address, by the memo that the policy pins. Null when the policy does not say. */
+  pin: string | null;
+}
+
+export function recipientOf(
+  policy: Policy,
+  { destination: address, memo, payee: name }: Pick<Outflow, 'destination' | 'memo' | 'payee'>,
+): Recipient {
+  const there = payeesOf(policy).filter((payee) => payee.address === address);
+  if (memo && there.some((payee) => sameMemo(payee.memo, memo)))
+    return { address, pin: `${memo.type}:${memo.value}` };
+  const unpinned = name !== undefined && there.some((payee) => payee.name === name && !payee.memo);
+  return { address, pin: unpinned ? 'none' : null };
+}
+
+/** A caller can invent a memo, so only a policy tells two payees at one address apart. */
+export const isSamePayee = (a: Recipient, b: Recipient): boolean =>
+  a.address === b.address && (a.pin === null || b.pin === null || a.pin === b.pin);
