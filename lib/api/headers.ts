@@ -19,8 +19,7 @@ export function waitSeconds(c: Context): number {
   return Math.min(Number(seconds ?? 0), MAX_WAIT_SECONDS);
 }
 
-/** Hashed, as it is stored for good and a client may have put anything in it. */
-export function idempotencyKey(c: Context): string | undefined {
+export function givenIdempotencyKey(c: Context): string | undefined {
   // The IETF draft quotes the value and most clients do not. Both are one key.
   const key = c.req.header('idempotency-key')?.replace(/^"(.*)"$/, '$1');
   if (
@@ -33,5 +32,11 @@ export function idempotencyKey(c: Context): string | undefined {
       `Idempotency-Key: must be 1 to ${MAX_LENGTH.idempotencyKey} ASCII characters, and no secret.`,
     );
   }
+  return key;
+}
+
+/** Hashed, as it is stored for good and a client may have put anything in it. */
+export function idempotencyKey(c: Context): string | undefined {
+  const key = givenIdempotencyKey(c);
   return key && sha256(key);
 }

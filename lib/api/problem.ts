@@ -11,6 +11,7 @@ export const problemSchema = z.object({
   detail: z.string(),
   rule: z.string().optional(),
   intentId: z.string().optional(),
+  resourceId: z.string().optional(),
   retryAfterSeconds: z.int().optional(),
 });
 

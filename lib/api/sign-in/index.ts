@@ -19,6 +19,8 @@ export type { InvitationLink, PasskeyView, PersonView, SessionView } from './vie
 const JWT = /^ey[\w-]+\.[\w-]+\.[\w-]+$/;
 
 export interface SignIn extends People, Pick<Browser, 'session' | 'authoriseChange'> {
+  /** The same people, written through the services that `createOnce` gives. */
+  peopleIn(services: Services): People;
   /** Which ways of signing in work at the address that this request came to. */
   methods(c: Context): Record<SignInMethod, boolean>;
   /** An owner gets those of all its people; anyone else gets their own. */
@@ -43,6 +45,7 @@ export function createSignIn(services: Services, access: AccessSettings): SignIn
 
   return {
     ...createPeople(services, access),
+    peopleIn: (given) => createPeople(given, access),
     session: (c) => browser.session(c),
     authoriseChange: (c) => browser.authoriseChange(c),
     methods(c) {
