@@ -7,6 +7,7 @@ import { describeError } from '../platform/log.ts';
 import type { Authenticate } from './auth.ts';
 import { hasRole, type RequestContext } from './context.ts';
 import { parseJsonBody } from './json-body.ts';
+import { answerOnce } from './once.ts';
 import { asRefusal, problemResponse } from './problem.ts';
 import { addressOf, type RateLimit } from './rate-limit.ts';
 import { bodyCode, checkInput, DEFAULT_BODY_LIMIT, type Route } from './route.ts';
@@ -76,7 +77,8 @@ export function mountRoutes(app: Hono<ApiEnv>, doors: Doors, routes: readonly Ro
       const raw =
         (route.body ?? route.rawBody) &&
         parseJsonBody(await c.req.arrayBuffer(), bodyCode(route), signIn.ownKeys);
-      return route.handle({ c, services, caller: c.get('caller'), id, ...checkInput(route, c, raw) });
+      const call = { c, services, caller: c.get('caller'), id, ...checkInput(route, c, raw) };
+      return route.creates ? answerOnce(route, call) : route.handle(call);
     });
   }
 }

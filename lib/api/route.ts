@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { parseOrRefuse, Refusal } from '../intent/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { RequestContext, Role } from './context.ts';
+import { IDEMPOTENCY_KEY } from './headers.ts';
 
 export const DEFAULT_BODY_LIMIT = 64 * 1024;
 
@@ -34,6 +35,11 @@ export interface RouteSpec<Body, Query> {
   query?: z.ZodType<Query>;
   /** Request headers that it honours, with what each means. */
   headers?: Record<string, string>;
+  /**
+   * Makes it honour `Idempotency-Key`. The handler must write through its call's `services`, and after its first
+   * transaction use no network and wait for nothing: all that it does commits with the record of its reply.
+   */
+  creates?: true;
   /** Null for a reply with no JSON body. */
   replies: Record<number, z.ZodType | null>;
   /** A media type that a reply may have instead of JSON. */
@@ -44,7 +50,8 @@ export interface RouteSpec<Body, Query> {
 /** One value both mounts a route and documents it, so the two cannot drift apart. */
 export type Route = RouteSpec<unknown, unknown>;
 
-export const route = <Body = undefined, Query = undefined>(spec: RouteSpec<Body, Query>): Route => spec;
+export const route = <Body = undefined, Query = undefined>(spec: RouteSpec<Body, Query>): Route =>
+  spec.creates ? { ...spec, headers: { ...IDEMPOTENCY_KEY, ...spec.headers } } : spec;
 
 export const bodyCode = ({ body, rawBody }: Route): string => (body ?? rawBody)?.code ?? 'invalid_request';
 

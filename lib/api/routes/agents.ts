@@ -5,6 +5,7 @@ import { INTENT_TYPES } from '../../intent/schema.ts';
 import { nameSchema } from '../../intent/text.ts';
 import { personaSchema } from '../../model/guard/configuration.ts';
 import { createAgent, updateAgent } from '../../pipeline/agents/agents.ts';
+import { createOnce } from '../../pipeline/create-once.ts';
 import { policySchema } from '../../policy/schema.ts';
 import { findAgent } from '../../store/agents.ts';
 import { activityRecordSchema } from '../../store/chain.ts';
@@ -14,6 +15,8 @@ import type { Agent } from '../../store/schema/agents.ts';
 import { assertReach, ownerIdOf, reachAgent } from '../context.ts';
 import { balanceViewSchema, budgetViewSchema, readBalances, readBudget } from '../funds.ts';
 import { waitFor } from '../../pipeline/wait.ts';
+import { IDEMPOTENCY_KEY } from '../headers.ts';
+import { attemptOf } from '../once.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 import { agentView, agentViewSchema } from '../views.ts';
 import { POLICY_BODY_LIMIT } from './policy.ts';
@@ -55,21 +58,22 @@ export const agentRoutes: Route[] = [
     summary: 'Create an agent, with its own account and its own API key',
     roles: ['owner'],
     body: { schema: newAgentSchema, maxBytes: POLICY_BODY_LIMIT },
+    headers: IDEMPOTENCY_KEY,
     replies: { 201: agentViewSchema.extend({ apiKey: z.string().describe('Shown this once.') }) },
     async handle({ c, services, caller, body: { stellarAddress: address, ...body } }) {
       const { db, runtime, config } = services;
-      const { agent: made, apiKey } = await createAgent(services, caller, {
-        ...body,
-        address,
-        ownerId: ownerIdOf(caller),
+      // Not `creates`, since the wait that follows must not hold the transaction open.
+      const { id, apiKey } = await createOnce(services, await attemptOf(c, caller), async (once) => {
+        const made = await createAgent(once, caller, { ...body, address, ownerId: ownerIdOf(caller) });
+        return { id: made.agent.id, apiKey: made.apiKey };
       });
       const isReady = (agent: Agent): boolean =>
         agent.standing !== 'active' || (config.hasFriendbot ? agent.funded : agent.address !== null);
       const agent = await waitFor(
         runtime,
         PROVISIONING_WAIT_SECONDS,
-        made,
-        () => findAgent(db.sql, made.id),
+        await reachAgent(services, caller, id),
+        () => findAgent(db.sql, id),
         isReady,
       );
       if (agent.provisioningError)

@@ -1,0 +1,116 @@
+import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
+import { and, eq, gt, isNotNull, lte, sql } from 'drizzle-orm';
+import { hashOf } from '../intent/hash.ts';
+import { Refusal } from '../intent/refusal.ts';
+import { inSeconds, NOW } from '../store/database.ts';
+import { creations } from '../store/schema/creations.ts';
+import { atomically } from './atomically.ts';
+import type { Services } from './services.ts';
+
+/** A reply may hold a secret, which a credential that is stolen later must not fetch. */
+const REPLAY_SECONDS = 24 * 3600;
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
+
+export interface Attempt {
+  /** Null for the operator. */
+  ownerId: string | null;
+  path: string;
+  idempotencyKey: string;
+  /** What the caller signed in with. */
+  credential: string;
+  /** As it was sent, so that a new default in a later release makes no other request of it. */
+  request: unknown;
+}
+
+/** It must be JSON. Its `id`, if it has one, is stored in clear and for good. */
+export type Made = object & { id?: string | undefined };
+
+const cipherKey = ({ credential, idempotencyKey }: Attempt): Buffer =>
+  Buffer.from(hkdfSync('sha256', credential, idempotencyKey, 'purser/creation-reply/1', 32));
+
+function seal(attempt: Attempt, reply: Made): string {
+  const nonce = randomBytes(NONCE_BYTES);
+  const cipher = createCipheriv('aes-256-gcm', cipherKey(attempt), nonce);
+  const text = Buffer.concat([cipher.update(JSON.stringify(reply)), cipher.final()]);
+  return Buffer.concat([nonce, cipher.getAuthTag(), text]).toString('base64');
+}
+
+/** Undefined for any credential but the one that sealed it. */
+function unseal(attempt: Attempt, sealed: string): Made | undefined {
+  const bytes = Buffer.from(sealed, 'base64');
+  const cipher = createDecipheriv('aes-256-gcm', cipherKey(attempt), bytes.subarray(0, NONCE_BYTES));
+  cipher.setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
+  const text = cipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES));
+  try {
+    cipher.final();
+  } catch {
+    return undefined;
+  }
+  return JSON.parse(text.toString()) as Made;
+}
+
+function alreadyCreated(resourceId: string | null): Refusal {
+  const detail =
+    `This request has already created ${resourceId ?? 'what it asks for'}. Its reply is given again only for 24 hours, and ` +
+    'only to the credential that sent it. If a key, secret or link in it was lost, issue a new one.';
+  return new Refusal(409, 'already_created', detail, resourceId === null ? {} : { resourceId });
+}
+
+/**
+ * Runs `create` once for each idempotency key, and gives a repeat the first result, secrets and all.
+ * `create` must write through the services that it is given: see `atomically`.
+ */
+export async function createOnce<Result extends Made>(
+  services: Services,
+  attempt: Attempt | undefined,
+  create: (services: Services) => Promise<Result>,
+): Promise<Result> {
+  if (!attempt) return create(services);
+  const { ownerId, path, idempotencyKey, request } = attempt;
+  const keyHash = hashOf('purser/creation-key/1', [ownerId, path, idempotencyKey]);
+  // With the key in it, a secret in the request cannot be guessed from its hash.
+  const requestHash = hashOf('purser/creation/1', { idempotencyKey, request });
+  const ofKey = eq(creations.keyHash, keyHash);
+
+  async function replay(): Promise<Result | undefined> {
+    const fresh = sql<boolean>`${gt(creations.createdAt, inSeconds(-REPLAY_SECONDS))}`;
+    const [found] = await services.db.sql.select({ earlier: creations, fresh }).from(creations).where(ofKey);
+    if (!found || !attempt) return undefined;
+    const { earlier } = found;
+    if (earlier.requestHash !== requestHash) {
+      const detail = 'This Idempotency-Key was used with another body. Use a new key to create another.';
+      throw new Refusal(422, 'idempotency_mismatch', detail);
+    }
+    const reply = found.fresh && earlier.sealedReply && unseal(attempt, earlier.sealedReply);
+    if (!reply) throw alreadyCreated(earlier.resourceId);
+    return reply as Result;
+  }
+
+  const run = (): Promise<Result> =>
+    atomically<Result>(
+      services,
+      {
+        // A rival's insert waits here until this transaction ends, and fails if it commits.
+        first: async (tx) =>
+          void (await tx.insert(creations).values({ keyHash, requestHash, createdAt: NOW })),
+        async last(tx, made) {
+          await tx
+            .update(creations)
+            .set({ resourceId: made.id, sealedReply: seal(attempt, made) })
+            .where(ofKey);
+        },
+      },
+      create,
+    );
+
+  // Whatever went wrong, the answer is that of the request which has the key, if one does.
+  return (await replay()) ?? run().catch(async (error: unknown) => (await replay()) ?? Promise.reject(error));
+}
+
+export async function eraseOldReplies({ db }: Services): Promise<void> {
+  await db.sql
+    .update(creations)
+    .set({ sealedReply: null })
+    .where(and(isNotNull(creations.sealedReply), lte(creations.createdAt, inSeconds(-REPLAY_SECONDS))));
+}
