@@ -4,6 +4,7 @@ import { NOW } from '../store/database.ts';
 import { OVERDUE, setDue } from '../store/intents.ts';
 import { agents } from '../store/schema/agents.ts';
 import { deployment } from '../store/schema/deployment.ts';
+import { eraseOldReplies } from './create-once.ts';
 import { expireApprovals } from './people/approvals.ts';
 import { countChannels } from './operator/channels.ts';
 import { purgeDeliveries, retryDeliveries } from './notices/deliveries.ts';
@@ -74,6 +75,7 @@ const CHORES = {
   runSchedules,
   retryDeliveries,
   purgeDeliveries,
+  eraseOldReplies,
   followAccounts,
   applyDuePolicies,
   keepRegistry,

@@ -57,6 +57,7 @@ export const keyRoutes: Route[] = [
   route({
     method: 'POST',
     path: '/v1/keys',
+    creates: true,
     summary: 'Issue a key for an agent or an approver',
     roles: ['owner'],
     body: { schema: newKeySchema },

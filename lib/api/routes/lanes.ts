@@ -73,6 +73,7 @@ export const laneRoutes: Route[] = [
   route({
     method: 'POST',
     path: '/v1/lanes',
+    creates: true,
     summary: 'Add a funded account, which has the channel key as a signer, as a channel',
     roles,
     body: { schema: z.strictObject({ address: accountIdSchema }) },

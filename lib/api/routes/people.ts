@@ -10,11 +10,13 @@ export const peopleRoutes: Route[] = [
   route({
     method: 'POST',
     path: '/v1/people',
+    creates: true,
     summary: 'Add an approver: by OIDC subject, by wallet, or with an invitation to enrol a passkey',
     roles: ['owner'],
     body: { schema: newPersonSchema },
     replies: { 201: personViewSchema.extend({ invitation: invitationLinkSchema.nullable() }) },
-    handle: async ({ c, caller, body }) => c.json(await signInOf(c).addPerson(c, caller, body), 201),
+    handle: async ({ c, services, caller, body }) =>
+      c.json(await signInOf(c).peopleIn(services).addPerson(c, caller, body), 201),
   }),
   route({
     method: 'GET',
@@ -28,10 +30,12 @@ export const peopleRoutes: Route[] = [
   route({
     method: 'POST',
     path: '/v1/people/:id/invitation',
+    creates: true,
     summary: 'Make a one-time link for enrolling a passkey, in place of any unused one',
     roles: ['owner'],
     replies: { 201: invitationLinkSchema },
-    handle: async ({ c, caller, id }) => c.json(await signInOf(c).invite(c, caller, id), 201),
+    handle: async ({ c, services, caller, id }) =>
+      c.json(await signInOf(c).peopleIn(services).invite(c, caller, id), 201),
   }),
   route({
     method: 'DELETE',

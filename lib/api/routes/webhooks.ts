@@ -66,6 +66,7 @@ export const webhookRoutes: Route[] = [
   route({
     method: 'POST',
     path: '/v1/webhooks',
+    creates: true,
     summary: 'Add a webhook for all of this owner’s agents',
     roles: ['owner'],
     // A URL may hold "?secret=…", for which the usual check of a body would refuse it.

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { Agent, AgentChanges, NewAgent } from '../../client/index.ts';
 import { CommandError, EXIT } from '../exit.ts';
+import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { type LimitOption, limitOption, type YesOption, yesOption } from '../options.ts';
 import type { Session } from '../session.ts';
 import { fields, quoted } from '../text.ts';
@@ -64,12 +65,21 @@ export function addAgentCommands(program: Command, session: Session): void {
       ]),
     )
     .option('--address <address>', 'the account of a wallet or a hardware device')
-    .action(async (name: string, { policy: file, address, ...traits }: CreateOptions) => {
-      const policy =
-        file === undefined ? undefined : await (await import('../files.ts')).readPolicyFile(file);
-      const agent = await session.client.agents.create({ name, policy, stellarAddress: address, ...traits });
-      session.show(agent, [...describe(agent), ...newKeyLines(agent.apiKey)]);
-    });
+    .addOption(keyOption())
+    .action(
+      async (
+        name: string,
+        { policy: file, address, idempotencyKey, ...traits }: CreateOptions & KeyOption,
+      ) => {
+        const policy =
+          file === undefined ? undefined : await (await import('../files.ts')).readPolicyFile(file);
+        const agent = await session.client.agents.create(
+          { name, policy, stellarAddress: address, ...traits },
+          keyed(session, idempotencyKey),
+        );
+        session.show(agent, [...describe(agent), ...newKeyLines(agent.apiKey)]);
+      },
+    );
 
   agents
     .command('show <id>')

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { NewKey } from '../../client/index.ts';
+import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { type LimitOption, limitOption } from '../options.ts';
 import type { Session } from '../session.ts';
 import { fields, quoted } from '../text.ts';
@@ -36,13 +37,22 @@ export function addKeyCommands(program: Command, session: Session): void {
     )
     .option('-a, --agent <ids...>', 'the agents that it is for')
     .option('--expires <time>', 'such as 2030-01-31T00:00:00Z')
+    .addOption(keyOption())
     .action(
       async (
         subject: string,
-        { role, agent, expires }: Pick<NewKey, 'role'> & { agent?: string[]; expires?: string },
+        {
+          role,
+          agent,
+          expires,
+          idempotencyKey,
+        }: Pick<NewKey, 'role'> & KeyOption & { agent?: string[]; expires?: string },
       ) => {
         const agentIds = agent ?? [await session.agentId(undefined)];
-        const key = await session.client.keys.create({ subject, role, agentIds, expiresAt: expires });
+        const key = await session.client.keys.create(
+          { subject, role, agentIds, expiresAt: expires },
+          keyed(session, idempotencyKey),
+        );
         const lines = fields({
           Id: key.id,
           Role: role,

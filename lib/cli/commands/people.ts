@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { InvitationLink, NewPerson, Person } from '../../client/index.ts';
+import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { type LimitOption, limitOption } from '../options.ts';
 import type { Session } from '../session.ts';
 
@@ -66,13 +67,21 @@ export function addPeopleCommands(program: Command, session: Session): void {
     .option('-a, --agent <ids...>', 'the agents that they approve for')
     .option('--wallet <address>', 'the account that they sign in with')
     .option('--oidc-subject <sub>', 'the "sub" of their tokens')
+    .addOption(keyOption())
     .action(
       async (
         subject: string,
-        { agent, ...identity }: Pick<NewPerson, 'wallet' | 'oidcSubject'> & { agent?: string[] },
+        {
+          agent,
+          idempotencyKey,
+          ...identity
+        }: Pick<NewPerson, 'wallet' | 'oidcSubject'> & KeyOption & { agent?: string[] },
       ) => {
         const agentIds = agent ?? [await session.agentId(undefined)];
-        const person = await session.client.people.add({ subject, agentIds, ...identity });
+        const person = await session.client.people.add(
+          { subject, agentIds, ...identity },
+          keyed(session, idempotencyKey),
+        );
         session.show(person, [
           `Added ${person.id}.`,
           ...(person.invitation ? linkLines(person.invitation) : []),
@@ -83,8 +92,9 @@ export function addPeopleCommands(program: Command, session: Session): void {
   people
     .command('invite <id>')
     .description('make a new link, in place of any unused one')
-    .action(async (id: string) => {
-      const link = await session.client.people.invite(id);
+    .addOption(keyOption())
+    .action(async (id: string, { idempotencyKey }: KeyOption) => {
+      const link = await session.client.people.invite(id, keyed(session, idempotencyKey));
       session.show(link, linkLines(link));
     });
 

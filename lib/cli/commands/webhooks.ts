@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { Delivery, NewWebhook } from '../../client/index.ts';
 import { EVENT_TYPES } from '../../notify/events.ts';
+import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { type LimitOption, limitOption } from '../options.ts';
 import type { Session } from '../session.ts';
 
@@ -26,8 +27,12 @@ export function addWebhookCommands(program: Command, session: Session): void {
     .description('add one, and show its signing secret once')
     .addOption(new Option('--format <format>', 'the form of its messages').choices(['standard', 'slack']))
     .addOption(new Option('--events <events...>', 'only these').choices(EVENT_TYPES))
-    .action(async (url: string, options: Omit<NewWebhook, 'url'>) => {
-      const webhook = await session.client.webhooks.create({ url, ...options });
+    .addOption(keyOption())
+    .action(async (url: string, { idempotencyKey, ...options }: Omit<NewWebhook, 'url'> & KeyOption) => {
+      const webhook = await session.client.webhooks.create(
+        { url, ...options },
+        keyed(session, idempotencyKey),
+      );
       session.show(webhook, [
         `Added ${webhook.id}. Its signing secret, which is shown only this once:`,
         `  ${webhook.secret}`,
