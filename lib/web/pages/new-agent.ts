@@ -9,6 +9,7 @@ import { nameSchema } from '../../intent/text.ts';
 import { createKeylessAgent } from '../../pipeline/agents/agents.ts';
 import { policySchema } from '../../policy/schema.ts';
 import { html } from '../html.ts';
+import { createFromForm, formKey } from '../once.ts';
 import { goTo, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
 import { SIGNER_NAMES } from '../parts/agent.ts';
 import { backTo, card, command, heading } from '../parts/blocks.ts';
@@ -80,13 +81,13 @@ async function show(visit: Visit, refusal?: Refusal): Promise<View> {
     section: 'agents',
     body: html`<div class="stack narrow">
       ${backTo('/agents', 'Agents')}${heading('New agent')}${refused(refusal)}
-      ${form(visit, '/agents', sections, html`<div class="actions">${button('Create the agent', 'primary')}</div>`)}
+      ${form(visit, '/agents', formKey(visit), sections, html`<div class="actions">${button('Create the agent', 'primary')}</div>`)}
     </div>`,
   };
 }
 
 async function create(visit: Visit): Promise<Response> {
-  const { services, caller, fields } = visit;
+  const { caller, fields } = visit;
   const { name, signer, account, payee, address, askForOthers, ...limits } = parseOrRefuse(
     formSchema,
     fields,
@@ -98,15 +99,18 @@ async function create(visit: Visit): Promise<Response> {
     unknownDestination: askForOthers === undefined ? 'deny' : 'requires_approval',
   };
   const policy = parseOrRefuse(policySchema, rules, 'invalid_policy');
-  const agent = await createKeylessAgent(services, caller, {
-    ownerId: ownerIdOf(caller),
-    name,
-    signer,
-    address: account,
-    capabilities: [...INTENT_TYPES],
-    policy,
+  const { id } = await createFromForm(visit, async (services) => {
+    const agent = await createKeylessAgent(services, caller, {
+      ownerId: ownerIdOf(caller),
+      name,
+      signer,
+      address: account,
+      capabilities: [...INTENT_TYPES],
+      policy,
+    });
+    return { id: agent.id };
   });
-  return goTo(visit, `/agents/${agent.id}`);
+  return goTo(visit, `/agents/${id}`);
 }
 
 export const newAgentPages: PageRoute[] = [

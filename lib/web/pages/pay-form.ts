@@ -4,6 +4,7 @@ import { MAX_LENGTH } from '../../intent/patterns.ts';
 import type { Refusal } from '../../intent/refusal.ts';
 import { agents } from '../../store/schema/agents.ts';
 import { type Content, html } from '../html.ts';
+import { formKey } from '../once.ts';
 import { type Fields, link, type View, type Visit } from '../page.ts';
 import { empty, heading } from '../parts/blocks.ts';
 import { button, checkbox, form, hidden, input, refused, select } from '../parts/forms.ts';
@@ -60,6 +61,7 @@ export async function payForm(visit: Visit, refusal?: Refusal): Promise<View> {
   const entry = form(
     visit,
     '/pay/review',
+    formKey(visit),
     hidden('type', trust ? 'trustline' : 'payment'),
     select({ name: 'agent', label: 'Agent' }, choices, fields),
     trust ? trustlineFields(fields) : paymentFields(fields),
@@ -68,7 +70,7 @@ export async function payForm(visit: Visit, refusal?: Refusal): Promise<View> {
         name: 'reference',
         label: 'Reference (optional)',
         maxLength: MAX_LENGTH.reference,
-        hint: 'Such as an invoice number. An agent pays each one once.',
+        hint: 'Such as an invoice number. Each is paid once.',
       },
       fields,
     ),

@@ -5,13 +5,18 @@ import { type ClassicIntent, classicIntentSchema } from '../../intent/schema.ts'
 import { idSchema } from '../../intent/text.ts';
 import { checkIntent } from '../../pipeline/check.ts';
 import { TransactionPipeline } from '../../pipeline/pipeline.ts';
+import { findTwin, payOnce } from '../../pipeline/sources/pay-once.ts';
 import { type Decision, DENIAL_MESSAGES } from '../../policy/decision.ts';
 import { resolveIntent } from '../../policy/payees.ts';
+import { findByIdempotencyKey } from '../../store/intents.ts';
 import { readPolicy } from '../../store/policies.ts';
 import type { Agent } from '../../store/schema/agents.ts';
+import type { StoredIntent } from '../../store/schema/intents.ts';
+import { relative } from '../format.ts';
 import { type Content, html } from '../html.ts';
+import { keyOfForm } from '../once.ts';
 import { type Fields, goTo, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
-import { heading, notice } from '../parts/blocks.ts';
+import { badge, heading, notice } from '../parts/blocks.ts';
 import { button, form, hidden } from '../parts/forms.ts';
 import { claimsCard, effectCard } from '../parts/intent.ts';
 import { findRisks, readHistory } from '../reads/risks.ts';
@@ -49,6 +54,9 @@ const withDraft = (visit: Visit): Visit => ({
 /** A payee's name must still mean the address and the memo that were reviewed. */
 const reviewHash = (intent: ClassicIntent): string => hashOf('purser/review/1', intent);
 
+/** No header can hold a line break, so an agent's key is never one of these. */
+const ownKey = (key: string): string => `form\n${key}`;
+
 const changedMeanwhile = (): Refusal =>
   new Refusal(409, 'policy_changed', 'This payee has been changed meanwhile. Review it again.');
 
@@ -69,10 +77,41 @@ function verdict({ result, rule }: Decision): Content {
     : notice('warn', 'It will wait for approval');
 }
 
-async function review(visit: Visit): Promise<View> {
-  const { services, caller, fields } = visit;
+/** What the person would pay a second time. */
+async function twinOf(
+  { services, now }: Visit,
+  agent: Agent,
+  intent: ClassicIntent,
+): Promise<StoredIntent | undefined> {
+  if (intent.type !== 'payment') return undefined;
+  const { sql } = services.db;
+  return findTwin(sql, { agentId: agent.id, policy: await readPolicy(sql, agent), now }, intent);
+}
+
+const alreadySent = ({ id, status, createdAt }: StoredIntent, now: Date): Content =>
+  notice(
+    'warn',
+    'This payment was already asked for',
+    html`The same amount to the same payee, ${relative(createdAt, now)}: ${badge(status)}
+      <a href="/intents/${id}">See that payment</a>`,
+  );
+
+function sendButton({ result }: Decision, twin: StoredIntent | undefined): Content {
+  if (result === 'deny') return null;
+  if (!twin) return button(result === 'allow' ? 'Send it' : 'Ask for approval', 'primary');
+  const label = twin.status === 'rejected' ? 'Ask again' : 'Pay it a second time';
+  return html`<button class="button danger" name="payAgainAfter" value="${twin.id}">${label}</button>`;
+}
+
+async function review(visit: Visit): Promise<View | Response> {
+  const { services, caller, fields, now } = visit;
   const { sql } = services.db;
   const { agent, intent } = await resolve(visit);
+  // Back and reload send the first form again, with the key that it had.
+  const idempotencyKey = keyOfForm(visit) ?? services.runtime.newId('web');
+  const sent = await findByIdempotencyKey(sql, agent.id, ownKey(idempotencyKey));
+  if (sent) return goTo(visit, `/intents/${sent.id}`);
+
   const decision = await checkIntent(services, agent.id, caller, requestFrom(fields));
   if (!intent) throw changedMeanwhile();
   const risks = await findRisks(sql, await readHistory(sql, caller), {
@@ -80,15 +119,15 @@ async function review(visit: Visit): Promise<View> {
     intent,
     untrustedValues: null,
   });
+  const twin = await twinOf(visit, agent, intent);
   const send = form(
     visit,
     '/pay',
     hidden('draft', link('', fields)),
     hidden('reviewed', reviewHash(intent)),
-    // However often this page is sent, it is one intent.
-    hidden('idempotencyKey', services.runtime.newId('web')),
+    hidden('idempotencyKey', idempotencyKey),
     html`<div class="actions">
-      ${decision.result !== 'deny' && button(decision.result === 'allow' ? 'Send it' : 'Ask for approval', 'primary')}
+      ${sendButton(decision, twin)}
       <button class="button" formaction="/pay/edit">Change it</button>
     </div>`,
   );
@@ -96,25 +135,37 @@ async function review(visit: Visit): Promise<View> {
     title: 'Review',
     section: 'pay',
     body: html`<div class="stack narrow">
-      ${heading('Review', 'Nothing has been sent yet.')}
+      ${heading('Review', !twin && 'Nothing has been sent yet.')}${twin && alreadySent(twin, now)}
       ${effectCard({ title: 'What will happen', agent, intent, decision, risks })}
       ${(intent.reason ?? intent.reference) && claimsCard(intent, [], 'your note')}${verdict(decision)}${send}
     </div>`,
   };
 }
 
-async function submit(visit: Visit, { reviewed, idempotencyKey }: Fields): Promise<Response> {
+async function submit(
+  visit: Visit,
+  { reviewed, idempotencyKey: given, payAgainAfter }: Fields,
+): Promise<View | Response> {
   const { services, caller, fields } = visit;
   const { agent, intent } = await resolve(visit);
+  const idempotencyKey = ownKey(parseOrRefuse(idSchema, given, 'invalid_request'));
+  const sent = await findByIdempotencyKey(services.db.sql, agent.id, idempotencyKey);
+  if (sent) return goTo(visit, `/intents/${sent.id}`);
   if (!intent || reviewHash(intent) !== reviewed) throw changedMeanwhile();
-  const stored = await new TransactionPipeline(services).execute({
-    kind: 'new',
-    agentId: agent.id,
-    caller,
-    input: requestFrom(fields),
-    idempotencyKey: parseOrRefuse(idSchema, idempotencyKey, 'invalid_request'),
-  });
-  return goTo(visit, `/intents/${stored.id}`);
+
+  const job = { agentId: agent.id, caller, input: requestFrom(fields), idempotencyKey };
+  if (intent.type === 'trustline') {
+    const { id } = await new TransactionPipeline(services).execute({ ...job, kind: 'new' });
+    return goTo(visit, `/intents/${id}`);
+  }
+  const placed = await payOnce(services, { ...job, payAgainAfter });
+  if (placed.intent.idempotencyKey === idempotencyKey) return goTo(visit, `/intents/${placed.intent.id}`);
+  if (intent.reference !== undefined && placed.intent.reference === intent.reference) {
+    const detail = placed.detail ?? 'This payment was already asked for, with this reference.';
+    throw new Refusal(409, 'duplicate_reference', `${detail} Nothing was sent.`);
+  }
+  // The same payment was made while this page was open, and the review now says so.
+  return review(visit);
 }
 
 export const payPages: PageRoute[] = [
