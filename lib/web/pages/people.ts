@@ -5,6 +5,7 @@ import { Refusal } from '../../intent/refusal.ts';
 import { agents } from '../../store/schema/agents.ts';
 import { moment, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
+import { createFromForm, formKey } from '../once.ts';
 import { goTo, OWNER, pageFrom, type PageRoute, type View, type Visit } from '../page.ts';
 import { backTo, card, empty, heading, live, pager, type Row, rows, tag } from '../parts/blocks.ts';
 import { button, checkbox, disclosure, form, input, PROBLEM, refused, scriptButton } from '../parts/forms.ts';
@@ -32,7 +33,7 @@ function personRow(visit: Visit, person: PersonView, agentNames: Map<string, str
     button('Remove them', 'danger'),
   );
   const manage = [
-    form(visit, `/people/${id}/invite`, button('New invitation link')),
+    form(visit, `/people/${id}/invite`, formKey(visit), button('New invitation link')),
     disclosure('Remove…', remove),
   ];
   return {
@@ -52,6 +53,7 @@ async function inviteForm(visit: Visit): Promise<Html> {
   return form(
     visit,
     '/people',
+    formKey(visit),
     input(
       {
         name: 'subject',
@@ -136,7 +138,9 @@ async function add(visit: Visit): Promise<View | Response> {
   if (agentIds.length === 0)
     throw new Refusal(400, 'invalid_request', 'Choose at least one agent for them to approve for.');
   const { subject, wallet, oidcSubject } = fields;
-  const { invitation } = await signIn.addPerson(c, caller, { subject, agentIds, wallet, oidcSubject });
+  const { invitation } = await createFromForm(visit, (services) =>
+    signIn.peopleIn(services).addPerson(c, caller, { subject, agentIds, wallet, oidcSubject }),
+  );
   return invitation ? linkView(invitation) : goTo(visit, '/people');
 }
 
@@ -147,7 +151,12 @@ export const peoplePages: PageRoute[] = [
     method: 'POST',
     path: '/people/:id/invite',
     roles: OWNER,
-    handle: async ({ c, signIn, caller, id }) => linkView(await signIn.invite(c, caller, id)),
+    async handle(visit) {
+      const { c, signIn, caller, id } = visit;
+      return linkView(
+        await createFromForm(visit, (services) => signIn.peopleIn(services).invite(c, caller, id)),
+      );
+    },
   },
   {
     method: 'POST',
