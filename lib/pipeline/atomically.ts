@@ -4,8 +4,8 @@ import type { Database, Sql } from '../store/database.ts';
 import type { Services } from './services.ts';
 
 interface Ends<Result> {
-  first(tx: Sql): Promise<void>;
-  last(tx: Sql, result: Result): Promise<void>;
+  first: (tx: Sql) => Promise<unknown>;
+  last: (tx: Sql, result: Result) => Promise<unknown>;
 }
 
 /**

@@ -92,14 +92,12 @@ export async function createOnce<Result extends Made>(
       services,
       {
         // A rival's insert waits here until this transaction ends, and fails if it commits.
-        first: async (tx) =>
-          void (await tx.insert(creations).values({ keyHash, requestHash, createdAt: NOW })),
-        async last(tx, made) {
-          await tx
+        first: async (tx) => tx.insert(creations).values({ keyHash, requestHash, createdAt: NOW }),
+        last: async (tx, made) =>
+          tx
             .update(creations)
             .set({ resourceId: made.id, sealedReply: seal(attempt, made) })
-            .where(ofKey);
-        },
+            .where(ofKey),
       },
       create,
     );
