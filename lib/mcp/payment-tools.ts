@@ -1,11 +1,20 @@
 import * as z from 'zod';
-import { type Intent, type Placed, PurserError, WaitTimeoutError } from '../client/index.ts';
+import { type Check, type Intent, type Placed, PurserError, WaitTimeoutError } from '../client/index.ts';
+import { isUncertain } from '../intent/forecast.ts';
 import { MAX_LENGTH } from '../intent/patterns.ts';
 import { INTENT_STATUSES, isFinal } from '../intent/record.ts';
 import { idSchema } from '../intent/text.ts';
+import type { Guard } from '../model/guard/guard.ts';
 import { decisionSchema } from '../policy/decision.ts';
 import { READS, type Tool, tool } from './tool.ts';
-import { denialAdvice, type PaymentView, paymentView, paymentViewSchema } from './views.ts';
+import {
+  denialAdvice,
+  failureView,
+  framed,
+  type PaymentView,
+  paymentView,
+  paymentViewSchema,
+} from './views.ts';
 
 /** API Gateway ends a request at 30 seconds. */
 export const MAX_WAIT_SECONDS = 20;
@@ -53,10 +62,15 @@ export const lastKnown =
     throw error;
   };
 
-const CHECK_ADVICE = {
-  allow: 'The policy would allow it now. Nothing was paid or reserved.',
-  requires_approval: 'A person would have to approve it. Nothing was paid or reserved.',
-};
+function checkAdvice(guard: Guard, { result, message, wouldFail }: Check): string {
+  if (result === 'deny') return denialAdvice(guard, message);
+  const policy = result === 'allow' ? 'The policy would allow it now.' : 'A person would have to approve it.';
+  const nothing = 'Nothing was paid or reserved.';
+  if (!wouldFail) return `${policy} ${nothing}`;
+  return isUncertain(wouldFail)
+    ? `${policy} Whether the ledger would take it is unknown: check again shortly. ${nothing}`
+    : `It would FAIL, for the cause in \`wouldFail\`. Do not pay until that is put right: tell the user. ${nothing}`;
+}
 
 export const PAYMENT_TOOLS: Tool[] = [
   tool({
@@ -105,15 +119,22 @@ export const PAYMENT_TOOLS: Tool[] = [
   }),
   tool({
     name: 'check_payment',
-    title: 'Check a payment against the policy',
+    title: 'Check a payment',
     description:
-      'Says whether the policy would allow a payment, deny it, or ask a person. Pays and reserves nothing.',
+      'Says whether the policy would allow a payment, deny it, or ask a person, and whether it would fail on the ledger. Pays and reserves nothing.',
     annotations: READS,
     input: paymentInput,
-    output: decisionSchema.pick({ result: true, rule: true }).extend({ advice: z.string() }),
-    async run({ client, agentId }, input) {
-      const { result, rule } = await client.intents.check(agentId, { ...input, type: 'payment' });
-      return { result, rule, advice: result === 'deny' ? denialAdvice(rule) : CHECK_ADVICE[result] };
+    output: decisionSchema.pick({ result: true, rule: true }).extend({
+      wouldFail: z
+        .object({ code: z.string(), message: framed })
+        .nullable()
+        .describe('Why it would fail, although the policy does not deny it.'),
+      advice: z.string(),
+    }),
+    async run({ client, agentId, guard }, input) {
+      const check = await client.intents.check(agentId, { ...input, type: 'payment' });
+      const { result, rule, wouldFail } = check;
+      return { result, rule, wouldFail: failureView(guard, wouldFail), advice: checkAdvice(guard, check) };
     },
   }),
   tool({

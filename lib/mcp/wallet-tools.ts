@@ -5,17 +5,21 @@ import { framed } from './views.ts';
 
 const allowance = z.object({
   asset: z.string(),
-  spent: z.string(),
+  spent: z.string().describe('Today, whichever window binds.'),
   held: z.string().describe('Reserved by payments that are not settled.'),
   remaining: z.string(),
-  resetsAt: z.string(),
+  window: z
+    .enum(['day', 'month'])
+    .describe('Whether `remaining` is what is left of the day or of the month.'),
+  resetsAt: z.string().describe('When that window begins anew.'),
 });
 
 export const WALLET_TOOLS: Tool[] = [
   tool({
     name: 'get_budget',
-    title: 'Get today’s budget',
-    description: 'For each asset that this agent may pay in: what is spent, held and left today.',
+    title: 'Get the budget',
+    description:
+      'For each asset that this agent may pay in: what is spent today, what is held, and what is left of the daily or the monthly limit, whichever leaves less.',
     annotations: READS,
     input: z.strictObject({}),
     output: z.object({ assets: z.array(allowance), fees: allowance }),

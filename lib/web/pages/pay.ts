@@ -1,12 +1,13 @@
 import { reachAgent } from '../../api/context.ts';
+import { isUncertain } from '../../intent/forecast.ts';
 import { hashOf } from '../../intent/hash.ts';
 import { parseOrRefuse, Refusal } from '../../intent/refusal.ts';
 import { type ClassicIntent, classicIntentSchema } from '../../intent/schema.ts';
 import { idSchema } from '../../intent/text.ts';
-import { checkIntent } from '../../pipeline/check.ts';
+import { type Check, checkIntent } from '../../pipeline/check.ts';
 import { TransactionPipeline } from '../../pipeline/pipeline.ts';
 import { findTwin, payOnce } from '../../pipeline/sources/pay-once.ts';
-import { type Decision, DENIAL_MESSAGES } from '../../policy/decision.ts';
+import type { Decision } from '../../policy/decision.ts';
 import { resolveIntent } from '../../policy/payees.ts';
 import { findByIdempotencyKey } from '../../store/intents.ts';
 import { readPolicy } from '../../store/policies.ts';
@@ -70,8 +71,9 @@ async function resolve({
   return { agent, intent: resolveIntent(await readPolicy(services.db.sql, agent), request) };
 }
 
-function verdict({ result, rule }: Decision): Content {
-  if (result === 'deny') return notice('bad', 'This would be denied', rule && DENIAL_MESSAGES[rule]);
+function verdict({ result, message, wouldFail }: Check): Content {
+  if (result === 'deny') return notice('bad', 'This would be denied', message);
+  if (wouldFail && !isUncertain(wouldFail)) return notice('bad', 'This would fail', wouldFail.message);
   return result === 'allow'
     ? notice('info', 'It needs no approval', 'Once the ledger has it, it cannot be undone.')
     : notice('warn', 'It will wait for approval');
