@@ -14,6 +14,7 @@ export const problemSchema = z.object({
   rule: z.string().optional(),
   intentId: z.string().optional(),
   owners: z.array(z.string()).optional(),
+  resourceId: z.string().optional(),
   retryAfterSeconds: z.int().optional(),
 });
 

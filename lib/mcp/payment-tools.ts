@@ -1,11 +1,20 @@
 import * as z from 'zod';
-import { type Intent, type Placed, PurserError, WaitTimeoutError } from '../client/index.ts';
+import { type Check, type Intent, type Placed, PurserError, WaitTimeoutError } from '../client/index.ts';
+import { isUncertain } from '../intent/forecast.ts';
 import { MAX_LENGTH } from '../intent/patterns.ts';
 import { INTENT_STATUSES, isFinal } from '../intent/record.ts';
 import { idSchema } from '../intent/text.ts';
+import type { Guard } from '../model/guard/guard.ts';
 import { decisionSchema } from '../policy/decision.ts';
 import { READS, type Tool, tool } from './tool.ts';
-import { denialAdvice, paymentView, paymentViewSchema } from './views.ts';
+import {
+  denialAdvice,
+  failureView,
+  framed,
+  type PaymentView,
+  paymentView,
+  paymentViewSchema,
+} from './views.ts';
 
 /** API Gateway ends a request at 30 seconds. */
 export const MAX_WAIT_SECONDS = 20;
@@ -34,13 +43,15 @@ const paymentInput = z.strictObject({
 
 export const waitSeconds = z.int().min(0).max(MAX_WAIT_SECONDS);
 
-const OUTCOME_ADVICE: Record<Placed['outcome'], string> = {
-  new: '',
-  repeat:
-    'This payment was already asked for, and was not made a second time. Only if the user wants a further one besides it, give that a reference of its own. Its state: ',
-  conflict:
-    'This call paid NOTHING: its reference or idempotencyKey belongs to the earlier payment shown here. If that is the one you meant, do not pay again. Its state: ',
-};
+function adviceOn({ outcome, intent, detail }: Placed, { advice }: PaymentView): string {
+  if (outcome === 'new') return advice;
+  if (outcome === 'conflict')
+    return `Refused: this call paid NOTHING. ${detail} The payment shown is the earlier one. Do not invent another reference or key to get round this: tell the user.`;
+  return (
+    'This call paid NOTHING: the payment shown, of this amount to this payee, was already asked for. A new reference or memo does not make it another. ' +
+    `Only if the user wants a further payment besides it, such as for a second invoice, call again with payAgainAfter "${intent.id}". The earlier payment’s state: ${advice}`
+  );
+}
 
 /** If waiting goes wrong, what was last known still holds. */
 export const lastKnown =
@@ -51,10 +62,15 @@ export const lastKnown =
     throw error;
   };
 
-const CHECK_ADVICE = {
-  allow: 'The policy would allow it now. Nothing was paid or reserved.',
-  requires_approval: 'A person would have to approve it. Nothing was paid or reserved.',
-};
+function checkAdvice(guard: Guard, { result, message, wouldFail }: Check): string {
+  if (result === 'deny') return denialAdvice(guard, message);
+  const policy = result === 'allow' ? 'The policy would allow it now.' : 'A person would have to approve it.';
+  const nothing = 'Nothing was paid or reserved.';
+  if (!wouldFail) return `${policy} ${nothing}`;
+  return isUncertain(wouldFail)
+    ? `${policy} Whether the ledger would take it is unknown: check again shortly. ${nothing}`
+    : `It would FAIL, for the cause in \`wouldFail\`. Do not pay until that is put right: tell the user. ${nothing}`;
+}
 
 export const PAYMENT_TOOLS: Tool[] = [
   tool({
@@ -62,7 +78,7 @@ export const PAYMENT_TOOLS: Tool[] = [
     title: 'Pay',
     description:
       'Sends real money, within the owner’s policy. A payment cannot be undone, and a large one waits for a person’s approval. ' +
-      'Repeating a call is safe: the same idempotencyKey, or the same payment within 24 hours, returns the earlier payment and pays nothing.',
+      'Repeating a call is safe: the same idempotencyKey, or the same payee, asset and amount within 24 hours, returns the earlier payment and pays nothing, unless you give payAgainAfter.',
     annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true },
     input: paymentInput.extend({
       idempotencyKey: z
@@ -71,6 +87,9 @@ export const PAYMENT_TOOLS: Tool[] = [
         .regex(/^[!-~]+$/, 'must be ASCII, with no spaces')
         .optional()
         .describe('A unique string for this payment, such as a UUID. Give the same one when you retry.'),
+      payAgainAfter: idSchema
+        .optional()
+        .describe('Only to pay this payee the same amount once more: the id of the latest such payment.'),
       waitSeconds: waitSeconds.default(MAX_WAIT_SECONDS).describe('How long to wait for the ledger.'),
     }),
     output: z.object({
@@ -79,27 +98,43 @@ export const PAYMENT_TOOLS: Tool[] = [
       payment: paymentViewSchema,
     }),
     async run({ client, agentId, guard }, { idempotencyKey, waitSeconds: seconds, ...input }, signal) {
-      const { outcome, intent } = await client.intents.payOnce(agentId, input, { idempotencyKey });
+      const placed = await client.intents.payOnce(agentId, input, { idempotencyKey });
+      const { outcome, intent } = placed;
+      if (outcome === 'conflict') {
+        // Its own advice, such as "Paid", would be read as the answer to this call.
+        const payment = {
+          ...paymentView(guard, intent),
+          advice: 'An earlier intent, not made by this call.',
+        };
+        return { outcome, advice: adviceOn(placed, payment), payment };
+      }
       const latest = await client.intents
         .wait(intent.id, { timeoutMs: seconds * 1000, signal })
         .catch(lastKnown(intent));
       const payment = paymentView(guard, latest);
-      return { outcome, advice: OUTCOME_ADVICE[outcome] + payment.advice, payment };
+      return { outcome, advice: adviceOn(placed, payment), payment };
     },
     isError: ({ outcome, payment: { status } }) =>
       outcome === 'conflict' || (isFinal(status) && status !== 'confirmed'),
   }),
   tool({
     name: 'check_payment',
-    title: 'Check a payment against the policy',
+    title: 'Check a payment',
     description:
-      'Says whether the policy would allow a payment, deny it, or ask a person. Pays and reserves nothing.',
+      'Says whether the policy would allow a payment, deny it, or ask a person, and whether it would fail on the ledger. Pays and reserves nothing.',
     annotations: READS,
     input: paymentInput,
-    output: decisionSchema.pick({ result: true, rule: true }).extend({ advice: z.string() }),
-    async run({ client, agentId }, input) {
-      const { result, rule } = await client.intents.check(agentId, { ...input, type: 'payment' });
-      return { result, rule, advice: result === 'deny' ? denialAdvice(rule) : CHECK_ADVICE[result] };
+    output: decisionSchema.pick({ result: true, rule: true }).extend({
+      wouldFail: z
+        .object({ code: z.string(), message: framed })
+        .nullable()
+        .describe('Why it would fail, although the policy does not deny it.'),
+      advice: z.string(),
+    }),
+    async run({ client, agentId, guard }, input) {
+      const check = await client.intents.check(agentId, { ...input, type: 'payment' });
+      const { result, rule, wouldFail } = check;
+      return { result, rule, wouldFail: failureView(guard, wouldFail), advice: checkAdvice(guard, check) };
     },
   }),
   tool({
