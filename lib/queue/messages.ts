@@ -16,6 +16,10 @@ export const keyOwnerSchema = z.discriminatedUnion('kind', [
 ]);
 export type KeyOwner = z.output<typeof keyOwnerSchema>;
 
+/** Whose money an agent's key will hold, and whether the deployment has other owners. */
+const heldForSchema = z.object({ ownerId: idSchema, amongOthers: z.boolean() });
+export type HeldFor = z.output<typeof heldForSchema>;
+
 /** To the pipeline. */
 export const workMessageSchema = z.discriminatedUnion('kind', [
   z.object({ v, kind: z.literal('intent'), intentId: idSchema }),
@@ -46,7 +50,9 @@ const signing = {
 
 /** To the signer. */
 export const signMessageSchema = z.discriminatedUnion('kind', [
-  z.object({ v, kind: z.literal('create_key'), owner: keyOwnerSchema }),
+  z
+    .object({ v, kind: z.literal('create_key'), owner: keyOwnerSchema, heldFor: heldForSchema.optional() })
+    .refine(({ owner, heldFor }) => owner.kind === 'channels' || heldFor !== undefined),
   z.object({ ...signing, kind: z.literal('sign'), envelopeXdr: z.base64().max(MAX_ENVELOPE_LENGTH) }),
   z.object({ ...signing, kind: z.literal('authorise'), expiresAtLedger: z.uint32() }),
 ]);

@@ -4,20 +4,20 @@ import { type Call, everyCall, withMoves } from '../intent/contract-call.ts';
 import { type BoundIntent, canonicalJson, intentHash } from '../intent/hash.ts';
 import { goesToTreasury } from '../intent/housekeeping.ts';
 import { assetsOf, drawsOf } from '../intent/outflow.ts';
-import type { Pins } from '../intent/pins.ts';
+import { everyTreasury, type Pins } from '../intent/pins.ts';
 import type { AgentIntent } from '../intent/schema.ts';
 import { assetsByToken } from '../stellar/assets.ts';
 import { mustMatch } from './match.ts';
 import { type SignerCeilings, SignerRefusal } from './signer.ts';
 
 function checkPins(intent: AgentIntent, pins: Pins): void {
-  const mustBePinned = (address: string, pin: keyof Pins): void => {
-    if (address !== pins[pin])
+  const mustBePinned = (isPinned: boolean, pin: keyof Pins): void => {
+    if (!isPinned)
       throw new SignerRefusal('not_pinned', `That is not the ${pin} address that this deployment pins.`);
   };
-  if (goesToTreasury(intent)) mustBePinned(intent.destination, 'treasury');
-  else if (intent.type === 'recovery_signer') mustBePinned(intent.signer, 'recovery');
-  else if (intent.type === 'registry') mustBePinned(intent.contractId, 'registry');
+  if (goesToTreasury(intent)) mustBePinned(everyTreasury(pins).includes(intent.destination), 'treasury');
+  else if (intent.type === 'recovery_signer') mustBePinned(intent.signer === pins.recovery, 'recovery');
+  else if (intent.type === 'registry') mustBePinned(intent.contractId === pins.registry, 'registry');
 }
 
 /** The signer cannot know which contracts are agents' accounts, so it goes by the shape of their `pay`. */

@@ -16,6 +16,7 @@ import type { ExecutionQueue, MessageHandler } from '../queue/queue.ts';
 import { type Exposure, spendApproval, spendDailyCeilings } from './allowance.ts';
 import { checkAuthorisation, checkEnvelope } from './check.ts';
 import type { SignerMemory } from './memory.ts';
+import { checkOwnTreasury, createOwnedKey } from './owners.ts';
 import { AgentPermissionSigner } from './permission.ts';
 import { type Keyring, type KeySigner, type Signer, type SignerCeilings, SignerRefusal } from './signer.ts';
 
@@ -60,6 +61,7 @@ async function signEnvelope(services: SignerServices, request: SignRequest): Pro
   const transaction = checkEnvelope(request, services.ceilings, services.runtime.now());
   const { source, sequence, fee } = transaction;
   const key = await openAgentKey(services, request);
+  await checkOwnTreasury(services.memory, services.ceilings.pins, request);
   const payer = payerOf(request);
   const signers = [payer === request.agentAddress ? key : new AgentPermissionSigner(key, payer)];
   if (source !== request.agentAddress) signers.push(await services.keyring.open({ kind: 'channels' }));
@@ -96,8 +98,11 @@ async function sign(
 async function answer(services: SignerServices, message: SignMessage): Promise<SignedMessage> {
   try {
     if (message.kind !== 'create_key') return await sign(services, message);
-    const signer = await services.keyring.create(message.owner);
-    return { v: 1, kind: 'key', owner: message.owner, address: signer.getAccountId() };
+    const { owner, heldFor } = message;
+    const signer = await (owner.kind !== 'channels' && heldFor
+      ? createOwnedKey(services.keyring, services.memory, owner, heldFor)
+      : services.keyring.create(owner));
+    return { v: 1, kind: 'key', owner, address: signer.getAccountId() };
   } catch (error) {
     if (!(error instanceof SignerRefusal)) throw error;
     const why = { code: error.code, message: error.message };

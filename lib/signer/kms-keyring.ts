@@ -12,6 +12,9 @@ export interface KmsKeyringOptions extends KmsAccess {
   log: Logger;
 }
 
+type Making = { beforeMaking?: (() => Promise<void>) | undefined };
+type Load = (alias: string, making: Making) => Promise<KmsSigner>;
+
 export function createKmsKeyring(options: KmsKeyringOptions): Keyring {
   const { client, deployment, signerRoleArn, log } = options;
   const read = (alias: string): Promise<KmsSigner> =>
@@ -36,13 +39,14 @@ export function createKmsKeyring(options: KmsKeyringOptions): Keyring {
     return KeyMetadata.Arn;
   }
 
-  async function readOrMake(alias: string): Promise<KmsSigner> {
+  async function readOrMake(alias: string, { beforeMaking }: Making): Promise<KmsSigner> {
     try {
       return await openKmsSigner(options, alias);
     } catch (error) {
       if (isKmsError(error, 'KMSInvalidStateException')) return read(alias);
       if (!isKmsError(error, 'NotFoundException')) throw error;
     }
+    await beforeMaking?.();
     const keyArn = unnamed.get(alias) ?? (await makeKey(alias));
     unnamed.set(alias, keyArn);
     try {
@@ -60,10 +64,13 @@ export function createKmsKeyring(options: KmsKeyringOptions): Keyring {
   }
 
   // `fetch` lets simultaneous callers share one request, and remembers no failure.
-  const cacheOf = (load: (alias: string) => Promise<KmsSigner>): ((alias: string) => Promise<KmsSigner>) => {
-    const cache = new LRUCache<string, KmsSigner>({ max: 10_000, fetchMethod: (alias) => load(alias) });
-    return (alias) =>
-      cache.forceFetch(alias).catch((error: unknown) => {
+  const cacheOf = (load: Load): Load => {
+    const cache = new LRUCache<string, KmsSigner, Making>({
+      max: 10_000,
+      fetchMethod: (alias, _, { context }) => load(alias, context),
+    });
+    return (alias, context) =>
+      cache.forceFetch(alias, { context }).catch((error: unknown) => {
         throw asRefusal(error, alias);
       });
   };
@@ -76,7 +83,7 @@ export function createKmsKeyring(options: KmsKeyringOptions): Keyring {
   );
 
   return {
-    create: async (owner) => created(aliasOf(deployment, owner)),
-    open: async (owner) => opened(aliasOf(deployment, owner)),
+    create: async (owner, beforeMaking) => created(aliasOf(deployment, owner), { beforeMaking }),
+    open: async (owner) => opened(aliasOf(deployment, owner), {}),
   };
 }

@@ -56,8 +56,9 @@ export function createLocalKeyring({
     return signer;
   }
 
-  async function create(owner: KeyOwner): Promise<KeySigner> {
-    if (owner.kind !== 'testnet') {
+  async function create(owner: KeyOwner, beforeMaking?: () => Promise<void>): Promise<KeySigner> {
+    if (owner.kind !== 'testnet' && !existsSync(fileOf(owner))) {
+      await beforeMaking?.();
       await mkdir(directory, { recursive: true, mode: 0o700 });
       await writeKeyOnce(fileOf(owner));
     }

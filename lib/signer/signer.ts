@@ -17,8 +17,11 @@ export interface KeySigner extends Signer {
 
 /** Where keys live. A new kind of key store is one more of these, and changes no gate. */
 export interface Keyring {
-  /** Safe to repeat and to race: an owner's first key is its key for good. */
-  create(owner: KeyOwner): Promise<KeySigner>;
+  /**
+   * Safe to repeat and to race: an owner's first key is its key for good. `beforeMaking` must have finished
+   * before a key is made, and must not run for one that exists.
+   */
+  create(owner: KeyOwner, beforeMaking?: () => Promise<void>): Promise<KeySigner>;
   /** Never makes a key: a missing one is a `SignerRefusal`. */
   open(owner: KeyOwner): Promise<KeySigner>;
 }

@@ -61,7 +61,12 @@ const outcome = async (...args) => ask(...args).then((answer) => answer.code ?? 
 
 async function newAgent() {
   const agentId = `agent${ids++}`;
-  const { address } = await ask({ v: 1, kind: 'create_key', owner: { kind: 'managed', agentId } });
+  const { address } = await ask({
+    v: 1,
+    kind: 'create_key',
+    owner: { kind: 'managed', agentId },
+    heldFor: { ownerId: 'acme', amongOthers: false },
+  });
   const network = settings().network.passphrase;
   return (amount, asset = 'XLM') => {
     const intent = { type: 'payment', destination: thief, asset, amount: `${amount}.0000000` };

@@ -53,7 +53,13 @@ async function ask(message) {
 
 beforeAll(async () => {
   dataDir = await mkdtemp(join(tmpdir(), 'purser-test-'));
-  agentAddress = (await ask({ kind: 'create_key', owner: { kind: 'managed', agentId: 'agent' } })).address;
+  agentAddress = (
+    await ask({
+      kind: 'create_key',
+      owner: { kind: 'managed', agentId: 'agent' },
+      heldFor: { ownerId: 'acme', amongOthers: false },
+    })
+  ).address;
 });
 afterAll(() => rm(dataDir, { recursive: true }));
 

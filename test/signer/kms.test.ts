@@ -94,6 +94,15 @@ describe.skipIf(missingAwsTool('ministack'))('keys in KMS', () => {
     expect(proxy.count('CreateKey')).toBe(1);
   });
 
+  test('the owner is written down before a key is made, and never for a key that exists', async () => {
+    await failureOf(keyring().create(owner, () => Promise.reject(new Error('The memory is down.'))));
+    const keysAtEachCall = [];
+    const beforeMaking = async () => void keysAtEachCall.push(proxy.count('CreateKey'));
+    await keyring().create(owner, beforeMaking);
+    await keyring().create(owner, beforeMaking);
+    expect([keysAtEachCall, proxy.count('CreateKey')]).toEqual([[0], 1]);
+  });
+
   test('of two racing processes the alias picks one, and the spare key is reported', async () => {
     let bothAsked;
     const gate = new Promise((resolve) => (bothAsked = resolve));

@@ -1,6 +1,7 @@
 import { and, eq, sql } from 'drizzle-orm';
 import { XLM } from '../../intent/asset.ts';
 import { type HousekeepingIntent, MAX_CLOSED_ASSETS } from '../../intent/housekeeping.ts';
+import { treasuryOf } from '../../intent/pins.ts';
 import { Refusal } from '../../intent/refusal.ts';
 import { addressOf, personSigns } from '../../store/agents.ts';
 import { findByIdempotencyKey } from '../../store/intents.ts';
@@ -9,6 +10,7 @@ import type { Agent } from '../../store/schema/agents.ts';
 import { intents, type StoredIntent } from '../../store/schema/intents.ts';
 import type { NewHousekeeping } from '../admit.ts';
 import { assertClosable } from './closable.ts';
+import { hasOtherOwners } from './owners.ts';
 import { TransactionPipeline } from '../pipeline.ts';
 import type { Services } from '../services.ts';
 
@@ -30,18 +32,18 @@ function submit(
   return new TransactionPipeline(services).execute({ ...job, idempotencyKey: ownKey(request) });
 }
 
-function treasuryFor({ config }: Services, agent: Agent): string {
-  if (config.pins.treasury === null)
-    throw new Refusal(
-      409,
-      'no_treasury',
-      'This deployment pins no treasury. Its operator can set TREASURY_ADDRESS.',
-    );
-  if (agent.address === null) throw new Refusal(409, 'no_account', 'This agent has no account.');
-  return config.pins.treasury;
+async function treasuryFor({ db, config }: Services, { ownerId, address }: Agent): Promise<string> {
+  const treasury = treasuryOf(config.pins, ownerId);
+  const isBare = typeof config.pins.treasury === 'string';
+  if (treasury === null || (isBare && (await hasOtherOwners(db.sql, ownerId)))) {
+    const cure = `Its operator can add ${ownerId}=ADDRESS to TREASURY_ADDRESS: a bare address serves only a sole owner.`;
+    throw new Refusal(409, 'no_treasury', `This deployment pins no treasury for this owner. ${cure}`);
+  }
+  if (address === null) throw new Refusal(409, 'no_account', 'This agent has no account.');
+  return treasury;
 }
 
-export function withdraw(
+export async function withdraw(
   services: Services,
   agent: Agent,
   request: Request,
@@ -49,7 +51,7 @@ export function withdraw(
 ): Promise<StoredIntent> {
   return submit(services, agent, request, {
     type: 'withdrawal',
-    destination: treasuryFor(services, agent),
+    destination: await treasuryFor(services, agent),
     asset,
     amount,
   });
@@ -89,7 +91,7 @@ export async function closeAccount(
   agent: Agent,
   request: Request,
 ): Promise<StoredIntent> {
-  const destination = treasuryFor(services, agent);
+  const destination = await treasuryFor(services, agent);
   if (personSigns(agent))
     throw new Refusal(409, 'own_wallet', 'This account is a person’s own. Close it in their wallet.');
   if (agent.standing !== 'deactivated')

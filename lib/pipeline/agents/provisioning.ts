@@ -6,6 +6,7 @@ import type { Books } from '../../store/books.ts';
 import { lanes } from '../../store/schema/intents.ts';
 import { changeAgent } from '../change.ts';
 import { submitChore } from './housekeeping.ts';
+import { hasOtherOwners } from './owners.ts';
 import { SYSTEM, type WorkerServices } from '../services.ts';
 import { failure } from '../status.ts';
 
@@ -51,8 +52,9 @@ export async function provisionAgent(services: WorkerServices, agentId: string):
   const { address } = agent;
   const kind = keyKindOf(agent);
   if (address === null) {
-    if (kind) await services.sign.send({ v: 1, kind: 'create_key', owner: { kind, agentId } });
-    return;
+    if (!kind) return;
+    const heldFor = { ownerId: agent.ownerId, amongOthers: await hasOtherOwners(db.sql, agent.ownerId) };
+    return services.sign.send({ v: 1, kind: 'create_key', owner: { kind, agentId }, heldFor });
   }
   const { recovery } = config.pins;
   const lacksRecovery = kind !== null && recovery !== null && agent.recoveryAddress !== recovery;
