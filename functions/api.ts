@@ -9,6 +9,7 @@ import { createSecretReader, REWIRE_MS } from '../lib/aws/secrets.ts';
 import { connectServices } from '../lib/aws/services.ts';
 import { Refusal } from '../lib/intent/refusal.ts';
 import { describeError } from '../lib/platform/log.ts';
+import { forOwners } from '../lib/settings/pins.ts';
 
 const { env } = process;
 const readSecret = createSecretReader(env);
@@ -18,7 +19,7 @@ const api = keptFor(REWIRE_MS, async () => {
     connectServices(env, readSecret),
     readAccess(env, readSecret),
   ]);
-  return createApi(services, access);
+  return createApi({ ...services, config: forOwners(services.config, access) }, access);
 });
 
 const front = new Hono()

@@ -20,6 +20,7 @@ export const approverVariables = (deployment: Deployment): Variables => ({
 /** The signer holds the pipeline to these, so both must be told the same. */
 export const pinVariables = (deployment: Deployment): Variables => ({
   TREASURY_ADDRESS: deployment.treasuryAddress,
+  ACCOUNT_OWNERS: deployment.accountOwners,
   RECOVERY_ADDRESS: deployment.recoveryAddress,
   REGISTRY_CONTRACT_ID: deployment.registryContractId,
   MAX_RESOURCE_FEE: deployment.maxResourceFee,

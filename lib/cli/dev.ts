@@ -1,3 +1,4 @@
+import { everyTreasury } from '../intent/pins.ts';
 import { type LocalPurser, startLocalPurser } from '../local/server.ts';
 import { type LocalSettings, readLocalSettings } from '../local/settings.ts';
 import { ensureStarter, STARTER } from '../local/starter.ts';
@@ -33,7 +34,7 @@ Its balance on the ledger is at ${agent}/balances`;
 }
 
 async function openPracticeTreasury({ friendbotUrl, sandboxUrl, services }: LocalPurser): Promise<string> {
-  if (!sandboxUrl || services.config.pins.treasury !== PRACTICE_TREASURY) return '';
+  if (!sandboxUrl || !everyTreasury(services.config.pins).includes(PRACTICE_TREASURY)) return '';
   await fundByFriendbot({ url: friendbotUrl }, PRACTICE_TREASURY);
   return `\nWithdrawals go to a practice treasury, ${PRACTICE_TREASURY}.\n`;
 }

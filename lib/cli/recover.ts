@@ -3,8 +3,10 @@ import * as z from 'zod';
 import { accountIdSchema, isAccountId, isMuxed } from '../intent/address.ts';
 import { assetSchema, XLM } from '../intent/asset.ts';
 import { memoSchema } from '../intent/memo.ts';
+import { everyTreasury } from '../intent/pins.ts';
 import { describeIssues } from '../intent/refusal.ts';
 import { systemRuntime as runtime } from '../platform/runtime.ts';
+import { readTreasury } from '../settings/pins.ts';
 import { createRescuer, type Rescue, startRescue } from '../stellar/recovery/rescue.ts';
 import { type Line, readAccount } from '../stellar/recovery/sender.ts';
 import { lockStep, sweepSteps } from '../stellar/recovery/steps.ts';
@@ -50,6 +52,13 @@ function checkOrder(accounts: string[], options: RecoverOptions): z.output<typeo
   return order.data;
 }
 
+/** The ledger does not say whose an account is, and one recovery key signs for every owner's. */
+function assertOneOwner({ host }: Session): void {
+  if (everyTreasury({ treasury: readTreasury(host.env) }).length <= 1) return;
+  const cure = 'Run with --lock-only first, then give each owner’s accounts with that owner’s --to.';
+  throw new CommandError(`TREASURY_ADDRESS names several owners’ treasuries. ${cure}`, EXIT.usage);
+}
+
 /** An account that is stuck holds up no other. */
 async function inTurn(rescues: Rescue[], work: (rescue: Rescue) => Promise<void>): Promise<void> {
   const waiting = rescues.values();
@@ -61,6 +70,7 @@ async function inTurn(rescues: Rescue[], work: (rescue: Rescue) => Promise<void>
 
 export async function recover(session: Session, named: string[], options: RecoverOptions): Promise<void> {
   const { '--to': address, '--memo': memo, '--asset': assets } = checkOrder(named, options);
+  if (address !== undefined && named.length === 0) assertOneOwner(session);
   const server = await connect(session, options);
   const { ledger, passphrase } = server;
   const keypair = await readSecretKey(session.host, 'PURSER_RECOVERY_SECRET_KEY', 'The recovery key');

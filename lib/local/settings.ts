@@ -5,6 +5,7 @@ import type { WebhookSettings } from '../notify/target.ts';
 import type { PipelineConfig } from '../pipeline/services.ts';
 import { type AccessSettings, isLoopback, readAccessSettings } from '../settings/access.ts';
 import { type NetworkSettings, readNetworkSettings } from '../settings/network.ts';
+import { forOwners } from '../settings/pins.ts';
 import { readPipelineConfig, readSweepSeconds } from '../settings/pipeline.ts';
 import { type Environment, readSetting, SettingError, wholeNumber } from '../settings/read.ts';
 import { readWebhookSettings } from '../settings/webhooks.ts';
@@ -55,7 +56,7 @@ export function readLocalSettings(env: Environment): LocalSettings {
     network,
     model: readLocalModelSettings(env),
     webhooks: readWebhookSettings(env, access.devOwnerId !== null),
-    pipeline: readPipelineConfig(env, network),
+    pipeline: forOwners(readPipelineConfig(env, network), access),
     signer: readLocalSignerSettings(env),
   };
 }

@@ -37,7 +37,7 @@ export async function startRegistry() {
         HORIZON_URL: url,
         STELLAR_RPC_URL: `${url}/rpc`,
         FRIENDBOT_URL: `${url}/friendbot`,
-        TREASURY_ADDRESS: deployer.publicKey(),
+        TREASURY_ADDRESS: `acme=${deployer.publicKey()}`,
         RECOVERY_ADDRESS: recovery.publicKey(),
         REGISTRY_CONTRACT_ID: registry,
         ANCHOR_SECONDS: '1',

@@ -111,7 +111,7 @@ export async function startPurser({
     PURSER_DATA_DIR: dataDir,
     API_KEYS: `${keys.owner}:acme:olivia,${keys.stranger}:globex:gus`,
     OPERATOR_KEY: keys.operator,
-    TREASURY_ADDRESS: treasury.publicKey(),
+    TREASURY_ADDRESS: `acme=${treasury.publicKey()}`,
     STELLAR_RPC_URL: `${served.url}/rpc`,
     [ledger === 'rpc' ? 'STELLAR_RPC_URL' : 'HORIZON_URL']: proxy?.url ?? direct,
     FRIENDBOT_URL: `${served.url}/friendbot`,

@@ -1,4 +1,5 @@
 import { formatAmount } from '../../intent/amount.ts';
+import { treasuryOf } from '../../intent/pins.ts';
 import { FEES, spend } from '../../store/budget.ts';
 import { type Debit, debitsOf, listUnjudged, setVerdict } from '../../store/movements.ts';
 import type { Movement } from '../../store/schema/movements.ts';
@@ -12,7 +13,7 @@ async function countSpend(
   closedAt: Date,
   sign: bigint,
 ): Promise<void> {
-  const { treasury } = services.config.pins;
+  const treasury = treasuryOf(services.config.pins, books.agent.ownerId);
   for (const { asset, amount, counterparty } of debits) {
     // An owner's withdrawal is outside the limits.
     if (treasury !== null && counterparty === treasury) continue;

@@ -1,5 +1,6 @@
 import type { BalanceView } from '../../api/funds.ts';
 import { splitAsset, XLM } from '../../intent/asset.ts';
+import { treasuryOf } from '../../intent/pins.ts';
 import { personSigns } from '../../store/agents.ts';
 import type { Agent } from '../../store/schema/agents.ts';
 import { address, shortAddress } from '../format.ts';
@@ -44,13 +45,14 @@ function closing(visit: Visit, agent: Agent): Content {
 }
 
 export function custodyCard(visit: Visit, agent: Agent, balances: BalanceView[] | null): Content {
-  const { treasury } = visit.services.config.pins;
+  const treasury = treasuryOf(visit.services.config.pins, agent.ownerId);
   if (agent.address === null || balances?.every(({ heldBy }) => heldBy === 'contract')) return null;
   if (treasury === null)
     return card(
       'Treasury',
       html`<p class="muted">
-        None is pinned, so nothing can be withdrawn here. The operator can set ${command('TREASURY_ADDRESS')}.
+        None is pinned for you, so nothing can be withdrawn here. The operator can add
+        ${command(`${agent.ownerId}=ADDRESS`)} to ${command('TREASURY_ADDRESS')}.
       </p>`,
     );
   const own = balances?.filter(({ heldBy }) => heldBy !== 'contract');
