@@ -13,6 +13,7 @@ export const TYPE_NAMES: Record<AgentIntent['type'], string> = {
   close: 'Account closing',
   recovery_signer: 'Recovery key',
   registry: 'Registry entry',
+  upkeep: 'Contract upkeep',
 };
 
 export const REGISTRY_ACTIONS = {
@@ -52,7 +53,14 @@ export function summarise(intent: AgentIntent, name = inFull): string {
     case 'close':
       return `closing the account, with all its funds to ${intent.destination}`;
     case 'recovery_signer':
-      return `adding the recovery key ${intent.signer}`;
+      return [
+        ...(intent.replaces ?? []).map((key) => `removing the old recovery key ${key}`),
+        ...(intent.signer ? [`adding the recovery key ${intent.signer}`] : []),
+      ].join(', and ');
+    case 'upkeep':
+      return intent.extendTo === undefined
+        ? `restoring ${intent.contractId} from the archive`
+        : `paying the rent that keeps ${intent.contractId} alive`;
     case 'registry':
       return REGISTRY_ACTIONS[intent.entry.action];
   }

@@ -7,10 +7,17 @@ import { hashSchema } from './text.ts';
 // Intents that an owner or Purser itself makes, never an agent. No policy judges them: the signer signs
 // them only toward the addresses that the deployment pins.
 
-export const HOUSEKEEPING_TYPES = ['withdrawal', 'close', 'recovery_signer', 'registry'] as const;
+export const HOUSEKEEPING_TYPES = ['withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep'] as const;
 
 /** Each takes two operations, the merge takes one, and a transaction holds a hundred. */
 export const MAX_CLOSED_ASSETS = 49;
+
+/** All the signers that an account can have beside its own key. */
+export const oldKeysSchema = z.array(accountIdSchema).min(1).max(20);
+
+export const MAX_KEPT_ENTRIES = 100;
+/** A ledger key has at most 250 bytes. */
+const ledgerKeySchema = z.base64().max(336);
 
 const registryEntrySchema = z.discriminatedUnion('action', [
   z.strictObject({ action: z.literal('register') }),
@@ -36,10 +43,24 @@ export const HOUSEKEEPING_SCHEMAS = [
     destination: addressSchema,
     assets: z.array(assetSchema).max(MAX_CLOSED_ASSETS),
   }),
-  z.strictObject({ type: z.literal('recovery_signer'), signer: accountIdSchema }),
+  z.strictObject({
+    type: z.literal('recovery_signer'),
+    /** Absent where the deployment declines a recovery key. */
+    signer: accountIdSchema.optional(),
+    replaces: oldKeysSchema.optional(),
+  }),
   z.strictObject({ type: z.literal('registry'), contractId: contractIdSchema, entry: registryEntrySchema }),
+  z.strictObject({
+    type: z.literal('upkeep'),
+    contractId: contractIdSchema,
+    entries: z.array(ledgerKeySchema).min(1).max(MAX_KEPT_ENTRIES),
+    /** How many ledgers the entries are to live from now. Absent to restore them from the archive. */
+    extendTo: z.uint32().optional(),
+  }),
 ] as const;
 export type HousekeepingIntent = z.output<(typeof HOUSEKEEPING_SCHEMAS)[number]>;
+export type RecoveryIntent = Extract<HousekeepingIntent, { type: 'recovery_signer' }>;
+export type UpkeepIntent = Extract<HousekeepingIntent, { type: 'upkeep' }>;
 
 export const isHousekeeping = (intent: { type: string }): intent is HousekeepingIntent =>
   (HOUSEKEEPING_TYPES as readonly string[]).includes(intent.type);
@@ -53,5 +74,9 @@ export const goesToTreasury = (intent: { type: string }): intent is ToTreasury =
 export const isTombstone = (intent: { type: string }): boolean =>
   isHousekeeping(intent) && intent.type === 'registry' && intent.entry.action === 'deactivate';
 
+export const removesOldKey = (intent: { type: string }): boolean =>
+  isHousekeeping(intent) && intent.type === 'recovery_signer' && intent.replaces !== undefined;
+
 /** No fee limit applies to these: a deactivated agent's policy can no longer be changed. */
-export const windsDown = (intent: { type: string }): boolean => goesToTreasury(intent) || isTombstone(intent);
+export const windsDown = (intent: { type: string }): boolean =>
+  goesToTreasury(intent) || isTombstone(intent) || removesOldKey(intent);

@@ -13,9 +13,9 @@ export function stopOn(
 ): 'kill_switch' | 'agent_status' | null {
   if (intent && goesToTreasury(intent)) return null;
   if (killSwitch) return 'kill_switch';
-  // A tombstone follows deactivation, and a recovery key is added before an account contract exists.
-  if (intent && isTombstone(intent)) return null;
-  if (intent?.type === 'recovery_signer' && agent.standing === 'active') return null;
+  // A stopped agent's account still holds funds, and its contracts still age.
+  if (intent && (isTombstone(intent) || intent.type === 'recovery_signer')) return null;
+  if (intent?.type === 'upkeep' && agent.standing !== 'deactivated') return null;
   return statusOf(agent) === 'active' ? null : 'agent_status';
 }
 

@@ -10,10 +10,12 @@ import { purgeDeliveries, retryDeliveries } from './notices/deliveries.ts';
 import { checkLaneBalances, measureHealth } from './operator/health.ts';
 import { resumeInstructions } from './sources/instructions.ts';
 import { followAccounts } from './history/movements.ts';
+import { wakeOldKeys } from './agents/old-keys.ts';
 import { applyDuePolicies } from './agents/policy-changes.ts';
 import { keepRegistry } from './registry/registry.ts';
 import { runSchedules } from './sources/schedule-runs.ts';
 import type { Services } from './services.ts';
+import { keepContractsAlive } from './upkeep/upkeep.ts';
 import { handOutLanes, hint, wake } from './wake.ts';
 
 const MAX_WOKEN = 1_000;
@@ -28,7 +30,7 @@ async function wakeOverdue(services: Services): Promise<void> {
 async function wakeProvisioning(services: Services): Promise<void> {
   const { db, config } = services;
   const { recovery } = config.pins;
-  const lacksRecovery = sql`standing = 'active' and signer not in ('wallet', 'hardware')
+  const lacksRecovery = sql`signer not in ('wallet', 'hardware')
     and recovery_address is distinct from ${recovery}`;
   const longestUnseen = db.sql
     .select({ id: agents.id })
@@ -69,6 +71,7 @@ const CHORES = {
   expireApprovals,
   wakeOverdue,
   handOutLanes,
+  wakeOldKeys,
   wakeProvisioning,
   resumeInstructions,
   runSchedules,
@@ -77,6 +80,7 @@ const CHORES = {
   followAccounts,
   applyDuePolicies,
   keepRegistry,
+  keepContractsAlive,
   checkLaneBalances,
   reportHealth,
 };

@@ -1,11 +1,13 @@
 import * as z from 'zod';
 import { accountIdSchema } from '../intent/address.ts';
 import { approvalSignatureSchema } from '../intent/approval.ts';
+import { oldKeysSchema } from '../intent/housekeeping.ts';
 import { resolvedIntentSchema } from '../intent/schema.ts';
 import { hashSchema, idSchema } from '../intent/text.ts';
 
 const v = z.literal(1);
 const MAX_APPROVAL_SIGNATURES = 20;
+const MAX_SEQUENCE = 2n ** 63n - 1n;
 const MAX_ENVELOPE_LENGTH = 131_072;
 
 /** Whose key: one agent's, or the one that signs for every channel account. */
@@ -26,6 +28,7 @@ export const workMessageSchema = z.discriminatedUnion('kind', [
   z.object({ v, kind: z.literal('wallet_signed'), intentId: idSchema }),
   z.object({ v, kind: z.literal('agent'), agentId: idSchema }),
   z.object({ v, kind: z.literal('channels') }),
+  z.object({ v, kind: z.literal('old_keys'), address: accountIdSchema }),
 ]);
 export type WorkMessage = z.output<typeof workMessageSchema>;
 
@@ -55,10 +58,22 @@ export const signMessageSchema = z.discriminatedUnion('kind', [
     .refine(({ owner, heldFor }) => owner.kind === 'channels' || heldFor !== undefined),
   z.object({ ...signing, kind: z.literal('sign'), envelopeXdr: z.base64().max(MAX_ENVELOPE_LENGTH) }),
   z.object({ ...signing, kind: z.literal('authorise'), expiresAtLedger: z.uint32() }),
+  z.object({
+    v,
+    kind: z.literal('rekey_channel'),
+    network: signing.network,
+    address: accountIdSchema,
+    /** The channel's present sequence number. */
+    sequence: z.string().refine((text) => /^\d{1,19}$/.test(text) && BigInt(text) < MAX_SEQUENCE),
+    signer: accountIdSchema.optional(),
+    weight: z.int().min(1).max(255),
+    replaces: oldKeysSchema,
+  }),
 ]);
 export type SignMessage = z.output<typeof signMessageSchema>;
 export type SignRequest = Extract<SignMessage, { kind: 'sign' }>;
 export type AuthoriseRequest = Extract<SignMessage, { kind: 'authorise' }>;
+export type RekeyRequest = Extract<SignMessage, { kind: 'rekey_channel' }>;
 /** What both ask alike. */
 export type SigningRequest = Omit<SignRequest, 'kind' | 'envelopeXdr'>;
 
@@ -76,5 +91,11 @@ export const signedMessageSchema = z.discriminatedUnion('kind', [
     signatures: z.array(z.object({ publicKey: accountIdSchema, signature: z.base64().max(88) })).max(2),
   }),
   z.object({ v, kind: z.literal('refused'), intentId: idSchema, txHash: hashSchema, ...refusal }),
+  z.object({
+    v,
+    kind: z.literal('channel_rekeying'),
+    address: accountIdSchema,
+    envelopeXdr: z.base64().max(MAX_ENVELOPE_LENGTH),
+  }),
 ]);
 export type SignedMessage = z.output<typeof signedMessageSchema>;

@@ -79,7 +79,7 @@ export function readPins(env: Environment): Pins {
 const resourceFeeSchema = amountOrZeroSchema
   .prefault('2')
   .transform(toStroops)
-  .refine((stroops) => stroops <= 200n * 10n ** 7n, 'must be at most 200 XLM');
+  .refine((stroops) => stroops <= 400n * 10n ** 7n, 'must be at most 400 XLM');
 
 export const readMaxResourceFee = (env: Environment): bigint =>
   readSetting(env, 'MAX_RESOURCE_FEE', resourceFeeSchema);

@@ -1,6 +1,7 @@
 import { approvalMessage, needsSignedApproval, type PinnedApprovers } from '../intent/approval.ts';
-import { goesToTreasury } from '../intent/housekeeping.ts';
+import { goesToTreasury, removesOldKey } from '../intent/housekeeping.ts';
 import { drawsOf } from '../intent/outflow.ts';
+import type { AgentIntent } from '../intent/schema.ts';
 import type { SigningRequest } from '../queue/messages.ts';
 import { pinnedSigners } from './approval-signature.ts';
 import type { SignerMemory } from './memory.ts';
@@ -53,7 +54,8 @@ export async function spendApproval(
 export async function spendDailyCeilings(
   memory: SignerMemory,
   { dailyAmounts, dailyFees }: SignerCeilings,
-  { agentAddress, intent }: SigningRequest,
+  account: string,
+  intent: AgentIntent,
   { slot, fee }: Exposure,
   now: number,
 ): Promise<void> {
@@ -61,7 +63,7 @@ export async function spendDailyCeilings(
   const keepUntil = new Date(now + KEEP_TOTALS_MS);
 
   async function count(what: string, amount: bigint, ceiling: bigint): Promise<void> {
-    const total = `total/${day}/${agentAddress}/${what}`;
+    const total = `total/${day}/${account}/${what}`;
     const mark = `${total}/${slot}/${amount}`;
     if ((await memory.read(mark)) !== undefined) return;
     if (!(await memory.addWithin(total, amount, ceiling, keepUntil))) {
@@ -76,6 +78,7 @@ export async function spendDailyCeilings(
   if (dailyAmounts)
     for (const [asset, stroops] of drawsOf(intent))
       await count(asset, stroops, dailyAmounts.get(asset) ?? 0n);
-  // Counted apart, so that an agent that has burnt its day's fees cannot trap its owner's money.
-  if (dailyFees !== null) await count(goesToTreasury(intent) ? 'withdrawal fees' : 'fees', fee, dailyFees);
+  // Counted apart, so that an agent that has burnt its day's fees cannot trap its owner's money, or keep an old key on.
+  if (dailyFees !== null)
+    await count(goesToTreasury(intent) || removesOldKey(intent) ? 'withdrawal fees' : 'fees', fee, dailyFees);
 }

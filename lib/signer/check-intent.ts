@@ -5,18 +5,18 @@ import { type BoundIntent, canonicalJson, intentHash } from '../intent/hash.ts';
 import { goesToTreasury } from '../intent/housekeeping.ts';
 import { assetsOf, drawsOf } from '../intent/outflow.ts';
 import { everyTreasury, type Pins } from '../intent/pins.ts';
-import type { AgentIntent } from '../intent/schema.ts';
 import { assetsByToken } from '../stellar/assets.ts';
 import { mustMatch } from './match.ts';
+import { checkRecoveryChange } from './recovery.ts';
 import { type SignerCeilings, SignerRefusal } from './signer.ts';
 
-function checkPins(intent: AgentIntent, pins: Pins): void {
+function checkPins({ intent, agentAddress: ownKey }: BoundIntent, pins: Pins): void {
   const mustBePinned = (isPinned: boolean, pin: keyof Pins): void => {
     if (!isPinned)
       throw new SignerRefusal('not_pinned', `That is not the ${pin} address that this deployment pins.`);
   };
   if (goesToTreasury(intent)) mustBePinned(everyTreasury(pins).includes(intent.destination), 'treasury');
-  else if (intent.type === 'recovery_signer') mustBePinned(intent.signer === pins.recovery, 'recovery');
+  else if (intent.type === 'recovery_signer') checkRecoveryChange(intent, ownKey, pins);
   else if (intent.type === 'registry') mustBePinned(intent.contractId === pins.registry, 'registry');
 }
 
@@ -42,7 +42,7 @@ export function checkIntent(request: BoundIntent & { intentHash: string }, ceili
     throw new SignerRefusal('wrong_network', 'The request is for another network than this signer’s.');
   }
   mustMatch(intentHash(request) === request.intentHash, 'intent hash');
-  checkPins(request.intent, ceilings.pins);
+  checkPins(request, ceilings.pins);
   checkMoves(request);
   for (const [asset, stroops] of drawsOf(request.intent)) {
     const ceiling = ceilings.maxAmounts ? (ceilings.maxAmounts.get(asset) ?? 0n) : stroops;

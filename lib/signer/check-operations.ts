@@ -1,6 +1,7 @@
 import { StrKey, type xdr } from '@stellar/stellar-sdk/base';
 import { MAX_STROOPS, toStroops } from '../intent/amount.ts';
 import { XLM } from '../intent/asset.ts';
+import type { RecoveryIntent, UpkeepIntent } from '../intent/housekeeping.ts';
 import type { AgentIntent } from '../intent/schema.ts';
 import { authorisesExactly, isBySource } from '../stellar/soroban/authorisation.ts';
 import type { Invocation } from '../stellar/soroban/invocation.ts';
@@ -56,15 +57,37 @@ function checkClosing(
   }
 }
 
-function checkNewSigner(body: Body, key: string): void {
-  mustMatch(body.type === 'setOptions', 'operation');
+function checkSigner(body: Body | undefined, key: string, weight: number): void {
+  mustMatch(body?.type === 'setOptions', 'operation');
   const { signer, ...otherOptions } = body.setOptionsOp;
   mustMatch(
     Object.values(otherOptions).every((option) => option === null),
     'account options',
   );
-  mustMatch(signer?.key.type === 'signerKeyTypeEd25519' && signer.weight === 1, 'signer');
+  mustMatch(signer?.key.type === 'signerKeyTypeEd25519' && signer.weight === weight, 'signer');
   mustMatch(StrKey.encodeEd25519PublicKey(signer.key.ed25519.toBytes()) === key, 'signer');
+}
+
+function checkChangeOfKeys(bodies: readonly Body[], { signer, replaces = [] }: RecoveryIntent): void {
+  mustMatch(bodies.length === replaces.length + (signer ? 1 : 0), 'number of operations');
+  for (const [place, key] of replaces.entries()) checkSigner(bodies[place], key, 0);
+  if (signer) checkSigner(bodies.at(-1), signer, 1);
+}
+
+/** A simulation leaves out the entries that need nothing, so the footprint may be smaller than the intent. */
+function checkUpkeep(body: Body, { ext }: xdr.Transaction, { entries, extendTo }: UpkeepIntent): void {
+  mustMatch(
+    extendTo === undefined
+      ? body.type === 'restoreFootprint'
+      : body.type === 'extendFootprintTtl' && body.value.extendTo === extendTo,
+    'operation',
+  );
+  mustMatch(ext.type === 'sorobanData', 'contract data');
+  const { readOnly, readWrite } = ext.value.resources.footprint;
+  mustMatch(
+    [...readOnly, ...readWrite].every((key) => entries.includes(key.toXdr('base64'))),
+    'footprint',
+  );
 }
 
 /** The envelope's signature authorises every call that it lists, so the whole tree must be the intent's. */
@@ -76,15 +99,17 @@ function checkInvocation(body: Body, { call, authorises }: Invocation): void {
 }
 
 export function checkOperations(
-  bodies: readonly Body[],
+  tx: xdr.Transaction,
   intent: AgentIntent,
   invocation: Invocation | null,
 ): void {
+  const bodies = tx.operations.map(({ body }) => body);
   mustMatch(intent.type !== 'x402', 'kind');
   if (invocation) checkInvocation(only(bodies), invocation);
   else if (intent.type === 'close') checkClosing(bodies, intent);
   else if (intent.type === 'trustline') checkTrustline(only(bodies), intent);
-  else if (intent.type === 'recovery_signer') checkNewSigner(only(bodies), intent.signer);
+  else if (intent.type === 'recovery_signer') checkChangeOfKeys(bodies, intent);
+  else if (intent.type === 'upkeep') checkUpkeep(only(bodies), tx, intent);
   else {
     mustMatch(intent.type === 'payment' || intent.type === 'withdrawal', 'operation');
     checkPayment(only(bodies), intent);

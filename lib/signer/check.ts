@@ -44,26 +44,23 @@ export function checkEnvelope(
   const { intent, agentAddress } = request;
   checkIntent(request, ceilings);
   const invocation = invocationOf(request);
+  const onSoroban = invocation !== null || intent.type === 'upkeep';
 
   const transaction = decode(request.envelopeXdr, ceilings.networkPassphrase);
   const envelope = transaction.toEnvelope();
   mustMatch(envelope.type === 'envelopeTypeTx' && !('innerTransaction' in transaction), 'kind');
   const { tx, signatures } = envelope.v1;
   mustMatch(signatures.length === 0, 'signatures');
-  mustMatch((tx.ext.type === 'v0') === (invocation === null), 'contract data');
+  mustMatch((tx.ext.type !== 'v0') === onSoroban, 'contract data');
   mustMatch(tx.sourceAccount.type === 'keyTypeEd25519', 'source');
 
   for (const { sourceAccount } of tx.operations)
     mustMatch(addressOf(sourceAccount ?? tx.sourceAccount) === agentAddress, 'source');
-  checkOperations(
-    tx.operations.map(({ body }) => body),
-    intent,
-    invocation,
-  );
+  checkOperations(tx, intent, invocation);
 
   const given = intent.type === 'payment' ? intent.memo : undefined;
   mustMatch(
-    invocation
+    onSoroban
       ? tx.memo.type === 'memoNone' && !given
       : memoMatches(tx.memo, given ?? { type: 'hash', value: request.intentHash }),
     'memo',

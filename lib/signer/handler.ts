@@ -6,6 +6,7 @@ import { leaveIfNewer } from '../platform/newer-message.ts';
 import type { Runtime } from '../platform/runtime.ts';
 import {
   type AuthoriseRequest,
+  type RekeyRequest,
   type SignedMessage,
   type SigningRequest,
   type SignMessage,
@@ -18,6 +19,7 @@ import { checkAuthorisation, checkEnvelope } from './check.ts';
 import type { SignerMemory } from './memory.ts';
 import { checkOwnTreasury, createOwnedKey } from './owners.ts';
 import { AgentPermissionSigner } from './permission.ts';
+import { buildRekeying } from './recovery.ts';
 import { type Keyring, type KeySigner, type Signer, type SignerCeilings, SignerRefusal } from './signer.ts';
 
 export interface SignerServices {
@@ -47,7 +49,7 @@ async function spendAllowances(
 ): Promise<void> {
   const { ceilings, approvers, memory, runtime } = services;
   await spendApproval(memory, approvers, request, exposure, runtime.now());
-  await spendDailyCeilings(memory, ceilings, request, exposure, runtime.now());
+  await spendDailyCeilings(memory, ceilings, request.agentAddress, request.intent, exposure, runtime.now());
 }
 
 type Signature = { publicKey: string; signature: string };
@@ -95,8 +97,27 @@ async function sign(
   return { v: 1, kind: 'signed', intentId: request.intentId, txHash: request.txHash, signatures };
 }
 
+async function rekeyChannel(services: SignerServices, request: RekeyRequest): Promise<SignedMessage> {
+  const { keyring, ceilings, memory, runtime } = services;
+  const { address, signer, replaces } = request;
+  const key = await keyring.open({ kind: 'channels' });
+  const transaction = buildRekeying(request, key.getAccountId(), ceilings, runtime.now());
+  const exposure = { slot: `${address}/${transaction.sequence}`, fee: BigInt(transaction.fee) };
+  await spendDailyCeilings(
+    memory,
+    ceilings,
+    address,
+    { type: 'recovery_signer', signer, replaces },
+    exposure,
+    runtime.now(),
+  );
+  services.metrics('Signatures', 1);
+  return { v: 1, kind: 'channel_rekeying', address, envelopeXdr: (await key.sign(transaction)).toXdr() };
+}
+
 async function answer(services: SignerServices, message: SignMessage): Promise<SignedMessage> {
   try {
+    if (message.kind === 'rekey_channel') return await rekeyChannel(services, message);
     if (message.kind !== 'create_key') return await sign(services, message);
     const { owner, heldFor } = message;
     const signer = await (owner.kind !== 'channels' && heldFor
@@ -106,7 +127,9 @@ async function answer(services: SignerServices, message: SignMessage): Promise<S
   } catch (error) {
     if (!(error instanceof SignerRefusal)) throw error;
     const why = { code: error.code, message: error.message };
-    countRefusal(services, error.code, message.kind !== 'create_key' ? message.intentId : undefined);
+    countRefusal(services, error.code, 'intentId' in message ? message.intentId : undefined);
+    if (message.kind === 'rekey_channel')
+      return { v: 1, kind: 'key_refused', owner: { kind: 'channels' }, ...why };
     return message.kind !== 'create_key'
       ? { v: 1, kind: 'refused', intentId: message.intentId, txHash: message.txHash, ...why }
       : { v: 1, kind: 'key_refused', owner: message.owner, ...why };

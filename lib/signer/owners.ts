@@ -22,7 +22,9 @@ export async function createOwnedKey(
   { ownerId, amongOthers }: HeldFor,
 ): Promise<KeySigner> {
   const entry = ownerEntry(key.agentId);
-  const signer = await keyring.create(key, async () => void (await memory.writeOnce(entry, ownerId)));
+  const signer = await keyring.create(key, async () => {
+    await memory.writeOnce(entry, ownerId);
+  });
   if (((await memory.read(entry)) ?? ownerId) !== ownerId)
     throw new SignerRefusal('wrong_owner', 'This agent’s key was made for another owner.');
   if (amongOthers || (await memory.writeOnce(FIRST_OWNER, ownerId)) !== ownerId)

@@ -42,7 +42,8 @@ describe.skipIf(missingSoroban())('the registry', () => {
     (await activityOf(purser, agent)).filter((record) => record.event === event);
   const chores = async (agent) =>
     (await events(agent, 'intent.admitted')).flatMap(({ intent }) => intent.entry?.action ?? []);
-  const isNews = ({ intent, event }) => intent?.type !== 'registry' && event !== 'registry.blocked';
+  const isNews = ({ intent, event }) =>
+    !['registry', 'upkeep'].includes(intent?.type) && !event.endsWith('.blocked');
 
   /** Waits until all but the anchors' own records is anchored. */
   const anchored = (agent) =>
@@ -298,7 +299,8 @@ describe.skipIf(missingSoroban())('the registry', () => {
     );
     const restore = () =>
       contractsAs(world.url, world.deployer)('restore', world.registry, '--address', live.address, '--yes');
-    expect((await restore()).json.txHashes).toHaveLength(2);
+    // Once the code is back, Purser may restore the agent's entries first.
+    expect([1, 2]).toContain((await restore()).json.txHashes.length);
     expect((await restore()).json.txHashes).toEqual([]);
     await expect(again()).rejects.toThrow('Error(Contract, #203)');
     await anchored(live);

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import {
   Account,
   Asset,
+  Contract,
   Keypair,
   Memo,
   Operation,
@@ -35,7 +36,7 @@ let dataDir;
 let agentAddress;
 let ids = 0;
 
-async function ask(message) {
+async function ask(message, env = {}) {
   let answer;
   const settings = readLocalSettings({
     PURSER_DATA_DIR: dataDir,
@@ -44,6 +45,7 @@ async function ask(message) {
     REGISTRY_CONTRACT_ID: registry,
     SIGNER_MAX_AMOUNTS: 'XLM=100',
     SIGNER_DAILY_AMOUNTS: 'XLM=250',
+    ...env,
   });
   const signed = { send: async (reply) => void (answer = reply) };
   const parts = { signed, log: createLogger(() => {}), metrics: () => {}, runtime: systemRuntime };
@@ -71,19 +73,19 @@ function bind(intent) {
 const outcomeOf = ({ kind, code, message }) =>
   code === 'envelope_mismatch' ? /in its (.*)\./.exec(message)[1] : (code ?? kind);
 
-async function signing(intent, operations, { resourceFee } = {}) {
+async function signing(intent, operations, { resourceFee, footprint = [], env } = {}) {
   const bound = bind(intent);
   const builder = new TransactionBuilder(new Account(agentAddress, String(ids)), {
     fee: '100',
     networkPassphrase: network,
     ...(resourceFee === undefined
       ? { memo: Memo.hash(bound.intentHash) }
-      : { sorobanData: new SorobanDataBuilder().setResourceFee(resourceFee).build() }),
+      : { sorobanData: new SorobanDataBuilder().setReadOnly(footprint).setResourceFee(resourceFee).build() }),
   });
   for (const operation of operations) builder.addOperation(operation);
   const transaction = builder.setTimeout(60).build();
   const txHash = Buffer.from(transaction.hash()).toString('hex');
-  return outcomeOf(await ask({ ...bound, kind: 'sign', envelopeXdr: transaction.toXdr(), txHash }));
+  return outcomeOf(await ask({ ...bound, kind: 'sign', envelopeXdr: transaction.toXdr(), txHash }, env));
 }
 
 const pay = (destination, asset = Asset.native()) =>
@@ -119,7 +121,7 @@ test('closing is signed only if every operation leads to the treasury', async ()
   ).toBe('source');
 });
 
-test('the only change of signers is to add the recovery key', async () => {
+test('the only signer that is added is the recovery key', async () => {
   const adding = (signer) => ({ type: 'recovery_signer', signer });
   const add = (key, more, weight = 1) => [
     Operation.setOptions({ signer: { ed25519PublicKey: key, weight }, ...more }),
@@ -130,6 +132,65 @@ test('the only change of signers is to add the recovery key', async () => {
   expect(await signing(adding(recovery), add(recovery, {}, 0))).toBe('signer');
   for (const option of ['masterWeight', 'lowThreshold', 'medThreshold', 'highThreshold', 'setFlags'])
     expect(await signing(adding(recovery), add(recovery, { [option]: 2 }))).toBe('account options');
+});
+
+const NONE = { RECOVERY_ADDRESS: 'none' };
+
+test('an old key is removed only as the pinned one is added, and never the pinned key or the account’s own', async () => {
+  const set = (key, weight) => Operation.setOptions({ signer: { ed25519PublicKey: key, weight } });
+  const change = (signer, ...replaces) => ({ type: 'recovery_signer', signer, replaces });
+  const [old, add] = [thief, set(recovery, 1)];
+  expect(await signing(change(recovery, old), [set(old, 0), add])).toBe('signed');
+  expect(await signing(change(recovery, old), [set(old, 0)])).toBe('number of operations');
+  expect(await signing(change(recovery, old), [set(old, 1), add])).toBe('signer');
+  expect(await signing(change(recovery, old), [add, set(recovery, 0)])).toBe('signer');
+  expect(await signing(change(recovery, old), [Operation.setOptions({ masterWeight: 0 }), add])).toBe(
+    'account options',
+  );
+  for (const key of [recovery, agentAddress])
+    expect(await signing(change(recovery, key), [set(key, 0), add])).toBe('key_needed');
+
+  const bare = (env) => signing(change(undefined, recovery), [set(recovery, 0)], { env });
+  expect([await bare(), await bare({ RECOVERY_ADDRESS: '' }), await bare(NONE)]).toEqual([
+    'not_pinned',
+    'not_pinned',
+    'signed',
+  ]);
+});
+
+test('a channel’s keys change on the same terms, in a transaction that the signer builds', async () => {
+  const { address: channelKey } = await ask({ kind: 'create_key', owner: { kind: 'channels' } });
+  const request = { kind: 'rekey_channel', network, address: treasury, sequence: '7', weight: 1 };
+  const rekey = (signer, old, env) => ask({ ...request, signer, replaces: [old] }, env);
+  const { source, sequence, fee, operations } = TransactionBuilder.fromXdr(
+    (await rekey(recovery, thief)).envelopeXdr,
+    network,
+  );
+  expect([source, sequence, fee]).toEqual([treasury, '8', '1000000']);
+  expect(operations.map(({ signer }) => signer)).toEqual([
+    { ed25519PublicKey: thief, weight: 0 },
+    { ed25519PublicKey: recovery, weight: 1 },
+  ]);
+  expect((await rekey(thief, recovery)).code).toBe('not_pinned');
+  expect((await rekey(undefined, recovery)).code).toBe('not_pinned');
+  expect((await rekey(recovery, recovery)).code).toBe('key_needed');
+  expect((await rekey(undefined, channelKey, NONE)).code).toBe('key_needed');
+  expect((await rekey(recovery, thief, { SIGNER_DAILY_FEES: '0.05' })).code).toBe('daily_ceiling');
+});
+
+test('upkeep is signed only for its own entries and lifetime, within the fee ceiling', async () => {
+  const [ours, other] = [registry, dapp].map((id) => new Contract(id).getFootprint());
+  const restoring = { type: 'upkeep', contractId: registry, entries: [ours.toXdr('base64')] };
+  const extending = { ...restoring, extendTo: 1000 };
+  const extend = (extendTo) => [Operation.extendFootprintTtl({ extendTo })];
+  const data = { resourceFee: 1000, footprint: [ours] };
+  expect(await signing(extending, extend(1000), data)).toBe('signed');
+  expect(await signing(restoring, [Operation.restoreFootprint({})], data)).toBe('signed');
+  expect(await signing(extending, extend(1001), data)).toBe('operation');
+  expect(await signing(restoring, extend(1000), data)).toBe('operation');
+  expect(await signing(extending, [pay(thief)], data)).toBe('operation');
+  expect(await signing(extending, extend(1000), { ...data, footprint: [ours, other] })).toBe('footprint');
+  expect(await signing(extending, extend(1000), { ...data, resourceFee: XLM(3) })).toBe('fee_ceiling');
 });
 
 const address = (value) => ({ type: 'address', value });

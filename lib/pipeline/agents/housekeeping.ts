@@ -15,8 +15,10 @@ const RETRY_SECONDS = 3600;
 
 const NOT_NOW = new Refusal(409, 'not_now', 'An intent of this type is under way, or has just failed.');
 
-const taskOf = (intent: AgentIntent): string =>
-  intent.type === 'registry' ? `${intent.contractId} ${intent.entry.action}` : intent.type;
+function taskOf(intent: AgentIntent): string {
+  if (intent.type === 'registry') return `${intent.contractId} ${intent.entry.action}`;
+  return intent.type === 'recovery_signer' ? `${intent.signer} ${intent.replaces?.join()}` : intent.type;
+}
 
 /** Whether a read of that ledger may be missing what the intent does. */
 export const isUnseen = (last: StoredIntent | undefined, asOf: number): boolean =>

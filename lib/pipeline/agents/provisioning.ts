@@ -1,11 +1,10 @@
 import type { SignedMessage } from '../../queue/messages.ts';
 import type { LedgerAccount } from '../../stellar/ledger.ts';
-import { canSign } from '../../stellar/spendable.ts';
 import { findAgent, keyKindOf } from '../../store/agents.ts';
 import type { Books } from '../../store/books.ts';
 import { lanes } from '../../store/schema/intents.ts';
 import { changeAgent } from '../change.ts';
-import { submitChore } from './housekeeping.ts';
+import { setRecoveryKey } from './old-keys.ts';
 import { hasOtherOwners } from './owners.ts';
 import { SYSTEM, type WorkerServices } from '../services.ts';
 import { failure } from '../status.ts';
@@ -28,22 +27,6 @@ async function awaitFunding(
   return account;
 }
 
-/** The ledger says whether the key is there, so this is right after a restore too. */
-async function addRecoveryKey(
-  services: WorkerServices,
-  agentId: string,
-  account: LedgerAccount,
-  signer: string,
-): Promise<void> {
-  if (!canSign(account, signer, 'high'))
-    return submitChore(services, agentId, { type: 'recovery_signer', signer });
-  await changeAgent(services, agentId, SYSTEM, async ({ books }) => {
-    if (books.agent.recoveryAddress === signer) return;
-    await books.changeAgent({ recoveryAddress: signer });
-    books.record({ event: 'agent.recovery_set', details: { address: signer } });
-  });
-}
-
 /** Takes a new agent on: ask for its key, see its account funded, add the recovery key. Safe to repeat. */
 export async function provisionAgent(services: WorkerServices, agentId: string): Promise<void> {
   const { db, ledger, config } = services;
@@ -62,7 +45,7 @@ export async function provisionAgent(services: WorkerServices, agentId: string):
   const account = agent.funded
     ? (await ledger.accounts([address], [])).accounts.get(address)
     : await awaitFunding(services, agentId, address);
-  if (account && lacksRecovery) await addRecoveryKey(services, agentId, account, recovery);
+  if (account && lacksRecovery) await setRecoveryKey(services, agentId, account);
 }
 
 /** An agent's address is written once, and becomes its lane. False if another agent or a channel has it. */

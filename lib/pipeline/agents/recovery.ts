@@ -2,6 +2,7 @@ import { and, eq, isNull, ne, notInArray, sql } from 'drizzle-orm';
 import type { LedgerAccount } from '../../stellar/ledger.ts';
 import { canRecover } from '../../stellar/recovery/signers.ts';
 import type { Sql } from '../../store/database.ts';
+import { listOldKeys, listWithOldKey } from '../../store/old-keys.ts';
 import { agents } from '../../store/schema/agents.ts';
 import { lanes } from '../../store/schema/intents.ts';
 import { channelRecovery } from '../../store/schema/recovery.ts';
@@ -13,6 +14,8 @@ export interface RecoveryCover {
   address: string | null;
   agentsWithout: string[];
   channelsWithout: string[];
+  /** Agents' ids and channels' addresses. */
+  withOldKey: string[];
 }
 
 export async function noteChannelRecovery(
@@ -35,7 +38,10 @@ export async function noteChannelRecovery(
 /** Which accounts the pinned key could not rescue. Those whose key a person holds need no rescue. */
 export async function readRecoveryCover({ db, config }: Services): Promise<RecoveryCover> {
   const address = config.pins.recovery;
-  if (address === null) return { address, agentsWithout: [], channelsWithout: [] };
+  const wasReplaced = (await listOldKeys(db.sql, address)).length > 0;
+  const exposed = wasReplaced ? await listWithOldKey(db.sql, address, MAX_NAMED) : [];
+  const withOldKey = exposed.map((account) => account.agentId ?? account.address);
+  if (address === null) return { address, agentsWithout: [], channelsWithout: [], withOldKey };
   const agentRows = await db.sql
     .select({ id: agents.id })
     .from(agents)
@@ -60,5 +66,6 @@ export async function readRecoveryCover({ db, config }: Services): Promise<Recov
     address,
     agentsWithout: agentRows.map(({ id }) => id),
     channelsWithout: channelRows.map((row) => row.address),
+    withOldKey,
   };
 }

@@ -4,7 +4,9 @@ import { formatAmount } from '../../intent/amount.ts';
 import type { Memo as IntentMemo } from '../../intent/memo.ts';
 import type { AgentIntent } from '../../intent/schema.ts';
 import { toAsset } from '../../stellar/assets.ts';
+import { changeOfKeys } from '../../stellar/recovery/change.ts';
 import { sourceEntry } from '../../stellar/soroban/authorisation.ts';
+import { upkeepOperation } from '../../stellar/soroban/lifetimes.ts';
 import { toHostFunction } from '../../stellar/soroban/values.ts';
 import type { Snapshot } from './snapshot.ts';
 
@@ -30,7 +32,7 @@ function closing(
 /** Each names the agent as its source, so that any lane can carry it. */
 export function operationsFor(intent: AgentIntent, source: string, snapshot: Snapshot): xdr.Operation[] {
   const { contract, accounts } = snapshot;
-  if (contract) {
+  if (contract?.call) {
     const auth = contract.authorises.map(sourceEntry);
     return [Operation.invokeHostFunction({ source, func: toHostFunction(contract.call), auth })];
   }
@@ -38,7 +40,9 @@ export function operationsFor(intent: AgentIntent, source: string, snapshot: Sna
     case 'close':
       return closing(intent, source, snapshot);
     case 'recovery_signer':
-      return [Operation.setOptions({ source, signer: { ed25519PublicKey: intent.signer, weight: 1 } })];
+      return changeOfKeys(source, intent);
+    case 'upkeep':
+      return [upkeepOperation(intent, source)];
     case 'trustline':
       return [Operation.changeTrust({ source, asset: toAsset(intent.asset), limit: intent.limit })];
     case 'payment':

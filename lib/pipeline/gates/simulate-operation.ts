@@ -179,6 +179,15 @@ function merge(scene: Scene, address: string): Failure | null {
 
 type Step = Transaction['operations'][number];
 
+type NewSigner = NonNullable<Extract<Step, { type: 'setOptions' }>['signer']>;
+
+const keyOf = (signer: NewSigner): string => signer.ed25519PublicKey ?? '';
+
+function setSigner(scene: Scene, signer: NewSigner): Failure | null {
+  const isNew = signer.weight !== 0 && !scene.agent.signers.has(keyOf(signer));
+  return coverXlm(scene, isNew ? scene.baseReserve : 0n);
+}
+
 function simulateOperation(scene: Scene, operation: Step): Failure | null {
   if (operation.type === 'payment')
     return pay(scene, operation.destination, nameOf(operation.asset), toStroops(operation.amount));
@@ -186,13 +195,15 @@ function simulateOperation(scene: Scene, operation: Step): Failure | null {
     return createAccount(scene, operation.destination, toStroops(operation.startingBalance));
   if (operation.type === 'changeTrust' && 'code' in operation.line)
     return changeTrust(scene, nameOf(operation.line), toStroops(operation.limit));
-  if (operation.type === 'setOptions' && operation.signer) return coverXlm(scene, scene.baseReserve);
+  if (operation.type === 'setOptions' && operation.signer) return setSigner(scene, operation.signer);
   if (operation.type === 'accountMerge') return merge(scene, operation.destination);
   return failure('unknown_operation', 'The envelope holds an operation that cannot be simulated.');
 }
 
-/** Only closing has several operations, so only what it does to trustlines is carried over. */
+/** Only closing and replacing a recovery key have several operations, so only what they remove is carried over. */
 function after(agent: LedgerAccount, operation: Step): LedgerAccount {
+  if (operation.type === 'setOptions' && operation.signer?.weight === 0)
+    return { ...agent, subentries: agent.subentries - Number(agent.signers.has(keyOf(operation.signer))) };
   const trustlines = new Map(agent.trustlines);
   if (operation.type === 'payment') {
     const line = trustlines.get(nameOf(operation.asset));

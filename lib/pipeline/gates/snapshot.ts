@@ -20,11 +20,13 @@ import type { Services } from '../services.ts';
 
 // What gates 4 and 5 need to know, read before their transaction opens.
 
+const NO_CALL = { call: null, authorises: [] };
+
 export interface Snapshot extends AccountsView {
   head: LedgerHead;
   fees: FeeStats;
-  /** For an intent that a contract carries out: the call, and how it went just now. */
-  contract: (Invocation & { run: ContractRun }) | null;
+  /** For an intent that a contract carries out: the call, and how it went just now. Upkeep calls nothing. */
+  contract: ((Invocation | typeof NO_CALL) & { run: ContractRun }) | null;
 }
 
 /** The accounts on the other side: destinations, or a trustline's issuer. */
@@ -56,7 +58,7 @@ export async function readSnapshot(
     agentAddress,
     intent,
   });
-  const soroban = invocation && reachSoroban(services);
+  const soroban = invocation || intent.type === 'upkeep' ? reachSoroban(services) : null;
   const isOurs = intent.type !== 'x402';
   const [head, fees, view, run] = await Promise.all([
     watch.head(),
@@ -65,9 +67,11 @@ export async function readSnapshot(
       [...new Set([source, agentAddress, ...counterpartiesOf(intent)])],
       assetsOf(intent).filter((asset) => asset !== XLM),
     ),
-    invocation && soroban?.simulate(invocation.call, isOurs ? agentAddress : NO_SOURCE),
+    intent.type === 'upkeep'
+      ? soroban?.simulateUpkeep(intent, agentAddress)
+      : invocation && soroban?.simulate(invocation.call, isOurs ? agentAddress : NO_SOURCE),
   ]);
-  return { head, fees, ...view, contract: invocation && run ? { ...invocation, run } : null };
+  return { head, fees, ...view, contract: run ? { ...(invocation ?? NO_CALL), run } : null };
 }
 
 export const ledgerOf = ({ asOf, head, contract }: Snapshot): number =>
@@ -115,7 +119,7 @@ export const transfersOf = (intent: AgentIntent): Outflow[] =>
 /** What later intents must not count on while this one is in flight. */
 export function debitsOf(intent: AgentIntent, { baseReserve }: LedgerHead): Debits {
   if (intent.type === 'trustline') return { [XLM]: String(baseReserve), [intent.asset]: '0' };
-  if (intent.type === 'recovery_signer') return { [XLM]: String(baseReserve) };
+  if (intent.type === 'recovery_signer' && !intent.replaces) return { [XLM]: String(baseReserve) };
   if (intent.type === 'close') return { [XLM]: String(MAX_STROOPS) };
   return Object.fromEntries(
     [...totalsOf(transfersOf(intent))].map(([asset, stroops]) => [asset, String(stroops)]),

@@ -1,13 +1,14 @@
-import { formatAmount, toStroops } from '../../intent/amount.ts';
+import { formatAmount, least, toStroops } from '../../intent/amount.ts';
 import type { HousekeepingIntent } from '../../intent/housekeeping.ts';
 import type { Failure } from '../../intent/record.ts';
 import { spendableXlm } from '../../stellar/spendable.ts';
 import { addressOf } from '../../store/agents.ts';
 import type { Books } from '../../store/books.ts';
-import { FEES } from '../../store/budget.ts';
+import { FEES, startOfDay } from '../../store/budget.ts';
 import { addSeconds } from '../../store/database.ts';
 import { findNotes, saveNotes } from '../../store/registry.ts';
 import type { Agent } from '../../store/schema/agents.ts';
+import { rentPaidSince } from '../../store/upkeep.ts';
 import { changeAgent } from '../change.ts';
 import type { Watched } from './registry.ts';
 import { sorobanFor } from '../rpc.ts';
@@ -55,11 +56,12 @@ async function price(services: Services, agent: Agent, intent: RegistryIntent): 
     : cost;
 }
 
-/** Anchors stop at half of the day's fee limit, so that they never keep the agent from paying. */
+/** Anchors stop at half of what rent leaves of the day's fee limit, so that they never keep the agent from paying. */
 async function overFeeLimit(books: Books, { entry }: RegistryIntent, cost: bigint): Promise<Failure | null> {
   if (entry.action === 'deactivate') return null;
-  const { spentToday, held } = await books.budget(FEES);
-  const needed = (spentToday + held + cost) * (entry.action === 'anchor' ? 2n : 1n);
+  const { day, spentToday, held } = await books.budget(FEES);
+  const rent = least(spentToday, await rentPaidSince(books.tx, books.agent.id, startOfDay(day)));
+  const needed = rent + (spentToday - rent + held + cost) * (entry.action === 'anchor' ? 2n : 1n);
   return needed > toStroops((await books.policy()).dailyFeeLimit)
     ? failure('fee_limit', `Today it needs a dailyFeeLimit of at least ${formatAmount(needed)}.`)
     : null;
