@@ -1,3 +1,4 @@
+import type { xdr } from '@stellar/stellar-sdk/base';
 import { applyTransactions } from './apply.ts';
 import type { Applied } from './apply.ts';
 import { BASE_FEE, newAccount, receivable } from './entries.ts';
@@ -74,6 +75,10 @@ export class Network {
   /** Runs the call as the next ledger would, over the entries of the latest. */
   simulate(call: Call, options: SimulationOptions): Promise<Simulation> {
     return this.state.frozen((view) => this.#runtime.simulate(call, options, view, this.#next()));
+  }
+
+  simulateLifetimes(tx: xdr.Transaction): Simulation | undefined {
+    return this.#runtime.simulateLifetimes(tx, this.state, this.#next());
   }
 
   close(): void {

@@ -125,7 +125,6 @@ describe.skipIf(missingSoroban())('a Soroban transaction', () => {
     const built = async (operations) => w.send(await w.build(alice, operations, { sorobanData }));
     expect(await built([call, pay(bob)])).toBe('txMalformed');
     expect(await built(pay(bob))).toBe('txMalformed');
-    expect(await built(Operation.restoreFootprint({}))).toBe('txNotSupported');
     expect(await sent()).toBe('PENDING');
   });
 });

@@ -78,7 +78,7 @@ describe.skipIf(missingSoroban())('simulation', () => {
       await refused(await w.build(alice, call, { memo: Memo.id('1') })),
       await refused(await w.build(alice, call), { authMode: 'trust' }),
     ]).toEqual(
-      ['base64', 'only invokeHostFunction', 'exactly one', 'no memo', 'trust'].map((cause) => ({
+      ['base64', 'only Soroban', 'exactly one', 'no memo', 'trust'].map((cause) => ({
         error: expect.stringContaining(cause),
         latestLedger: 1,
       })),

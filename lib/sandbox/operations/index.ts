@@ -1,6 +1,7 @@
 import { xdr } from '@stellar/stellar-sdk/base';
 import type { Account } from '../entries.ts';
 import { baseAddressOf } from '../names.ts';
+import { lifetimeResult } from '../soroban/lifetimes.ts';
 import type { Draft } from '../state.ts';
 import { accountMerge, createAccount, payment } from './payments.ts';
 import type { Rules } from './rules.ts';
@@ -60,6 +61,11 @@ export function readOperation({ body, sourceAccount }: xdr.Operation, transactio
         invalid: undefined,
         apply: () => Result.opNotSupported(),
       };
+    }
+    case 'extendFootprintTtl':
+    case 'restoreFootprint': {
+      const success = Result.opInner(lifetimeResult(body, 'Success'));
+      return { source, threshold: 'low', success, invalid: undefined, apply: () => Result.opNotSupported() };
     }
     case 'changeTrust':
       if (body.value.line.type === 'assetTypePoolShare') break;

@@ -18,7 +18,7 @@ async function simulate(network: Network, text: string, options: SimulationOptio
   if (!body) return { error: 'the transaction is not a base64 TransactionEnvelope' };
   if (body.operations.length !== 1) return { error: 'a simulated transaction has exactly one operation' };
   const call = callOf(body);
-  if (!call) return { error: 'the sandbox simulates only invokeHostFunction operations' };
+  if (!call) return network.simulateLifetimes(body) ?? { error: 'only Soroban operations can be simulated' };
   if (body.memo.type !== 'memoNone') return { error: 'a Soroban transaction takes no memo' };
   return network.simulate(call, options);
 }

@@ -4,6 +4,7 @@ import { Verdict } from '../results.ts';
 import type { Draft, Write } from '../state.ts';
 import type { Declaration } from './call.ts';
 import { diagnosticOf } from './events.ts';
+import { lifetimeOperation } from './lifetimes.ts';
 import type { Execution, Runtime } from './runtime.ts';
 import { store } from './storage.ts';
 
@@ -52,8 +53,12 @@ export function invoke(
   if (transaction.operations.some(({ source }) => !ledger.account(source))) {
     return failed(Verdict.txFailed([xdr.OperationResult.opNoAccount()]), nonRefundable, []);
   }
-  const own = xdr.InvokeHostFunctionResult.fromXdr(execution.operationResult, 'base64');
-  const results = [xdr.OperationResult.opInner(xdr.OperationResultTr.invokeHostFunction(own))];
+  const own = lifetimeOperation(transaction.body)
+    ? xdr.OperationResultTr.fromXdr(execution.operationResult, 'base64')
+    : xdr.OperationResultTr.invokeHostFunction(
+        xdr.InvokeHostFunctionResult.fromXdr(execution.operationResult, 'base64'),
+      );
+  const results = [xdr.OperationResult.opInner(own)];
   if (error !== undefined) {
     // The host's own errors are in its events already.
     const cause = error.startsWith('HostError') ? [] : [diagnosticOf(error)];

@@ -8,7 +8,7 @@ export function checkSorobanForm({ inner: { body, soroban } }: Envelope): Verdic
   if (!soroban || body.operations.length > 1) return Verdict.txMalformed();
   const { resourceFee } = soroban.data;
   if (resourceFee < 0n || resourceFee > MAX_RESOURCE_FEE) return Verdict.txMalformed();
-  return body.operations[0]?.body.type === 'invokeHostFunction' ? undefined : Verdict.txNotSupported();
+  return undefined;
 }
 
 /** The reasons for `tx_soroban_invalid` that need no host. */

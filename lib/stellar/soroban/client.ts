@@ -5,6 +5,7 @@ import { type EndpointOptions, int64, integer } from '../endpoint.ts';
 import type { FeeStats } from '../ledger.ts';
 import { rpcEntries } from '../rpc/entries.ts';
 import { openRpc } from '../rpc/json-rpc.ts';
+import { rpcLifetimes } from './lifetimes.ts';
 import type { ContractRun, NonceState, Soroban } from './soroban.ts';
 import { unsignedCall } from './transaction.ts';
 
@@ -80,6 +81,7 @@ export function connectSoroban(url: string, options: EndpointOptions): Soroban {
     },
 
     entries: rpcEntries(rpc),
+    ...rpcLifetimes(rpc),
 
     async nonce(address, nonce): Promise<NonceState> {
       const key = xdr.LedgerKey.contractData(

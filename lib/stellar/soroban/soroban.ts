@@ -2,9 +2,10 @@ import type { xdr } from '@stellar/stellar-sdk/base';
 import type { Call } from '../../intent/contract-call.ts';
 import type { FeeStats } from '../ledger.ts';
 import type { ReadEntries } from '../rpc/entries.ts';
+import type { Lifetimes } from './lifetimes.ts';
 
 /** What Purser asks of Stellar RPC about contracts. No answer is a `LedgerUnavailableError`. */
-export interface Soroban {
+export interface Soroban extends Lifetimes {
   /** Without `auth`, it records whose authorisation the call would need. With it, it checks those entries. */
   simulate(call: Call, source: string, auth?: xdr.SorobanAuthorizationEntry[]): Promise<ContractRun>;
   /** Soroban transactions bid against each other, not against classic ones. */
