@@ -3,6 +3,7 @@ import { signedMessageSchema, workMessageSchema } from '../queue/messages.ts';
 import type { MessageHandler } from '../queue/queue.ts';
 import { acceptChannelKey, provisionChannels } from './operator/channels.ts';
 import { TransactionPipeline } from './pipeline.ts';
+import { removeOldKeys, submitRekeying } from './agents/old-keys.ts';
 import { acceptAgentKey, provisionAgent } from './agents/provisioning.ts';
 import type { WorkerServices } from './services.ts';
 
@@ -31,6 +32,7 @@ export function createWorker(services: WorkerServices): Worker {
       if (message.kind === 'wallet_signed')
         return pipeline.execute({ kind: 'stored', intentId: message.intentId, answer: message });
       if (message.kind === 'agent') return provisionAgent(services, message.agentId);
+      if (message.kind === 'old_keys') return removeOldKeys(services, message.address);
       return provisionChannels(services);
     },
     async signed(body) {
@@ -38,6 +40,7 @@ export function createWorker(services: WorkerServices): Worker {
       if (message.kind === 'signed' || message.kind === 'refused') {
         return pipeline.execute({ kind: 'stored', intentId: message.intentId, answer: message });
       }
+      if (message.kind === 'channel_rekeying') return submitRekeying(services, message);
       if (message.owner.kind !== 'channels') return acceptAgentKey(services, message.owner.agentId, message);
       if (message.kind === 'key') return acceptChannelKey(services, message.address);
       services.log.error('channel_key_refused', { code: message.code });

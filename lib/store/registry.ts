@@ -59,8 +59,8 @@ export async function holdsHead(
 
 /** Whether anything follows that length, besides the records that keeping the registry leaves. */
 export async function hasNewsAfter(db: Sql, agentId: string, length: number): Promise<boolean> {
-  const news = sql`record -> 'intent' ->> 'type' is distinct from 'registry'
-    and record ->> 'event' <> 'registry.blocked'`;
+  const news = sql`coalesce(record -> 'intent' ->> 'type', '') not in ('registry', 'upkeep')
+    and record ->> 'event' not in ('registry.blocked', 'upkeep.blocked')`;
   const found = await db
     .select({ sequence: activity.sequence })
     .from(activity)

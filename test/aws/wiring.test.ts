@@ -33,7 +33,7 @@ describe("the signer's ceilings", () => {
       dailyFees: 30_000_000n,
       maxFee: 1_000_000n,
       maxResourceFee: 20_000_000n,
-      pins: { treasury: null, recovery: null, registry: null },
+      pins: { treasury: null, recovery: null, recoveryDeclined: true, registry: null },
       maxTimeoutSeconds: 300,
     });
   });

@@ -46,7 +46,7 @@ test.each([
   [{ treasuryAddress: 'none' }, 'treasuryAddress: must be a G… or M…'],
   [{ registryContractId: CONTRACT_ID }, 'rpcUrl: is needed with registryContractId'],
   [{ registryContractId: ACCOUNT_ID, ledgerSecret: 'l' }, 'registryContractId: must be a C…'],
-  [{ maxResourceFee: '201' }, 'maxResourceFee: '],
+  [{ maxResourceFee: '401' }, 'maxResourceFee: '],
   [{ anchorSeconds: 0 }, 'anchorSeconds: '],
   [{ policyDelaySeconds: '1h' }, 'policyDelaySeconds: '],
   [{ hold: 'maybe' }, 'hold: must be true or false'],

@@ -12,6 +12,7 @@ import { activityRecordSchema, DEPLOYMENT_CHAIN } from '../../store/chain.ts';
 import { readDeployment } from '../../store/deployment.ts';
 import { listActivity, listIntents } from '../../store/lists.ts';
 import { mapPage } from '../../store/page.ts';
+import { listAtRisk } from '../../store/upkeep.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 import { intentView, intentViewSchema } from '../views.ts';
 
@@ -49,7 +50,13 @@ export const statusViewSchema = z.object({
     address: z.string().nullable(),
     agentsWithout: z.array(z.string()).describe('Up to 200 that the recovery key cannot rescue.'),
     channelsWithout: z.array(z.string()),
+    withOldKey: z
+      .array(z.string())
+      .describe('Up to 200 agents and channels that an old key may still sign for.'),
   }),
+  contractsAtRisk: z
+    .array(z.object({ agentId: z.string(), contractId: z.string(), code: z.string(), message: z.string() }))
+    .describe('Up to 200 that are archived or nearly so, and why that agent cannot pay their rent.'),
   deadLetters: z.int(),
   oldestUnfinishedSeconds: z.int(),
   overdueEnvelopes: z.int(),
@@ -158,6 +165,7 @@ export const operatorRoutes: Route[] = [
         hold: await readHold(services),
         channelKey,
         recovery: await readRecoveryCover(services),
+        contractsAtRisk: await listAtRisk(services.db.sql, services.config.pins.registry !== null),
         ...(await measureHealth(services)),
       });
     },

@@ -43,7 +43,16 @@ function ledgerFinding({ ledger, network }: Status): Finding {
   );
 }
 
-function recoveryFinding({ recovery: { address, agentsWithout, channelsWithout } }: Status): Finding {
+function recoveryFinding({
+  recovery: { address, agentsWithout, channelsWithout, withOldKey },
+}: Status): Finding {
+  if (withOldKey.length > 0)
+    return finding(
+      'recovery',
+      `an old key may still sign for ${withOldKey.join(', ')}`,
+      true,
+      'If this lasts, see "Replace the key" in docs/recovery.md.',
+    );
   if (address === null)
     return finding('recovery', 'no key is pinned', true, 'A lost key loses its funds.', 'warning');
   const without = [...agentsWithout, ...channelsWithout];
@@ -107,6 +116,9 @@ function statusFindings(status: Status): Finding[] {
       'warning',
     ),
     recoveryFinding(status),
+    ...status.contractsAtRisk.map(({ agentId, message }) =>
+      finding('contracts', `agent ${agentId}`, true, message),
+    ),
     { check: 'approvals', result: 'ok', detail: `${status.pendingApprovals} pending` },
   ];
 }

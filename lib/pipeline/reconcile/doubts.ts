@@ -46,7 +46,8 @@ export async function readDoubts({ services, agent, trail }: Step): Promise<Find
   return (planned, since, orRepeats) => {
     const { intent } = planned;
     // Doing these again moves no money.
-    if (intent.type === 'registry' || intent.type === 'recovery_signer') return null;
+    if (intent.type === 'registry' || intent.type === 'recovery_signer' || intent.type === 'upkeep')
+      return null;
     if (intent.type === 'x402' && intent.account)
       return { why: 'An account contract’s x402 payments are not in its agent’s history.', until: since };
     const alike = likenessOfIntent(planned)

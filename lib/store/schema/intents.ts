@@ -11,7 +11,7 @@ export const REFERENCE_TAKEN = sql`reference is not null and status not in ('den
 
 export const UNFINISHED = sql`status in ('queued', 'awaiting_approval', 'awaiting_signature', 'signing', 'submitted', 'dead_letter')`;
 
-export const HOUSEKEEPING = sql`intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry')`;
+export const HOUSEKEEPING = sql`intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep')`;
 
 export const intents = pgTable(
   'intents',

@@ -15,7 +15,7 @@ export function recoveryKey({ services }: Visit, agent: Agent): Content {
   if (personSigns(agent)) return null;
   if (agent.recoveryAddress === null)
     return pinned === null ? 'None: this deployment pins none.' : tag('warn', 'Not on the account yet');
-  const stale = pinned !== null && pinned !== agent.recoveryAddress;
+  const stale = pinned !== agent.recoveryAddress;
   return [
     stale ? tag('warn', 'An earlier key is on the account') : tag('good', 'On the account'),
     address(agent.recoveryAddress),

@@ -81,8 +81,14 @@ export function headline(intent: AgentIntent): Content {
       ];
     case 'recovery_signer':
       return [
-        statement('Add the recovery key'),
-        line('This key alone can then move the account’s funds', intent.signer),
+        statement(intent.replaces ? 'Remove the old recovery key' : 'Add the recovery key'),
+        intent.replaces?.map((key) => line('This key will no longer sign for the account', key)),
+        intent.signer && line('This key alone can then move the account’s funds', intent.signer),
+      ];
+    case 'upkeep':
+      return [
+        statement(intent.extendTo === undefined ? 'Restore the contract' : 'Keep the contract alive'),
+        line('The fee pays its rent. No other money leaves the account', intent.contractId),
       ];
     case 'registry':
       return [

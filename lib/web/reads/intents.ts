@@ -30,7 +30,7 @@ const SEARCHED = sql`concat_ws(' ', ${intents.id}, ${intents.txHash}, ${intents.
   jsonb_path_query_array(${OUTFLOWS}, '$[*].destination'), ${intents.intent}->>'payee', ${intents.intent}->>'reason',
   ${intents.intent}->'memo'->>'value', ${intents.intent}->>'contractId', ${intents.intent}->>'resource')`;
 
-const DONE_CHORE = sql`${intents.status} = 'confirmed' and ${intents.intent}->>'type' in ('registry', 'recovery_signer')`;
+const DONE_CHORE = sql`${intents.status} = 'confirmed' and ${intents.intent}->>'type' in ('registry', 'recovery_signer', 'upkeep')`;
 
 const matches = ({ agent, status, from, to, search, hideDoneChores }: IntentFilter): SQL | undefined =>
   and(
