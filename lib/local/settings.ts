@@ -6,6 +6,7 @@ import type { PipelineConfig } from '../pipeline/services.ts';
 import { type AccessSettings, isLoopback, readAccessSettings } from '../settings/access.ts';
 import { refuseNearMisses } from '../settings/near-miss.ts';
 import { type NetworkSettings, readNetworkSettings } from '../settings/network.ts';
+import { forOwners } from '../settings/pins.ts';
 import { readPipelineConfig, readSweepSeconds } from '../settings/pipeline.ts';
 import { type Environment, readSetting, SettingError, wholeNumber } from '../settings/read.ts';
 import { readWebhookSettings } from '../settings/webhooks.ts';
@@ -57,7 +58,7 @@ export function readLocalSettings(env: Environment): LocalSettings {
     network,
     model: readLocalModelSettings(env),
     webhooks: readWebhookSettings(env, access.devOwnerId !== null),
-    pipeline: readPipelineConfig(env, network),
+    pipeline: forOwners(readPipelineConfig(env, network), access),
     signer: readLocalSignerSettings(env),
   };
 }

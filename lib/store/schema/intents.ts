@@ -12,7 +12,7 @@ export const REFERENCE_TAKEN = sql`reference is not null and status not in ('den
 export const UNFINISHED = sql`status in ('queued', 'awaiting_approval', 'awaiting_signature', 'signing', 'submitted', 'dead_letter')`;
 
 export const BEHIND_OWN = sql`status = 'queued' and error ->> 'code' = 'payments_in_flight'`;
-export const HOUSEKEEPING = sql`intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry')`;
+export const HOUSEKEEPING = sql`intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep')`;
 
 export const intents = pgTable(
   'intents',
