@@ -28,15 +28,14 @@ export interface Keys {
   create(key: T.NewKey, options?: SubmitOptions): Promise<T.WithApiKey<T.Key>>;
   list(): List<T.Key>;
   /** The key keeps its id, its subject and its work. The old one works until `oldKeyExpiresAt`. */
-  rotate(id: string, rotation?: T.Rotation): Promise<T.RotatedKey>;
+  rotate(id: string, rotation?: T.Rotation, options?: SubmitOptions): Promise<T.RotatedKey>;
   revoke(id: string): Promise<T.Revocation>;
 }
 
 export const keysOf = (send: Send): Keys => ({
   create: (body, options) => create(send, '/v1/keys', body, options),
   list: () => list(send, '/v1/keys'),
-  rotate: async (id, body) =>
-    (await send<T.RotatedKey>({ method: 'POST', path: at`/v1/keys/${id}/rotate`, body })).body,
+  rotate: async (id, body, options) => create(send, at`/v1/keys/${id}/rotate`, body, options),
   async revoke(id) {
     const headers = { prefer: 'return=representation' };
     return (await send<T.Revocation>({ method: 'DELETE', path: at`/v1/keys/${id}`, headers })).body;

@@ -102,6 +102,8 @@ async function insertJudged(
     requestHash,
     reference,
     untrustedValues,
+    // Rent is far dearer than a fee, and is its owner's to pay.
+    ownLane: intent.type === 'upkeep',
     dueAt: denied ? null : addSeconds(now, services.config.claimSeconds),
     createdAt: now,
     updatedAt: now,

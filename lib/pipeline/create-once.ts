@@ -1,7 +1,7 @@
-import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
 import { and, eq, gt, isNotNull, lte, sql } from 'drizzle-orm';
 import { hashOf } from '../intent/hash.ts';
 import { Refusal } from '../intent/refusal.ts';
+import type { EncryptionKey } from '../platform/encryption.ts';
 import { inSeconds, NOW } from '../store/database.ts';
 import { creations } from '../store/schema/creations.ts';
 import { atomically } from './atomically.ts';
@@ -9,8 +9,6 @@ import type { Services } from './services.ts';
 
 /** A reply may hold a secret, which a credential that is stolen later must not fetch. */
 const REPLAY_SECONDS = 24 * 3600;
-const NONCE_BYTES = 12;
-const TAG_BYTES = 16;
 
 export interface Attempt {
   /** Null for the operator. */
@@ -26,28 +24,16 @@ export interface Attempt {
 /** It must be JSON. Its `id`, if it has one, is stored in clear and for good. */
 export type Made = object & { id?: string | undefined };
 
-const cipherKey = ({ credential, idempotencyKey }: Attempt): Buffer =>
-  Buffer.from(hkdfSync('sha256', credential, idempotencyKey, 'purser/creation-reply/1', 32));
+/** A reply opens only for the credential and the key that asked for it. */
+const contextOf = ({ credential, idempotencyKey }: Attempt): string =>
+  hashOf('purser/creation-reply/1', [credential, idempotencyKey]);
 
-function seal(attempt: Attempt, reply: Made): string {
-  const nonce = randomBytes(NONCE_BYTES);
-  const cipher = createCipheriv('aes-256-gcm', cipherKey(attempt), nonce);
-  const text = Buffer.concat([cipher.update(JSON.stringify(reply)), cipher.final()]);
-  return Buffer.concat([nonce, cipher.getAuthTag(), text]).toString('base64');
-}
-
-/** Undefined for any credential but the one that sealed it. */
-function unseal(attempt: Attempt, sealed: string): Made | undefined {
-  const bytes = Buffer.from(sealed, 'base64');
-  const cipher = createDecipheriv('aes-256-gcm', cipherKey(attempt), bytes.subarray(0, NONCE_BYTES));
-  cipher.setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
-  const text = cipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES));
+function unseal(key: EncryptionKey, attempt: Attempt, sealed: string): Made | undefined {
   try {
-    cipher.final();
+    return JSON.parse(key.decrypt(sealed, contextOf(attempt))) as Made;
   } catch {
     return undefined;
   }
-  return JSON.parse(text.toString()) as Made;
 }
 
 function alreadyCreated(resourceId: string | null): Refusal {
@@ -71,6 +57,7 @@ export async function createOnce<Result extends Made>(
   const keyHash = hashOf('purser/creation-key/1', [ownerId, path, idempotencyKey]);
   // With the key in it, a secret in the request cannot be guessed from its hash.
   const requestHash = hashOf('purser/creation/1', { idempotencyKey, request });
+  const key = await services.encryptionKey();
   const ofKey = eq(creations.keyHash, keyHash);
 
   async function replay(): Promise<Result | undefined> {
@@ -82,7 +69,7 @@ export async function createOnce<Result extends Made>(
       const detail = 'This Idempotency-Key was used with another body. Use a new key to create another.';
       throw new Refusal(422, 'idempotency_mismatch', detail);
     }
-    const reply = found.fresh && earlier.sealedReply && unseal(attempt, earlier.sealedReply);
+    const reply = found.fresh && earlier.sealedReply && unseal(key, attempt, earlier.sealedReply);
     if (!reply) throw alreadyCreated(earlier.resourceId);
     return reply as Result;
   }
@@ -96,7 +83,7 @@ export async function createOnce<Result extends Made>(
         last: async (tx, made) =>
           tx
             .update(creations)
-            .set({ resourceId: made.id, sealedReply: seal(attempt, made) })
+            .set({ resourceId: made.id, sealedReply: key.encrypt(JSON.stringify(made), contextOf(attempt)) })
             .where(ofKey),
       },
       create,

@@ -66,7 +66,6 @@ export const UNSTARTED = {
   signerReady: false,
   signBy: null,
   waitingForLane: false,
-  ownLane: false,
   busyUntil: null,
 } as const satisfies Partial<StoredIntent>;
 
@@ -83,6 +82,7 @@ const PLAIN_FIELDS = [
   'idempotencyKey',
   'requestHash',
   'reference',
+  'ownLane',
   'dueAt',
   'createdAt',
   'updatedAt',

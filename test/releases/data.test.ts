@@ -28,7 +28,8 @@ const FINAL = ['confirmed', 'denied', 'failed', 'rejected', 'expired', 'cancelle
 const inColumns = (rows, columns) =>
   rows.map((row) => JSON.stringify(columns.map((name) => [name, row[name]]))).toSorted();
 
-test('this release has fixtures', () => expect(RELEASES, REWRITE).toContain(THIS_RELEASE));
+test('a version is either in development or has fixtures', () =>
+  expect(RELEASES.includes(THIS_RELEASE), REWRITE).toBe(!THIS_RELEASE.endsWith('-dev')));
 
 function opensWhole(release, form) {
   const keys = { owner: newKey(), operator: newKey() };

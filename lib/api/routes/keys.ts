@@ -141,6 +141,7 @@ export const keyRoutes: Route[] = [
     roles: ['owner'],
     body: { schema: rotationSchema },
     replies: { 200: rotatedSchema },
+    creates: true,
     async handle({ c, services, caller, id, body }) {
       const { key, apiKey, oldKeyExpiresAt } = await rotateKey(
         services,

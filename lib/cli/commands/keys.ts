@@ -83,16 +83,26 @@ export function addKeyCommands(program: Command, session: Session): void {
       wholeNumber(0, 30 * 86_400),
     )
     .option('--expires <time>', 'for the new key (default: as the old one)')
-    .action(async (id: string, { grace, expires }: { grace?: number; expires?: string }) => {
-      const key = await session.client.keys.rotate(id, { graceSeconds: grace, expiresAt: expires });
-      const lines = fields({
-        Id: key.id,
-        Subject: quoted(key.subject),
-        Expires: key.expiresAt,
-        'Old key ends': key.oldKeyExpiresAt,
-      });
-      session.show(key, [...lines, ...newKeyLines(key.apiKey)]);
-    });
+    .addOption(keyOption())
+    .action(
+      async (
+        id: string,
+        { grace, expires, idempotencyKey }: KeyOption & { grace?: number; expires?: string },
+      ) => {
+        const key = await session.client.keys.rotate(
+          id,
+          { graceSeconds: grace, expiresAt: expires },
+          keyed(session, idempotencyKey),
+        );
+        const lines = fields({
+          Id: key.id,
+          Subject: quoted(key.subject),
+          Expires: key.expiresAt,
+          'Old key ends': key.oldKeyExpiresAt,
+        });
+        session.show(key, [...lines, ...newKeyLines(key.apiKey)]);
+      },
+    );
 
   keys
     .command('revoke <id>')

@@ -18,6 +18,7 @@ import { type Content, html } from '../html.ts';
 import { keyOfForm } from '../once.ts';
 import { type Fields, goTo, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
 import { badge, heading, notice } from '../parts/blocks.ts';
+import { forecastNotice } from '../parts/forecast.ts';
 import { button, form, hidden } from '../parts/forms.ts';
 import { claimsCard, effectCard } from '../parts/intent.ts';
 import { findRisks, readHistory } from '../reads/risks.ts';
@@ -73,7 +74,8 @@ async function resolve({
 
 function verdict({ result, message, wouldFail }: Check): Content {
   if (result === 'deny') return notice('bad', 'This would be denied', message);
-  if (wouldFail && !isUncertain(wouldFail)) return notice('bad', 'This would fail', wouldFail.message);
+  if (wouldFail && isUncertain(wouldFail)) return forecastNotice(wouldFail);
+  if (wouldFail) return notice('bad', 'This would fail', wouldFail.message);
   return result === 'allow'
     ? notice('info', 'It needs no approval', 'Once the ledger has it, it cannot be undone.')
     : notice('warn', 'It will wait for approval');
