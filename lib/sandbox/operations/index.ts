@@ -5,7 +5,7 @@ import type { Draft } from '../state.ts';
 import { accountMerge, createAccount, payment } from './payments.ts';
 import type { Rules } from './rules.ts';
 import { bumpSequence, manageData, setOptions } from './settings.ts';
-import { changeTrust, setTrustLineFlags } from './trust.ts';
+import { changeTrust, clawback, setTrustLineFlags } from './trust.ts';
 
 export interface Operation extends Omit<Rules<xdr.OperationResult>, 'apply'> {
   source: string;
@@ -49,6 +49,8 @@ export function readOperation({ body, sourceAccount }: xdr.Operation, transactio
       return bind(bumpSequence(body.value), (result) => Inner.bumpSequence(result));
     case 'setTrustLineFlags':
       return bind(setTrustLineFlags(body.value, source), (result) => Inner.setTrustLineFlags(result));
+    case 'clawback':
+      return bind(clawback(body.value, source), (result) => Inner.clawback(result));
     case 'invokeHostFunction': {
       const own = xdr.InvokeHostFunctionResult.invokeHostFunctionSuccess(new xdr.Hash(new Uint8Array(32)));
       const success = Result.opInner(Inner.invokeHostFunction(own));

@@ -1,6 +1,6 @@
 import { xdr } from '@stellar/stellar-sdk/base';
-import { ACCOUNT_FLAG, TRUST_FLAG, XLM } from '../entries.ts';
-import { addressOf, assetName, issuerOf } from '../names.ts';
+import { ACCOUNT_FLAG, spendable, TRUST_FLAG, XLM } from '../entries.ts';
+import { addressOf, assetName, baseAddressOf, issuerOf } from '../names.ts';
 import { noRoomForSubentry } from './rules.ts';
 import type { Rules } from './rules.ts';
 
@@ -78,6 +78,27 @@ export function setTrustLineFlags(
       if ((flags & BOTH_LEVELS) === BOTH_LEVELS) return Result.setTrustLineFlagsInvalidState();
       draft.put({ ...line, flags });
       return Result.setTrustLineFlagsSuccess();
+    },
+  };
+}
+
+export function clawback(op: xdr.ClawbackOp, issuer: string): Rules<xdr.ClawbackResult> {
+  const Result = xdr.ClawbackResult;
+  const asset = assetName(op.asset) ?? XLM;
+  const holder = baseAddressOf(op.from);
+  const malformed = op.amount <= 0n || issuerOf(asset) !== issuer || holder === issuer;
+  return {
+    threshold: 'medium',
+    counterparty: holder,
+    success: Result.clawbackSuccess(),
+    invalid: malformed ? Result.clawbackMalformed() : undefined,
+    apply(draft) {
+      const line = draft.trustline(holder, asset);
+      if (!line) return Result.clawbackNoTrust();
+      if (!(line.flags & TRUST_FLAG.clawback)) return Result.clawbackNotClawbackEnabled();
+      if (spendable(line) < op.amount) return Result.clawbackUnderfunded();
+      draft.put({ ...line, balance: line.balance - op.amount });
+      return Result.clawbackSuccess();
     },
   };
 }
