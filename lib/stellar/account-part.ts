@@ -1,5 +1,7 @@
-import { Address, encodeMuxedAccountToAddress, StrKey, xdr } from '@stellar/stellar-sdk/base';
+import { Address, encodeMuxedAccountToAddress, SignerKey, StrKey, xdr } from '@stellar/stellar-sdk/base';
+import { isContract } from '../intent/address.ts';
 import type { Memo } from '../intent/memo.ts';
+import { tokenOf } from './assets.ts';
 import { type EnvelopeSummary, summarizeEnvelope } from './envelope.ts';
 import type { AccountTransaction, BalanceChange } from './ledger.ts';
 
@@ -12,7 +14,19 @@ export interface RawChange {
   amount: bigint;
 }
 
-export type AccountPart = Pick<AccountTransaction, 'memo' | 'changes' | 'signed' | 'nonces' | 'contractId'>;
+/** The word of an asset's own contract on what a contract call moved. */
+export interface TokenEvent {
+  asset: string;
+  amount: bigint;
+  from: string | null;
+  to: string | null;
+  clawback: boolean;
+}
+
+export type AccountPart = Pick<
+  AccountTransaction,
+  'memo' | 'changes' | 'signed' | 'asSource' | 'weights' | 'nonces' | 'contractId'
+>;
 
 function memoOf(envelopeXdr: string): Memo | null {
   const envelope = xdr.TransactionEnvelope.fromXdr(envelopeXdr, 'base64');
@@ -78,40 +92,119 @@ function noncesOf({ body }: Operation, address: string): bigint[] {
   });
 }
 
-/** One change for each operation and asset. An issuer has no balance of its own asset. */
-function netChanges(raw: RawChange[], operations: Operation[], address: string): BalanceChange[] {
-  const net = new Map<string, RawChange>();
-  for (const change of raw) {
-    const key = `${change.operation} ${change.asset}`;
+/** An account contract's `pay` takes the agent's key through another address's auth entry. */
+function authorisesPay({ body }: Operation, address: string): boolean {
+  const isPay = ({ function: call, subInvocations }: xdr.SorobanAuthorizedInvocation): boolean =>
+    (call.type === 'sorobanAuthorizedFunctionTypeContractFn' &&
+      String(call.value.functionName) === 'pay' &&
+      Address.fromScAddress(call.value.contractAddress).toString() === address) ||
+    subInvocations.some(isPay);
+  return body.type === 'invokeHostFunction' && body.value.auth.some((entry) => isPay(entry.rootInvocation));
+}
+
+function weightsOf({ source, body }: Operation, address: string): [string, number][] {
+  if (source !== address || body.type !== 'setOptions') return [];
+  const { masterWeight, lowThreshold, medThreshold, highThreshold, signer } = body.value;
+  return Object.entries({
+    [address]: masterWeight,
+    low: lowThreshold,
+    medium: medThreshold,
+    high: highThreshold,
+    ...(signer && { [SignerKey.encodeSignerKey(signer.key)]: signer.weight }),
+  }).filter((entry): entry is [string, number] => entry[1] !== null);
+}
+
+const TAKES_OFFERS = /^(pathPayment|manage\w+Offer|createPassiveSellOffer)/;
+
+function causeOf(
+  operation: Operation | undefined,
+  { asset, amount, counterparty }: BalanceChange,
+  address: string,
+  network: string,
+): BalanceChange['cause'] {
+  if (!operation) return undefined;
+  const { source, body } = operation;
+  if (source !== address && counterparty === null && TAKES_OFFERS.test(body.type)) return 'offer';
+  if (amount > 0n) return undefined;
+  if (body.type === 'clawback') return 'clawback';
+  const call = callOf(operation);
+  const isDirect =
+    call !== null &&
+    ['transfer', 'burn'].includes(String(call.functionName)) &&
+    Address.fromScAddress(call.contractAddress).toString() === tokenOf(asset, network);
+  return isDirect ? 'signature' : undefined;
+}
+
+/** One for each key. An issuer has no balance of its own asset. */
+function netted<Change extends { asset: string; amount: bigint }>(
+  changes: Change[],
+  address: string,
+  keyOf: (change: Change) => string,
+): Change[] {
+  const net = new Map<string, Change>();
+  for (const change of changes) {
+    const key = `${change.asset} ${keyOf(change)}`;
     net.set(key, { ...change, amount: change.amount + (net.get(key)?.amount ?? 0n) });
   }
-  return [...net.values()]
-    .filter(({ asset, amount }) => amount !== 0n && !asset.endsWith(address))
-    .map(({ operation, asset, amount }) => ({
-      asset,
-      amount,
-      counterparty: counterpartyOf(operations[operation], address, amount),
-    }));
+  return [...net.values()].filter(({ asset, amount }) => amount !== 0n && !asset.endsWith(address));
+}
+
+function changesOfEvents(events: TokenEvent[], address: string): BalanceChange[] {
+  const changes = events.flatMap(({ asset, amount, from, to, clawback }): BalanceChange[] => [
+    ...(from === address
+      ? [{ asset, amount: -amount, counterparty: to, ...(clawback && { cause: 'clawback' as const }) }]
+      : []),
+    ...(unmuxed(to) === address ? [{ asset, amount, counterparty: from }] : []),
+  ]);
+  return netted(changes, address, ({ counterparty, cause }) => `${counterparty} ${cause}`);
+}
+
+/** One change for each operation and asset, with a contract's clawbacks apart from the rest of it. */
+function changesOfAccount(
+  raw: RawChange[],
+  events: TokenEvent[],
+  operations: Operation[],
+  address: string,
+  network: string,
+): BalanceChange[] {
+  const clawbacks = changesOfEvents(events, address).filter(({ cause }) => cause === 'clawback');
+  const rest = [...raw, ...clawbacks.map(({ asset, amount }) => ({ operation: 0, asset, amount: -amount }))];
+  const changes = netted(rest, address, ({ operation }) => String(operation)).map(
+    ({ operation: index, asset, amount }): BalanceChange => {
+      const change = { asset, amount, counterparty: counterpartyOf(operations[index], address, amount) };
+      const cause = causeOf(operations[index], change, address, network);
+      return { ...change, ...(cause && { cause }) };
+    },
+  );
+  return [...changes, ...clawbacks];
 }
 
 /** An account's part in anyone's transaction. Of an envelope that cannot be decoded, only the changes are known. */
 export function accountPart(
   address: string,
-  { envelopeXdr, successful }: { envelopeXdr: string; successful: boolean },
+  { envelopeXdr, successful, network }: { envelopeXdr: string; successful: boolean; network: string },
   changesOf: (operations: Operation[]) => RawChange[],
+  eventsOf: () => TokenEvent[] = () => [],
 ): AccountPart {
   const envelope = summarizeEnvelope(envelopeXdr);
   const operations = envelope?.operations ?? [];
-  // Nobody has checked the auth entries of a transaction that failed.
-  const nonces = successful ? operations.flatMap((operation) => noncesOf(operation, address)) : [];
+  // Nobody has checked the auth entries of a transaction that failed, and it has changed nothing.
+  const applied = successful ? operations : [];
+  const nonces = applied.flatMap((operation) => noncesOf(operation, address));
   const call = operations[0] && callOf(operations[0]);
+  const events = !envelope || applied[0]?.body.type === 'invokeHostFunction' ? eventsOf() : [];
+  const asSource = envelope?.source === address || operations.some(({ source }) => source === address);
+  // What cannot be read must not pass for the work of a contract's owner.
+  const byAgentKey =
+    isContract(address) && (!envelope || applied.some((operation) => authorisesPay(operation, address)));
   return {
     memo: envelope && memoOf(envelopeXdr),
-    changes: netChanges(changesOf(operations), operations, address),
-    signed:
-      envelope?.source === address ||
-      operations.some(({ source }) => source === address) ||
-      nonces.length > 0,
+    changes: isContract(address)
+      ? changesOfEvents(events, address)
+      : changesOfAccount(changesOf(operations), events, operations, address, network),
+    signed: asSource || nonces.length > 0 || byAgentKey,
+    asSource,
+    weights: Object.fromEntries(applied.flatMap((operation) => weightsOf(operation, address))),
     nonces,
     contractId: call ? Address.fromScAddress(call.contractAddress).toString() : null,
   };

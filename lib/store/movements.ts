@@ -1,4 +1,4 @@
-import { and, eq, type SQL, sql } from 'drizzle-orm';
+import { and, eq, or, type SQL, sql } from 'drizzle-orm';
 import { XLM } from '../intent/asset.ts';
 import { NOW, type Sql } from './database.ts';
 import {
@@ -10,11 +10,21 @@ import {
   type Verdict,
 } from './schema/movements.ts';
 
-/** A deactivated agent's account that has been merged has no more history to read. */
-export const IS_CLOSED = sql<boolean>`coalesce(standing = 'deactivated' and checked -> 'balances' ->> 'XLM' = '0', false)`;
+/** Which of an agent's accounts. A trail and a movement each say so. */
+export type AccountRef = Pick<Trail, 'agentId' | 'account'>;
 
-export async function findTrail(db: Sql, agentId: string): Promise<Trail | undefined> {
-  return (await db.select().from(trails).where(eq(trails.agentId, agentId)))[0];
+/** A deactivated agent's account that has been merged, or emptied, has no more history to read. */
+export const IS_CLOSED = sql<boolean>`coalesce(standing = 'deactivated' and checked -> 'balances' ->> 'XLM' = '0'
+  and not jsonb_path_exists(checked, '$.balances.* ? (@ != "0")'), false)`;
+
+const trailOf = ({ agentId, account }: AccountRef): SQL | undefined =>
+  and(eq(trails.agentId, agentId), eq(trails.account, account));
+
+export const movementsOf = ({ agentId, account }: AccountRef): SQL =>
+  sql`${movements.agentId} = ${agentId} and ${movements.account} = ${account}`;
+
+export async function findTrail(db: Sql, which: AccountRef): Promise<Trail | undefined> {
+  return (await db.select().from(trails).where(trailOf(which)))[0];
 }
 
 /** Null if someone else has written since `trail` was read. */
@@ -22,7 +32,7 @@ export async function updateTrail(db: Sql, trail: Trail, changes: Partial<Trail>
   const [updated] = await db
     .update(trails)
     .set({ ...changes, version: trail.version + 1 })
-    .where(and(eq(trails.agentId, trail.agentId), eq(trails.version, trail.version)))
+    .where(and(trailOf(trail), eq(trails.version, trail.version)))
     .returning();
   return updated ?? null;
 }
@@ -40,8 +50,8 @@ export async function sumMovements(db: Sql, which: SQL | undefined): Promise<Map
   return new Map(rows.map(({ asset, sum }) => [asset, BigInt(sum)]));
 }
 
-const isMovement = ({ agentId, ledger, place }: Movement): SQL | undefined =>
-  and(eq(movements.agentId, agentId), eq(movements.ledger, ledger), eq(movements.place, place));
+const isMovement = (movement: Movement): SQL | undefined =>
+  and(movementsOf(movement), eq(movements.ledger, movement.ledger), eq(movements.place, movement.place));
 
 export async function setVerdict(
   tx: Sql,
@@ -53,30 +63,42 @@ export async function setVerdict(
 }
 
 /** `through` is the trail's checkpoint. Nothing after it is judged or shown, as it may be read again. */
-export const checkedOf = (agentId: string, through: number): SQL =>
-  sql`${movements.agentId} = ${agentId} and ${movements.ledger} <= ${through}`;
+export const checkedOf = (which: AccountRef, through: number): SQL =>
+  sql`${movementsOf(which)} and ${movements.ledger} <= ${through}`;
 
-export const unjudgedOf = (agentId: string, through: number): SQL =>
-  sql`${checkedOf(agentId, through)} and ${movements.verdict} is null`;
+export const allCheckedOf = (some: Trail[]): SQL =>
+  or(...some.map((trail) => checkedOf(trail, trail.checked.ledger))) ?? sql`false`;
 
-export async function hasUnjudged(db: Sql, agentId: string, through = 2 ** 31 - 1): Promise<boolean> {
+export const unjudgedOf = (which: AccountRef, through: number): SQL =>
+  sql`${checkedOf(which, through)} and ${movements.verdict} is null`;
+
+export async function hasUnjudged(db: Sql, which: AccountRef, through = 2 ** 31 - 1): Promise<boolean> {
   const found = await db
     .select({ ledger: movements.ledger })
     .from(movements)
-    .where(unjudgedOf(agentId, through))
+    .where(unjudgedOf(which, through))
     .limit(1);
   return found.length > 0;
 }
 
 export const HAS_DEBIT = sql`jsonb_path_exists(changes, '$[*] ? (@.amount starts with "-")')`;
 
-/** Losses come first, since anyone can put any number of harmless movements before them. */
-export const listUnjudged = (db: Sql, agentId: string, through: number, limit: number): Promise<Movement[]> =>
+/** Signatures and losses come first, since anyone can put any number of harmless movements before them. */
+export const listUnjudged = (
+  db: Sql,
+  which: AccountRef,
+  through: number,
+  limit: number,
+): Promise<Movement[]> =>
   db
     .select()
     .from(movements)
-    .where(unjudgedOf(agentId, through))
-    .orderBy(sql`(fee > 0 or ${HAS_DEBIT}) desc`, movements.ledger, movements.place)
+    .where(unjudgedOf(which, through))
+    .orderBy(
+      sql`(as_source or weights is not null or fee > 0 or ${HAS_DEBIT}) desc`,
+      movements.ledger,
+      movements.place,
+    )
     .limit(limit);
 
 export interface Debit extends Omit<StoredChange, 'amount'> {
@@ -88,3 +110,7 @@ export const debitsOf = ({ changes }: Movement): Debit[] =>
   changes.flatMap((change) =>
     BigInt(change.amount) < 0n ? { ...change, amount: -BigInt(change.amount) } : [],
   );
+
+/** Without clawbacks, which are nobody's spending. */
+export const spentIn = (movement: Movement): Debit[] =>
+  debitsOf(movement).filter(({ cause }) => cause !== 'clawback');

@@ -1,6 +1,7 @@
 import { and, between, eq, gte, isNull, lte, sql } from 'drizzle-orm';
+import { isContract } from '../intent/address.ts';
 import { addSeconds, type Sql } from './database.ts';
-import { findTrail } from './movements.ts';
+import { type AccountRef, findTrail, movementsOf } from './movements.ts';
 import type { Authorisation } from './schema/intents.ts';
 import { movements } from './schema/movements.ts';
 
@@ -8,14 +9,15 @@ import { movements } from './schema/movements.ts';
 const LONGEST_LIFE_SECONDS = 86_400;
 
 /**
- * The ledger in which the agent's own account used an entry's nonce, by the history that has been read.
+ * The ledger in which the paying account used an entry's nonce, by the history that has been read.
  * Null if that history covers the entry's whole life without it, and undefined if it does not.
  */
 export async function findNonceUse(db: Sql, entry: Authorisation): Promise<number | null | undefined> {
   const { agentId, builtAtLedger, expiresAtLedger, createdAt } = entry;
+  const payer: AccountRef = { agentId, account: isContract(entry.payer) ? 'contract' : 'own' };
   // First, so that the movements are at least as new as the checkpoint.
-  const trail = await findTrail(db, agentId);
-  const own = eq(movements.agentId, agentId);
+  const trail = await findTrail(db, payer);
+  const own = movementsOf(payer);
   const [use] = await db
     .select({ ledger: movements.ledger })
     .from(movements)

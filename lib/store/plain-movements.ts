@@ -1,7 +1,7 @@
 import { and, eq, sql } from 'drizzle-orm';
 import { MAX_ENTRY_LEDGERS } from '../intent/x402.ts';
 import { NOW, type Sql } from './database.ts';
-import { findTrail, HAS_DEBIT, unjudgedOf } from './movements.ts';
+import { type AccountRef, findTrail, HAS_DEBIT, unjudgedOf } from './movements.ts';
 import { authorisations, envelopes } from './schema/intents.ts';
 import { movements } from './schema/movements.ts';
 
@@ -9,8 +9,9 @@ import { movements } from './schema/movements.ts';
  * Judges our own payments, and deposits, in bulk and without the agent's lock. Returns the ledger up to
  * which it has: beyond that, an unjudged movement may yet be ours.
  */
-export async function judgePlainMovements(db: Sql, agentId: string): Promise<number> {
-  const through = (await findTrail(db, agentId))?.checked.ledger ?? 0;
+export async function judgePlainMovements(db: Sql, which: AccountRef): Promise<number> {
+  const { agentId, account } = which;
+  const through = (await findTrail(db, which))?.checked.ledger ?? 0;
   // An envelope is stored before it is signed, and a fee bump is known by its inner hash.
   await db
     .update(movements)
@@ -18,7 +19,7 @@ export async function judgePlainMovements(db: Sql, agentId: string): Promise<num
     .from(envelopes)
     .where(
       and(
-        unjudgedOf(agentId, through),
+        unjudgedOf(which, through),
         eq(envelopes.hash, movements.hash),
         eq(envelopes.agentId, agentId),
         // One that the books hold to have missed the ledger was not counted, and may have been paid again.
@@ -26,16 +27,16 @@ export async function judgePlainMovements(db: Sql, agentId: string): Promise<num
       ),
     );
   // An x402 payment is settled by the seller's transaction, and known by its nonce if no other names that.
-  const since = sql`(select min(ledger) from movements where ${unjudgedOf(agentId, through)})`;
+  const since = sql`(select min(ledger) from movements where ${unjudgedOf(which, through)})`;
   const namedOnce = sql`select named from movements as near, jsonb_array_elements_text(near.nonces) as named
-    where near.agent_id = ${agentId} and near.ledger >= ${since} - ${MAX_ENTRY_LEDGERS}
+    where near.agent_id = ${agentId} and near.account = ${account} and near.ledger >= ${since} - ${MAX_ENTRY_LEDGERS}
     group by named having count(*) = 1`;
   await db
     .update(movements)
     .set({ verdict: 'ours', intentId: sql`${authorisations.intentId}`, judgedAt: NOW })
     .from(authorisations)
     .where(
-      sql`${unjudgedOf(agentId, through)} and ${authorisations.agentId} = ${agentId} and fee = 0
+      sql`${unjudgedOf(which, through)} and ${authorisations.agentId} = ${agentId} and fee = 0 and not as_source
         and (outcome is null or ${authorisations.ledger} >= ${since}) and ${movements.ledger} <= expires_at_ledger
         and nonces = jsonb_build_array(nonce::text) and nonce::text in (${namedOnce})
         and jsonb_array_length(changes) = 1
@@ -45,7 +46,7 @@ export async function judgePlainMovements(db: Sql, agentId: string): Promise<num
     .update(movements)
     .set({ verdict: 'other', judgedAt: NOW })
     .where(
-      sql`${unjudgedOf(agentId, through)} and hash is not null and not signed and fee = 0
+      sql`${unjudgedOf(which, through)} and hash is not null and not signed and fee = 0
         and not ${HAS_DEBIT}`,
     );
   return through;

@@ -1,13 +1,24 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Asset, Keypair, Memo, Operation, TransactionBuilder, xdr } from '@stellar/stellar-sdk/base';
+import {
+  Address,
+  Asset,
+  Keypair,
+  Memo,
+  Operation,
+  StrKey,
+  TransactionBuilder,
+  xdr,
+} from '@stellar/stellar-sdk/base';
 import { describe, expect, test } from 'vitest';
+import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { accountPart } from '../../lib/stellar/account-part.ts';
 import { connectLedger } from '../../lib/stellar/connect.ts';
 import { summarizeEnvelope } from '../../lib/stellar/envelope.ts';
 import { toAccountTransaction } from '../../lib/stellar/rpc/history.ts';
 import { bump, hashOf, pay, world, XLM } from '../sandbox/world.ts';
 import { missingStellarData, STELLAR_DATA } from '../support/needs.ts';
+import { callOperation, scVal } from '../support/soroban.ts';
 import { muxed } from '../support/stellar.ts';
 
 const URLS = { horizon: { horizonUrl: 'http://127.0.0.1' }, rpc: { rpcUrl: 'http://127.0.0.1/rpc' } };
@@ -212,6 +223,45 @@ test('no address or name in a stranger’s contract call stops the reading', asy
       expect(part).toMatchObject({ signed: false, changes: [{ amount: 1n }] });
     }
   }
+});
+
+test('only an asset’s own contract is believed about a clawback', async () => {
+  const w = world();
+  const [alice, issuer] = [w.account(), w.account()];
+  const usd = new Asset('USD', issuer.publicKey());
+  const impostor = StrKey.encodeContract(Buffer.alloc(32, 7));
+  const call = await w.build(issuer, callOperation(impostor, 'run'));
+  const changesBy = (contract, asset) => {
+    const ext = xdr.ExtensionPoint.v0();
+    const topics = [xdr.ScVal.scvSymbol('clawback'), scVal(alice), xdr.ScVal.scvString(asset)];
+    const event = new xdr.ContractEvent({
+      ext,
+      contractId: new Address(contract).toScAddress().value,
+      type: xdr.ContractEventType.contract,
+      body: xdr.ContractEventBody.v0(new xdr.ContractEventV0({ topics, data: scVal(5n) })),
+    });
+    const operations = [new xdr.OperationMetaV2({ ext, changes: [], events: [event] })];
+    const rest = {
+      txChangesBefore: [],
+      txChangesAfter: [],
+      sorobanMeta: null,
+      events: [],
+      diagnosticEvents: [],
+    };
+    const meta = xdr.TransactionMeta.v4(new xdr.TransactionMetaV4({ ext, operations, ...rest }));
+    const record = {
+      status: 'SUCCESS',
+      envelopeXdr: call.toXdr(),
+      resultXdr: '',
+      resultMetaXdr: meta.toXdr('base64'),
+    };
+    return toAccountTransaction(record, alice.publicKey(), SANDBOX_PASSPHRASE).changes;
+  };
+  expect(changesBy(usd.contractId(SANDBOX_PASSPHRASE), String(usd))).toContainEqual(
+    expect.objectContaining({ amount: -5n, cause: 'clawback' }),
+  );
+  expect(changesBy(impostor, String(usd))).toEqual([]);
+  expect(changesBy(impostor, impostor)).toEqual([]);
 });
 
 test('one account that Horizon cannot answer for holds up no other', async () => {

@@ -22,6 +22,7 @@ const COLUMNS = [
   'tx_hash',
   'intent_id',
   'agent_id',
+  'held_by',
 ] as const;
 type Row = Partial<Record<(typeof COLUMNS)[number], Cell>>;
 
@@ -37,13 +38,16 @@ function lineRow({ amount, memo, approvers, txHash, intentId, ...plain }: Statem
   };
 }
 
-function assetRows({ from, to }: Statement, { asset, opening, closing, lines }: AssetStatement): Row[] {
+function assetRows(
+  { from, to }: Statement,
+  { asset, heldBy, opening, closing, lines }: AssetStatement,
+): Row[] {
   const { code, issuer } = splitAsset(asset);
   return [
     { time: from, kind: 'opening', balance: opening },
     ...lines.map(lineRow),
     { time: to, kind: 'closing', balance: closing },
-  ].map((row) => ({ ...row, asset: code, issuer }));
+  ].map((row) => ({ ...row, asset: code, issuer, held_by: heldBy }));
 }
 
 export function statementsCsv(statements: Statement[]): string {

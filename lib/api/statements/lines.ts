@@ -1,15 +1,17 @@
-import { eq, type SQL } from 'drizzle-orm';
+import { eq, type SQL, sql } from 'drizzle-orm';
 import { formatAmount } from '../../intent/amount.ts';
 import { XLM } from '../../intent/asset.ts';
 import type { Sql } from '../../store/database.ts';
 import { approvals, type Vote } from '../../store/schema/approvals.ts';
 import { intents, type StoredIntent } from '../../store/schema/intents.ts';
-import { type Movement, movements } from '../../store/schema/movements.ts';
+import { type Movement, movements, type StoredChange } from '../../store/schema/movements.ts';
+import type { NamePayee } from './payees.ts';
 import type { AssetStatement, StatementLine } from './schema.ts';
 
 export interface Entry {
   movement: Movement;
   intent: StoredIntent['intent'] | null;
+  policyVersion: number | null;
   reference: string | null;
   votes: Vote[] | null;
 }
@@ -19,6 +21,7 @@ export const readEntries = (db: Sql, which: SQL | undefined, limit: number): Pro
     .select({
       movement: movements,
       intent: intents.intent,
+      policyVersion: sql<number | null>`(${intents.decision} ->> 'policyVersion')::int`,
       reference: intents.reference,
       votes: approvals.votes,
     })
@@ -31,9 +34,12 @@ export const readEntries = (db: Sql, which: SQL | undefined, limit: number): Pro
 
 const WITHDRAWALS: readonly string[] = ['withdrawal', 'close'];
 
-function kindOf({ movement, intent }: Entry, amount: bigint): StatementLine['kind'] {
+function kindOf({ movement, intent }: Entry, { amount, cause }: StoredChange): StatementLine['kind'] {
   if (movement.hash === null) return 'gap';
-  if (amount > 0n) return 'deposit';
+  if (cause === 'clawback') return 'clawback';
+  if (cause === 'offer' && movement.verdict === 'trade') return 'trade';
+  if (BigInt(amount) > 0n) return 'deposit';
+  if (movement.verdict === 'owner') return 'withdrawal';
   if (movement.verdict === 'allowance') return 'allowance';
   if (!intent) return 'unexplained';
   return WITHDRAWALS.includes(intent.type) ? 'withdrawal' : 'payment';
@@ -46,22 +52,38 @@ function partsOf(entry: Entry, asset: string): Part[] {
   const { fee, changes } = entry.movement;
   const parts = changes
     .filter((change) => change.asset === asset)
-    .map(({ amount, counterparty }) => ({
-      kind: kindOf(entry, BigInt(amount)),
-      amount: BigInt(amount),
-      counterparty,
+    .map((change) => ({
+      kind: kindOf(entry, change),
+      amount: BigInt(change.amount),
+      counterparty: change.counterparty,
     }));
   return asset === XLM && fee > 0n ? [{ kind: 'fee', amount: -fee, counterparty: null }, ...parts] : parts;
 }
 
-export function assetStatement(asset: string, closing: bigint, entries: Entry[]): AssetStatement {
+function payeeOf(
+  { kind, intent, policyVersion, counterparty }: Entry & Part,
+  name: NamePayee,
+): string | null {
+  if (kind !== 'payment' || !intent || policyVersion === null) return null;
+  if (intent.type === 'payment') return intent.payee ?? name(policyVersion, intent.destination, intent.memo);
+  const paid = 'destination' in intent ? intent.destination : counterparty;
+  return paid === null ? null : name(policyVersion, paid, undefined);
+}
+
+export function assetStatement(
+  asset: string,
+  closing: bigint,
+  entries: Entry[],
+  name: NamePayee,
+): AssetStatement {
   const parts = entries.flatMap((entry) => partsOf(entry, asset).map((part) => ({ ...entry, ...part })));
   const sum = (wanted: (part: Part) => boolean): bigint =>
     parts.reduce((total, part) => (wanted(part) ? total + part.amount : total), 0n);
   const opening = closing - sum(() => true);
   let balance = opening;
-  const lines = parts.map(
-    ({ movement, intent, reference, votes, kind, amount, counterparty }): StatementLine => ({
+  const lines = parts.map((part): StatementLine => {
+    const { movement, reference, votes, kind, amount, counterparty } = part;
+    return {
       time: movement.closedAt.toISOString(),
       ledger: movement.ledger,
       txHash: movement.hash,
@@ -71,11 +93,11 @@ export function assetStatement(asset: string, closing: bigint, entries: Entry[])
       counterparty,
       memo: movement.memo,
       intentId: movement.intentId,
-      payee: (kind === 'payment' && intent?.type === 'payment' ? intent.payee : null) ?? null,
+      payee: payeeOf(part, name),
       reference,
       approvers: (votes ?? []).filter(({ decision }) => decision === 'approve').map(({ subject }) => subject),
-    }),
-  );
+    };
+  });
   const totals = {
     in: formatAmount(sum(({ amount }) => amount > 0n)),
     out: formatAmount(-sum(({ amount, kind }) => amount < 0n && kind !== 'fee')),

@@ -1,8 +1,9 @@
-import { and, between, eq, gt, gte, isNull, lte, sql } from 'drizzle-orm';
+import { and, between, eq, gt, gte, isNull, lte } from 'drizzle-orm';
 import { formatAmount } from '../../intent/amount.ts';
 import { XLM } from '../../intent/asset.ts';
 import type { Failure } from '../../intent/record.ts';
 import { Refusal } from '../../intent/refusal.ts';
+import { accountsOf, type Watched } from '../../pipeline/history/accounts.ts';
 import { catchUp } from '../../pipeline/history/movements.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { dayOf } from '../../store/budget.ts';
@@ -12,8 +13,9 @@ import { checkedOf, findTrail, IS_CLOSED, sumMovements } from '../../store/movem
 import { type Agent, agents } from '../../store/schema/agents.ts';
 import { movements, type Trail, trails } from '../../store/schema/movements.ts';
 import { ownerIdOf, reachAgent, type RequestContext } from '../context.ts';
-import { assetStatement, type Entry, readEntries } from './lines.ts';
-import type { PeriodInput, Statement } from './schema.ts';
+import { assetStatement, readEntries } from './lines.ts';
+import { readPayeeNames } from './payees.ts';
+import type { AssetStatement, PeriodInput, Statement } from './schema.ts';
 
 // Lambda cannot answer with more than 6 MB, and its JSON escapes each quote.
 const MAX_TRANSACTIONS = 5000;
@@ -44,15 +46,16 @@ const tooLarge = (): Refusal =>
 async function warningsOf(
   db: Sql,
   { standing }: Agent,
-  { agentId, since, checked }: Trail,
+  trail: Trail,
   { from, to }: Period,
 ): Promise<Failure[]> {
+  const { since, checked } = trail;
   const gaps = await db
     .select()
     .from(movements)
     .where(
       and(
-        checkedOf(agentId, checked.ledger),
+        checkedOf(trail, checked.ledger),
         isNull(movements.hash),
         gte(movements.closedAt, from),
         lte(movements.gapSince, to),
@@ -66,7 +69,7 @@ async function warningsOf(
   if (since && since > from)
     warnings.push({ code: 'starts_late', message: `This account’s books begin at ${since.toISOString()}.` });
   const through = new Date(checked.time * 1000);
-  const closed = standing === 'deactivated' && checked.balances[XLM] === '0';
+  const closed = standing === 'deactivated' && Object.values(checked.balances).every((held) => held === '0');
   if (through <= to && !closed)
     warnings.push({
       code: 'ends_early',
@@ -75,48 +78,92 @@ async function warningsOf(
   return warnings;
 }
 
+interface AccountBooks {
+  through: number | null;
+  warnings: Failure[];
+  data: AssetStatement[];
+  transactions: number;
+}
+
 /** The closing balance is the ledger's own at the checkpoint, less all that has moved since the period. */
-async function statementOf(
+async function booksOf(
   db: Sql,
-  agent: Agent,
+  { agent, account }: Watched,
   period: Period,
   room: number,
-): Promise<[Statement, Entry[]]> {
+): Promise<AccountBooks> {
   const { from, to } = period;
-  const trail = await findTrail(db, agent.id);
-  const heading = {
-    agentId: agent.id,
-    agentName: agent.name,
-    stellarAddress: agent.address,
-    from: from.toISOString(),
-    to: to.toISOString(),
-  };
+  const trail = await findTrail(db, { agentId: agent.id, account });
   if (!trail || Object.keys(trail.checked.balances).length === 0) {
-    const message = agent.funded
-      ? 'Its history has not been read yet. Ask again in a few minutes.'
-      : 'Its account is not on the ledger yet.';
-    return [
-      { ...heading, checkedThroughLedger: null, warnings: [{ code: 'not_read', message }], data: [] },
-      [],
-    ];
+    const message =
+      agent.funded || account === 'contract'
+        ? 'Its history has not been read yet. Ask again in a few minutes.'
+        : 'Its account is not on the ledger yet.';
+    return { through: null, warnings: [{ code: 'not_read', message }], data: [], transactions: 0 };
   }
 
   const { ledger, balances } = trail.checked;
-  const checked = checkedOf(agent.id, ledger);
+  const checked = checkedOf(trail, ledger);
   const entries = await readEntries(db, and(checked, between(movements.closedAt, from, to)), room + 1);
   if (entries.length > room) throw tooLarge();
   const later = await sumMovements(db, and(checked, gt(movements.closedAt, to)));
+  const versions = entries.flatMap(({ policyVersion }) => policyVersion ?? []);
+  const name = await readPayeeNames(db, agent.id, versions);
   const data = [
     XLM,
     ...Object.keys(balances)
       .filter((asset) => asset !== XLM)
       .toSorted(),
   ]
-    .map((asset) => assetStatement(asset, BigInt(balances[asset] ?? 0) - (later.get(asset) ?? 0n), entries))
+    .map((asset) =>
+      assetStatement(asset, BigInt(balances[asset] ?? 0) - (later.get(asset) ?? 0n), entries, name),
+    )
     .filter(({ asset, lines, closing }) => asset === XLM || lines.length > 0 || closing !== formatAmount(0n));
   const warnings = await warningsOf(db, agent, trail, period);
   const known = trail.since === null || trail.since <= to;
-  return [{ ...heading, checkedThroughLedger: ledger, warnings, data: known ? data : [] }, entries];
+  return { through: ledger, warnings, data: known ? data : [], transactions: entries.length };
+}
+
+/** With the number of transactions in it. */
+async function statementOf(
+  db: Sql,
+  agent: Agent,
+  period: Period,
+  room: number,
+): Promise<[Statement, number]> {
+  const heading = {
+    agentId: agent.id,
+    agentName: agent.name,
+    stellarAddress: agent.address,
+    from: period.from.toISOString(),
+    to: period.to.toISOString(),
+  };
+  const { through, warnings, data, transactions } = await booksOf(
+    db,
+    { agent, account: 'own' },
+    period,
+    room,
+  );
+  if (agent.contractAddress === null)
+    return [{ ...heading, checkedThroughLedger: through, warnings, data }, transactions];
+
+  const held = await booksOf(db, { agent, account: 'contract' }, period, room - transactions);
+  const named = held.warnings.map(({ code, message }) => ({
+    code,
+    message: `The account contract: ${message}`,
+  }));
+  const all = (through ?? 0) <= (held.through ?? 0) ? [...warnings, ...named] : [...named, ...warnings];
+  const endsEarliest = all.find(({ code }) => code === 'ends_early');
+  const statement: Statement = {
+    ...heading,
+    checkedThroughLedger: through === null || held.through === null ? null : Math.min(through, held.through),
+    warnings: all.filter((warning) => warning.code !== 'ends_early' || warning === endsEarliest),
+    data: [
+      ...data.map((part) => ({ ...part, heldBy: 'fee_account' as const })),
+      ...held.data.map((part) => ({ ...part, heldBy: 'contract' as const })),
+    ],
+  };
+  return [statement, transactions + held.transactions];
 }
 
 /** For one of the caller's agents, or else for all. Histories that stop short of the period are read on first. */
@@ -132,26 +179,38 @@ export async function readStatements(
     agentId === undefined
       ? eq(agents.ownerId, ownerIdOf(caller))
       : eq(agents.id, (await reachAgent(services, caller, agentId)).id);
-  const rows = await db.sql
-    .select({ agent: agents, checked: trails.checked, closed: IS_CLOSED })
+  const all = await db.sql
+    .select()
     .from(agents)
-    .leftJoin(trails, eq(trails.agentId, agents.id))
     .where(whose)
-    .orderBy(sql`${trails.readThrough} nulls first`)
+    .orderBy(agents.serial)
     .limit(MAX_AGENTS + 1);
-  if (rows.length > MAX_AGENTS) throw tooLarge();
-  const behind = rows.flatMap(({ agent, checked, closed }) =>
-    agent.funded && !closed && (checked?.time ?? 0) * 1000 <= period.to.getTime() ? agent : [],
-  );
-  if (behind.length > 0)
-    await catchUp(services, async () => behind.slice(0, await ledger.historyAllowance()), CATCH_UP_SECONDS);
+  if (all.length > MAX_AGENTS) throw tooLarge();
+  const read = await db.sql
+    .select({ trail: trails, closed: IS_CLOSED })
+    .from(trails)
+    .innerJoin(agents, eq(agents.id, trails.agentId))
+    .where(whose);
+  const byAccount = new Map(read.map((row) => [`${row.trail.agentId} ${row.trail.account}`, row]));
+  const behind = all
+    .flatMap(accountsOf)
+    .map((watched) => ({ ...watched, ...byAccount.get(`${watched.agent.id} ${watched.account}`) }))
+    .filter(({ closed, trail }) => !closed && (trail?.checked.time ?? 0) * 1000 <= period.to.getTime())
+    .toSorted((a, b) => (a.trail?.readThrough ?? 0) - (b.trail?.readThrough ?? 0));
+  const own = behind.filter(({ agent, account }) => account === 'own' && agent.funded);
+  const contracts = behind.filter(({ account }) => account === 'contract');
+  const allowed = async (): Promise<Watched[]> => [
+    ...own.slice(0, await ledger.historyAllowance()),
+    ...contracts,
+  ];
+  if (own.length + contracts.length > 0) await catchUp(services, allowed, CATCH_UP_SECONDS);
 
   const statements: Statement[] = [];
   let room = MAX_TRANSACTIONS;
-  for (const { agent } of rows.toSorted((a, b) => a.agent.serial - b.agent.serial)) {
-    const [statement, entries] = await statementOf(db.sql, agent, period, room);
+  for (const agent of all) {
+    const [statement, transactions] = await statementOf(db.sql, agent, period, room);
     statements.push(statement);
-    room -= entries.length;
+    room -= transactions;
   }
   if (Buffer.byteLength(JSON.stringify(statements)) > MAX_BYTES) throw tooLarge();
   return statements;

@@ -20,7 +20,17 @@ const lineSchema = z.object({
   time: z.iso.datetime(),
   ledger: z.int(),
   txHash: z.string().nullable(),
-  kind: z.enum(['deposit', 'payment', 'withdrawal', 'allowance', 'fee', 'unexplained', 'gap']),
+  kind: z.enum([
+    'deposit',
+    'payment',
+    'withdrawal',
+    'allowance',
+    'clawback',
+    'trade',
+    'fee',
+    'unexplained',
+    'gap',
+  ]),
   amount: z.string().describe('Below zero for money that left.'),
   balance: z.string().describe('After this line.'),
   counterparty: z.string().nullable(),
@@ -34,6 +44,10 @@ export type StatementLine = z.output<typeof lineSchema>;
 
 const assetSchema = z.object({
   asset: z.string(),
+  heldBy: z
+    .enum(['contract', 'fee_account'])
+    .optional()
+    .describe('For an agent with an account contract. Its own account pays only fees.'),
   opening: z.string(),
   closing: z.string(),
   totals: z.object({ in: z.string(), out: z.string(), fees: z.string() }),

@@ -1,9 +1,12 @@
 import { and, between, eq, gte, isNull, or, type SQL, sql } from 'drizzle-orm';
+import { drawsOf } from '../../intent/outflow.ts';
+import type { AgentIntent } from '../../intent/schema.ts';
 import { MAX_ENTRY_LEDGERS } from '../../intent/x402.ts';
 import type { Books } from '../../store/books.ts';
-import { debitsOf, HAS_DEBIT } from '../../store/movements.ts';
-import { authorisations, type Debits } from '../../store/schema/intents.ts';
+import { HAS_DEBIT, movementsOf, spentIn } from '../../store/movements.ts';
+import { authorisations, type Debits, intents } from '../../store/schema/intents.ts';
 import { type Movement, movements } from '../../store/schema/movements.ts';
+import { addressOfAccount } from './accounts.ts';
 
 // The host ignores an auth entry that it does not need, so anyone's transaction can name any nonce, and
 // again and again. The movements that name an entry therefore share what it authorised.
@@ -13,6 +16,10 @@ export interface EntryCover {
   covered: Debits[];
   intentId: string | null;
 }
+
+/** From whichever account pays it. The stored debits are only those of the agent's own. */
+export const drawnBy = (intent: AgentIntent): Debits =>
+  Object.fromEntries([...drawsOf(intent)].map(([asset, stroops]) => [asset, String(stroops)]));
 
 /** As one parameter, since a stranger's transaction may name thousands. */
 const noncesOf = (some: Movement[]): SQL =>
@@ -26,7 +33,7 @@ export async function entriesLeft({ tx, agent }: Books, movement: Movement): Pro
     .from(movements)
     .where(
       and(
-        eq(movements.agentId, agent.id),
+        movementsOf(movement),
         between(movements.ledger, ledger - MAX_ENTRY_LEDGERS, ledger),
         eq(movements.verdict, 'ours'),
         HAS_DEBIT,
@@ -35,11 +42,13 @@ export async function entriesLeft({ tx, agent }: Books, movement: Movement): Pro
     );
   const sharers = [movement, ...earlier];
   const named = await tx
-    .select()
+    .select({ entry: authorisations, intent: intents.intent })
     .from(authorisations)
+    .innerJoin(intents, eq(intents.id, authorisations.intentId))
     .where(
       and(
         eq(authorisations.agentId, agent.id),
+        eq(authorisations.payer, addressOfAccount({ agent, account: movement.account })),
         // Live or used. One that the books hold to have expired was never counted as spent.
         or(isNull(authorisations.outcome), gte(authorisations.ledger, ledger - 2 * MAX_ENTRY_LEDGERS)),
         sql`nonce::text = any(${noncesOf(sharers)})`,
@@ -47,13 +56,14 @@ export async function entriesLeft({ tx, agent }: Books, movement: Movement): Pro
     );
   const usableBy = (user: Movement): typeof named =>
     named.filter(
-      ({ nonce, expiresAtLedger }) => user.nonces.includes(String(nonce)) && user.ledger <= expiresAtLedger,
+      ({ entry: { nonce, expiresAtLedger } }) =>
+        user.nonces.includes(String(nonce)) && user.ledger <= expiresAtLedger,
     );
   return {
     covered: [
-      ...[...new Set(sharers.flatMap(usableBy))].map(({ debits }) => debits),
-      ...earlier.flatMap(debitsOf).map(({ asset, amount }) => ({ [asset]: String(-amount) })),
+      ...[...new Set(sharers.flatMap(usableBy))].map(({ intent }) => drawnBy(intent)),
+      ...earlier.flatMap(spentIn).map(({ asset, amount }) => ({ [asset]: String(-amount) })),
     ],
-    intentId: usableBy(movement)[0]?.intentId ?? null,
+    intentId: usableBy(movement)[0]?.entry.intentId ?? null,
   };
 }

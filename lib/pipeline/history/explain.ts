@@ -2,44 +2,58 @@ import { and, eq, gte, isNull, lte, or, sql } from 'drizzle-orm';
 import { greatest, least } from '../../intent/amount.ts';
 import { XLM } from '../../intent/asset.ts';
 import { outflowsOf } from '../../intent/outflow.ts';
+import { addressOf } from '../../store/agents.ts';
 import type { Books } from '../../store/books.ts';
 import { addSeconds } from '../../store/database.ts';
-import { type Debit, debitsOf, sumMovements } from '../../store/movements.ts';
+import { type Debit, movementsOf, spentIn, sumMovements } from '../../store/movements.ts';
 import { authorisations, type Debits, envelopes, intents } from '../../store/schema/intents.ts';
-import { type Movement, movements, type Verdict } from '../../store/schema/movements.ts';
-import { entriesLeft } from './entries.ts';
+import { type Movement, movements, type Verdict, type Weights } from '../../store/schema/movements.ts';
+import type { Change } from '../change.ts';
+import { addressOfAccount, hasNewKey } from './accounts.ts';
+import { drawnBy, entriesLeft } from './entries.ts';
+import { beyondRecoveryKeys } from './weights.ts';
 
 /** Longer than any auth entry lives. */
 const ENTRY_SECONDS = 600;
 
-/** The most that our own envelopes and auth entries can have taken during a gap. */
-async function ownDuringGap({ tx, agent }: Books, gap: Movement): Promise<Debits[]> {
+/** The most that our own envelopes and auth entries can have taken during a gap, and the keys that they added. */
+async function ownDuringGap(
+  { tx, agent }: Books,
+  gap: Movement,
+): Promise<{ covered: Debits[]; recoveryKeys: string[] }> {
   const since = gap.gapSince ?? gap.closedAt;
   const unseen = await tx
-    .select()
+    .select({ envelope: envelopes, intent: intents.intent })
     .from(envelopes)
+    .innerJoin(intents, eq(intents.id, envelopes.intentId))
     .where(
       and(
         eq(envelopes.agentId, agent.id),
         or(isNull(envelopes.outcome), and(lte(envelopes.ledger, gap.ledger), gte(envelopes.closedAt, since))),
-        sql`not exists (select from movements where agent_id = ${agent.id} and ledger = envelopes.ledger and hash = envelopes.hash)`,
+        sql`not exists (select from movements where ${movementsOf(gap)} and ledger = envelopes.ledger and hash = envelopes.hash)`,
       ),
     );
   const entries = await tx
-    .select({ debits: authorisations.debits })
+    .select({ intent: intents.intent })
     .from(authorisations)
+    .innerJoin(intents, eq(intents.id, authorisations.intentId))
     .where(
-      sql`agent_id = ${agent.id} and outcome is distinct from 'expired' and built_at_ledger <= ${gap.ledger}
-        and created_at >= ${addSeconds(since, -ENTRY_SECONDS).toISOString()}
-        and intent_id not in (select intent_id from movements where agent_id = ${agent.id} and intent_id is not null)`,
+      sql`${authorisations.agentId} = ${agent.id} and payer = ${addressOfAccount({ agent, account: gap.account })}
+        and outcome is distinct from 'expired' and built_at_ledger <= ${gap.ledger}
+        and ${authorisations.createdAt} >= ${addSeconds(since, -ENTRY_SECONDS).toISOString()}
+        and ${intents.id} not in (select intent_id from movements where agent_id = ${agent.id} and intent_id is not null)`,
     );
-  return [
-    ...unseen.flatMap(({ source, outcome, debits, feeCharged, bid }) => [
+  const byEnvelopes = unseen.flatMap(({ envelope: { source, outcome, debits, feeCharged, bid }, intent }) => {
+    if (gap.account === 'contract') return outcome === 'failed' ? [] : [drawnBy(intent)];
+    return [
       outcome === 'failed' ? {} : debits,
       source === agent.address ? { [XLM]: String(feeCharged ?? bid) } : {},
-    ]),
-    ...entries.map(({ debits }) => debits),
-  ];
+    ];
+  });
+  return {
+    covered: [...byEnvelopes, ...entries.map(({ intent }) => drawnBy(intent))],
+    recoveryKeys: unseen.flatMap(({ intent }) => (intent.type === 'recovery_signer' ? intent.signer : [])),
+  };
 }
 
 /** What spenders may still take: all that intents have approved, which the budget has counted, less what they took. */
@@ -70,13 +84,11 @@ function lossesOf(movement: Movement, covered: Debits[]): Debit[] {
   const left = new Map<string, bigint>();
   for (const [asset, stroops] of covered.flatMap((debits) => Object.entries(debits)))
     left.set(asset, (left.get(asset) ?? 0n) + BigInt(stroops));
-  return [...debitsOf(movement), { asset: XLM, amount: movement.fee, counterparty: null }].flatMap(
-    (debit) => {
-      const cover = least(debit.amount, greatest(left.get(debit.asset) ?? 0n, 0n));
-      left.set(debit.asset, (left.get(debit.asset) ?? 0n) - cover);
-      return debit.amount > cover ? { ...debit, amount: debit.amount - cover } : [];
-    },
-  );
+  return [...spentIn(movement), { asset: XLM, amount: movement.fee, counterparty: null }].flatMap((debit) => {
+    const cover = least(debit.amount, greatest(left.get(debit.asset) ?? 0n, 0n));
+    left.set(debit.asset, (left.get(debit.asset) ?? 0n) - cover);
+    return debit.amount > cover ? { ...debit, amount: debit.amount - cover } : [];
+  });
 }
 
 export interface Explanation {
@@ -84,20 +96,60 @@ export interface Explanation {
   intentId: string | null;
   /** What no intent accounts for. */
   losses: Debit[];
+  weights: Weights;
+}
+
+function judged(movement: Movement, covered: Debits[], verdict: Verdict, intentId?: string): Explanation {
+  const losses = lossesOf(movement, covered);
+  if (losses.length > 0) return { verdict: 'drift', intentId: null, losses, weights: {} };
+  return { verdict, intentId: intentId ?? null, losses, weights: {} };
+}
+
+/** Drift, unless spenders can have taken all that `covered` leaves. */
+async function orBySpenders(books: Books, movement: Movement, covered: Debits[]): Promise<Explanation> {
+  const allowances = movement.account === 'own' ? await allowancesLeft(books) : [];
+  return judged(movement, [...covered, ...allowances], 'allowance');
+}
+
+async function explainGap(books: Books, gap: Movement): Promise<Explanation> {
+  const { covered, recoveryKeys } = await ownDuringGap(books, gap);
+  const ours = judged(gap, covered, 'other');
+  const found = ours.verdict === 'drift' ? await orBySpenders(books, gap, covered) : ours;
+  const weights = beyondRecoveryKeys(gap.weights ?? {}, addressOf(books.agent), recoveryKeys);
+  return Object.keys(weights).length > 0 ? { ...found, verdict: 'drift', weights } : found;
+}
+
+/** The account signed what is no envelope of Purser's, whoever paid the fee and whatever came of it. */
+function explainSignature({ services }: Change, movement: Movement): Explanation {
+  const found = judged(movement, [], 'other');
+  // That is how an owner tombstones an agent from outside.
+  const isRegistryCall =
+    movement.contractId !== null && movement.contractId === services.config.pins.registry;
+  return isRegistryCall ? found : { ...found, verdict: 'drift', weights: movement.weights ?? {} };
 }
 
 /** Judges a movement that is not plain. */
-export async function explain(books: Books, movement: Movement): Promise<Explanation> {
-  const { hash, nonces, signed, contractId } = movement;
-  const judged = (covered: Debits[], verdict: Verdict, intentId: string | null = null): Explanation => {
-    const losses = lossesOf(movement, covered);
-    return losses.length > 0 ? { verdict: 'drift', intentId: null, losses } : { verdict, intentId, losses };
-  };
-  if (hash === null) return judged(await ownDuringGap(books, movement), 'other');
-  if (!signed && contractId !== null) return judged(await allowancesLeft(books), 'allowance');
-  if (nonces.length === 0) return judged([], 'other');
-  const { covered, intentId } = await entriesLeft(books, movement);
+export async function explain(change: Change, movement: Movement): Promise<Explanation> {
+  const { books } = change;
+  if (movement.hash === null) return explainGap(books, movement);
+  if (movement.asSource || movement.fee > 0n) return explainSignature(change, movement);
+
+  const spent = spentIn(movement);
+  const lawful = (verdict: Verdict): Explanation => ({ verdict, intentId: null, losses: [], weights: {} });
+  const { covered, intentId } =
+    movement.nonces.length > 0 ? await entriesLeft(books, movement) : { covered: [], intentId: null };
   // A deposit is no intent's, whatever it names.
-  const isOurs = intentId !== null && (debitsOf(movement).length > 0 || movement.changes.length === 0);
-  return isOurs ? judged(covered, 'ours', intentId) : judged([], 'other');
+  if (intentId !== null && (spent.length > 0 || movement.changes.length === 0)) {
+    const ours = judged(movement, covered, 'ours', intentId);
+    // A spender may have named the entry first, and been taken for it.
+    return ours.verdict === 'ours' ? ours : orBySpenders(books, movement, covered);
+  }
+  if (spent.length === 0) return lawful('other');
+  if (movement.account === 'contract')
+    return movement.signed ? judged(movement, [], 'other') : lawful('owner');
+  // Purser makes no offers. A person may have, before the account was an agent's: one made since was drift.
+  if (spent.some(({ cause }) => cause === 'offer'))
+    return hasNewKey(books.agent) ? judged(movement, [], 'other') : lawful('trade');
+  if (spent.some(({ cause }) => cause === 'signature')) return judged(movement, [], 'other');
+  return orBySpenders(books, movement, []);
 }

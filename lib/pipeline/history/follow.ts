@@ -1,126 +1,147 @@
 import { eq, min } from 'drizzle-orm';
-import { XLM } from '../../intent/asset.ts';
-import { type LedgerHead, LedgerUnavailableError } from '../../stellar/ledger.ts';
+import type { LedgerHead } from '../../stellar/ledger.ts';
 import { addressOf } from '../../store/agents.ts';
-import { one } from '../../store/database.ts';
+import { one, type Sql } from '../../store/database.ts';
 import { findTrail, updateTrail } from '../../store/movements.ts';
 import { readPolicy } from '../../store/policies.ts';
 import type { Agent } from '../../store/schema/agents.ts';
 import { envelopes } from '../../store/schema/intents.ts';
 import { type Checkpoint, type Trail, trails } from '../../store/schema/movements.ts';
 import type { Services } from '../services.ts';
+import { addressOfAccount, hasNewKey, isReadable, readAccount, type Watched } from './accounts.ts';
 import { extendTrail } from './trail.ts';
 
-interface Visit {
-  agent: Agent;
+type NewTrail = typeof trails.$inferInsert;
+
+interface Visit extends Watched {
   trail: Trail | undefined;
   assets: string[];
 }
 
-interface Reading {
+interface DatedReading {
   checkpoint: Checkpoint;
-  /** The ledger that created the account, unless its sequence number was bumped. */
   bornAt: number | null;
 }
 
 /** Null if the node that answered is behind `head`, whose close time would then be no bound. */
 async function readBalances(
-  { ledger }: Services,
-  { agent, assets }: Visit,
+  services: Services,
+  visit: Visit,
   head: LedgerHead,
-): Promise<Reading | null> {
-  const { asOf, accounts } = await ledger.accounts([addressOf(agent)], assets);
-  if (asOf === null)
-    throw new LedgerUnavailableError('The server does not say as of which ledger it reads accounts.');
-  if (asOf < head.sequence) return null;
-  const account = accounts.get(addressOf(agent));
-  const balances = Object.fromEntries([
-    ...assets.map((asset) => [asset, '0'] as const),
-    ...[...(account?.trustlines ?? [])].map(([asset, { balance }]) => [asset, String(balance)] as const),
-    [XLM, String(account?.balance ?? 0n)] as const,
-  ]);
-  return {
-    checkpoint: { ledger: asOf, time: head.closeTime, balances },
-    bornAt: account ? Number(account.sequence >> 32n) : null,
-  };
+): Promise<DatedReading | null> {
+  const { bornAt, ...state } = await readAccount(services, visit, visit.assets);
+  return state.ledger < head.sequence ? null : { checkpoint: { ...state, time: head.closeTime }, bornAt };
 }
 
 /**
  * An account whose key Purser made is followed from its creation. Any other may have years of history
  * that are not the agent's, and is followed from now, or from the agent's first envelope.
  */
-async function beginTrail(
-  { db }: Services,
-  agent: Agent,
-  { checkpoint, bornAt }: Reading,
-): Promise<Trail | null> {
+async function ownOpening(db: Sql, agent: Agent, { checkpoint, bornAt }: DatedReading): Promise<NewTrail> {
   const first = one(
-    await db.sql
+    await db
       .select({ ledger: min(envelopes.builtAtLedger), at: min(envelopes.createdAt) })
       .from(envelopes)
       .where(eq(envelopes.agentId, agent.id)),
   );
-  const whole =
-    agent.signer === 'managed' && bornAt !== null && bornAt <= (first.ledger ?? checkpoint.ledger) + 1;
+  const whole = hasNewKey(agent) && bornAt !== null && bornAt <= (first.ledger ?? checkpoint.ledger) + 1;
   const ledger = Math.min(whole ? bornAt - 1 : (first.ledger ?? Infinity), checkpoint.ledger);
   const unread = ledger < checkpoint.ledger;
   const since = whole ? null : unread ? first.at : new Date(checkpoint.time * 1000);
   const time = Math.floor((since ?? agent.createdAt).getTime() / 1000);
-  const [trail] = await db.sql
-    .insert(trails)
-    .values({
-      agentId: agent.id,
-      since,
-      checked: unread ? { ledger, time, balances: {} } : checkpoint,
-      opened: whole || !unread,
-      target: unread ? checkpoint : null,
-      readThrough: ledger,
-      visitedAtLedger: checkpoint.ledger,
-    })
-    .onConflictDoNothing()
-    .returning();
+  const atBirth = whole && { weights: { [addressOf(agent)]: 1 } };
+  return {
+    agentId: agent.id,
+    since,
+    checked: unread ? { ledger, time, balances: {}, ...atBirth } : checkpoint,
+    opened: whole || !unread,
+    target: unread ? checkpoint : null,
+    readThrough: ledger,
+    visitedAtLedger: checkpoint.ledger,
+  };
+}
+
+const contractOpening = (agent: Agent, checked: Checkpoint, since: Date | null): NewTrail => ({
+  agentId: agent.id,
+  account: 'contract',
+  since,
+  checked,
+  opened: true,
+  readThrough: checked.ledger,
+  visitedAtLedger: checked.ledger,
+});
+
+/** Where the books of a contract that is being linked begin. Store it with the link, so that nothing is missed. */
+export async function openingAtLink(
+  services: Services,
+  agent: Agent,
+  contractAddress: string,
+): Promise<NewTrail> {
+  const { allowedAssets } = await readPolicy(services.db.sql, agent);
+  const linked = { agent: { ...agent, contractAddress }, account: 'contract' as const };
+  const { ledger, balances } = await readAccount(services, linked, allowedAssets);
+  const { sequence, closeTime } = await services.watch.head();
+  const time = ledger < sequence ? Math.floor(agent.createdAt.getTime() / 1000) : closeTime;
+  const isEmpty = Object.values(balances).every((balance) => balance === '0');
+  return contractOpening(agent, { ledger, time, balances }, isEmpty ? null : new Date(closeTime * 1000));
+}
+
+async function beginTrail(
+  db: Sql,
+  { agent, account }: Watched,
+  reading: DatedReading,
+): Promise<Trail | null> {
+  const { checkpoint } = reading;
+  const opening =
+    account === 'own'
+      ? await ownOpening(db, agent, reading)
+      : contractOpening(agent, checkpoint, new Date(checkpoint.time * 1000));
+  const [trail] = await db.insert(trails).values(opening).onConflictDoNothing().returning();
   return trail ?? null;
 }
 
 /** A target stays until it is reached, so that even a busy account's history is checked. */
-async function aim(
-  services: Services,
-  { agent, trail }: Visit,
-  reading: Reading | null,
-): Promise<Trail | null> {
-  if (!trail) return reading && beginTrail(services, agent, reading);
+async function aim(db: Sql, visit: Visit, reading: DatedReading | null): Promise<Trail | null> {
+  const { trail } = visit;
+  if (!trail) return reading && beginTrail(db, visit, reading);
   const fresh = reading && reading.checkpoint.ledger > trail.checked.ledger ? reading.checkpoint : null;
-  return trail.target || !fresh ? trail : updateTrail(services.db.sql, trail, { target: fresh });
+  return trail.target || !fresh ? trail : updateTrail(db, trail, { target: fresh });
 }
 
-/** Takes the history of funded agents' accounts one bounded step on. Any number may run at once. */
-export async function follow(services: Services, agents: Agent[], seconds: number): Promise<void> {
-  const { db, ledger, watch, runtime } = services;
+/** Takes the history of these accounts one bounded step on. Any number may run at once. */
+export async function follow(services: Services, accounts: Watched[], seconds: number): Promise<void> {
+  const { db, ledger, watch, runtime, config } = services;
   const deadline = runtime.now() + seconds * 1000;
   const visits: Visit[] = [];
-  for (const agent of agents) {
-    const trail = await findTrail(db.sql, agent.id);
+  for (const { agent, account } of accounts.filter((watched) => isReadable(services, watched))) {
+    const trail = await findTrail(db.sql, { agentId: agent.id, account });
     const { allowedAssets } = await readPolicy(db.sql, agent);
-    visits.push({ agent, trail, assets: [...allowedAssets, ...Object.keys(trail?.checked.balances ?? {})] });
+    const assets = [...allowedAssets, ...Object.keys(trail?.checked.balances ?? {})];
+    visits.push({ agent, account, trail, assets });
   }
   const head = await watch.head();
-  const readings = await Promise.all(
+  // Contracts may be read from another server, and one that is down must not stop the watch on the other.
+  const readings = await Promise.allSettled(
     visits.map(async (visit) => (visit.trail?.target ? null : readBalances(services, visit, head))),
   );
 
   const aimed = new Map<string, Trail & { target: Checkpoint }>();
   for (const [index, visit] of visits.entries()) {
-    const trail = await aim(services, visit, readings[index] ?? null);
-    if (trail?.target) aimed.set(addressOf(visit.agent), { ...trail, target: trail.target });
+    const reading = readings[index];
+    const trail = await aim(db.sql, visit, reading?.status === 'fulfilled' ? reading.value : null);
+    if (trail?.target) aimed.set(addressOfAccount(visit), { ...trail, target: trail.target });
   }
-  if (aimed.size === 0) return;
   const spans = [...aimed].map(([address, trail]) => ({
     address,
+    network: config.networkPassphrase,
     after: trail.readThrough,
     through: trail.target.ledger,
   }));
-  for (const history of await ledger.history(spans, () => runtime.now() >= deadline)) {
+  for (const history of spans.length > 0
+    ? await ledger.history(spans, () => runtime.now() >= deadline)
+    : []) {
     const trail = aimed.get(history.address);
     if (trail) await extendTrail(services, trail, history, head.sequence);
   }
+  for (const reading of readings) if (reading.status === 'rejected') throw reading.reason;
 }

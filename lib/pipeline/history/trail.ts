@@ -1,12 +1,19 @@
-import { and, eq, gt, max } from 'drizzle-orm';
+import { and, gt, isNotNull, max } from 'drizzle-orm';
 import { inChunks } from '../../stellar/coalesce.ts';
 import type { AccountHistory, AccountTransaction } from '../../stellar/ledger.ts';
 import type { Sql } from '../../store/database.ts';
-import { sumMovements, updateTrail } from '../../store/movements.ts';
-import { type Checkpoint, movements, type StoredChange, type Trail } from '../../store/schema/movements.ts';
+import { movementsOf, sumMovements, updateTrail } from '../../store/movements.ts';
+import {
+  type Checkpoint,
+  movements,
+  type StoredChange,
+  type Trail,
+  type Weights,
+} from '../../store/schema/movements.ts';
 import type { Services } from '../services.ts';
+import { weightsChanged } from './weights.ts';
 
-// History is believed only once it adds up to balances that the ledger itself reported.
+// History is believed only once it adds up to balances and signers that the ledger itself reported.
 
 /** A node that lags looks like a gap, so the history is read again until both of these have passed. */
 const DOUBTS_BEFORE_GAP = 2;
@@ -16,20 +23,40 @@ const GAP_PLACE = 2 ** 20;
 /** One statement may have 65,535 parameters. */
 const ROWS_PER_INSERT = 500;
 
-const uncheckedOf = ({ agentId, checked }: Trail): ReturnType<typeof and> =>
-  and(eq(movements.agentId, agentId), gt(movements.ledger, checked.ledger));
+const uncheckedOf = (trail: Trail): ReturnType<typeof and> =>
+  and(movementsOf(trail), gt(movements.ledger, trail.checked.ledger));
 
-async function insertMovements(tx: Sql, agentId: string, found: AccountTransaction[]): Promise<void> {
+const unlessEmpty = (weights: Weights): Weights | null => (Object.keys(weights).length > 0 ? weights : null);
+
+/** Anyone can send a contract any asset. Those that are not watched count once the agent's key spends them. */
+function watchedPart(found: AccountTransaction[], { balances }: Checkpoint): AccountTransaction[] {
+  const spent = found.flatMap(({ signed, changes }) =>
+    changes.flatMap(({ asset, amount, cause }) => (signed && amount < 0n && !cause ? asset : [])),
+  );
+  const watched = new Set([...Object.keys(balances), ...spent]);
+  return found
+    .map((each) => ({ ...each, changes: each.changes.filter(({ asset }) => watched.has(asset)) }))
+    .filter(({ signed, changes }) => signed || changes.length > 0);
+}
+
+async function insertMovements(
+  tx: Sql,
+  { agentId, account }: Trail,
+  found: AccountTransaction[],
+): Promise<void> {
   const rows = found.map((transaction): typeof movements.$inferInsert => {
-    const { ledger, hash, successful, resultCode, memo, signed, contractId } = transaction;
+    const { ledger, hash, successful, resultCode, memo, signed, asSource, contractId } = transaction;
     return {
       agentId,
+      account,
       ledger,
       hash,
       successful,
       resultCode,
       memo,
       signed,
+      asSource,
+      weights: unlessEmpty(transaction.weights),
       contractId,
       place: transaction.order,
       closedAt: new Date(transaction.closeTime * 1000),
@@ -68,13 +95,32 @@ async function compare(
   return { reached: { ...target, balances }, unexplained };
 }
 
-async function insertGap(tx: Sql, trail: Trail, target: Checkpoint, changes: StoredChange[]): Promise<void> {
+/** How the target's signers and thresholds differ from what the history says that they are. */
+async function compareWeights(tx: Sql, trail: Trail, target: Checkpoint): Promise<Weights | null> {
+  if (!trail.checked.weights || !target.weights) return null;
+  const set = await tx
+    .select({ weights: movements.weights })
+    .from(movements)
+    .where(and(uncheckedOf(trail), isNotNull(movements.weights)))
+    .orderBy(movements.ledger, movements.place);
+  const expected = set.reduce((all, { weights }) => ({ ...all, ...weights }), trail.checked.weights);
+  return unlessEmpty(weightsChanged(expected, target.weights));
+}
+
+async function insertGap(
+  tx: Sql,
+  trail: Trail,
+  target: Checkpoint,
+  changes: StoredChange[],
+  weights: Weights | null,
+): Promise<void> {
   const [last] = await tx
     .select({ at: max(movements.closedAt) })
     .from(movements)
     .where(uncheckedOf(trail));
   await tx.insert(movements).values({
     agentId: trail.agentId,
+    account: trail.account,
     ledger: target.ledger,
     place: GAP_PLACE,
     closedAt: new Date(Math.max(target.time * 1000, last?.at?.getTime() ?? 0)),
@@ -83,6 +129,7 @@ async function insertGap(tx: Sql, trail: Trail, target: Checkpoint, changes: Sto
     fee: 0n,
     sourceFee: 0n,
     changes,
+    weights,
     signed: false,
     nonces: [],
   });
@@ -95,7 +142,7 @@ export async function extendTrail(
   history: AccountHistory,
   latestLedger: number,
 ): Promise<void> {
-  const { agentId, target, doubts } = read;
+  const { agentId, account, target, doubts } = read;
   if (!target) return;
   const patient = doubts < DOUBTS_BEFORE_GAP || latestLedger < target.ledger + LEDGERS_BEFORE_GAP;
   const lost = read.lost || history.oldestLedger > read.readThrough + 1;
@@ -103,18 +150,25 @@ export async function extendTrail(
     const trail = await updateTrail(tx, read, { readThrough: history.through, lost: lost && !patient });
     if (!trail) return false;
     if (lost && patient) return readAgain(tx, trail);
-    await insertMovements(tx, agentId, history.transactions);
+    const { transactions } = history;
+    await insertMovements(tx, trail, account === 'own' ? transactions : watchedPart(transactions, target));
     if (history.through < target.ledger) return false;
 
     const { reached, unexplained } = await compare(tx, trail, target);
-    if (unexplained.length > 0 && patient) return readAgain(tx, trail);
+    const weights = await compareWeights(tx, trail, target);
+    if ((unexplained.length > 0 || weights) && patient) return readAgain(tx, trail);
     // What an account held before its books began is no gap.
     const changes = trail.opened ? unexplained : [];
-    const isGap = lost || changes.length > 0;
-    if (isGap) await insertGap(tx, trail, target, changes);
+    const isGap = lost || changes.length > 0 || weights !== null;
+    if (isGap) await insertGap(tx, trail, target, changes, weights);
     await updateTrail(tx, trail, { checked: reached, opened: true, target: null, doubts: 0, lost: false });
     return isGap;
   });
   if (gap)
-    log.error('history_gap', { agentId, afterLedger: read.checked.ledger, throughLedger: target.ledger });
+    log.error('history_gap', {
+      agentId,
+      account,
+      afterLedger: read.checked.ledger,
+      throughLedger: target.ledger,
+    });
 }

@@ -1,6 +1,6 @@
 import { and, eq, isNull, or, sql } from 'drizzle-orm';
 import { addSeconds, inSeconds } from '../../store/database.ts';
-import { checkedOf } from '../../store/movements.ts';
+import { allCheckedOf } from '../../store/movements.ts';
 import { type Movement, movements } from '../../store/schema/movements.ts';
 import { likenessOfIntent, likenessOfMovement, type Planned } from './likeness.ts';
 import type { Step } from './step.ts';
@@ -25,13 +25,13 @@ export type FindDoubt = (planned: Planned, since: Date, orRepeats: boolean) => D
 
 const latestOf = ({ closedAt }: Movement): Date => addSeconds(closedAt, SLACK_SECONDS);
 
-export async function readDoubts({ services, agent, trail }: Step): Promise<FindDoubt> {
+export async function readDoubts({ services, trails }: Step): Promise<FindDoubt> {
   const rows = await services.db.sql
     .select({ movement: movements, recent: RECENTLY_FORGOTTEN })
     .from(movements)
     .where(
       and(
-        checkedOf(agent.id, trail.checked.ledger),
+        allCheckedOf(trails),
         or(isNull(movements.hash), and(eq(movements.signed, true), isNull(movements.intentId))),
       ),
     )
@@ -47,8 +47,8 @@ export async function readDoubts({ services, agent, trail }: Step): Promise<Find
     const { intent } = planned;
     // Doing these again moves no money.
     if (intent.type === 'registry' || intent.type === 'recovery_signer') return null;
-    if (intent.type === 'x402' && intent.account)
-      return { why: 'An account contract’s x402 payments are not in its agent’s history.', until: since };
+    if (intent.type === 'x402' && intent.account && !trails.some(({ account }) => account === 'contract'))
+      return { why: 'Without Stellar RPC, an account contract’s history cannot be read.', until: since };
     const alike = likenessOfIntent(planned)
       .flatMap((likeness) => byLikeness.get(likeness)?.slice(-MAX_NAMED) ?? [])
       .filter(({ movement, recent }) => latestOf(movement) >= since || (orRepeats && recent))
@@ -64,11 +64,10 @@ export async function readDoubts({ services, agent, trail }: Step): Promise<Find
         why: `The account’s history has a gap before ledger ${gap.ledger}.`,
         until: latestOf(gap),
       });
-    if (trail.since && trail.since > since)
-      doubts.push({
-        why: `The account’s history is known only from ${trail.since.toISOString()}.`,
-        until: trail.since,
-      });
+    for (const { since: until } of trails) {
+      if (until && until > since)
+        doubts.push({ why: `The account’s history is known only from ${until.toISOString()}.`, until });
+    }
     return doubts.reduce<Doubt | null>((a, b) => (a && a.until >= b.until ? a : b), null);
   };
 }

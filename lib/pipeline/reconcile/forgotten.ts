@@ -1,9 +1,11 @@
-import { formatAmount } from '../../intent/amount.ts';
+import { addressOf } from '../../store/agents.ts';
 import { FEES, spend } from '../../store/budget.ts';
-import { type Debit, debitsOf, listUnjudged, setVerdict } from '../../store/movements.ts';
+import { type Debit, listUnjudged, setVerdict, spentIn } from '../../store/movements.ts';
 import type { Movement } from '../../store/schema/movements.ts';
 import type { Change } from '../change.ts';
+import { recordClawbacks, recordDrift, showDebits } from '../history/drift.ts';
 import { explain } from '../history/explain.ts';
+import { beyondRecoveryKeys } from '../history/weights.ts';
 import { BATCH, type Step, whileHeld } from './step.ts';
 
 async function countSpend(
@@ -21,18 +23,24 @@ async function countSpend(
 }
 
 /** A channel's fee counts toward the agent's limit. That of whoever settled an auth entry does not. */
-export const feeOf = ({ signed, nonces, sourceFee }: Movement): bigint =>
-  signed && nonces.length === 0 ? sourceFee : 0n;
+export const feeOf = ({ account, signed, nonces, sourceFee }: Movement): bigint =>
+  account === 'own' && signed && nonces.length === 0 ? sourceFee : 0n;
 
 /** Counts a transaction that has no intent against the budgets, or with `sign` -1 takes that back. */
 export async function countForgotten(change: Change, movement: Movement, sign: bigint): Promise<void> {
-  await countSpend(change, debitsOf(movement), movement.closedAt, sign);
+  await countSpend(change, spentIn(movement), movement.closedAt, sign);
   await change.books.changeBudget(FEES, (budget) => spend(budget, sign * feeOf(movement), movement.closedAt));
 }
 
 async function adopt(change: Change, movement: Movement): Promise<void> {
-  const { books } = change;
-  const { verdict, intentId, losses } = await explain(books, movement);
+  const { books, services } = change;
+  const found = await explain(change, movement);
+  const { verdict, intentId, losses } = found;
+  recordClawbacks(change, movement);
+  // No intent, remembered or not, changes signers in any other way.
+  const { recovery } = services.config.pins;
+  const weights = beyondRecoveryKeys(found.weights, addressOf(books.agent), recovery ? [recovery] : []);
+  if (Object.keys(weights).length > 0) await recordDrift(change, movement, { ...found, weights });
   const { hash, ledger, signed, closedAt } = movement;
   if (verdict !== 'drift' && !(verdict === 'other' && signed))
     return setVerdict(books.tx, movement, verdict, intentId);
@@ -41,16 +49,18 @@ async function adopt(change: Change, movement: Movement): Promise<void> {
   books.record({
     event: 'reconcile.forgotten',
     txHash: hash,
-    details: { ledger, losses: losses.map((loss) => ({ ...loss, amount: formatAmount(loss.amount) })) },
+    details: { ledger, losses: showDebits(losses) },
   });
 }
 
 /** What no intent explains is taken for the work of intents that the backup never knew. False if time ran out. */
 export async function adoptForgotten(step: Step): Promise<boolean> {
-  const { agent, trail, enough } = step;
+  const { trails, enough } = step;
   while (!enough()) {
     const count = await whileHeld(step, async (change) => {
-      const found = await listUnjudged(change.books.tx, agent.id, trail.checked.ledger, BATCH);
+      const found: Movement[] = [];
+      for (const trail of trails)
+        found.push(...(await listUnjudged(change.books.tx, trail, trail.checked.ledger, BATCH)));
       for (const movement of found) await adopt(change, movement);
       return found.length;
     });

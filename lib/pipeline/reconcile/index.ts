@@ -1,15 +1,23 @@
 import * as z from 'zod';
 import type { Actor } from '../../store/chain.ts';
 import { readDeployment, recordForDeployment } from '../../store/deployment.ts';
-import { findTrail } from '../../store/movements.ts';
 import { judgePlainMovements } from '../../store/plain-movements.ts';
+import type { Trail } from '../../store/schema/movements.ts';
 import type { Services } from '../services.ts';
 import { adoptForgotten } from './forgotten.ts';
 import { parkDoubtful } from './park.ts';
 import { proveIntents } from './prove.ts';
 import { type AgentReport, agentReportSchema, reportOn } from './report.ts';
 import { notHeld, type Step } from './step.ts';
-import { type Cursor, isPast, lateFunding, liveIntentOf, nextTurns, readHistories } from './turns.ts';
+import {
+  type Cursor,
+  isPast,
+  lateFunding,
+  liveIntentOf,
+  nextTurns,
+  readHistories,
+  trailsOf,
+} from './turns.ts';
 
 // A reconciliation is a series of short requests. All that passes between them is the cursor.
 
@@ -66,16 +74,19 @@ export async function reconcile(
       if (late !== null || enough()) return stop(late);
       continue;
     }
-    const trail = await findTrail(db.sql, agent.id);
-    if (!trail || !isPast(trail.checked, turn))
-      return stop(
-        obstacle ?? `The history of ${agent.id} has been read up to ledger ${trail?.readThrough ?? 0}.`,
-      );
+    const trails: Trail[] = [];
+    for (const { trail, closed } of await trailsOf(services, agent)) {
+      if (!trail || !(closed || isPast(trail.checked, turn)))
+        return stop(
+          obstacle ?? `The history of ${agent.id} has been read up to ledger ${trail?.readThrough ?? 0}.`,
+        );
+      trails.push(trail);
+    }
     const live = await liveIntentOf(services, agent);
     if (live) return stop(`The ledger has not yet shown what became of ${live}.`);
 
-    const step: Step = { services, actor, agent, trail, enough };
-    await judgePlainMovements(db.sql, agent.id);
+    const step: Step = { services, actor, agent, trails, enough };
+    for (const trail of trails) await judgePlainMovements(db.sql, trail);
     if (!((await proveIntents(step)) && (await adoptForgotten(step)) && (await parkDoubtful(step))))
       return stop(null);
     data.push(await reportOn(step, new Date(cursor.startedAt)));

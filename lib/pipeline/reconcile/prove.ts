@@ -1,15 +1,16 @@
-import { and, desc, eq, gt, inArray, isNull, sql } from 'drizzle-orm';
+import { and, desc, eq, gt, inArray, isNull, or, sql } from 'drizzle-orm';
 import { formatAmount } from '../../intent/amount.ts';
 import { Refusal } from '../../intent/refusal.ts';
 import { FEES, spend } from '../../store/budget.ts';
 import type { Actor } from '../../store/chain.ts';
 import type { IntentRef } from '../../store/intents.ts';
-import { checkedOf, setVerdict } from '../../store/movements.ts';
+import { allCheckedOf, checkedOf, setVerdict } from '../../store/movements.ts';
 import { judgePlainMovements } from '../../store/plain-movements.ts';
 import { intents, type StoredIntent } from '../../store/schema/intents.ts';
 import { type Movement, movements } from '../../store/schema/movements.ts';
 import { type Change, changeIntent } from '../change.ts';
 import { spendDraws } from '../gates/record.ts';
+import { accountsOf } from '../history/accounts.ts';
 import type { Services } from '../services.ts';
 import { failure } from '../status.ts';
 import { countForgotten, feeOf } from './forgotten.ts';
@@ -25,10 +26,23 @@ const MARK_OF_INTENT = sql`case intent ->> 'type'
 async function recover(change: Change, intent: StoredIntent, movement: Movement): Promise<StoredIntent> {
   const { books } = change;
   const { successful, ledger, hash, closedAt } = movement;
-  const fee = feeOf(movement);
+  // A payment from an account contract has its fee in one account's history, and its amount in the other's.
+  const parts = await books.tx
+    .select()
+    .from(movements)
+    .where(
+      and(
+        eq(movements.agentId, movement.agentId),
+        eq(movements.ledger, ledger),
+        eq(movements.place, movement.place),
+      ),
+    );
+  const fee = parts.reduce((sum, part) => sum + feeOf(part), 0n);
   const code = movement.resultCode ?? 'unknown';
-  if (movement.verdict === 'forgotten') await countForgotten(change, movement, -1n);
-  await setVerdict(books.tx, movement, 'recovered', intent.id);
+  for (const part of parts) {
+    if (part.verdict === 'forgotten') await countForgotten(change, part, -1n);
+    await setVerdict(books.tx, part, 'recovered', intent.id);
+  }
   await books.changeBudget(FEES, (budget) => spend(budget, fee, closedAt));
   if (successful) await spendDraws(books, intent, closedAt);
   return endWait(change, intent, successful ? 'confirmed' : 'failed', {
@@ -44,7 +58,7 @@ async function recover(change: Change, intent: StoredIntent, movement: Movement)
 
 /** Ends each intent whose mark is on a transaction that the account signed. False if time ran out. */
 export async function proveIntents(step: Step): Promise<boolean> {
-  const { agent, trail, enough } = step;
+  const { agent, trails, enough } = step;
   for (let after = 0; !enough();) {
     const last = await whileHeld(step, async (change) => {
       const pairs = await change.books.tx
@@ -56,7 +70,7 @@ export async function proveIntents(step: Step): Promise<boolean> {
             eq(intents.agentId, agent.id),
             inArray(intents.status, WAITING),
             gt(intents.serial, after),
-            checkedOf(agent.id, trail.checked.ledger),
+            allCheckedOf(trails),
             eq(movements.signed, true),
             isNull(movements.intentId),
           ),
@@ -89,19 +103,24 @@ export function matchByHand(
         'wrong_status',
         'Only an intent that a reconciliation has parked can be matched.',
       );
-    const through = await judgePlainMovements(tx, agent.id);
-    const [movement] = await tx
+    const checked = [];
+    for (const { account } of accountsOf(agent)) {
+      const which = { agentId: agent.id, account };
+      checked.push(checkedOf(which, await judgePlainMovements(tx, which)));
+    }
+    const found = await tx
       .select()
       .from(movements)
       .where(
         and(
-          checkedOf(agent.id, through),
+          or(...checked),
           eq(movements.hash, txHash),
           eq(movements.signed, true),
           isNull(movements.intentId),
         ),
       );
-    if (!movement || !areAlike(movement, intent)) {
+    const movement = found.find((each) => areAlike(each, intent));
+    if (!movement) {
       const detail =
         'txHash: must be a transaction of this agent’s that is like the intent and has no intent yet.';
       throw new Refusal(409, 'no_such_payment', detail);

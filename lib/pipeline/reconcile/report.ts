@@ -1,10 +1,11 @@
-import { and, eq, gte, inArray, sql } from 'drizzle-orm';
+import { and, countDistinct, eq, gte, inArray, type SQL, sql } from 'drizzle-orm';
 import * as z from 'zod';
-import { formatAmount } from '../../intent/amount.ts';
+import { one } from '../../store/database.ts';
 import { debitsOf } from '../../store/movements.ts';
 import { intents } from '../../store/schema/intents.ts';
 import { movements } from '../../store/schema/movements.ts';
 import { schedules } from '../../store/schema/schedules.ts';
+import { showDebits } from '../history/drift.ts';
 import { RECENTLY_FORGOTTEN } from './doubts.ts';
 import { type Step, UNPROVEN, WAITING } from './step.ts';
 
@@ -35,6 +36,14 @@ export async function reportOn({ services, agent }: Step, startedAt: Date): Prom
   const own = eq(movements.agentId, agent.id);
   const waiting = and(eq(intents.agentId, agent.id), inArray(intents.status, WAITING));
   const parked = await db.$count(intents, and(waiting, sql`error ->> 'code' = ${UNPROVEN}`));
+  // One transaction may be in the histories of both accounts.
+  const countTransactions = async (which: SQL | undefined): Promise<number> =>
+    one(
+      await db
+        .select({ count: countDistinct(sql`(ledger, place)`) })
+        .from(movements)
+        .where(and(own, which)),
+    ).count;
   const latest = await db
     .select()
     .from(movements)
@@ -43,9 +52,8 @@ export async function reportOn({ services, agent }: Step, startedAt: Date): Prom
     .limit(MAX_LISTED);
   return {
     agentId: agent.id,
-    settled: await db.$count(
-      movements,
-      and(own, eq(movements.verdict, 'recovered'), gte(movements.judgedAt, startedAt)),
+    settled: await countTransactions(
+      and(eq(movements.verdict, 'recovered'), gte(movements.judgedAt, startedAt)),
     ),
     unpaid: (await db.$count(intents, waiting)) - parked,
     parked,
@@ -53,11 +61,11 @@ export async function reportOn({ services, agent }: Step, startedAt: Date): Prom
       schedules,
       and(eq(schedules.agentId, agent.id), sql`last_error ->> 'code' = ${UNPROVEN}`),
     ),
-    forgotten: await db.$count(movements, and(own, RECENTLY_FORGOTTEN)),
+    forgotten: await countTransactions(RECENTLY_FORGOTTEN),
     latestForgotten: latest.map((movement) => ({
       txHash: movement.hash,
       time: movement.closedAt.toISOString(),
-      debits: debitsOf(movement).map((debit) => ({ ...debit, amount: formatAmount(debit.amount) })),
+      debits: showDebits(debitsOf(movement)),
     })),
   };
 }

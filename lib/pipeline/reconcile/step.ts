@@ -14,7 +14,8 @@ export interface Step {
   services: Services;
   actor: Actor;
   agent: Agent;
-  trail: Trail;
+  /** Of its own account, and of its account contract if that can be read. */
+  trails: Trail[];
   enough: () => boolean;
 }
 

@@ -6,7 +6,8 @@ import { IS_CLOSED } from '../../store/movements.ts';
 import { readPolicy } from '../../store/policies.ts';
 import { type Agent, agents } from '../../store/schema/agents.ts';
 import { intents } from '../../store/schema/intents.ts';
-import { type Checkpoint, trails } from '../../store/schema/movements.ts';
+import { type Checkpoint, type Trail, trails } from '../../store/schema/movements.ts';
+import { accountsOf, isReadable, type Watched } from '../history/accounts.ts';
 import { follow } from '../history/follow.ts';
 import type { Services } from '../services.ts';
 import { hint } from '../wake.ts';
@@ -29,36 +30,53 @@ type Moment = Pick<Checkpoint, 'ledger' | 'time'>;
 /** After `lastChance`, nothing that was signed before the reconciliation began can enter a ledger. */
 export interface Turn {
   agent: Agent;
-  checked: Moment | null;
   lastChance: Moment;
 }
 
-export const isPast = (moment: Moment | null, { lastChance }: Turn): boolean =>
-  moment !== null && moment.time > lastChance.time && moment.ledger > lastChance.ledger;
+export const isPast = (moment: Moment | undefined, { lastChance }: Turn): boolean =>
+  moment !== undefined && moment.time > lastChance.time && moment.ledger > lastChance.ledger;
+
+/** How far each of the agent's accounts has been read. */
+export async function trailsOf(
+  services: Services,
+  agent: Agent,
+): Promise<(Watched & { trail?: Trail; closed?: boolean })[]> {
+  const rows = await services.db.sql
+    .select({ trail: trails, closed: IS_CLOSED })
+    .from(trails)
+    .innerJoin(agents, eq(agents.id, trails.agentId))
+    .where(eq(trails.agentId, agent.id));
+  return accountsOf(agent)
+    .filter((watched) => isReadable(services, watched))
+    .map((watched) => ({ ...watched, ...rows.find(({ trail }) => trail.account === watched.account) }));
+}
 
 export async function nextTurns({ db, config }: Services, cursor: Cursor, most: number): Promise<Turn[]> {
   const mayBeFunded = and(isNotNull(agents.address), ne(agents.standing, 'deactivated'));
   const rows = await db.sql
-    .select({ agent: agents, checked: trails.checked, closed: IS_CLOSED })
+    .select()
     .from(agents)
-    .leftJoin(trails, eq(trails.agentId, agents.id))
     .where(and(or(eq(agents.funded, true), mayBeFunded), gt(agents.serial, cursor.afterAgent)))
     .orderBy(agents.serial)
     .limit(most);
   const turns: Turn[] = [];
-  for (const { agent, checked, closed } of rows) {
+  for (const agent of rows) {
     const timeout = personSigns(agent) ? config.walletTimeoutSeconds : config.txTimeoutSeconds;
     const signsEntries = (await readPolicy(db.sql, agent)).allowedTypes.includes('x402');
     const time = Math.ceil(cursor.startedAt / 1000) + timeout + CLOCK_SLACK_SECONDS;
     const ledger = cursor.startLedger + (signsEntries ? MAX_ENTRY_LEDGERS : 0);
-    turns.push({ agent, checked, lastChance: closed ? { time: 0, ledger: 0 } : { time, ledger } });
+    turns.push({ agent, lastChance: { time, ledger } });
   }
   return turns;
 }
 
 /** Reads on in the histories that must be read further, once that is of use. Gives what stood in the way. */
 export async function readHistories(services: Services, turns: Turn[]): Promise<string | null> {
-  const behind = turns.filter((turn) => turn.agent.funded && !isPast(turn.checked, turn));
+  const behind: (Turn & Watched)[] = [];
+  for (const turn of turns.filter(({ agent }) => agent.funded)) {
+    for (const { account, trail, closed } of await trailsOf(services, turn.agent))
+      if (!closed && !isPast(trail?.checked, turn)) behind.push({ ...turn, account });
+  }
   const [first] = behind;
   if (!first) return null;
   try {
@@ -71,11 +89,7 @@ export async function readHistories(services: Services, turns: Turn[]): Promise<
           : new Date(first.lastChance.time * 1000).toISOString();
       return `What was signed since the backup could still land until ${until}.`;
     }
-    await follow(
-      services,
-      ready.map(({ agent }) => agent),
-      READING_SECONDS,
-    );
+    await follow(services, ready, READING_SECONDS);
     return null;
   } catch (error) {
     if (error instanceof LedgerUnavailableError) return error.message;

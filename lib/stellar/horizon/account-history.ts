@@ -1,12 +1,15 @@
 import * as z from 'zod';
-import { accountPart, concernsAccount } from '../account-part.ts';
+import { XLM } from '../../intent/asset.ts';
+import { accountPart, concernsAccount, type TokenEvent } from '../account-part.ts';
 import { type Endpoint, integer } from '../endpoint.ts';
+import { summarizeEnvelope } from '../envelope.ts';
 import {
   type AccountHistory,
   type AccountTransaction,
   type HistorySpan,
   LedgerUnavailableError,
 } from '../ledger.ts';
+import { readClawbacks } from './clawbacks.ts';
 import { changesOfEffects, type Effect, effectRecord } from './effects.ts';
 import { startOf } from './history.ts';
 import {
@@ -80,16 +83,27 @@ async function lookUp(horizon: Endpoint, token: bigint): Promise<TransactionReco
 function toAccountTransaction(
   record: TransactionRecord,
   effects: Effect[],
-  address: string,
+  { address, network }: HistorySpan,
+  events: TokenEvent[],
 ): AccountTransaction {
-  const applied = { envelopeXdr: record.envelope_xdr, successful: record.successful };
+  const applied = { envelopeXdr: record.envelope_xdr, successful: record.successful, network };
   return {
     ...toTransaction(record),
-    ...accountPart(address, applied, (operations) => changesOfEffects(effects, operations, address)),
+    ...accountPart(
+      address,
+      applied,
+      (operations) => changesOfEffects(effects, operations, address),
+      () => events,
+    ),
     order: Number((record.paging_token >> 12n) & 0xfffffn),
     feePaid: (record.fee_account ?? record.source_account) === address ? record.fee_charged : 0n,
   };
 }
+
+const mayHideClawback = (record: TransactionRecord, { asSource, changes }: AccountTransaction): boolean =>
+  !asSource &&
+  changes.some(({ asset, amount, cause }) => asset !== XLM && amount < 0n && !cause) &&
+  summarizeEnvelope(record.envelope_xdr)?.operations[0]?.body.type === 'invokeHostFunction';
 
 async function readSpan(
   horizon: Endpoint,
@@ -104,19 +118,29 @@ async function readSpan(
   const records = new Map(listed.items.map((record) => [record.paging_token, record]));
   const effectsOf = new Map<bigint, Effect[]>();
   let lookUps = 0;
+  const mayLookUp = (ledger: number): boolean => {
+    if ((++lookUps > MAX_LOOK_UPS || ration.enough()) && ledger > span.after + 1) through = ledger - 1;
+    return ledger <= through;
+  };
   for (const effect of effects.items) {
     const { ledger, transaction, amounts } = effect;
     if (ledger > through || amounts.length === 0) continue;
     effectsOf.set(transaction, [...(effectsOf.get(transaction) ?? []), effect]);
-    if (records.has(transaction)) continue;
-    if ((++lookUps > MAX_LOOK_UPS || ration.enough()) && ledger > span.after + 1) through = ledger - 1;
-    else records.set(transaction, await lookUp(horizon, transaction));
+    if (!records.has(transaction) && mayLookUp(ledger))
+      records.set(transaction, await lookUp(horizon, transaction));
   }
-  const transactions = [...records.values()]
-    .filter(({ ledger }) => ledger > span.after && ledger <= through)
-    .toSorted((a, b) => Number(a.paging_token - b.paging_token))
-    .map((record) => toAccountTransaction(record, effectsOf.get(record.paging_token) ?? [], span.address));
-  return { ...span, through, transactions: transactions.filter(concernsAccount) };
+  const transactions: AccountTransaction[] = [];
+  for (const record of [...records.values()].toSorted((a, b) => Number(a.paging_token - b.paging_token))) {
+    const { ledger, paging_token: token } = record;
+    if (ledger <= span.after || ledger > through) continue;
+    const read = (events: TokenEvent[]): AccountTransaction =>
+      toAccountTransaction(record, effectsOf.get(token) ?? [], span, events);
+    const plain = read([]);
+    const lookUpNeeded = mayHideClawback(record, plain) && mayLookUp(ledger);
+    transactions.push(lookUpNeeded ? read(await readClawbacks(horizon, token)) : plain);
+  }
+  const kept = transactions.filter((found) => found.ledger <= through && concernsAccount(found));
+  return { ...span, through, transactions: kept };
 }
 
 export async function readAccountHistories(

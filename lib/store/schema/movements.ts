@@ -7,34 +7,47 @@ import { instant, stroops } from './columns.ts';
 /** Stroops by asset, as text. */
 export type Balances = Record<string, string>;
 
+/** Weights by signer's key, with the thresholds `low`, `medium` and `high`. */
+export type Weights = Record<string, number>;
+
+/** An agent's `G…` account, or its account contract. */
+export type AccountKind = 'own' | 'contract';
+
 /** An account's balances at the end of a ledger, which closed no earlier than `time`, in Unix seconds. */
 export interface Checkpoint {
   ledger: number;
   time: number;
   balances: Balances;
+  /** Absent for a contract, for an account that does not exist, and where they were not read. */
+  weights?: Weights;
 }
 
-/** How far each agent's history has been read. It goes from one checkpoint to the next. */
-export const trails = pgTable('trails', {
-  agentId: text()
-    .primaryKey()
-    .references(() => agents.id),
-  /** Rises with each write, so that of two readers only one is heard. */
-  version: integer().notNull().default(0),
-  /** Where the books begin. Null if that is the account's creation. */
-  since: instant(),
-  /** Up to here the movements add up to the ledger's balances. Those of the first may be unknown. */
-  checked: jsonb().$type<Checkpoint>().notNull(),
-  opened: boolean().notNull(),
-  target: jsonb().$type<Checkpoint>(),
-  readThrough: integer().notNull(),
-  /** How often the history up to the target has fallen short. */
-  doubts: integer().notNull().default(0),
-  /** The server no longer had some of it. */
-  lost: boolean().notNull().default(false),
-  /** By a sweep. */
-  visitedAtLedger: integer().notNull(),
-});
+/** How far each account's history has been read. It goes from one checkpoint to the next. */
+export const trails = pgTable(
+  'trails',
+  {
+    agentId: text()
+      .notNull()
+      .references(() => agents.id),
+    account: text().$type<AccountKind>().notNull().default('own'),
+    /** Rises with each write, so that of two readers only one is heard. */
+    version: integer().notNull().default(0),
+    /** Where the books begin. Null if that is the account's creation. */
+    since: instant(),
+    /** Up to here the movements add up to the ledger's balances. Those of the first may be unknown. */
+    checked: jsonb().$type<Checkpoint>().notNull(),
+    opened: boolean().notNull(),
+    target: jsonb().$type<Checkpoint>(),
+    readThrough: integer().notNull(),
+    /** How often the history up to the target has fallen short. */
+    doubts: integer().notNull().default(0),
+    /** The server no longer had some of it. */
+    lost: boolean().notNull().default(false),
+    /** By a sweep. */
+    visitedAtLedger: integer().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.agentId, table.account] })],
+);
 export type Trail = typeof trails.$inferSelect;
 
 export interface StoredChange {
@@ -42,13 +55,16 @@ export interface StoredChange {
   /** Stroops, below zero for money that left. */
   amount: string;
   counterparty: string | null;
+  cause?: 'clawback' | 'offer' | 'signature';
 }
 
 /**
- * `ours`: an intent's. `allowance`: taken by a spender that an intent approved. `other`: nothing left.
+ * `ours`: an intent's. `allowance`: taken by a spender that an intent approved. `owner`: moved by an account
+ * contract's owner. `trade`: an offer of a person's account was taken. `other`: nothing left, but for a clawback.
  * A reconciliation finds those `recovered`, whose envelope was lost, and those `forgotten`, whose intent was too.
  */
-export type Verdict = 'ours' | 'allowance' | 'other' | 'drift' | 'recovered' | 'forgotten';
+export type Verdict =
+  'ours' | 'allowance' | 'owner' | 'trade' | 'other' | 'drift' | 'recovered' | 'forgotten';
 
 /** A transaction on an agent's account, or a gap: the difference that its history does not explain. */
 export const movements = pgTable(
@@ -57,6 +73,7 @@ export const movements = pgTable(
     agentId: text()
       .notNull()
       .references(() => agents.id),
+    account: text().$type<AccountKind>().notNull().default('own'),
     ledger: integer().notNull(),
     place: integer().notNull(),
     closedAt: instant().notNull(),
@@ -71,6 +88,9 @@ export const movements = pgTable(
     sourceFee: stroops().notNull(),
     changes: jsonb().$type<StoredChange[]>().notNull(),
     signed: boolean().notNull(),
+    asSource: boolean().notNull().default(false),
+    /** Those that it set. */
+    weights: jsonb().$type<Weights>(),
     nonces: jsonb().$type<string[]>().notNull(),
     contractId: text(),
     verdict: text().$type<Verdict>(),
@@ -78,7 +98,7 @@ export const movements = pgTable(
     intentId: text(),
   },
   (table) => [
-    primaryKey({ columns: [table.agentId, table.ledger, table.place] }),
+    primaryKey({ columns: [table.agentId, table.ledger, table.place, table.account] }),
     index().on(table.agentId, table.closedAt),
     index('movements_not_ours')
       .on(table.agentId, table.verdict, table.ledger)

@@ -39,7 +39,7 @@ function lineRow(line: StatementLine, id: string): Row {
   return {
     id,
     ...(intentId && { href: `/intents/${intentId}` }),
-    title: html`${sentenceCase(kind)}${party && html` ${line.amount.startsWith('-') ? 'to' : 'from'} ${party}`}`,
+    title: html`${sentenceCase(kind)}${party && html` ${kind === 'clawback' ? 'by' : line.amount.startsWith('-') ? 'to' : 'from'} ${party}`}`,
     detail: details,
     tags: (kind === 'gap' || kind === 'unexplained') && tag('bad', 'No intent'),
     figure: html`<span class="figure">${signed(line.amount)}</span>`,
@@ -48,7 +48,7 @@ function lineRow(line: StatementLine, id: string): Row {
 }
 
 function assetCard({ agentId, agentName }: Statement, part: AssetStatement, withLines: boolean): Html {
-  const { asset, opening, closing, totals, lines } = part;
+  const { asset, heldBy, opening, closing, totals, lines } = part;
   const summary = facts([
     ['Opening balance', signed(opening)],
     ['In', signed(totals.in)],
@@ -59,9 +59,9 @@ function assetCard({ agentId, agentName }: Statement, part: AssetStatement, with
   const listed =
     withLines &&
     lines.length > 0 &&
-    rows(lines.map((line, index) => lineRow(line, `${agentId}-${asset}-${index}`)));
+    rows(lines.map((line, index) => lineRow(line, `${agentId}-${heldBy ?? 'own'}-${asset}-${index}`)));
   return card(
-    html`${words(agentName)}: ${assetName(asset)}`,
+    html`${words(agentName)}: ${assetName(asset)}${heldBy === 'contract' && ', in the account contract'}`,
     html`<div class="stack">${summary}${listed}</div>`,
   );
 }

@@ -1,0 +1,61 @@
+import {
+  encodeMuxedAccount,
+  encodeMuxedAccountToAddress,
+  scValToNative,
+  StrKey,
+  xdr,
+} from '@stellar/stellar-sdk/base';
+import * as z from 'zod';
+import { isAccountId } from '../../intent/address.ts';
+import { assetSchema, splitAsset, XLM } from '../../intent/asset.ts';
+import type { TokenEvent } from '../account-part.ts';
+import { tokenOf } from '../assets.ts';
+
+const assetTopic = z
+  .string()
+  .transform((name) => (name === 'native' ? XLM : name))
+  .pipe(assetSchema);
+const eventSchema = z.object({
+  topics: z.union([
+    z.tuple([z.literal('transfer'), z.string(), z.string(), assetTopic]),
+    z.tuple([z.enum(['mint', 'burn', 'clawback']), z.string(), assetTopic]),
+  ]),
+  data: z.union([
+    z.bigint().transform((amount) => ({ amount, to_muxed_id: null })),
+    z.object({ amount: z.bigint(), to_muxed_id: z.bigint().nullable().catch(null) }),
+  ]),
+});
+
+function readEvent({ contractId, body }: xdr.ContractEvent, network: string): TokenEvent | null {
+  const { topics, data } = eventSchema.parse({
+    topics: body.value.topics.map((topic) => scValToNative(topic)),
+    data: scValToNative(body.value.data),
+  });
+  const [kind, holder] = topics;
+  const asset = topics[0] === 'transfer' ? topics[3] : topics[2];
+  // Any contract can name any asset.
+  if (!contractId || StrKey.encodeContract(contractId.toBytes()) !== tokenOf(asset, network)) return null;
+  const { issuer } = splitAsset(asset);
+  const from = kind === 'mint' ? issuer : holder;
+  const to = topics[0] === 'transfer' ? topics[2] : kind === 'mint' ? holder : issuer;
+  const muxed =
+    to !== null && isAccountId(to) && data.to_muxed_id !== null
+      ? encodeMuxedAccountToAddress(encodeMuxedAccount(to, String(data.to_muxed_id)))
+      : to;
+  return { asset, amount: data.amount, from, to: muxed, clawback: kind === 'clawback' };
+}
+
+/** What the assets' own contracts say that a contract call moved. */
+export function tokenEventsInMeta(metaXdr: string, network: string): TokenEvent[] {
+  if (!xdr.TransactionMeta.validateXdr(metaXdr, 'base64')) return [];
+  const meta = xdr.TransactionMeta.fromXdr(metaXdr, 'base64');
+  const events = meta.type === 'v4' ? meta.value.operations.flatMap((operation) => operation.events) : [];
+  return events.flatMap((event) => {
+    try {
+      return readEvent(event, network) ?? [];
+    } catch {
+      // Another contract's event may hold anything.
+      return [];
+    }
+  });
+}
