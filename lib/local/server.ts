@@ -86,14 +86,14 @@ async function start(
   const sandbox =
     network.horizonUrl || network.rpcUrl ? null : await openSharedSandbox(dataDir, settings.sandboxCloseMs);
   if (sandbox) cleanups.push(() => sandbox.stop());
-  const ledger = connectLedger({ ...network, horizonUrl: sandbox?.url ?? network.horizonUrl });
+  const rpcUrl = sandbox ? `${sandbox.url}/rpc` : network.rpcUrl;
+  const ledger = connectLedger({ ...network, horizonUrl: sandbox?.url ?? network.horizonUrl, rpcUrl });
   await assertNetwork(ledger, network);
   // With both servers given, only Horizon has been asked.
   if (network.horizonUrl && network.rpcUrl) {
     const rpcAlone = { ...network, horizonUrl: undefined };
     await assertNetwork(connectLedger(rpcAlone), rpcAlone);
   }
-  const rpcUrl = sandbox ? `${sandbox.url}/rpc` : network.rpcUrl;
   const soroban = rpcUrl === undefined ? undefined : connectSoroban(rpcUrl, network);
   await preloadPipeline();
   await pinNetwork(db.sql, network.passphrase);

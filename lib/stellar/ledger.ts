@@ -97,7 +97,10 @@ export interface LedgerTransaction {
 
 /** One account's ledgers after `after`, up to and including `through`. */
 export interface HistorySpan {
+  /** `G…`, or `C…` for an account contract. */
   address: string;
+  /** The passphrase, by which an asset's own contract is known. */
+  network: string;
   after: number;
   through: number;
 }
@@ -117,6 +120,8 @@ export interface BalanceChange {
   amount: bigint;
   /** As the operation spells it, so perhaps muxed. */
   counterparty: string | null;
+  /** Its issuer took it; someone took the account's offer; or the account itself had to sign for it. */
+  cause?: 'clawback' | 'offer' | 'signature';
 }
 
 export interface AccountTransaction extends LedgerTransaction {
@@ -128,6 +133,10 @@ export interface AccountTransaction extends LedgerTransaction {
   changes: BalanceChange[];
   /** The account is a source of the transaction or of an operation, or gave an auth entry that was used. */
   signed: boolean;
+  /** It is such a source. Unlike an auth entry, which may be there unused, that proves its signature. */
+  asSource: boolean;
+  /** The weights that it gave the account's signers, by key, and its `low`, `medium` and `high` thresholds. */
+  weights: Record<string, number>;
   /** Of the account's auth entries, if the transaction succeeded. */
   nonces: bigint[];
   /** The contract that it called. */

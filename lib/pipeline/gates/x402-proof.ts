@@ -1,5 +1,4 @@
 import { eq } from 'drizzle-orm';
-import { isContract } from '../../intent/address.ts';
 import { describeError } from '../../platform/log.ts';
 import { LedgerUnavailableError } from '../../stellar/ledger.ts';
 import type { NonceState } from '../../stellar/soroban/soroban.ts';
@@ -35,8 +34,8 @@ async function proofFrom(
   if (usedAt !== null) return proofOf(usedAt);
   if (asOf <= entry.expiresAtLedger) return null;
   if (asOf < entry.builtAtLedger + NONCE_REMEMBERED_LEDGERS) return proofOf(null);
-  // After a long outage only the account's history can tell, and an account contract's is not read.
-  const inHistory = isContract(entry.payer) ? undefined : await findNonceUse(services.db.sql, entry);
+  // After a long outage only the account's history can tell.
+  const inHistory = await findNonceUse(services.db.sql, entry);
   return inHistory === undefined ? null : proofOf(inHistory);
 }
 

@@ -7,6 +7,7 @@ import type { Recorded } from '../history.ts';
 import type { Network } from '../network.ts';
 import { accountResource } from './accounts.ts';
 import { effectResources } from './effects.ts';
+import { operationResource } from './operations.ts';
 import type { Json } from './format.ts';
 import { feeStatsResource, ledgerResource, rootResource } from './ledgers.ts';
 import { ledgersFrom, page, readPageQuery, transactionsFrom } from './paging.ts';
@@ -126,6 +127,8 @@ export function horizonRoutes(network: Network): Hono {
       history.transactions,
     ),
   );
+
+  app.get('/operations/:id', (c) => hal(c, operationResource(history, c.req.param('id'), passphrase)));
 
   app.get('/transactions', (c) => {
     const query = readPageQuery(new URL(c.req.url), history.latest.sequence);

@@ -1,4 +1,4 @@
-import { StrKey } from '@stellar/stellar-sdk/base';
+import { Address } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
 import { accountPart, concernsAccount } from '../account-part.ts';
 import { integer } from '../endpoint.ts';
@@ -7,6 +7,7 @@ import type { AccountHistory, AccountTransaction, HistorySpan } from '../ledger.
 import { summarizeResult } from '../result.ts';
 import { INVALID_PARAMS, INVALID_REQUEST, type Rpc } from './json-rpc.ts';
 import { changesInMeta } from './meta.ts';
+import { tokenEventsInMeta } from './token-events.ts';
 import { applied, toTransaction } from './transactions.ts';
 
 // RPC has no history by account, so every transaction of the network is read, once for all accounts.
@@ -31,7 +32,7 @@ type Page = z.infer<typeof pageResult>;
 function sieveFor(histories: AccountHistory[]): (transaction: Applied) => Set<AccountHistory> {
   const byFirstWord = new Map<number, AccountHistory[]>();
   for (const history of histories) {
-    const word = Buffer.from(StrKey.decodeEd25519PublicKey(history.address)).readInt32BE();
+    const word = Buffer.from(new Address(history.address).toBuffer()).readInt32BE();
     byFirstWord.set(word, [...(byFirstWord.get(word) ?? []), history]);
   }
   return ({ envelopeXdr, resultMetaXdr }) => {
@@ -44,13 +45,20 @@ function sieveFor(histories: AccountHistory[]): (transaction: Applied) => Set<Ac
   };
 }
 
-export function toAccountTransaction(transaction: Applied, address: string): AccountTransaction {
+export function toAccountTransaction(
+  transaction: Applied,
+  address: string,
+  network = '',
+): AccountTransaction {
   const { envelopeXdr, resultXdr, resultMetaXdr, status, applicationOrder } = transaction;
   const paid = summarizeEnvelope(envelopeXdr)?.feeSource === address;
   return {
     ...toTransaction(transaction),
-    ...accountPart(address, { envelopeXdr, successful: status === 'SUCCESS' }, () =>
-      changesInMeta(resultMetaXdr, address),
+    ...accountPart(
+      address,
+      { envelopeXdr, successful: status === 'SUCCESS', network },
+      () => changesInMeta(resultMetaXdr, address),
+      () => tokenEventsInMeta(resultMetaXdr, network),
     ),
     order: applicationOrder,
     feePaid: (paid ? summarizeResult(resultXdr)?.feeCharged : null) ?? 0n,
@@ -87,8 +95,9 @@ export async function scanHistory(
   let reached = start - 1;
   for (let pages = 1; page; pages += 1) {
     for (const transaction of page.transactions ?? []) {
-      for (const { address, after, transactions } of sieve(transaction))
-        if (transaction.ledger > after) transactions.push(toAccountTransaction(transaction, address));
+      for (const { address, network, after, transactions } of sieve(transaction))
+        if (transaction.ledger > after)
+          transactions.push(toAccountTransaction(transaction, address, network));
     }
     const last = page.transactions?.[PAGE_SIZE - 1];
     reached = Math.max(reached, last ? last.ledger - 1 : page.latestLedger);
