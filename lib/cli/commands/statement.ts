@@ -11,7 +11,7 @@ interface Options {
   csv?: boolean;
 }
 
-function assetText({ asset, opening, closing, totals, lines }: AssetStatement): string[] {
+function assetText({ asset, heldBy, opening, closing, totals, lines }: AssetStatement): string[] {
   const listed = table(lines, {
     time: (line) => line.time,
     kind: (line) => line.kind,
@@ -28,7 +28,8 @@ function assetText({ asset, opening, closing, totals, lines }: AssetStatement): 
     Fees: totals.fees,
     Closing: closing,
   });
-  return ['', asset, ...indent(lines.length > 0 ? [...summary, '', ...listed] : summary)];
+  const title = heldBy === 'contract' ? `${asset}, in the account contract` : asset;
+  return ['', title, ...indent(lines.length > 0 ? [...summary, '', ...listed] : summary)];
 }
 
 const statementText = ({ agentName, agentId, from, to, warnings, data }: Statement): string[] => [

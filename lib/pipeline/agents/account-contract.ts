@@ -7,7 +7,9 @@ import { addressOf } from '../../store/agents.ts';
 import type { Actor } from '../../store/chain.ts';
 import { readPolicy } from '../../store/policies.ts';
 import { type Agent, agents } from '../../store/schema/agents.ts';
+import { trails } from '../../store/schema/movements.ts';
 import { changeAgent } from '../change.ts';
+import { openingAtLink } from '../history/follow.ts';
 import { sorobanFor } from '../rpc.ts';
 import type { Services } from '../services.ts';
 
@@ -63,6 +65,7 @@ export async function linkAccount(
   if (agent.contractAddress === contractAddress) return agent;
   assertLinkable(agent, contractAddress);
   const { wasmHash, owner } = await inspect(services, agent, link);
+  const opening = await openingAtLink(services, agent, contractAddress);
   return changeAgent(services, agent.id, actor, async ({ books }) => {
     assertLinkable(books.agent, contractAddress);
     if (books.agent.contractAddress !== null) return books.agent;
@@ -73,6 +76,7 @@ export async function linkAccount(
         'contractAddress: was given to another agent. Deploy a new one.',
       );
     await books.changeAgent({ contractAddress });
+    await books.tx.insert(trails).values(opening);
     books.record({ event: 'agent.contract_set', details: { contractAddress, wasmHash, owner } });
     return books.agent;
   });
