@@ -13,7 +13,7 @@ import {
   tapSigner,
 } from '../support/ledger-checks.ts';
 import { eventually } from '../support/http.ts';
-import { runSponsored } from '../support/books.ts';
+import { runSponsored, stopWatching } from '../support/books.ts';
 import { startPurser } from '../support/purser.ts';
 import { XLM } from '../support/stellar.ts';
 
@@ -98,6 +98,7 @@ describe.concurrent.each(LEDGERS)('%s', (ledger) => {
 
     test('someone bumps the sequence number far past it', async () => {
       const { agent, lost, expectPaid } = await payLosingTheFirst();
+      await stopWatching(purser, agent);
       await runSponsored(
         purser,
         await keyOf(purser, agent),

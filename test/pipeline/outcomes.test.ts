@@ -13,7 +13,7 @@ import {
   settled,
   tapLedger,
 } from '../support/ledger-checks.ts';
-import { runSponsored } from '../support/books.ts';
+import { runSponsored, stopWatching } from '../support/books.ts';
 import { caller, eventually, newKey } from '../support/http.ts';
 import { spawnServer } from '../support/process.ts';
 import { createTestAgent, newDataDir, startPurser } from '../support/purser.ts';
@@ -141,6 +141,7 @@ describe.concurrent.each(LEDGERS)('an unknown outcome on %s', (ledger) => {
     );
     const { agent, wire } = payment;
     await wire.after(1, 'submit');
+    await stopWatching(purser, agent);
     await runSponsored(
       purser,
       await keyOf(purser, agent),

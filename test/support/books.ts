@@ -1,4 +1,5 @@
 import { Account, Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
+import { sql } from 'drizzle-orm';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { bump } from '../sandbox/world.ts';
 import { eventually } from './http.ts';
@@ -52,7 +53,15 @@ export async function settle(agent, chain, id) {
   await chain.send(agent.alice, Operation.invokeHostFunction({ func: operation.func, auth: operation.auth }));
 }
 
-/** Someone with an account's key uses it, and another pays the fee. No money leaves, so it is no drift. */
+/** Puts the sweep's next visit off for good, so that drift does not pause the agent in a test of something else. */
+export const stopWatching = ({ services }, { id }) =>
+  services.db.sql.execute(
+    sql`insert into trails (agent_id, checked, opened, read_through, visited_at_ledger)
+      values (${id}, '{"ledger": 0, "time": 0, "balances": {}}', false, 0, 2147483647)
+      on conflict (agent_id, account) do update set visited_at_ledger = excluded.visited_at_ledger`,
+  );
+
+/** Someone with an account's key uses it, and another pays the fee. */
 export async function runSponsored({ ledgerUrl, others }, key, operation) {
   const { sequence } = await (await fetch(`${ledgerUrl}/accounts/${key.publicKey()}`)).json();
   const options = { fee: '100', networkPassphrase: SANDBOX_PASSPHRASE };
