@@ -54,7 +54,15 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
     const status = async () => (await purser.owner.get(path)).body.status;
     await eventually(async () => (await status()) === 'active');
     return {
-      ...{ id: body.id, address: body.stellarAddress, path, api, owner, alice, payee, account, status },
+      id: body.id,
+      address: body.stellarAddress,
+      path,
+      api,
+      owner,
+      alice,
+      payee,
+      account,
+      status,
       read: async (id) => (await purser.owner.get(`/v1/intents/${id}`)).body,
       pay: async (amount, destination = payee) =>
         (await api.post(`${path}/intents`, { type: 'payment', destination, asset: 'XLM', amount }, WAIT))
