@@ -27,6 +27,7 @@ export function firstIndex<Item>(items: readonly Item[], reached: (item: Item) =
 export class History {
   readonly transactions: Recorded[] = [];
   #closeTimes: number[] = [];
+  #skipped: { first: number; last: number }[] = [];
   #feesSoFar: bigint[] = [];
   #byHash = new Map<string, Recorded>();
   #byAccount = new Map<string, Recorded[]>();
@@ -77,7 +78,12 @@ export class History {
   }
 
   addEmpty(closeTime: number, count: number): void {
+    this.#skipped.push({ first: this.latest.sequence + 1, last: this.latest.sequence + count });
     for (let added = 0; added < count; added++) this.#closeTimes.push(closeTime);
+  }
+
+  wasSkipped(ledger: number): boolean {
+    return this.#skipped.some(({ first, last }) => first <= ledger && ledger <= last);
   }
 
   #countThrough(ledger: number): number {

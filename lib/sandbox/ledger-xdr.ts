@@ -4,7 +4,7 @@ import { changesXdr } from './entry-xdr.ts';
 import type { Recorded } from './history.ts';
 import { transactionMeta } from './meta-xdr.ts';
 import { sha256 } from './names.ts';
-import { PROTOCOL_VERSION, TOTAL_STROOPS } from './network.ts';
+import { TOTAL_STROOPS } from './network.ts';
 import type { Network } from './network.ts';
 
 const NO_HASH = new xdr.Hash(new Uint8Array(32));
@@ -15,9 +15,9 @@ export function ledgerHash({ settings, history }: Network, ledger: number): stri
   return sha256(`${settings.passphrase} ${ledger} ${history.closeTime(ledger)}`).toString('hex');
 }
 
-export function ledgerHeader(network: Network, ledger: number): xdr.LedgerHeader {
+function ledgerHeader(network: Network, ledger: number): xdr.LedgerHeader {
   return new xdr.LedgerHeader({
-    ledgerVersion: PROTOCOL_VERSION,
+    ledgerVersion: network.settings.protocolVersion,
     previousLedgerHash: new xdr.Hash(ledgerHash(network, ledger - 1)),
     scpValue: new xdr.StellarValue({
       txSetHash: NO_HASH,
@@ -40,13 +40,52 @@ export function ledgerHeader(network: Network, ledger: number): xdr.LedgerHeader
   });
 }
 
-export function headerWithHash(network: Network, ledger: number): xdr.LedgerHeaderHistoryEntry {
+function headerWithHash(network: Network, ledger: number): xdr.LedgerHeaderHistoryEntry {
   return new xdr.LedgerHeaderHistoryEntry({
     hash: new xdr.Hash(ledgerHash(network, ledger)),
     header: ledgerHeader(network, ledger),
     ext: xdr.LedgerHeaderHistoryEntryExt.v0(),
   });
 }
+
+const MILLISECONDS_SINCE_PROTOCOL = 30;
+/** Where `scpValue.ext` is in a header without upgrades, and where the header is in what holds it. */
+const VALUE_EXT_AT = 80;
+const HEADER_AT = { header: 0, historyEntry: 32, closeMeta: 40 };
+const [SIGNED_MS, EMPTY_TX_SET_MS] = [3, 4];
+
+/** CAP-88's arms, which the SDK cannot encode. A skipped ledger is one whose transaction set was dropped. */
+function valueExt(network: Network, ledger: number): Buffer {
+  const dropped = network.history.wasSkipped(ledger);
+  const start = Buffer.alloc(12);
+  start.writeInt32BE(dropped ? EMPTY_TX_SET_MS : SIGNED_MS);
+  start.writeBigUInt64BE(BigInt(network.history.closeTime(ledger)) * 1000n, 4);
+  const lcValueSignature = new xdr.LedgerCloseValueSignature({
+    nodeId: xdr.PublicKey.publicKeyTypeEd25519(new Uint8Array(32)),
+    signature: new xdr.Signature(new Uint8Array(64)),
+  });
+  const proposed = new xdr.StellarValueProposedValue({
+    txSetHash: NO_HASH,
+    previousLedgerHash: new xdr.Hash(ledgerHash(network, ledger - 1)),
+    previousLedgerVersion: network.settings.protocolVersion,
+    lcValueSignature,
+  });
+  return Buffer.concat([start, (dropped ? proposed : lcValueSignature).toXdr()]);
+}
+
+/** Base64, with the consensus value of the network's protocol in place of the basic one. */
+function encode(network: Network, ledger: number, holder: xdr.XdrValue, headerAt: number): string {
+  if (network.settings.protocolVersion < MILLISECONDS_SINCE_PROTOCOL) return holder.toXdr('base64');
+  const [bytes, at] = [holder.toXdr(), headerAt + VALUE_EXT_AT];
+  const parts = [bytes.subarray(0, at), valueExt(network, ledger), bytes.subarray(at + 4)];
+  return Buffer.concat(parts).toString('base64');
+}
+
+export const headerXdr = (network: Network, ledger: number): string =>
+  encode(network, ledger, ledgerHeader(network, ledger), HEADER_AT.header);
+
+export const headerWithHashXdr = (network: Network, ledger: number): string =>
+  encode(network, ledger, headerWithHash(network, ledger), HEADER_AT.historyEntry);
 
 function phaseOf(transactions: Recorded[]): xdr.TransactionPhase {
   const txs = transactions.map(({ envelopeXdr }) => xdr.TransactionEnvelope.fromXdr(envelopeXdr, 'base64'));
@@ -66,7 +105,7 @@ function encodeCloseMeta(network: Network, ledger: number): string {
       phaseOf(transactions.filter(({ soroban }) => soroban)),
     ],
   });
-  return xdr.LedgerCloseMeta.v2(
+  const meta = xdr.LedgerCloseMeta.v2(
     new xdr.LedgerCloseMetaV2({
       ext: xdr.LedgerCloseMetaExt.v0(),
       ledgerHeader: entry,
@@ -91,7 +130,8 @@ function encodeCloseMeta(network: Network, ledger: number): string {
       totalByteSizeOfLiveSorobanState: 0n,
       evictedKeys: [],
     }),
-  ).toXdr('base64');
+  );
+  return encode(network, ledger, meta, HEADER_AT.closeMeta);
 }
 
 const lastEncoded = new WeakMap<Network, { ledger: number; meta: string }>();

@@ -18,12 +18,12 @@ import type { Simulation, SimulationOptions } from './soroban/runtime.ts';
 import { State } from './state.ts';
 import type { Change, Moment, Write } from './state.ts';
 
-export const PROTOCOL_VERSION = 27;
 export const TOTAL_STROOPS = 10n ** 18n;
 export const FEE_STATS_LEDGERS = 10;
 
 export interface Settings {
   passphrase: string;
+  protocolVersion: number;
   now: () => number;
   stateFile: string | undefined;
   capacity: number;

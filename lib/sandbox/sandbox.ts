@@ -12,11 +12,14 @@ import { HostUnavailable } from './soroban/host.ts';
 
 export const SANDBOX_PASSPHRASE = 'Standalone Network ; February 2017';
 
+const NEWEST_PROTOCOL = 30;
 const MAX_BODY_BYTES = 512 * 1024;
 const MAX_SKIP = 10_000_000;
 
 export interface SandboxOptions {
   passphrase?: string;
+  /** The protocol that it reports, and whose headers it serves. The Soroban host keeps its own. */
+  protocolVersion?: number;
   /** The clock, in milliseconds. */
   now?: () => number;
   /** A journal that carries accounts and history across restarts. */
@@ -79,18 +82,21 @@ function answerError(error: Error, c: Context): Response {
 export function createSandbox(options: SandboxOptions = {}): Sandbox {
   const {
     passphrase = SANDBOX_PASSPHRASE,
+    protocolVersion = NEWEST_PROTOCOL,
     now = Date.now,
     capacity = 1000,
     stateFile,
     retentionLedgers,
     hostBinary,
   } = options;
+  requireCount('protocolVersion', protocolVersion);
   requireCount('capacity', capacity);
   requireCount('retentionLedgers', retentionLedgers);
   requireCount('closeMs', options.closeMs);
   const closeMs = options.closeMs ?? 0;
   const network = new Network({
     passphrase,
+    protocolVersion,
     now,
     capacity,
     stateFile,

@@ -5,7 +5,8 @@ import { hashOf, pay, XLM } from './world.ts';
 
 let served, horizon, server;
 beforeAll(async () => {
-  served = await serveSandbox({ port: 0, closeMs: 50 });
+  // The SDK cannot decode a later protocol's headers.
+  served = await serveSandbox({ port: 0, closeMs: 50, protocolVersion: 27 });
   horizon = new Horizon.Server(served.url, { allowHttp: true });
   server = new rpc.Server(`${served.url}/rpc`, { allowHttp: true });
 });

@@ -17,7 +17,7 @@ function kept({ sorobanMeta }) {
 
 describe.skipIf(missingSoroban())('a Soroban transaction', () => {
   test('pays the going rate and the resources it used, and its meta shows the transfer alone', async () => {
-    const w = contractWorld();
+    const w = contractWorld({ protocolVersion: 27 });
     const [alice, bob] = [w.account(), w.account()];
     const tx = await w.prepare(alice, transfer(alice, bob, 7n), { fee: 5000, adjust: generous });
     const { result, meta, reply } = await w.land(tx);

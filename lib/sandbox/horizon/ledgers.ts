@@ -2,8 +2,8 @@ import { BASE_FEE, BASE_RESERVE } from '../entries.ts';
 import { distribution, recentFees } from '../fees.ts';
 import { positionOf } from '../history.ts';
 import type { Recorded } from '../history.ts';
-import { ledgerHash, ledgerHeader } from '../ledger-xdr.ts';
-import { PROTOCOL_VERSION, TOTAL_STROOPS } from '../network.ts';
+import { ledgerHash, headerXdr } from '../ledger-xdr.ts';
+import { TOTAL_STROOPS } from '../network.ts';
 import type { Network } from '../network.ts';
 import { decimal, links, PAGED, timestamp } from './format.ts';
 import type { Json } from './format.ts';
@@ -31,9 +31,9 @@ export function rootResource({ history, settings }: Network, oldest: number, ori
     history_elder_ledger: oldest,
     core_latest_ledger: sequence,
     network_passphrase: settings.passphrase,
-    current_protocol_version: PROTOCOL_VERSION,
-    supported_protocol_version: PROTOCOL_VERSION,
-    core_supported_protocol_version: PROTOCOL_VERSION,
+    current_protocol_version: settings.protocolVersion,
+    supported_protocol_version: settings.protocolVersion,
+    core_supported_protocol_version: settings.protocolVersion,
   };
 }
 
@@ -67,8 +67,8 @@ export function ledgerResource(network: Network, sequence: number, origin: strin
     base_fee_in_stroops: Number(BASE_FEE),
     base_reserve_in_stroops: Number(BASE_RESERVE),
     max_tx_set_size: settings.capacity,
-    protocol_version: PROTOCOL_VERSION,
-    header_xdr: ledgerHeader(network, sequence).toXdr('base64'),
+    protocol_version: settings.protocolVersion,
+    header_xdr: headerXdr(network, sequence),
   };
 }
 

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { entryDataXdr, stateKeyOf } from '../entry-xdr.ts';
 import { isTemporary, lifetimeOf } from '../soroban/storage.ts';
 import { INVALID_PARAMS, method, RpcError } from './method.ts';
+import { settingAt } from './settings.ts';
 
 const MAX_KEYS = 200;
 
@@ -28,6 +29,8 @@ export const getLedgerEntries = method({ keys: z.array(z.string()) }, ({ state, 
         'a TTL entry cannot be asked for: see its entry’s liveUntilLedgerSeq',
       );
     }
+    const setting = settingAt(ledgerKey);
+    if (setting) return { key, xdr: setting.toXdr('base64'), lastModifiedLedgerSeq: 1, extXdr };
     const entry = state.get(stateKeyOf(ledgerKey) ?? '');
     if (!entry) return [];
     const found = {

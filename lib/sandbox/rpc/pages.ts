@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { firstIndex, positionOf } from '../history.ts';
-import { headerWithHash, ledgerCloseMeta, ledgerHash } from '../ledger-xdr.ts';
+import { headerWithHashXdr, ledgerCloseMeta, ledgerHash } from '../ledger-xdr.ts';
 import { INVALID_PARAMS, INVALID_REQUEST, ledgerRange, method, RpcError } from './method.ts';
 import type { LedgerRange } from './method.ts';
 import { transactionFields } from './transactions.ts';
@@ -53,7 +53,7 @@ export const getLedgers = method(pageParams, (network, params) => {
     hash: ledgerHash(network, sequence),
     sequence,
     ledgerCloseTime: String(network.history.closeTime(sequence)),
-    headerXdr: headerWithHash(network, sequence).toXdr('base64'),
+    headerXdr: headerWithHashXdr(network, sequence),
     metadataXdr: ledgerCloseMeta(network, sequence),
   }));
   return { ledgers, ...range, cursor: String(first + length - 1) };

@@ -1,6 +1,7 @@
 import { distribution, recentFees } from '../fees.ts';
-import { ledgerCloseMeta, ledgerHash, ledgerHeader } from '../ledger-xdr.ts';
-import { FEE_STATS_LEDGERS, PROTOCOL_VERSION } from '../network.ts';
+import { ledgerCloseMeta, ledgerHash, headerXdr } from '../ledger-xdr.ts';
+import { FEE_STATS_LEDGERS } from '../network.ts';
+import { findHost } from '../soroban/host.ts';
 import { ledgerRange, method, retentionOf } from './method.ts';
 
 export const getHealth = method({}, (network) => ({
@@ -12,25 +13,25 @@ export const getHealth = method({}, (network) => ({
 export const getNetwork = method({}, ({ settings }, _, origin) => ({
   friendbotUrl: `${origin}/friendbot`,
   passphrase: settings.passphrase,
-  protocolVersion: PROTOCOL_VERSION,
+  protocolVersion: settings.protocolVersion,
 }));
 
-export const getVersionInfo = method({}, () => ({
+export const getVersionInfo = method({}, ({ settings }) => ({
   version: 'purser-sandbox',
   commitHash: '',
   buildTimestamp: '',
-  captiveCoreVersion: 'purser-sandbox',
-  protocolVersion: PROTOCOL_VERSION,
+  captiveCoreVersion: findHost(settings.hostBinary) ? 'purser-sandbox' : 'purser-sandbox without purser-host',
+  protocolVersion: settings.protocolVersion,
 }));
 
 export const getLatestLedger = method({}, (network) => {
   const { sequence, closeTime } = network.history.latest;
   return {
     id: ledgerHash(network, sequence),
-    protocolVersion: PROTOCOL_VERSION,
+    protocolVersion: network.settings.protocolVersion,
     sequence,
     closeTime: String(closeTime),
-    headerXdr: ledgerHeader(network, sequence).toXdr('base64'),
+    headerXdr: headerXdr(network, sequence),
     metadataXdr: ledgerCloseMeta(network, sequence),
   };
 });
