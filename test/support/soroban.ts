@@ -61,6 +61,8 @@ export const callOperation = (contract, name, ...args) =>
 /** The real SDK against a sandbox that closes its own ledgers. `url` is the sandbox's, without /rpc. */
 export function soroban(url, passphrase = SANDBOX_PASSPHRASE) {
   const server = new Server(`${url}/rpc`, { allowHttp: true });
+  // The SDK decodes the header, and does not know protocol 30's.
+  server.getLatestLedger = () => server._getLatestLedger();
 
   const build = (account, operation) =>
     new TransactionBuilder(account, { fee: '100000', networkPassphrase: passphrase })
