@@ -34,6 +34,12 @@ function defaultFriendbot(name: NetworkName, serverUrl: string | undefined): str
   return name === 'sandbox' && serverUrl ? new URL('/friendbot', serverUrl).href : undefined;
 }
 
+/** A public Horizon allows one request a second in all, so it is asked once a ledger: a fifth of that. */
+function defaultPollMs(name: NetworkName, horizonUrl: string | undefined): number {
+  if (name === 'sandbox') return 200;
+  return horizonUrl ? 5000 : 1000;
+}
+
 export function readNetworkSettings(env: Environment): NetworkSettings {
   const name = readSetting(env, 'STELLAR_NETWORK', networkNameSchema);
   const horizonUrl = readSetting(env, 'HORIZON_URL', httpUrl.optional());
@@ -52,7 +58,7 @@ export function readNetworkSettings(env: Environment): NetworkSettings {
     pollMs: readSetting(
       env,
       'LEDGER_POLL_MS',
-      wholeNumber(10, 10_000).default(name === 'sandbox' ? 200 : 1000),
+      wholeNumber(10, 10_000).default(defaultPollMs(name, horizonUrl)),
     ),
   };
 }

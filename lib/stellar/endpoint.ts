@@ -37,6 +37,9 @@ const DEFAULT_TIMEOUT_MS = 5_000;
 /** RPC's `getLatestLedger` carries the metadata of a whole ledger. */
 const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 const MAX_RETRY_AFTER_MS = 3_600_000;
+/** For a 429 that names no time. It doubles until a request is served. */
+const FIRST_BACKOFF_MS = 1_000;
+const MAX_BACKOFF_MS = 60_000;
 
 const digits = z.string().regex(/^\d{1,19}$/);
 /** Servers have sent the same field as a number in one version and as a string in another. */
@@ -49,6 +52,7 @@ export function openEndpoint(name: string, url: string, options: EndpointOptions
   const { base, headers } = splitCredentials(name, url, options.headers);
   const fetchLocked = lockedFetch(base.href, { timeoutMs, maxBytes: MAX_REPLY_BYTES }, options.transport);
   let quietUntil = -Infinity;
+  let backoffMs = FIRST_BACKOFF_MS;
 
   function unavailable(what: string): LedgerUnavailableError {
     return new LedgerUnavailableError(`${name} at ${base.host} ${what}.`);
@@ -71,11 +75,19 @@ export function openEndpoint(name: string, url: string, options: EndpointOptions
         : error;
     });
 
+    const now = runtime.now();
+    const askedMs = retryAfterMs(response.headers.get('retry-after'), now);
+    if (askedMs !== null && [429, 503].includes(response.status))
+      quietUntil = Math.max(quietUntil, now + askedMs);
     if (response.status === 429) {
-      const now = runtime.now();
-      quietUntil = Math.max(quietUntil, now + retryAfterMs(response.headers.get('retry-after'), now));
+      // Requests that were refused together count once.
+      if (askedMs === null && now >= quietUntil) {
+        quietUntil = now + backoffMs;
+        backoffMs = Math.min(backoffMs * 2, MAX_BACKOFF_MS);
+      }
       throw unavailable('is limiting requests (HTTP 429)');
     }
+    backoffMs = FIRST_BACKOFF_MS;
     const json: unknown = await response.json().catch(() => undefined);
     return { status: response.status, headers: response.headers, json };
   }
@@ -115,8 +127,8 @@ function splitCredentials(
   return { base, headers: Object.fromEntries(headers) };
 }
 
-function retryAfterMs(header: string | null, now: number): number {
-  if (header === null) return 0;
+function retryAfterMs(header: string | null, now: number): number | null {
+  if (header === null) return null;
   const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
-  return Math.min(ms || 0, MAX_RETRY_AFTER_MS);
+  return Number.isNaN(ms) ? null : Math.min(ms, MAX_RETRY_AFTER_MS);
 }

@@ -4,6 +4,8 @@ import type { Memo } from '../intent/memo.ts';
 export interface Ledger {
   network(): Promise<NetworkInfo>;
   head(): Promise<LedgerHead>;
+  /** Null if the server does not have that ledger. */
+  closeTime(sequence: number): Promise<number | null>;
   fees(): Promise<FeeStats>;
   /**
    * Reads `G…` accounts, never from a cache or from a request that began before this call.
@@ -20,7 +22,8 @@ export interface Ledger {
   findBySequence(source: string, sequence: bigint, sinceLedger: number): Promise<LedgerTransaction | null>;
   /**
    * Reads each span from its start, in whole ledgers and with a bounded number of requests. It stops
-   * sooner once `enough` says so. A node that lags may leave transactions out, so check the balances.
+   * sooner once `enough` says so. Transactions are left out by a node that lags, and where their changes
+   * cannot be read, so check the balances.
    * A span that cannot be read while others can is left out.
    */
   history(spans: readonly HistorySpan[], enough: () => boolean): Promise<AccountHistory[]>;
@@ -146,4 +149,5 @@ export type Lookup =
 /** The server gave no usable answer. It says nothing about any transaction. */
 export class LedgerUnavailableError extends Error {
   override readonly name = 'LedgerUnavailableError';
+  readonly code: string = 'ledger_unavailable';
 }

@@ -26,7 +26,7 @@ const IRREGULAR_NAMES: Readonly<Record<string, string>> = {
   InsufficientRefundableFee: 'insufficient_refundable_fee',
 };
 
-/** Horizon's name for the first failed operation's result, else the (inner) transaction's. */
+/** Horizon's name for the first failed operation's result, else, or if that is new, the (inner) transaction's. */
 export function resultCode(resultXdr: string): string {
   try {
     const outer = xdr.TransactionResult.fromXdr(resultXdr, 'base64').result;
@@ -34,7 +34,9 @@ export function resultCode(resultXdr: string): string {
     const operations = result.type === 'txFailed' ? result.results.map(operationCode) : [];
     return operations.find((code) => code !== 'op_success') ?? horizonName('', result.type);
   } catch {
-    return 'unknown';
+    const code = summarizeResult(resultXdr)?.code;
+    const name = code === undefined ? undefined : Code.schema.nameByValue.get(code);
+    return name ? horizonName('', name) : 'unknown';
   }
 }
 
@@ -50,6 +52,8 @@ function horizonName(prefix: string, name: string): string {
 
 export interface ResultSummary {
   feeCharged: bigint;
+  /** The (inner) transaction's. */
+  code: number;
   /** Null unless this is a fee bump's result. */
   innerHash: string | null;
   /** False for a transaction that got into a ledger but failed at or before the sequence check. */
@@ -77,9 +81,11 @@ export function summarizeResult(resultXdr: string): ResultSummary | null {
   if (bytes.length < 12) return null;
   const feeBump = FEE_BUMP_CODES.includes(bytes.readInt32BE(8));
   if (feeBump && bytes.length < 56) return null;
+  const code = bytes.readInt32BE(feeBump ? 52 : 8);
   return {
+    code,
     feeCharged: bytes.readBigInt64BE(0),
     innerHash: feeBump ? bytes.toString('hex', 12, 44) : null,
-    usedSequence: PAST_SEQUENCE_CHECK.includes(bytes.readInt32BE(feeBump ? 52 : 8)),
+    usedSequence: PAST_SEQUENCE_CHECK.includes(code),
   };
 }

@@ -262,7 +262,8 @@ test.skipIf(missingStellarData())(
           type: 'ed25519',
           publicKey: credentials.address.address.accountId.ed25519.toBytes(),
         });
-        expect(toAccountTransaction(record, signer.publicKey()).nonces).toContain(credentials.address.nonce);
+        const part = accountPart(signer.publicKey(), { ...record, successful }, () => []);
+        expect(part.nonces).toContain(credentials.address.nonce);
         seen.nonces++;
       }
       if (body.type !== 'payment' || !line.result_meta_xdr) continue;

@@ -3,6 +3,7 @@ import { isContract } from '../../intent/address.ts';
 import { describeError } from '../../platform/log.ts';
 import { LedgerUnavailableError } from '../../stellar/ledger.ts';
 import type { NonceState } from '../../stellar/soroban/soroban.ts';
+import { readMinTemporaryTtl } from '../../stellar/soroban/storage.ts';
 import { findLiveAuthorisation } from '../../store/intents.ts';
 import { findNonceUse } from '../../store/nonces.ts';
 import { type Authorisation, authorisations, type StoredIntent } from '../../store/schema/intents.ts';
@@ -18,8 +19,8 @@ import { requestEntrySignature } from './x402-sign.ts';
 
 // Gates 7 and 8 for x402. The seller submits, and nothing that it says is proof.
 
-/** The chain remembers a used nonce for 17,280 ledgers. That is a network setting, so this leaves a margin. */
-const NONCE_REMEMBERED_LEDGERS = 12_000;
+/** Of the time for which the network remembers a used nonce. A vote may have raised that since, so this leaves a margin. */
+const TRUSTED_SHARE = 0.7;
 
 type NonceProof = { outcome: 'used'; ledger: number } | { outcome: 'expired'; ledger: null };
 
@@ -34,7 +35,10 @@ async function proofFrom(
 ): Promise<NonceProof | null> {
   if (usedAt !== null) return proofOf(usedAt);
   if (asOf <= entry.expiresAtLedger) return null;
-  if (asOf < entry.builtAtLedger + NONCE_REMEMBERED_LEDGERS) return proofOf(null);
+  // Throws if the network has been reset: a new one knows none of the old one's nonces.
+  await services.watch.head();
+  const remembered = (await readMinTemporaryTtl(reachSoroban(services))) ?? 0;
+  if (asOf < entry.builtAtLedger + remembered * TRUSTED_SHARE) return proofOf(null);
   // After a long outage only the account's history can tell, and an account contract's is not read.
   const inHistory = isContract(entry.payer) ? undefined : await findNonceUse(services.db.sql, entry);
   return inHistory === undefined ? null : proofOf(inHistory);

@@ -7,6 +7,7 @@ import { findSequenceInHistory } from './history.ts';
 import {
   feeStatsReply,
   isProblem,
+  ledgerRecord,
   ledgersReply,
   rootReply,
   submitReply,
@@ -28,6 +29,12 @@ export function horizonLedger(url: string, options: EndpointOptions): Ledger {
   async function head(): Promise<LedgerHead> {
     const reply = await horizon.send({ path: '/ledgers', query: { order: 'desc', limit: '1' } });
     return horizon.read(reply, ledgersReply)._embedded.records[0];
+  }
+
+  async function closeTime(sequence: number): Promise<number | null> {
+    const reply = await horizon.send({ path: `/ledgers/${sequence}` });
+    if (isProblem(reply, 404, 'not_found') || isProblem(reply, 410, 'before_history')) return null;
+    return horizon.read(reply, ledgerRecord).closeTime;
   }
 
   // Horizon counts contract transactions too, resource fees included, so this can run high.
@@ -62,6 +69,7 @@ export function horizonLedger(url: string, options: EndpointOptions): Ledger {
   return {
     network,
     head,
+    closeTime,
     fees,
     accounts: horizonAccounts(horizon),
     submit,

@@ -13,7 +13,7 @@ export const rootReply = z.object({
   current_protocol_version: integer,
 });
 
-const ledgerRecord = z
+export const ledgerRecord = z
   .object({
     sequence: integer,
     closed_at: unixSeconds,

@@ -6,11 +6,15 @@ import { ledgerOfSequence, readAccounts } from './accounts.ts';
 import { rpcEntries } from './entries.ts';
 import { rpcHead } from './head.ts';
 import { scanHistory } from './history.ts';
-import { INVALID_PARAMS, openRpc } from './json-rpc.ts';
+import { INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, openRpc } from './json-rpc.ts';
+import { rpcPages } from './pages.ts';
 import { findSequenceInLedger, findTransaction } from './transactions.ts';
 
 const networkResult = z.object({ passphrase: z.string().min(1), protocolVersion: integer });
 const feeStatsResult = z.object({ inclusionFee: z.object({ p90: int64 }) });
+const ledgersResult = z.object({
+  ledgers: z.array(z.object({ sequence: integer, ledgerCloseTime: integer })),
+});
 const sendResult = z.object({ status: coreStatus, errorResultXdr: z.string().nullish() });
 
 /** One pass over the ledgers serves them all. */
@@ -19,6 +23,14 @@ const HISTORIES_A_MINUTE = 1000;
 export function rpcLedger(url: string, options: EndpointOptions): Ledger {
   const rpc = openRpc(url, options);
   const readEntries = rpcEntries(rpc);
+  const readPage = rpcPages(rpc);
+
+  async function closeTime(startLedger: number): Promise<number | null> {
+    const params = { startLedger, pagination: { limit: 1 } };
+    const lacking = [INVALID_REQUEST, INVALID_PARAMS, METHOD_NOT_FOUND];
+    const page = await rpc.attempt('getLedgers', params, ledgersResult, lacking);
+    return page?.ledgers.find(({ sequence }) => sequence === startLedger)?.ledgerCloseTime ?? null;
+  }
 
   async function fees(): Promise<FeeStats> {
     return { goingRate: (await rpc.call('getFeeStats', undefined, feeStatsResult)).inclusionFee.p90 };
@@ -32,18 +44,19 @@ export function rpcLedger(url: string, options: EndpointOptions): Ledger {
   // RPC has no history by account, so only the account's latest sequence can be traced.
   async function findBySequence(source: string, sequence: bigint): Promise<LedgerTransaction | null> {
     const ledger = await ledgerOfSequence(readEntries, source, sequence);
-    return ledger ? findSequenceInLedger(rpc, source, sequence, ledger) : null;
+    return ledger ? findSequenceInLedger(readPage, source, sequence, ledger) : null;
   }
 
   return {
     network: () => rpc.call('getNetwork', undefined, networkResult),
     head: rpcHead(rpc),
+    closeTime,
     fees,
     accounts: (addresses, assets) => readAccounts(readEntries, addresses, assets),
     submit,
     find: (hash) => findTransaction(rpc, hash),
     findBySequence,
-    history: (spans, enough) => scanHistory(rpc, spans, enough),
+    history: (spans, enough) => scanHistory(rpc, readPage, spans, enough),
     historyAllowance: async () => HISTORIES_A_MINUTE,
   };
 }

@@ -1,5 +1,6 @@
 import { xdr } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
+import { decodeKnown } from '../decode.ts';
 import { integer } from '../endpoint.ts';
 import { inChunks, shareReads } from '../coalesce.ts';
 import type { Rpc } from './json-rpc.ts';
@@ -7,6 +8,12 @@ import type { Rpc } from './json-rpc.ts';
 const MAX_KEYS = 200;
 /** More than one, so that a single slow request does not hold up every other payment. */
 const MAX_IN_FLIGHT = 4;
+
+/** Stands for signers of a kind newer than this build, so that they are not overlooked. Nobody has this key. */
+const UNKNOWN_SIGNER = new xdr.Signer({
+  key: xdr.SignerKey.signerKeyTypeEd25519(new Uint8Array(32)),
+  weight: 255,
+});
 
 const entriesResult = z.object({
   latestLedger: integer,
@@ -33,11 +40,14 @@ export function rpcEntries(rpc: Rpc): ReadEntries {
   }
 
   function decode(entryXdr: string): xdr.LedgerEntryData {
-    try {
-      return xdr.LedgerEntryData.fromXdr(entryXdr, 'base64');
-    } catch {
+    const decoded = decodeKnown(xdr.LedgerEntryData, entryXdr);
+    // A contract's value that was read in part would pass for another value.
+    if (!decoded || (decoded.stoppedAt && decoded.value.type === 'contractData'))
       throw rpc.unavailable('sent a ledger entry that cannot be decoded');
-    }
+    const { value, stoppedAt } = decoded;
+    if (value.type === 'account' && stoppedAt?.includes('.signers'))
+      value.account.signers.push(UNKNOWN_SIGNER);
+    return value;
   }
 
   const read = shareReads(send, { maxKeys: MAX_KEYS, maxInFlight: MAX_IN_FLIGHT });

@@ -5,27 +5,19 @@ import { integer } from '../endpoint.ts';
 import { summarizeEnvelope } from '../envelope.ts';
 import type { AccountHistory, AccountTransaction, HistorySpan } from '../ledger.ts';
 import { summarizeResult } from '../result.ts';
-import { INVALID_PARAMS, INVALID_REQUEST, type Rpc } from './json-rpc.ts';
+import type { Rpc } from './json-rpc.ts';
 import { changesInMeta } from './meta.ts';
+import type { Page, ReadPage } from './pages.ts';
 import { applied, toTransaction } from './transactions.ts';
 
 // RPC has no history by account, so every transaction of the network is read, once for all accounts.
 
-const PAGE_SIZE = 200;
-const MAX_PAGES = 200;
-/** A ledger outside the node's history, asked for by its number or by a cursor. */
-const OUT_OF_RANGE = [INVALID_REQUEST, INVALID_PARAMS];
+const MAX_TRANSACTIONS = 40_000;
 
 const record = applied.extend({ applicationOrder: integer, resultMetaXdr: z.string().catch('') });
 type Applied = z.infer<typeof record>;
 
 const rangeResult = z.object({ oldestLedger: integer, latestLedger: integer });
-const pageResult = z.object({
-  transactions: z.array(record).nullable(),
-  latestLedger: integer,
-  cursor: z.string(),
-});
-type Page = z.infer<typeof pageResult>;
 
 /** Finds the accounts whose keys may be in a transaction, which is far cheaper than decoding it. */
 function sieveFor(histories: AccountHistory[]): (transaction: Applied) => Set<AccountHistory> {
@@ -44,57 +36,62 @@ function sieveFor(histories: AccountHistory[]): (transaction: Applied) => Set<Ac
   };
 }
 
-export function toAccountTransaction(transaction: Applied, address: string): AccountTransaction {
-  const { envelopeXdr, resultXdr, resultMetaXdr, status, applicationOrder } = transaction;
-  const paid = summarizeEnvelope(envelopeXdr)?.feeSource === address;
+/** Null if its changes cannot be read. Left out, it shows as a gap, which is judged by the account's balances. */
+export function toAccountTransaction(transaction: Applied, address: string): AccountTransaction | null {
+  const { envelopeXdr, resultXdr, status, applicationOrder } = transaction;
+  const envelope = summarizeEnvelope(envelopeXdr);
+  const paid = envelope?.feeSource === address;
+  const successful = status === 'SUCCESS';
+  const changes = successful ? changesInMeta(transaction, envelope, address) : [];
+  if (!changes) return null;
   return {
     ...toTransaction(transaction),
-    ...accountPart(address, { envelopeXdr, successful: status === 'SUCCESS' }, () =>
-      changesInMeta(resultMetaXdr, address),
-    ),
+    ...accountPart(address, { envelopeXdr, successful }, () => changes),
     order: applicationOrder,
     feePaid: (paid ? summarizeResult(resultXdr)?.feeCharged : null) ?? 0n,
   };
 }
 
 /** The page that starts at `ledger`, or as soon after it as the node still can. Null if the node is behind. */
-async function firstPage(rpc: Rpc, ledger: number): Promise<{ start: number; page: Page | null }> {
-  const from = (startLedger: number): Promise<Page | null> =>
-    rpc.attempt(
-      'getTransactions',
-      { startLedger, pagination: { limit: PAGE_SIZE } },
-      pageResult,
-      OUT_OF_RANGE,
-    );
+async function firstPage(
+  rpc: Rpc,
+  readPage: ReadPage,
+  ledger: number,
+): Promise<{ start: number; page: Page<Applied> | null }> {
+  const from = (startLedger: number): Promise<Page<Applied> | null> => readPage({ startLedger }, record);
   const page = await from(ledger);
   if (page) return { start: ledger, page };
   const { oldestLedger, latestLedger } = await rpc.call('getHealth', undefined, rangeResult);
-  if (oldestLedger <= ledger) return { start: ledger, page: null };
+  if (latestLedger < ledger) return { start: ledger, page: null };
   // The oldest ledger is about to be dropped too.
-  const start = Math.min(oldestLedger + 2, latestLedger);
-  return { start, page: await from(start) };
+  const start = oldestLedger <= ledger ? ledger : Math.min(oldestLedger + 2, latestLedger);
+  const again = await from(start);
+  if (!again) throw rpc.unavailable('refuses getTransactions for a ledger that it says it has');
+  return { start, page: again };
 }
 
 export async function scanHistory(
   rpc: Rpc,
+  readPage: ReadPage,
   spans: readonly HistorySpan[],
   enough: () => boolean,
 ): Promise<AccountHistory[]> {
   const end = Math.max(...spans.map(({ through }) => through));
-  let { start, page } = await firstPage(rpc, Math.min(...spans.map(({ after }) => after)) + 1);
+  let { start, page } = await firstPage(rpc, readPage, Math.min(...spans.map(({ after }) => after)) + 1);
   const histories = spans.map((span): AccountHistory => ({ ...span, oldestLedger: start, transactions: [] }));
   const sieve = sieveFor(histories);
   let reached = start - 1;
-  for (let pages = 1; page; pages += 1) {
-    for (const transaction of page.transactions ?? []) {
-      for (const { address, after, transactions } of sieve(transaction))
-        if (transaction.ledger > after) transactions.push(toAccountTransaction(transaction, address));
+  for (let read = 0; page; page = await readPage({ cursor: page.cursor }, record)) {
+    for (const transaction of page.transactions) {
+      for (const { address, after, transactions } of sieve(transaction)) {
+        const found = transaction.ledger > after && toAccountTransaction(transaction, address);
+        if (found) transactions.push(found);
+      }
     }
-    const last = page.transactions?.[PAGE_SIZE - 1];
+    read += page.transactions.length;
+    const last = page.full && page.transactions.at(-1);
     reached = Math.max(reached, last ? last.ledger - 1 : page.latestLedger);
-    if (!last || reached >= end || pages >= MAX_PAGES || (enough() && reached >= start)) break;
-    const pagination = { cursor: page.cursor, limit: PAGE_SIZE };
-    page = await rpc.attempt('getTransactions', { pagination }, pageResult, OUT_OF_RANGE);
+    if (!last || reached >= end || read >= MAX_TRANSACTIONS || (enough() && reached >= start)) break;
   }
   return histories.map((history) => {
     const through = Math.max(history.after, Math.min(history.through, reached));

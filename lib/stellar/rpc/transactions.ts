@@ -3,11 +3,11 @@ import { integer, transactionHash } from '../endpoint.ts';
 import { summarizeEnvelope } from '../envelope.ts';
 import type { LedgerTransaction, Lookup } from '../ledger.ts';
 import { resultCode, summarizeResult } from '../result.ts';
-import { INVALID_REQUEST, type Rpc } from './json-rpc.ts';
+import type { Rpc } from './json-rpc.ts';
+import type { Page, Place, ReadPage } from './pages.ts';
 
-const PAGE_SIZE = 200;
 /** Enough for a full ledger of classic and contract transactions. */
-const MAX_PAGES = 20;
+const MAX_TRANSACTIONS = 4000;
 
 export const applied = z.object({
   status: z.enum(['SUCCESS', 'FAILED']),
@@ -27,7 +27,6 @@ const notFound = z.object({
 });
 
 const lookupResult = z.discriminatedUnion('status', [applied, notFound]);
-const pageResult = z.object({ transactions: z.array(applied).nullable(), cursor: z.string() });
 
 /**
  * The server looks the hash up first and reads its range afterwards, so a node that is catching up
@@ -47,16 +46,15 @@ export async function findTransaction(rpc: Rpc, hash: string): Promise<Lookup> {
 }
 
 export async function findSequenceInLedger(
-  rpc: Rpc,
+  readPage: ReadPage,
   source: string,
   sequence: bigint,
   ledger: number,
 ): Promise<LedgerTransaction | null> {
-  let params: object = { startLedger: ledger, pagination: { limit: PAGE_SIZE } };
-  for (let pages = 0; pages < MAX_PAGES; pages += 1) {
-    // A ledger outside the node's history is an invalid request.
-    const page = await rpc.attempt('getTransactions', params, pageResult, [INVALID_REQUEST]);
-    const inLedger = page?.transactions?.filter((transaction) => transaction.ledger === ledger) ?? [];
+  let place: Place = { startLedger: ledger };
+  for (let read = 0; read < MAX_TRANSACTIONS;) {
+    const page: Page<Applied> | null = await readPage(place, applied);
+    const inLedger = page?.transactions.filter((transaction) => transaction.ledger === ledger) ?? [];
     const taker = inLedger.find(({ envelopeXdr, resultXdr }) => {
       const envelope = summarizeEnvelope(envelopeXdr);
       return (
@@ -66,8 +64,9 @@ export async function findSequenceInLedger(
       );
     });
     if (taker) return toTransaction(taker);
-    if (!page || inLedger.length < PAGE_SIZE) break;
-    params = { pagination: { cursor: page.cursor, limit: PAGE_SIZE } };
+    if (!page?.full || inLedger.length < page.transactions.length) break;
+    read += inLedger.length;
+    place = { cursor: page.cursor };
   }
   return null;
 }
@@ -81,8 +80,9 @@ export function toTransaction({
   resultXdr,
 }: Applied): LedgerTransaction {
   const result = summarizeResult(resultXdr);
-  const feeBump = result?.innerHash ? summarizeEnvelope(envelopeXdr) : null;
-  const paidByAnother = feeBump !== null && feeBump.feeSource !== feeBump.source;
+  const feeBump = result?.innerHash ? summarizeEnvelope(envelopeXdr) : undefined;
+  // Only a kind of account or envelope that Purser never uses makes a fee bump unreadable.
+  const paidByAnother = feeBump === null || feeBump?.feeSource !== feeBump?.source;
   return {
     hash: result?.innerHash ?? txHash,
     ledger,

@@ -1,37 +1,26 @@
 import { Address, xdr } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
 import { UNSTORABLE_CHARACTER } from '../../intent/patterns.ts';
+import { decodeExactly, decodeKnown } from '../decode.ts';
 import { type EndpointOptions, int64, integer } from '../endpoint.ts';
-import type { FeeStats } from '../ledger.ts';
+import { type FeeStats, LedgerUnavailableError } from '../ledger.ts';
 import { rpcEntries } from '../rpc/entries.ts';
-import { openRpc } from '../rpc/json-rpc.ts';
+import { INTERNAL_ERROR, openRpc } from '../rpc/json-rpc.ts';
 import type { ContractRun, NonceState, Soroban } from './soroban.ts';
 import { unsignedCall } from './transaction.ts';
 
 const MAX_ERROR_LENGTH = 200;
 
-const decoded = <Value>(decode: (base64: string) => Value): z.ZodType<Value, string> =>
-  z.string().transform((text, context) => {
-    try {
-      return decode(text);
-    } catch {
-      context.addIssue('cannot be decoded');
-      return z.NEVER;
-    }
-  });
+const MISSING_HOST =
+  'The sandbox cannot run contracts until its Soroban host is built. Install Rust, and run `cargo build` in contracts/.';
 
 const simulationResult = z.union([
   z.object({ latestLedger: integer, error: z.string().min(1) }),
   z.object({
     latestLedger: integer,
-    transactionData: decoded((text) => xdr.SorobanTransactionData.fromXdr(text, 'base64')),
+    transactionData: z.string(),
     restorePreamble: z.unknown().optional(),
-    results: z.tuple([
-      z.object({
-        auth: z.array(decoded((text) => xdr.SorobanAuthorizationEntry.fromXdr(text, 'base64'))).nullish(),
-        xdr: decoded((text) => xdr.ScVal.fromXdr(text, 'base64')),
-      }),
-    ]),
+    results: z.tuple([z.object({ auth: z.array(z.string()).nullish(), xdr: z.string() })]),
   }),
 ]);
 
@@ -39,6 +28,8 @@ const entriesResult = z.object({
   latestLedger: integer,
   entries: z.array(z.object({ key: z.string(), lastModifiedLedgerSeq: integer })).nullable(),
 });
+
+const versionResult = z.object({ captiveCoreVersion: z.string().optional() });
 
 const feeStatsResult = z.object({ sorobanInclusionFee: z.object({ p90: int64 }) });
 
@@ -52,14 +43,33 @@ function summarise(error: string): string {
 /** Sends nothing until the first call. */
 export function connectSoroban(url: string, options: EndpointOptions): Soroban {
   const rpc = openRpc(url, options);
+
+  async function missingHost(): Promise<string | null> {
+    try {
+      const { captiveCoreVersion } = await rpc.call('getVersionInfo', undefined, versionResult);
+      return captiveCoreVersion === 'purser-sandbox without purser-host' ? MISSING_HOST : null;
+    } catch (error) {
+      if (error instanceof LedgerUnavailableError) return null;
+      throw error;
+    }
+  }
+
   return {
+    missingHost,
+
     async simulate(call, source, auth): Promise<ContractRun> {
       const params = {
         transaction: unsignedCall(call, source, auth ?? []),
         // A call that asks for the agent's signature only further down must be seen, not fail unexplained.
         authMode: auth ? 'enforce' : 'record_allow_nonroot',
       };
-      const run = await rpc.call('simulateTransaction', params, simulationResult);
+      const run = await rpc.attempt('simulateTransaction', params, simulationResult, [INTERNAL_ERROR]);
+      if (!run) {
+        const missing = await missingHost();
+        throw missing
+          ? new LedgerUnavailableError(missing)
+          : rpc.unavailable(`answered simulateTransaction with error ${INTERNAL_ERROR}`);
+      }
       const ledger = run.latestLedger;
       if ('error' in run) {
         // RPC reports its own troubles, such as a full queue, in the same field as the call's.
@@ -69,8 +79,24 @@ export function connectSoroban(url: string, options: EndpointOptions): Soroban {
       }
       if (run.restorePreamble)
         return { ledger, ok: false, error: 'It needs archived entries to be restored first.' };
-      const [result] = run.results;
-      return { ledger, ok: true, auth: result.auth ?? [], data: run.transactionData, result: result.xdr };
+      const [{ auth: recorded, xdr: returned }] = run.results;
+      // These two go into what is signed, so every byte must be understood. What the call returns does not.
+      const data = decodeExactly(xdr.SorobanTransactionData, run.transactionData);
+      const entries = (recorded ?? []).map((entry) => decodeExactly(xdr.SorobanAuthorizationEntry, entry));
+      if (!data || !entries.every((entry) => entry !== null))
+        return {
+          ledger,
+          ok: false,
+          error: 'It needs an address or a value of a kind that this build cannot sign.',
+        };
+      const result = decodeKnown(xdr.ScVal, returned);
+      return {
+        ledger,
+        ok: true,
+        auth: entries,
+        data,
+        result: result && !result.stoppedAt ? result.value : xdr.ScVal.scvVoid(),
+      };
     },
 
     async fees(): Promise<FeeStats> {

@@ -12,6 +12,8 @@ export interface Soroban {
   /** Archived entries are found too. */
   entries: ReadEntries;
   nonce(address: string, nonce: bigint): Promise<NonceState>;
+  /** Set if the server is a sandbox that cannot run contracts. It says what to do. */
+  missingHost(): Promise<string | null>;
 }
 
 export type ContractRun = { ledger: number } & (

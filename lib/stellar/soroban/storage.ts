@@ -78,3 +78,14 @@ export async function readHoldings(
   const { values } = await readStored(soroban, keys, balanceSchema);
   return values.map((balance) => balance ?? { amount: 0n, authorized: true });
 }
+
+/** The fewest ledgers for which the network keeps a temporary entry, such as a used nonce. Null if it does not say. */
+export async function readMinTemporaryTtl(soroban: Soroban): Promise<number | null> {
+  const key = xdr.LedgerKey.configSetting(
+    new xdr.LedgerKeyConfigSetting({ configSettingId: xdr.ConfigSettingId.configSettingStateArchival }),
+  ).toXdr('base64');
+  const entry = (await soroban.entries([key])).found.get(key);
+  return entry?.type === 'configSetting' && entry.value.type === 'configSettingStateArchival'
+    ? entry.value.value.minTemporaryTtl
+    : null;
+}
