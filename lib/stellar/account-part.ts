@@ -1,6 +1,6 @@
 import { Address, encodeMuxedAccountToAddress, StrKey, xdr } from '@stellar/stellar-sdk/base';
 import type { Memo } from '../intent/memo.ts';
-import { type EnvelopeSummary, summarizeEnvelope } from './envelope.ts';
+import { type EnvelopeSummary, noncesInFootprint, summarizeEnvelope } from './envelope.ts';
 import type { AccountTransaction, BalanceChange } from './ledger.ts';
 
 export type Operation = EnvelopeSummary['operations'][number];
@@ -14,11 +14,7 @@ export interface RawChange {
 
 export type AccountPart = Pick<AccountTransaction, 'memo' | 'changes' | 'signed' | 'nonces' | 'contractId'>;
 
-function memoOf(envelopeXdr: string): Memo | null {
-  const envelope = xdr.TransactionEnvelope.fromXdr(envelopeXdr, 'base64');
-  const { memo } = (
-    envelope.type === 'envelopeTypeTxFeeBump' ? envelope.feeBump.tx.innerTx.v1 : envelope.value
-  ).tx;
+function memoOf({ memo }: EnvelopeSummary): Memo | null {
   if (memo.type === 'memoNone') return null;
   if (memo.type === 'memoId') return { type: 'id', value: String(memo.id) };
   // Anyone may send any bytes, and Postgres cannot store a zero.
@@ -102,11 +98,14 @@ export function accountPart(
 ): AccountPart {
   const envelope = summarizeEnvelope(envelopeXdr);
   const operations = envelope?.operations ?? [];
+  const named = envelope?.whole
+    ? operations.flatMap((operation) => noncesOf(operation, address))
+    : noncesInFootprint(envelopeXdr, address);
   // Nobody has checked the auth entries of a transaction that failed.
-  const nonces = successful ? operations.flatMap((operation) => noncesOf(operation, address)) : [];
+  const nonces = successful ? named : [];
   const call = operations[0] && callOf(operations[0]);
   return {
-    memo: envelope && memoOf(envelopeXdr),
+    memo: envelope && memoOf(envelope),
     changes: netChanges(changesOf(operations), operations, address),
     signed:
       envelope?.source === address ||
