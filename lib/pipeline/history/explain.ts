@@ -1,4 +1,4 @@
-import { and, eq, gte, isNull, lte, or, sql } from 'drizzle-orm';
+import { and, eq, gte, isNull, lte, or, type SQL, sql } from 'drizzle-orm';
 import { greatest, least } from '../../intent/amount.ts';
 import { XLM } from '../../intent/asset.ts';
 import { outflowsOf } from '../../intent/outflow.ts';
@@ -15,12 +15,17 @@ const ENTRY_SECONDS = 600;
 /** The most that our own envelopes and auth entries can have taken during a gap. */
 async function ownDuringGap({ tx, agent }: Books, gap: Movement): Promise<Debits[]> {
   const since = gap.gapSince ?? gap.closedAt;
+  // Ledgers can share a second, so times alone would let one payment explain two gaps.
+  const inNoEarlierGap = (table: typeof envelopes | typeof authorisations): SQL =>
+    sql`not exists (select from movements as earlier where earlier.agent_id = ${agent.id} and earlier.hash is null
+      and earlier.ledger >= ${table}.ledger and earlier.ledger < ${gap.ledger})`;
   const unseen = await tx
     .select()
     .from(envelopes)
     .where(
       and(
         eq(envelopes.agentId, agent.id),
+        inNoEarlierGap(envelopes),
         or(isNull(envelopes.outcome), and(lte(envelopes.ledger, gap.ledger), gte(envelopes.closedAt, since))),
         sql`not exists (select from movements where agent_id = ${agent.id} and ledger = envelopes.ledger and hash = envelopes.hash)`,
       ),
@@ -30,6 +35,7 @@ async function ownDuringGap({ tx, agent }: Books, gap: Movement): Promise<Debits
     .from(authorisations)
     .where(
       sql`agent_id = ${agent.id} and outcome is distinct from 'expired' and built_at_ledger <= ${gap.ledger}
+        and ${inNoEarlierGap(authorisations)}
         and created_at >= ${addSeconds(since, -ENTRY_SECONDS).toISOString()}
         and intent_id not in (select intent_id from movements where agent_id = ${agent.id} and intent_id is not null)`,
     );
