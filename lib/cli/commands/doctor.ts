@@ -31,8 +31,14 @@ function finding(
 
 function ledgerFinding({ ledger, network }: Status): Finding {
   const cure = 'Check HORIZON_URL or STELLAR_RPC_URL.';
-  if ('error' in ledger)
-    return { check: 'ledger', result: 'failed', detail: `${ledger.error.message} ${cure}` };
+  if ('error' in ledger) {
+    const { code, message } = ledger.error;
+    return {
+      check: 'ledger',
+      result: 'failed',
+      detail: code === 'network_reset' ? message : `${message} ${cure}`,
+    };
+  }
   if (ledger.passphrase !== network)
     return finding('ledger', `it serves another network, ${ledger.passphrase}`, true, cure);
   return finding(
@@ -41,6 +47,18 @@ function ledgerFinding({ ledger, network }: Status): Finding {
     ledger.lagSeconds > MAX_LAG_SECONDS,
     cure,
   );
+}
+
+function protocolFindings({ ledger, knownProtocolVersion: known }: Status): Finding[] {
+  if ('error' in ledger) return [];
+  const isNewer = ledger.protocolVersion > known;
+  const fact = `the network runs ${ledger.protocolVersion}${isNewer ? `, which is newer than this build’s ${known}` : ''}`;
+  const cure = 'Payments go on, but contract calls and statements may miss what is new. Upgrade Purser.';
+  return [finding('protocol', fact, isNewer, cure, 'warning')];
+}
+
+function contractFindings({ contractsError }: Status): Finding[] {
+  return contractsError ? [{ check: 'contracts', result: 'warning', detail: contractsError.message }] : [];
 }
 
 function recoveryFinding({ recovery: { address, agentsWithout, channelsWithout } }: Status): Finding {
@@ -62,6 +80,8 @@ function statusFindings(status: Status): Finding[] {
   } = status;
   return [
     ledgerFinding(status),
+    ...protocolFindings(status),
+    ...contractFindings(status),
     finding(
       'kill switch',
       status.killSwitch ? 'engaged' : 'released',
@@ -140,6 +160,7 @@ async function examine({ client, credentials: { url, apiKey, source } }: Session
     return [...findings, ...statusFindings(await client.operator.status())];
   } catch (error) {
     if (!(error instanceof PurserError)) throw error;
+    if (error instanceof ApiError && error.code === 'network_reset') check = 'ledger';
     const status = error instanceof ApiError ? error.status : 0;
     if (check === 'deployment' && status === 403)
       return [...findings, { check, result: 'skipped', detail: 'The other checks need the operator’s key.' }];
