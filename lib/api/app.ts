@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Hono, MiddlewareHandler } from 'hono';
 import { Refusal } from '../intent/refusal.ts';
+import { refuseAfterReset } from '../pipeline/operator/network-reset.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { Logger } from '../platform/log.ts';
 import type { AccessSettings } from '../settings/access.ts';
@@ -44,9 +45,10 @@ export function createApi(services: Services, access: AccessSettings): Hono<ApiE
   if (access.devOwnerId !== null) app.use(loopbackOnly);
 
   app.get('/health', async (c) => {
-    await readDeployment(services.db.sql).catch(() => {
+    const deployment = await readDeployment(services.db.sql).catch(() => {
       throw new Refusal(503, 'database_unavailable', 'The database does not answer.');
     });
+    refuseAfterReset(deployment);
     return c.json({ status: 'ok' });
   });
   mountRoutes(app, doors, intentRoutes);

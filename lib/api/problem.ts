@@ -16,7 +16,7 @@ export const problemSchema = z.object({
 
 /** Null for an error that nobody expected, whose text must not leave the server. */
 export function asRefusal(error: unknown): Refusal | null {
-  if (error instanceof LedgerUnavailableError) return new Refusal(503, 'ledger_unavailable', error.message);
+  if (error instanceof LedgerUnavailableError) return new Refusal(503, error.code, error.message);
   return error instanceof Refusal ? error : null;
 }
 

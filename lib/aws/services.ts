@@ -1,3 +1,4 @@
+import { guardAgainstReset } from '../pipeline/operator/network-reset.ts';
 import type { Services } from '../pipeline/services.ts';
 import { systemRuntime as runtime } from '../platform/runtime.ts';
 import type { NetworkSettings } from '../settings/network.ts';
@@ -23,10 +24,11 @@ export async function connectServices(
     readNetwork(env, readSecret),
     readLogin(readSecret, required(env, 'DATABASE_SECRET_ID')),
   ]);
-  const ledger = checkedLedger(network);
+  const db = openPostgres(hangingUpOnSilence(connectionTo(env, login)), log);
+  const ledger = guardAgainstReset(checkedLedger(network), db, network.passphrase);
   const services: Services = {
     config: readPipelineConfig(env, network),
-    db: openPostgres(hangingUpOnSilence(connectionTo(env, login)), log),
+    db,
     ledger,
     soroban: checkedSoroban(network),
     watch: watchLedger(ledger, runtime, network.pollMs),

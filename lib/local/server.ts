@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getRequestListener } from '@hono/node-server';
+import { guardAgainstReset } from '../pipeline/operator/network-reset.ts';
 import { preloadPipeline } from '../pipeline/pipeline.ts';
 import type { Services } from '../pipeline/services.ts';
 import { sweep } from '../pipeline/sweeper.ts';
@@ -103,7 +104,7 @@ async function start(
   const friendbotUrl = network.friendbotUrl ?? `${sandbox?.url}/friendbot`;
   const functions = await wireFunctions(settings, {
     db,
-    ledger,
+    ledger: guardAgainstReset(ledger, db, network.passphrase),
     soroban,
     friendbotUrl,
     runtime,

@@ -146,8 +146,7 @@ async function commit(
   if (!cleared) return null;
 
   const putAside = (why: Failure): Promise<null> => retryLater(change, intent, why).then(() => null);
-  if (snapshot instanceof LedgerUnavailableError)
-    return putAside(failure('ledger_unavailable', snapshot.message));
+  if (snapshot instanceof LedgerUnavailableError) return putAside(failure(snapshot.code, snapshot.message));
   if (books.now > addSeconds(claimed.at, MAX_SNAPSHOT_AGE_SECONDS)) return putAside(LAGGING);
   const signing = cleared.next === 'envelope' || cleared.next === 'entry';
   if (signing && !claimed.sending)

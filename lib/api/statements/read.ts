@@ -4,6 +4,7 @@ import { XLM } from '../../intent/asset.ts';
 import type { Failure } from '../../intent/record.ts';
 import { Refusal } from '../../intent/refusal.ts';
 import { catchUp } from '../../pipeline/history/movements.ts';
+import { refuseAfterReset } from '../../pipeline/operator/network-reset.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { dayOf } from '../../store/budget.ts';
 import type { Sql } from '../../store/database.ts';
@@ -145,6 +146,7 @@ export async function readStatements(
   );
   if (behind.length > 0)
     await catchUp(services, async () => behind.slice(0, await ledger.historyAllowance()), CATCH_UP_SECONDS);
+  refuseAfterReset(await readDeployment(db.sql), period.to);
 
   const statements: Statement[] = [];
   let room = MAX_TRANSACTIONS;

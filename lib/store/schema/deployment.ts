@@ -1,6 +1,11 @@
 import { sql } from 'drizzle-orm';
-import { boolean, check, pgTable, text } from 'drizzle-orm/pg-core';
+import { boolean, check, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
 import { instant, whole } from './columns.ts';
+
+export interface KnownLedger {
+  sequence: number;
+  closeTime: number;
+}
 
 /** Exactly one row. */
 export const deployment = pgTable(
@@ -8,6 +13,9 @@ export const deployment = pgTable(
   {
     single: boolean().primaryKey().default(true),
     network: text(),
+    /** A recent ledger of a test network. A server without it has been reset. */
+    knownLedger: jsonb().$type<KnownLedger>(),
+    networkReset: boolean().notNull().default(false),
     killSwitch: boolean().notNull().default(false),
     killSwitchReason: text(),
     /** While set, no new envelope is built, and nothing is denied for it. */
