@@ -6,8 +6,10 @@ import { measureHealth } from '../../pipeline/operator/health.ts';
 import { readHold, setHold } from '../../pipeline/operator/hold.ts';
 import { setKillSwitch } from '../../pipeline/operator/kill-switch.ts';
 import { readRecoveryCover } from '../../pipeline/agents/recovery.ts';
+import { readContractsError } from '../../pipeline/operator/contracts.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { LedgerUnavailableError } from '../../stellar/ledger.ts';
+import { KNOWN_PROTOCOL } from '../../stellar/networks.ts';
 import { activityRecordSchema, DEPLOYMENT_CHAIN } from '../../store/chain.ts';
 import { readDeployment } from '../../store/deployment.ts';
 import { listActivity, listIntents } from '../../store/lists.ts';
@@ -42,6 +44,8 @@ const ledgerStatusSchema = z.union([
 export const statusViewSchema = z.object({
   network: z.string(),
   ledger: ledgerStatusSchema,
+  knownProtocolVersion: z.int().describe('The newest protocol that this build reads in full.'),
+  contractsError: failureSchema.nullable().describe('Set if the sandbox cannot run contracts.'),
   killSwitch: z.boolean(),
   hold: holdViewSchema,
   channelKey: z.string().nullable(),
@@ -71,7 +75,7 @@ async function ledgerStatus({ ledger }: Services, now: Date): Promise<StatusView
     };
   } catch (error) {
     if (!(error instanceof LedgerUnavailableError)) throw error;
-    return { error: { code: 'ledger_unavailable', message: error.message } };
+    return { error: { code: error.code, message: error.message } };
   }
 }
 
@@ -154,6 +158,8 @@ export const operatorRoutes: Route[] = [
       return c.json({
         network,
         ledger: await ledgerStatus(services, now),
+        knownProtocolVersion: KNOWN_PROTOCOL,
+        contractsError: await readContractsError(services),
         killSwitch,
         hold: await readHold(services),
         channelKey,

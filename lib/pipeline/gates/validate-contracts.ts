@@ -17,6 +17,7 @@ import type { Soroban } from '../../stellar/soroban/soroban.ts';
 import { fromInvocation } from '../../stellar/soroban/values.ts';
 import { findAgent, personSigns, statusOf } from '../../store/agents.ts';
 import { readPolicy } from '../../store/policies.ts';
+import { refuseWithoutHost } from '../operator/contracts.ts';
 import { sorobanFor } from '../rpc.ts';
 import type { Services } from '../services.ts';
 import { invalid } from './validate.ts';
@@ -87,6 +88,7 @@ export async function resolveOnChain(
 ): Promise<ContractCallIntent | X402Intent> {
   const { db, config } = services;
   const soroban = sorobanFor(services);
+  await refuseWithoutHost(services);
   const agent = await findAgent(db.sql, agentId);
   if (!agent) throw notFound('agent');
   const policy = await readPolicy(db.sql, agent);
