@@ -49,7 +49,8 @@ export function readLocalSettings(env: Environment): LocalSettings {
     port: readSetting(env, 'PORT', wholeNumber(0, 65_535).default(8787)),
     dataDir: resolve(readSetting(env, 'PURSER_DATA_DIR', z.string().default('.purser'))),
     databaseUrl: readSetting(env, 'DATABASE_URL', databaseUrlSchema.optional()),
-    sweepSeconds: readSweepSeconds(env),
+    // Each sweep may read 30 accounts, and a public Horizon allows 60 requests a minute.
+    sweepSeconds: readSweepSeconds(env, network.horizonUrl && network.name !== 'sandbox' ? 60 : 5),
     sandboxCloseMs: readSetting(env, 'SANDBOX_CLOSE_MS', wholeNumber(10, 30_000).default(1000)),
     access,
     network,

@@ -14,8 +14,8 @@ const maxFeeSchema = amountSchema
   .transform(toStroops)
   .refine((stroops) => stroops >= 100n && stroops < 2n ** 32n, 'must be from 0.00001 to 429 XLM');
 
-export const readSweepSeconds = (env: Environment): number =>
-  readSetting(env, 'SWEEP_SECONDS', seconds(0.05, 3600).default(5));
+export const readSweepSeconds = (env: Environment, byDefault = 5): number =>
+  readSetting(env, 'SWEEP_SECONDS', seconds(0.05, 3600).default(byDefault));
 
 export function readPipelineConfig(env: Environment, network: NetworkSettings): PipelineConfig {
   const pins = readPins(env);
