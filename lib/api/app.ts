@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Hono, MiddlewareHandler } from 'hono';
+import { refuseAfterReset } from '../pipeline/operator/network-reset.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { Logger } from '../platform/log.ts';
 import type { AccessSettings } from '../settings/access.ts';
@@ -46,9 +47,10 @@ export function createApi(services: Services, access: AccessSettings): Hono<ApiE
 
   app.get('/health', async (c) => {
     assertKnownQuery(c);
-    await readDeployment(services.db.sql).catch(() => {
+    const deployment = await readDeployment(services.db.sql).catch(() => {
       throw databaseUnavailable();
     });
+    refuseAfterReset(deployment);
     return c.json({ status: 'ok' });
   });
   mountRoutes(app, doors, intentRoutes);

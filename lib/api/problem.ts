@@ -32,7 +32,7 @@ export function asRefusal(error: unknown, log?: Logger): Refusal | null {
     log?.warn('database_unavailable', { error: describeError(error) });
     return databaseUnavailable();
   }
-  if (error instanceof LedgerUnavailableError) return new Refusal(503, 'ledger_unavailable', error.message);
+  if (error instanceof LedgerUnavailableError) return new Refusal(503, error.code, error.message);
   return error instanceof Refusal ? error : null;
 }
 

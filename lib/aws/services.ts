@@ -1,3 +1,4 @@
+import { guardAgainstReset } from '../pipeline/operator/network-reset.ts';
 import type { Services } from '../pipeline/services.ts';
 import { loadEncryptionKey } from '../platform/encryption.ts';
 import { systemRuntime as runtime } from '../platform/runtime.ts';
@@ -25,12 +26,13 @@ export async function connectServices(
     readNetwork(env, readSecret),
     readLogin(readSecret, required(env, 'DATABASE_SECRET_ID')),
   ]);
-  const ledger = checkedLedger(network);
   const readKey = async (): Promise<string> =>
     (await readSecret(required(env, 'ENCRYPTION_KEY_SECRET_ID'))).key ?? '';
+  const db = openPostgres(hangingUpOnSilence(connectionTo(env, login)), log);
+  const ledger = guardAgainstReset(checkedLedger(network), db, network.passphrase);
   const services: Services = {
     config: readPipelineConfig(env, network),
-    db: openPostgres(hangingUpOnSilence(connectionTo(env, login)), log),
+    db,
     ledger,
     soroban: checkedSoroban(network),
     watch: watchLedger(ledger, runtime, network.pollMs),

@@ -2,7 +2,7 @@ import { Address, encodeMuxedAccountToAddress, SignerKey, StrKey, xdr } from '@s
 import { isContract } from '../intent/address.ts';
 import type { Memo } from '../intent/memo.ts';
 import { tokenOf } from './assets.ts';
-import { type EnvelopeSummary, summarizeEnvelope } from './envelope.ts';
+import { type EnvelopeSummary, noncesInFootprint, summarizeEnvelope } from './envelope.ts';
 import type { AccountTransaction, BalanceChange } from './ledger.ts';
 
 export type Operation = EnvelopeSummary['operations'][number];
@@ -28,11 +28,7 @@ export type AccountPart = Pick<
   'memo' | 'changes' | 'signed' | 'asSource' | 'weights' | 'nonces' | 'contractId'
 >;
 
-function memoOf(envelopeXdr: string): Memo | null {
-  const envelope = xdr.TransactionEnvelope.fromXdr(envelopeXdr, 'base64');
-  const { memo } = (
-    envelope.type === 'envelopeTypeTxFeeBump' ? envelope.feeBump.tx.innerTx.v1 : envelope.value
-  ).tx;
+function memoOf({ memo }: EnvelopeSummary): Memo | null {
   if (memo.type === 'memoNone') return null;
   if (memo.type === 'memoId') return { type: 'id', value: String(memo.id) };
   // Anyone may send any bytes, and Postgres cannot store a zero.
@@ -188,17 +184,21 @@ export function accountPart(
 ): AccountPart {
   const envelope = summarizeEnvelope(envelopeXdr);
   const operations = envelope?.operations ?? [];
+  const named = envelope?.whole
+    ? operations.flatMap((operation) => noncesOf(operation, address))
+    : noncesInFootprint(envelopeXdr, address);
   // Nobody has checked the auth entries of a transaction that failed, and it has changed nothing.
   const applied = successful ? operations : [];
-  const nonces = applied.flatMap((operation) => noncesOf(operation, address));
+  const nonces = successful ? named : [];
   const call = operations[0] && callOf(operations[0]);
-  const events = !envelope || applied[0]?.body.type === 'invokeHostFunction' ? eventsOf() : [];
+  const events = !envelope?.whole || applied[0]?.body.type === 'invokeHostFunction' ? eventsOf() : [];
   const asSource = envelope?.source === address || operations.some(({ source }) => source === address);
   // What cannot be read must not pass for the work of a contract's owner.
   const byAgentKey =
-    isContract(address) && (!envelope || applied.some((operation) => authorisesPay(operation, address)));
+    isContract(address) &&
+    (!envelope?.whole || applied.some((operation) => authorisesPay(operation, address)));
   return {
-    memo: envelope && memoOf(envelopeXdr),
+    memo: envelope && memoOf(envelope),
     changes: isContract(address)
       ? changesOfEvents(events, address)
       : changesOfAccount(changesOf(operations), events, operations, address, network),

@@ -5,6 +5,7 @@ import type { Failure } from '../../intent/record.ts';
 import { Refusal } from '../../intent/refusal.ts';
 import { accountsOf, type Watched } from '../../pipeline/history/accounts.ts';
 import { catchUp } from '../../pipeline/history/movements.ts';
+import { refuseAfterReset } from '../../pipeline/operator/network-reset.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { dayOf } from '../../store/budget.ts';
 import type { Sql } from '../../store/database.ts';
@@ -204,6 +205,7 @@ export async function readStatements(
     ...contracts,
   ];
   if (own.length + contracts.length > 0) await catchUp(services, allowed, CATCH_UP_SECONDS);
+  refuseAfterReset(await readDeployment(db.sql), period.to);
 
   const statements: Statement[] = [];
   let room = MAX_TRANSACTIONS;

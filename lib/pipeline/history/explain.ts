@@ -1,4 +1,4 @@
-import { and, eq, gte, isNull, lte, or, sql } from 'drizzle-orm';
+import { and, eq, gte, isNull, lte, or, type SQL, sql } from 'drizzle-orm';
 import { greatest, least } from '../../intent/amount.ts';
 import { XLM } from '../../intent/asset.ts';
 import { outflowsOf } from '../../intent/outflow.ts';
@@ -22,6 +22,10 @@ async function ownDuringGap(
   gap: Movement,
 ): Promise<{ covered: Debits[]; recoveryKeys: string[] }> {
   const since = gap.gapSince ?? gap.closedAt;
+  // Ledgers can share a second, so times alone would let one payment explain two gaps.
+  const inNoEarlierGap = (table: typeof envelopes | typeof authorisations): SQL =>
+    sql`not exists (select from movements as earlier where earlier.agent_id = ${agent.id} and earlier.hash is null
+      and earlier.account = ${gap.account} and earlier.ledger >= ${table}.ledger and earlier.ledger < ${gap.ledger})`;
   const unseen = await tx
     .select({ envelope: envelopes, intent: intents.intent })
     .from(envelopes)
@@ -29,6 +33,7 @@ async function ownDuringGap(
     .where(
       and(
         eq(envelopes.agentId, agent.id),
+        inNoEarlierGap(envelopes),
         or(isNull(envelopes.outcome), and(lte(envelopes.ledger, gap.ledger), gte(envelopes.closedAt, since))),
         sql`not exists (select from movements where ${movementsOf(gap)} and ledger = envelopes.ledger and hash = envelopes.hash)`,
       ),
@@ -40,6 +45,7 @@ async function ownDuringGap(
     .where(
       sql`${authorisations.agentId} = ${agent.id} and payer = ${addressOfAccount({ agent, account: gap.account })}
         and outcome is distinct from 'expired' and built_at_ledger <= ${gap.ledger}
+        and ${inNoEarlierGap(authorisations)}
         and ${authorisations.createdAt} >= ${addSeconds(since, -ENTRY_SECONDS).toISOString()}
         and ${intents.id} not in (select intent_id from movements where agent_id = ${agent.id} and intent_id is not null)`,
     );
@@ -52,7 +58,9 @@ async function ownDuringGap(
   });
   return {
     covered: [...byEnvelopes, ...entries.map(({ intent }) => drawnBy(intent))],
-    recoveryKeys: unseen.flatMap(({ intent }) => (intent.type === 'recovery_signer' ? intent.signer : [])),
+    recoveryKeys: unseen.flatMap(({ intent }) =>
+      intent.type === 'recovery_signer' ? (intent.signer ?? []) : [],
+    ),
   };
 }
 

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { XLM } from '../../intent/asset.ts';
 import { accountPart, concernsAccount, type TokenEvent } from '../account-part.ts';
 import { type Endpoint, integer } from '../endpoint.ts';
-import { summarizeEnvelope } from '../envelope.ts';
+import { type EnvelopeSummary, summarizeEnvelope } from '../envelope.ts';
 import {
   type AccountHistory,
   type AccountTransaction,
@@ -100,10 +100,13 @@ function toAccountTransaction(
   };
 }
 
+const mayBeCall = (envelope: EnvelopeSummary | null): boolean =>
+  !envelope?.whole || envelope.operations[0]?.body.type === 'invokeHostFunction';
+
 const mayHideClawback = (record: TransactionRecord, { asSource, changes }: AccountTransaction): boolean =>
   !asSource &&
   changes.some(({ asset, amount, cause }) => asset !== XLM && amount < 0n && !cause) &&
-  summarizeEnvelope(record.envelope_xdr)?.operations[0]?.body.type === 'invokeHostFunction';
+  mayBeCall(summarizeEnvelope(record.envelope_xdr));
 
 async function readSpan(
   horizon: Endpoint,

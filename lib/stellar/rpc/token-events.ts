@@ -10,6 +10,7 @@ import { isAccountId } from '../../intent/address.ts';
 import { assetSchema, splitAsset, XLM } from '../../intent/asset.ts';
 import type { TokenEvent } from '../account-part.ts';
 import { tokenOf } from '../assets.ts';
+import { decodeKnown } from '../decode.ts';
 
 const assetTopic = z
   .string()
@@ -45,10 +46,11 @@ function readEvent({ contractId, body }: xdr.ContractEvent, network: string): To
   return { asset, amount: data.amount, from, to: muxed, clawback: kind === 'clawback' };
 }
 
-/** What the assets' own contracts say that a contract call moved. */
-export function tokenEventsInMeta(metaXdr: string, network: string): TokenEvent[] {
-  if (!xdr.TransactionMeta.validateXdr(metaXdr, 'base64')) return [];
-  const meta = xdr.TransactionMeta.fromXdr(metaXdr, 'base64');
+/** What the assets' own contracts say that a contract call moved. Null if that cannot be read. */
+export function tokenEventsInMeta(metaXdr: string, network: string): TokenEvent[] | null {
+  const decoded = decodeKnown(xdr.TransactionMeta, metaXdr);
+  if (!decoded || decoded.stoppedAt) return null;
+  const meta = decoded.value;
   const events = meta.type === 'v4' ? meta.value.operations.flatMap((operation) => operation.events) : [];
   return events.flatMap((event) => {
     try {
