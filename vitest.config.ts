@@ -11,6 +11,7 @@ Map.groupBy ??= (items, keyOf) => {
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    globalSetup: 'test/support/global-setup.ts',
     testTimeout: 60_000,
     hookTimeout: 120_000,
     // Much of the suite waits for ledgers, so even a small machine can run several files at once.

@@ -12,7 +12,7 @@ let clock, purser;
 beforeAll(async () => {
   clock = takeClock();
   clock.skip(Date.UTC(YEAR, 11, 10, 12) - Date.now());
-  purser = await startPurser();
+  purser = await startPurser({ pglite: true });
 });
 afterAll(async () => {
   await purser.stop();

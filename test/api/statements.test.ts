@@ -34,7 +34,13 @@ describe.each([
     async () => {
       const clock = takeClock();
       clock.skip(Date.parse(`${dayOf(0)}T12:00:00Z`) - Date.now());
-      const purser = await startPurser({ ledger, faults: true, closeMs: 25, env: { CHANNEL_ACCOUNTS: '1' } });
+      const purser = await startPurser({
+        pglite: true,
+        ledger,
+        faults: true,
+        closeMs: 25,
+        env: { CHANNEL_ACCOUNTS: '1' },
+      });
       try {
         const { others, sandbox, proxy } = purser;
         const usd = others.issuer();
@@ -120,7 +126,7 @@ describe('a statement', () => {
   const REFERENCE = '=1+1<b>';
   let purser, agent, other;
   beforeAll(async () => {
-    purser = await startPurser();
+    purser = await startPurser({ pglite: true });
     [agent, other] = [await purser.agent(), await purser.agent()];
     const waiting = (await agent.pay('60', { reference: REFERENCE })).body;
     await approve(await agent.approver('carol'), waiting);

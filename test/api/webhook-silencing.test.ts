@@ -11,7 +11,10 @@ let purser, owner, agent, clock, db;
 // Each test makes its own sweeps.
 beforeAll(async () => {
   clock = takeClock();
-  purser = await startPurser({ env: { API_KEYS: '', POLICY_DELAY_SECONDS: '3600', SWEEP_SECONDS: '3600' } });
+  purser = await startPurser({
+    pglite: true,
+    env: { API_KEYS: '', POLICY_DELAY_SECONDS: '3600', SWEEP_SECONDS: '3600' },
+  });
   owner = purser.anonymous;
   db = purser.services.db.sql;
   agent = await createTestAgent({ ...purser, owner });

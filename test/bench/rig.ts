@@ -11,7 +11,7 @@ import { buildSync } from 'esbuild';
 import { BUILD_OPTIONS } from '../../infra/bundle.ts';
 import { toStroops } from '../../lib/intent/amount.ts';
 import { caller, newKey } from '../support/http.ts';
-import { query, startPostgres } from '../support/postgres.ts';
+import { query, startServer } from '../support/postgres.ts';
 import { spawnPurser } from '../support/process.ts';
 
 const LIMITS = { XLM: { maxTxAmount: '1', dailySpendingLimit: '1000', approvalThreshold: '1' } };
@@ -85,7 +85,7 @@ export async function withRig(
   try {
     const folder = await mkdtemp(join(tmpdir(), 'purser-bench-'));
     cleanups.push(() => rm(folder, { recursive: true }));
-    const postgres = kept(await startPostgres({ settings: { fsync: 'on' } }));
+    const postgres = kept(await startServer({ settings: { fsync: 'on' } }));
     const sandbox = spawnPurser(['ledger', '--port', '0', '--close-ms', String(closeMs)]);
     cleanups.push(() => sandbox.kill());
     const [, ledgerUrl] = await sandbox.prints(/Sandbox ledger at (\S+)\n/);

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { serveSandbox } from '../../lib/sandbox/index.ts';
 import { recordHash } from '../../lib/store/chain.ts';
 import { caller, eventually, newKey } from '../support/http.ts';
-import { freePort, missingPostgres, query, startPostgres } from '../support/postgres.ts';
+import { freePort, missingPostgres, query, startServer } from '../support/postgres.ts';
 import { spawnServer } from '../support/process.ts';
 import { createTestAgent } from '../support/purser.ts';
 import { outsiders } from '../support/stellar.ts';
@@ -33,7 +33,7 @@ test.skipIf(missingPostgres())(
   '500 payments are each made once while servers are killed and Postgres crashes',
   { timeout: 2 * PATIENCE_MS },
   async ({ onTestFinished }) => {
-    const postgres = await startPostgres();
+    const postgres = await startServer();
     onTestFinished(() => postgres.stop());
     const served = await serveSandbox({ closeMs: 250 });
     onTestFinished(() => served.stop());

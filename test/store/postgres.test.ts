@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Books } from '../../lib/store/books.ts';
 import { pinNetwork } from '../../lib/store/deployment.ts';
 import { eventually } from '../support/http.ts';
-import { missingPostgres, query, startPostgres } from '../support/postgres.ts';
+import { missingPostgres, query, startServer } from '../support/postgres.ts';
 import { startPurser } from '../support/purser.ts';
 
 describe.skipIf(missingPostgres())('Postgres', () => {
@@ -15,7 +15,7 @@ describe.skipIf(missingPostgres())('Postgres', () => {
 
   beforeAll(async () => {
     // Far from UTC, so that a day or a time read in the server's zone would show.
-    postgres = await startPostgres({ settings: { fsync: 'off', timezone: 'Pacific/Kiritimati' } });
+    postgres = await startServer({ settings: { fsync: 'off', timezone: 'Pacific/Kiritimati' } });
     url = await postgres.createDatabase();
     purser = await startPurser({ env: { DATABASE_URL: url } });
     agent = await purser.agent();

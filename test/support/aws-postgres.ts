@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { missing } from './needs.ts';
-import { missingPostgres, query, startPostgres } from './postgres.ts';
+import { missingPostgres, query, startServer } from './postgres.ts';
 
 export const missingTlsPostgres = () =>
   missingPostgres() || missing('openssl', spawnSync('openssl', ['version']).status === 0);
@@ -20,7 +20,7 @@ export async function startTlsPostgres(certifiedName = 'localhost') {
     [...request, '-addext', `subjectAltName=DNS:${certifiedName}`, '-out', caFile, '-keyout', keyFile],
     { stdio: 'ignore' },
   );
-  const server = await startPostgres({
+  const server = await startServer({
     settings: { fsync: 'off', ssl: 'on' },
     files: {
       'server.crt': readFileSync(caFile),

@@ -46,7 +46,7 @@ export async function query(url, text, values) {
 }
 
 /** A real server on a free loopback port. `settings` go to postgresql.conf, `files` into its data folder. */
-export async function startPostgres({ settings = { fsync: 'off' }, files = {} } = {}) {
+export async function startServer({ settings = { fsync: 'off' }, files = {} } = {}) {
   const root = await mkdtemp(join(tmpdir(), 'purser-postgres-'));
   await chmod(root, 0o777);
   const data = join(root, 'data');
@@ -84,6 +84,29 @@ export async function startPostgres({ settings = { fsync: 'off' }, files = {} } 
     async stop() {
       await control('stop', '-m', 'immediate');
       await rm(root, { recursive: true, force: true });
+    },
+  };
+}
+
+export const MIGRATED = 'migrated';
+
+/** A database of its own on the server that a test run shares. `url`'s is empty, unless it copies a `template`. */
+export async function startPostgres({ template = 'template1' } = {}) {
+  const shared = process.env.SHARED_POSTGRES_URL;
+  if (!shared) return startServer();
+  const names = [];
+  async function createDatabase() {
+    const name = `test_${randomBytes(6).toString('hex')}`;
+    await query(shared, `create database ${name} template ${template}`);
+    names.push(name);
+    return new URL(name, shared).href;
+  }
+  return {
+    port: Number(new URL(shared).port),
+    url: await createDatabase(),
+    createDatabase,
+    async stop() {
+      for (const name of names) await query(shared, `drop database if exists ${name} with (force)`);
     },
   };
 }

@@ -9,6 +9,7 @@ import { createLogger } from '../../lib/platform/log.ts';
 import { serveSandbox } from '../../lib/sandbox/index.ts';
 import { startFaultProxy } from './fault-proxy.ts';
 import { caller, eventually, newKey } from './http.ts';
+import { MIGRATED, startPostgres } from './postgres.ts';
 import { outsiders } from './stellar.ts';
 
 const CACHE = fileURLToPath(new URL('../../node_modules/.cache/purser', import.meta.url));
@@ -88,20 +89,24 @@ export const approve = (who, { approvalId, intentHash }) =>
   who.post(`/v1/approvals/${approvalId}/approve`, { intentHash });
 
 /**
- * The real `purser dev` wiring in this process, on PGlite unless `env` gives a DATABASE_URL, against a
- * fast sandbox. With `faults`, the ledger is reached through `proxy`. Start one for each test file.
+ * The real `purser dev` wiring in this process, against a fast sandbox. It runs on Postgres where there is one,
+ * and else on PGlite, which `pglite` asks for: only its clock follows `takeClock`. With `faults`, the ledger is reached through `proxy`. Start one for each test file.
  */
 export async function startPurser({
   env = {},
   ledger = 'horizon',
   faults = false,
+  pglite = false,
   closeMs = 50,
   sandboxOptions = {},
 } = {}) {
   const served = await serveSandbox({ port: 0, closeMs, ...sandboxOptions });
   const direct = ledger === 'rpc' ? `${served.url}/rpc` : served.url;
   const proxy = faults ? await startFaultProxy(direct) : null;
-  const dataDir = env.DATABASE_URL ? await mkdtemp(join(tmpdir(), 'purser-test-')) : await newDataDir();
+  const onShared = !pglite && !env.DATABASE_URL && process.env.SHARED_POSTGRES_URL;
+  const postgres = onShared ? await startPostgres({ template: MIGRATED }) : null;
+  const dataDir =
+    postgres || env.DATABASE_URL ? await mkdtemp(join(tmpdir(), 'purser-test-')) : await newDataDir();
   const others = outsiders(served, sandboxOptions.passphrase);
   const treasury = others.account();
   const keys = { owner: newKey(), stranger: newKey(), operator: newKey() };
@@ -119,6 +124,7 @@ export async function startPurser({
     SWEEP_SECONDS: '1',
     RATE_LIMIT_PER_MINUTE: '0',
     ...env,
+    ...(postgres && { DATABASE_URL: postgres.url }),
   });
   const local = await startLocalPurser(
     settings,
@@ -146,6 +152,7 @@ export async function startPurser({
       await local.stop();
       await proxy?.stop();
       await served.stop();
+      await postgres?.stop();
       await rm(dataDir, { recursive: true, force: true });
     },
   };
