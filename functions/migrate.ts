@@ -1,13 +1,13 @@
 import { fileURLToPath } from 'node:url';
 import type { CloudFormationCustomResourceEvent } from 'aws-lambda';
-import { connectionTo, readLogin } from '../lib/aws/database.ts';
-import { entry, log } from '../lib/aws/entry.ts';
-import { markAsServing, refuseWrongDatabase } from '../lib/aws/restore.ts';
-import { createSecretReader } from '../lib/aws/secrets.ts';
-import { readPassphrase, required } from '../lib/aws/settings.ts';
-import { pinNetwork } from '../lib/store/deployment.ts';
-import { openPostgres } from '../lib/store/postgres.ts';
-import { ensureRoles } from '../lib/store/roles.ts';
+import { connectionTo, readLogin } from '../lib/hosts/aws/database.ts';
+import { entry, log } from '../lib/hosts/aws/entry.ts';
+import { markAsServing, refuseWrongDatabase } from '../lib/hosts/aws/restore.ts';
+import { createSecretReader } from '../lib/hosts/aws/secrets.ts';
+import { readPassphrase, required } from '../lib/hosts/aws/settings.ts';
+import { pinNetwork } from '../lib/db/deployment.ts';
+import { openPostgres } from '../lib/db/postgres.ts';
+import { ensureRoles } from '../lib/db/roles.ts';
 
 const { env } = process;
 const readSecret = createSecretReader(env);

@@ -1,8 +1,8 @@
 import type { SQSEvent } from 'aws-lambda';
-import { handleBatch } from '../lib/aws/batch.ts';
-import { entry, log } from '../lib/aws/entry.ts';
-import { required } from '../lib/aws/settings.ts';
-import { createNotifier } from '../lib/notify/notifier.ts';
+import { handleBatch } from '../lib/hosts/aws/batch.ts';
+import { entry, log } from '../lib/hosts/aws/entry.ts';
+import { required } from '../lib/hosts/aws/settings.ts';
+import { createNotifier } from '../lib/webhooks/notifier/notifier.ts';
 import { createSqsClient, createSqsQueue } from '../lib/queue/sqs.ts';
 
 const deliver = createNotifier({

@@ -1,14 +1,14 @@
 import type { SQSEvent } from 'aws-lambda';
-import { handleBatch } from '../lib/aws/batch.ts';
-import { entry, log } from '../lib/aws/entry.ts';
-import { keptFor } from '../lib/aws/lazy.ts';
-import { queueAt } from '../lib/aws/queues.ts';
-import { createSecretReader, REWIRE_MS } from '../lib/aws/secrets.ts';
-import { connectServices } from '../lib/aws/services.ts';
-import { required } from '../lib/aws/settings.ts';
-import { createNotifyReplyHandler } from '../lib/pipeline/notices/deliveries.ts';
-import { createPlanReplyHandler } from '../lib/pipeline/sources/proposals.ts';
-import { createWorker } from '../lib/pipeline/worker.ts';
+import { handleBatch } from '../lib/hosts/aws/batch.ts';
+import { entry, log } from '../lib/hosts/aws/entry.ts';
+import { keptFor } from '../lib/hosts/aws/lazy.ts';
+import { queueAt } from '../lib/hosts/aws/queues.ts';
+import { createSecretReader, REWIRE_MS } from '../lib/hosts/aws/secrets.ts';
+import { connectServices } from '../lib/hosts/aws/services.ts';
+import { required } from '../lib/hosts/aws/settings.ts';
+import { createNotifyReplyHandler } from '../lib/webhooks/deliveries.ts';
+import { createPlanReplyHandler } from '../lib/instructions/proposals.ts';
+import { createWorker } from '../lib/hosts/worker.ts';
 import type { MessageHandler } from '../lib/queue/queue.ts';
 import { fundByFriendbot } from '../lib/stellar/friendbot.ts';
 

@@ -1,9 +1,9 @@
 import type { SQSEvent } from 'aws-lambda';
-import { handleBatch } from '../lib/aws/batch.ts';
-import { entry, log } from '../lib/aws/entry.ts';
-import { keptFor } from '../lib/aws/lazy.ts';
-import { createSecretReader, REWIRE_MS, withSecretSettings } from '../lib/aws/secrets.ts';
-import { required } from '../lib/aws/settings.ts';
+import { handleBatch } from '../lib/hosts/aws/batch.ts';
+import { entry, log } from '../lib/hosts/aws/entry.ts';
+import { keptFor } from '../lib/hosts/aws/lazy.ts';
+import { createSecretReader, REWIRE_MS, withSecretSettings } from '../lib/hosts/aws/secrets.ts';
+import { required } from '../lib/hosts/aws/settings.ts';
 import { createPlanner } from '../lib/model/planner.ts';
 import { loadProvider } from '../lib/model/providers/load.ts';
 import { readModelSettings } from '../lib/model/settings.ts';

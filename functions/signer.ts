@@ -1,11 +1,11 @@
 import type { SQSEvent } from 'aws-lambda';
-import { handleBatch } from '../lib/aws/batch.ts';
-import { entry, log } from '../lib/aws/entry.ts';
-import { createEmfMetrics } from '../lib/aws/metrics.ts';
-import { readCeilings, required } from '../lib/aws/settings.ts';
-import { systemRuntime as runtime } from '../lib/platform/runtime.ts';
+import { handleBatch } from '../lib/hosts/aws/batch.ts';
+import { entry, log } from '../lib/hosts/aws/entry.ts';
+import { createEmfMetrics } from '../lib/hosts/aws/metrics.ts';
+import { readCeilings, required } from '../lib/hosts/aws/settings.ts';
+import { systemRuntime as runtime } from '../lib/core/runtime.ts';
 import { createSqsClient, createSqsQueue } from '../lib/queue/sqs.ts';
-import { readPinnedApprovers } from '../lib/settings/signer.ts';
+import { readPinnedApprovers } from '../lib/hosts/settings/signer.ts';
 import { createDynamoClient, createDynamoMemory } from '../lib/signer/dynamo-memory.ts';
 import { createSignerHandler } from '../lib/signer/handler.ts';
 import { createKmsKeyring } from '../lib/signer/kms-keyring.ts';

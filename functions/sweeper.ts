@@ -1,8 +1,8 @@
-import { entry } from '../lib/aws/entry.ts';
-import { keptFor } from '../lib/aws/lazy.ts';
-import { createSecretReader, REWIRE_MS } from '../lib/aws/secrets.ts';
-import { connectServices } from '../lib/aws/services.ts';
-import { sweep } from '../lib/pipeline/sweeper.ts';
+import { entry } from '../lib/hosts/aws/entry.ts';
+import { keptFor } from '../lib/hosts/aws/lazy.ts';
+import { createSecretReader, REWIRE_MS } from '../lib/hosts/aws/secrets.ts';
+import { connectServices } from '../lib/hosts/aws/services.ts';
+import { sweep } from '../lib/hosts/sweeper.ts';
 
 const { env } = process;
 const readSecret = createSecretReader(env);

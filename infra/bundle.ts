@@ -38,6 +38,6 @@ export function bundle(name: string, outdir: string): Metafile {
     metafile: true,
   });
   if (name === 'migrate')
-    cpSync(join(ROOT, 'lib/store/migrations'), join(outdir, 'migrations'), { recursive: true });
+    cpSync(join(ROOT, 'lib/db/migrations'), join(outdir, 'migrations'), { recursive: true });
   return metafile;
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { amountOrZeroSchema, amountSchema, toStroops } from '../lib/intent/amount.ts';
-import { nearest } from '../lib/settings/near-miss.ts';
+import { amountOrZeroSchema, amountSchema, toStroops } from '../lib/core/amount.ts';
+import { nearest } from '../lib/hosts/settings/near-miss.ts';
 import { NETWORK_NAMES } from '../lib/stellar/networks.ts';
 import {
   amountsByAsset,

@@ -1,6 +1,6 @@
 import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { formatAmount, MAX_STROOPS, toStroops } from '../lib/intent/amount.ts';
+import { formatAmount, MAX_STROOPS, toStroops } from '../lib/core/amount.ts';
 import { aliasPrefix, DEPLOYMENT_TAG } from '../lib/signer/kms-names.ts';
 import { acknowledge } from './acknowledge.ts';
 import type { PurserFunction } from './function.ts';

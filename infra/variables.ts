@@ -1,7 +1,7 @@
 import { readModelSettings } from '../lib/model/settings.ts';
-import { readMaxResourceFee, readPins } from '../lib/settings/pins.ts';
-import { readSignInSettings } from '../lib/settings/sign-in.ts';
-import { readPinnedApprovers } from '../lib/settings/signer.ts';
+import { readMaxResourceFee, readPins } from '../lib/hosts/settings/pins.ts';
+import { readSignInSettings } from '../lib/hosts/settings/sign-in.ts';
+import { readPinnedApprovers } from '../lib/hosts/settings/signer.ts';
 import type { Deployment } from './props.ts';
 
 // Settings that reach the functions as they are. Each key is its variable's name in camel case.

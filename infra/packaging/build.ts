@@ -11,7 +11,7 @@ export function build(dist: string): void {
   const options = ['--project', join(ROOT, 'infra/packaging/tsconfig.build.json'), '--outDir', dist];
   execFileSync(process.execPath, [tsc, ...options], { stdio: ['ignore', process.stderr, process.stderr] });
 
-  cpSync(join(ROOT, 'lib/store/migrations'), join(dist, 'lib/store/migrations'), { recursive: true });
+  cpSync(join(ROOT, 'lib/db/migrations'), join(dist, 'lib/db/migrations'), { recursive: true });
 
   const assets = join(dist, 'lib/web/assets/built');
   mkdirSync(assets);

@@ -1,18 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import type { Hono, MiddlewareHandler } from 'hono';
-import { refuseAfterReset } from '../pipeline/operator/network-reset.ts';
+import { refuseAfterReset } from '../operator/network-reset.ts';
 import type { Services } from '../pipeline/services.ts';
-import type { Logger } from '../platform/log.ts';
-import type { AccessSettings } from '../settings/access.ts';
-import { readDeployment } from '../store/deployment.ts';
+import type { Logger } from '../core/log.ts';
+import type { AccessSettings } from '../hosts/settings/access.ts';
+import { readDeployment } from '../db/deployment.ts';
 import { createAuthenticate } from './auth.ts';
 import { loopbackOnly } from './loopback.ts';
-import { type ApiEnv, type Doors, mountRoutes, newApp, type Trace } from './mount.ts';
+import { type ApiEnv, type ApiDeps, mountRoutes, newApp, type Trace } from './mount.ts';
 import { databaseUnavailable } from './problem.ts';
 import { assertKnownQuery } from './query.ts';
 import { createRateLimit } from './rate-limit.ts';
 import { intentRoutes } from './routes/intents.ts';
-import { createSignIn } from './sign-in/index.ts';
+import { createSignIn } from '../identity/sign-in/index.ts';
 
 /** The path is logged as its pattern: a caller's own text never reaches the log. */
 function logRequests(log: Logger): MiddlewareHandler<ApiEnv> {
@@ -28,7 +28,7 @@ function logRequests(log: Logger): MiddlewareHandler<ApiEnv> {
   };
 }
 
-export function createDoors(services: Services, access: AccessSettings): Doors {
+export function createDoors(services: Services, access: AccessSettings): ApiDeps {
   const signIn = createSignIn(services, access);
   return {
     services,
@@ -40,7 +40,7 @@ export function createDoors(services: Services, access: AccessSettings): Doors {
 
 /** The api function. It starts with only the routes of intents, and loads the rest when first asked for it. */
 export function createApi(services: Services, access: AccessSettings): Hono<ApiEnv> {
-  const doors = createDoors(services, access);
+  const deps = createDoors(services, access);
   const app = newApp(services);
   app.use(logRequests(services.log));
   if (access.devOwnerId !== null) app.use(loopbackOnly);
@@ -53,11 +53,11 @@ export function createApi(services: Services, access: AccessSettings): Hono<ApiE
     refuseAfterReset(deployment);
     return c.json({ status: 'ok' });
   });
-  mountRoutes(app, doors, intentRoutes);
+  mountRoutes(app, deps, intentRoutes);
 
   let rest: Promise<Hono<ApiEnv>> | undefined;
   return app.notFound(async (c) => {
-    rest ??= import('./rest.ts').then(({ createRest }) => createRest(doors));
+    rest ??= import('./rest.ts').then(({ createRest }) => createRest(deps));
     return (await rest).fetch(c.req.raw, { ...(c.env as object), trace: c.get('trace') });
   });
 }

@@ -1,8 +1,8 @@
 import type { Context } from 'hono';
-import { Refusal } from '../intent/refusal.ts';
-import type { AccessSettings } from '../settings/access.ts';
+import { Refusal } from '../core/refusal.ts';
+import type { AccessSettings } from '../hosts/settings/access.ts';
 import { developmentOwner, type RequestContext } from './context.ts';
-import type { SignIn } from './sign-in/index.ts';
+import type { SignIn } from '../identity/sign-in/index.ts';
 
 export type Authenticate = (c: Context) => Promise<RequestContext>;
 

@@ -1,10 +1,10 @@
-import { notFound } from '../intent/refusal.ts';
+import { notFound } from '../core/refusal.ts';
 import type { Caller } from '../pipeline/caller.ts';
 import type { Services } from '../pipeline/services.ts';
-import { findAgent, ownerOf } from '../store/agents.ts';
-import { findIntent } from '../store/intents.ts';
-import type { Agent } from '../store/schema/agents.ts';
-import type { StoredIntent } from '../store/schema/intents.ts';
+import { findAgent, ownerOf } from '../db/agents.ts';
+import { findIntent } from '../db/intents.ts';
+import type { Agent } from '../db/schema/agents.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
 
 export type Role = 'agent' | 'approver' | 'owner' | 'operator';
 

@@ -1,15 +1,15 @@
 import { eq } from 'drizzle-orm';
 import * as z from 'zod';
-import { formatAmount, greatest, toStroops } from '../intent/amount.ts';
-import { XLM } from '../intent/asset.ts';
-import { readContractFunds } from '../pipeline/agents/account-contract.ts';
+import { formatAmount, greatest, toStroops } from '../core/amount.ts';
+import { XLM } from '../core/asset.ts';
+import { readContractFunds } from '../agents/account-contract.ts';
 import type { Services } from '../pipeline/services.ts';
 import { spendableOf, spendableXlm } from '../stellar/spendable.ts';
-import { type Budget, budgetAt, FEES, startOfDay } from '../store/budget.ts';
-import { addSeconds } from '../store/database.ts';
-import { readDeployment } from '../store/deployment.ts';
-import { readPolicy } from '../store/policies.ts';
-import { type Agent, budgets } from '../store/schema/agents.ts';
+import { type Budget, budgetAt, FEES, startOfDay } from '../budgets/budget.ts';
+import { addSeconds } from '../db/database.ts';
+import { readDeployment } from '../db/deployment.ts';
+import { readPolicy } from '../db/policies.ts';
+import { type Agent, budgets } from '../db/schema/agents.ts';
 
 const allowanceSchema = z.object({
   asset: z.string(),

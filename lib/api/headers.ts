@@ -1,8 +1,8 @@
 import type { Context } from 'hono';
-import { sha256 } from '../intent/hash.ts';
-import { MAX_LENGTH } from '../intent/patterns.ts';
-import { Refusal } from '../intent/refusal.ts';
-import { holdsSecret } from '../intent/secrets.ts';
+import { sha256 } from '../core/hash.ts';
+import { MAX_LENGTH } from '../core/patterns.ts';
+import { Refusal } from '../core/refusal.ts';
+import { holdsSecret } from '../core/secrets.ts';
 
 /** API Gateway ends a request at 30 seconds. */
 const MAX_WAIT_SECONDS = 25;

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { Refusal } from '../intent/refusal.ts';
+import { Refusal } from '../core/refusal.ts';
 
 const MAX_DEPTH = 32;
 

@@ -1,9 +1,9 @@
 import { Hono, type MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
-import { ID_PATTERN } from '../intent/patterns.ts';
-import { notFound, Refusal } from '../intent/refusal.ts';
+import { ID_PATTERN } from '../core/patterns.ts';
+import { notFound, Refusal } from '../core/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
-import { describeError } from '../platform/log.ts';
+import { describeError } from '../core/log.ts';
 import type { Authenticate } from './auth.ts';
 import { hasRole, type RequestContext } from './context.ts';
 import { parseJsonBody } from './json-body.ts';
@@ -11,7 +11,7 @@ import { answerOnce } from './once.ts';
 import { asRefusal, problemResponse } from './problem.ts';
 import { addressOf, type RateLimit } from './rate-limit.ts';
 import { bodyCode, checkInput, DEFAULT_BODY_LIMIT, type Route } from './route.ts';
-import type { SignIn } from './sign-in/index.ts';
+import type { SignIn } from '../identity/sign-in/index.ts';
 
 /** What a request's log line needs. Whichever route takes the request fills in its pattern. */
 export interface Trace {
@@ -23,7 +23,7 @@ export interface ApiEnv {
   Variables: { trace: Trace; caller: RequestContext; signIn: SignIn };
 }
 
-export interface Doors {
+export interface ApiDeps {
   services: Services;
   signIn: SignIn;
   authenticate: Authenticate;
@@ -54,8 +54,8 @@ function limitBody(maxSize = DEFAULT_BODY_LIMIT): MiddlewareHandler {
   };
 }
 
-export function mountRoutes(app: Hono<ApiEnv>, doors: Doors, routes: readonly Route[]): void {
-  const { services, signIn, authenticate, rateLimit } = doors;
+export function mountRoutes(app: Hono<ApiEnv>, deps: ApiDeps, routes: readonly Route[]): void {
+  const { services, signIn, authenticate, rateLimit } = deps;
   const admitCaller =
     ({ path, roles }: Route): MiddlewareHandler<ApiEnv> =>
     async (c, next) => {
@@ -84,7 +84,7 @@ export function mountRoutes(app: Hono<ApiEnv>, doors: Doors, routes: readonly Ro
 }
 
 /** Pages and sign-in steps decide for themselves who may use them. */
-export function mountPages(app: Hono<ApiEnv>, { signIn, rateLimit }: Doors, pages: Hono): void {
+export function mountPages(app: Hono<ApiEnv>, { signIn, rateLimit }: ApiDeps, pages: Hono): void {
   const admitVisitor =
     (path: string): MiddlewareHandler<ApiEnv> =>
     async (c, next) => {

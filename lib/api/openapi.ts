@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http';
 import * as z from 'zod';
-import { authorisedCallSchema } from '../intent/contract-call.ts';
-import { contractValueSchema } from '../intent/contract-value.ts';
-import { ID_PATTERN } from '../intent/patterns.ts';
+import { authorisedCallSchema } from '../kinds/contract-call.ts';
+import { contractValueSchema } from '../kinds/contract-value.ts';
+import { ID_PATTERN } from '../core/patterns.ts';
 import { problemSchema } from './problem.ts';
 import type { Route } from './route.ts';
 

@@ -1,9 +1,9 @@
 import { STATUS_CODES } from 'node:http';
 import * as z from 'zod';
-import { Refusal } from '../intent/refusal.ts';
-import { describeError, type Logger } from '../platform/log.ts';
+import { Refusal } from '../core/refusal.ts';
+import { describeError, type Logger } from '../core/log.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
-import { isDatabaseUnavailable } from '../store/unavailable.ts';
+import { isDatabaseUnavailable } from '../db/unavailable.ts';
 
 export const problemSchema = z.object({
   type: z.string(),

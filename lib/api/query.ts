@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
 import * as z from 'zod';
-import { Refusal } from '../intent/refusal.ts';
+import { Refusal } from '../core/refusal.ts';
 
 /** A filter that is ignored would give a script rows that it did not ask for, and it might act on them. */
 export function assertKnownQuery(c: Context, schema?: z.ZodType): void {

@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
 import RateLimiterMemory from 'rate-limiter-flexible/lib/RateLimiterMemory.js';
-import { Refusal } from '../intent/refusal.ts';
+import { Refusal } from '../core/refusal.ts';
 
 export type RateLimit = (credentialId: string) => Promise<void>;
 

@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { failureSchema, isFinal } from '../intent/record.ts';
-import { readListing } from '../pipeline/registry/registry.ts';
+import { failureSchema, isFinal } from '../core/status.ts';
+import { readListing } from '../registry/registry.ts';
 import type { Services } from '../pipeline/services.ts';
-import { latestHousekeeping } from '../store/intents.ts';
-import { findNotes, holdsHead } from '../store/registry.ts';
-import type { Agent } from '../store/schema/agents.ts';
+import { latestSystemIntent } from '../db/intents.ts';
+import { findNotes, holdsHead } from '../registry/notes.ts';
+import type { Agent } from '../db/schema/agents.ts';
 
 const time = z.iso.datetime();
 
@@ -36,7 +36,7 @@ export async function readRegistryView(services: Services, agent: Agent): Promis
   if (registry === null) return { state: 'no_registry', registry };
   if (agent.address === null) return { state: 'unregistered', registry };
   const { id, registered, latestAnchor: anchor } = await readListing(services, registry, agent);
-  const last = await latestHousekeeping(db.sql, agent.id, 'registry');
+  const last = await latestSystemIntent(db.sql, agent.id, 'registry');
   const error = (await findNotes(db.sql, { agentId: agent.id, registry }))?.obstacle ?? last?.error;
   const listed = registered?.tombstonedAt ? 'tombstoned' : 'registered';
   return {

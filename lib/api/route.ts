@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
 import * as z from 'zod';
-import { parseOrRefuse, Refusal } from '../intent/refusal.ts';
+import { parseOrRefuse, Refusal } from '../core/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { RequestContext, Role } from './context.ts';
 import { assertKnownQuery } from './query.ts';

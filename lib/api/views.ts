@@ -1,22 +1,22 @@
 import { eq, inArray } from 'drizzle-orm';
 import * as z from 'zod';
-import { formatAmount } from '../intent/amount.ts';
-import { needsSignedApproval, pinOf } from '../intent/approval.ts';
-import { authorisedCallSchema } from '../intent/contract-call.ts';
-import { contractValueSchema } from '../intent/contract-value.ts';
-import { HOUSEKEEPING_TYPES } from '../intent/housekeeping.ts';
-import { failureSchema, INTENT_STATUSES, simulationSchema, untrustedValueSchema } from '../intent/record.ts';
-import { INTENT_TYPES } from '../intent/schema.ts';
+import { formatAmount } from '../core/amount.ts';
+import { needsSignedApproval, pinOf } from '../kinds/approval.ts';
+import { authorisedCallSchema } from '../kinds/contract-call.ts';
+import { contractValueSchema } from '../kinds/contract-value.ts';
+import { SYSTEM_TYPES } from '../kinds/system.ts';
+import { failureSchema, INTENT_STATUSES, simulationSchema, untrustedValueSchema } from '../core/status.ts';
+import { INTENT_TYPES } from '../kinds/schema.ts';
 import { pauseOf } from '../pipeline/pause.ts';
 import type { Services } from '../pipeline/services.ts';
-import { messageToSign } from '../pipeline/people/signed-approvals.ts';
+import { messageToSign } from '../pipeline/approvals/signed-approvals.ts';
 import { decisionSchema } from '../policy/decision.ts';
-import { AGENT_STATUSES, statusOf } from '../store/agents.ts';
-import { one } from '../store/database.ts';
-import { type Agent, agents } from '../store/schema/agents.ts';
-import { APPROVAL_STATUSES, type ApprovalRecord } from '../store/schema/approvals.ts';
-import { intents, type StoredIntent } from '../store/schema/intents.ts';
-import type { ApiKey } from '../store/schema/keys.ts';
+import { AGENT_STATUSES, statusOf } from '../db/agents.ts';
+import { one } from '../db/database.ts';
+import { type Agent, agents } from '../db/schema/agents.ts';
+import { APPROVAL_STATUSES, type ApprovalRecord } from '../db/schema/approvals.ts';
+import { intents, type StoredIntent } from '../db/schema/intents.ts';
+import type { ApiKey } from '../db/schema/keys.ts';
 
 // What clients see of a row. Fields are picked one by one, so a new column is never shown by accident.
 // The large schemas are lazy: only the OpenAPI document reads them, and every cold start would build them.
@@ -79,7 +79,7 @@ export type CheckView = z.output<typeof checkViewSchema>;
 
 const storedIntentSchema = z.lazy(() =>
   z.object({
-    type: z.enum([...INTENT_TYPES, ...HOUSEKEEPING_TYPES]),
+    type: z.enum([...INTENT_TYPES, ...SYSTEM_TYPES]),
     asset: z.string().optional(),
     destination: z.string().optional(),
     payee: z.string().optional(),

@@ -1,7 +1,7 @@
-import { formatAmount, parseAmount } from '../intent/amount.ts';
-import { describeError } from '../platform/log.ts';
-import { systemRuntime as runtime } from '../platform/runtime.ts';
-import { type NetworkSettings, readNetworkSettings } from '../settings/network.ts';
+import { formatAmount, parseAmount } from '../core/amount.ts';
+import { describeError } from '../core/log.ts';
+import { systemRuntime as runtime } from '../core/runtime.ts';
+import { type NetworkSettings, readNetworkSettings } from '../hosts/settings/network.ts';
 import { connectLedger } from '../stellar/connect.ts';
 import { land } from '../stellar/land.ts';
 import type { Ledger } from '../stellar/ledger.ts';

@@ -1,5 +1,5 @@
 import type { Approval, ApprovalSignature, Intent } from '../client/index.ts';
-import { approvalMessage, validUntil } from '../intent/approval.ts';
+import { approvalMessage, validUntil } from '../kinds/approval.ts';
 import { CommandError } from './exit.ts';
 import type { Session } from './session.ts';
 import { contentOf, keypairFrom, withDevice } from './signing.ts';

@@ -1,5 +1,5 @@
 import type { ActivityRecord } from '../client/index.ts';
-import { accountIdSchema, contractIdSchema } from '../intent/address.ts';
+import { accountIdSchema, contractIdSchema } from '../core/address.ts';
 import { type Anchor, readAnchors, readListings } from '../stellar/soroban/registry.ts';
 import type { Fault, Witness } from './audit-log.ts';
 import { checked, connect } from './contracts/network.ts';

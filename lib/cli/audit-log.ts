@@ -1,5 +1,5 @@
 import type { ActivityRecord, List } from '../client/index.ts';
-import { activityRecordSchema, recordHash } from '../store/chain.ts';
+import { activityRecordSchema, recordHash } from '../db/chain.ts';
 import { CommandError } from './exit.ts';
 
 const PAGE = 200;

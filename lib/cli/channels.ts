@@ -1,5 +1,5 @@
 import { Account, Keypair, Operation, type Transaction, TransactionBuilder } from '@stellar/stellar-sdk/base';
-import { formatAmount, greatest, least } from '../intent/amount.ts';
+import { formatAmount, greatest, least } from '../core/amount.ts';
 import type { Ledger } from '../stellar/ledger.ts';
 import { spendableXlm } from '../stellar/spendable.ts';
 import { CommandError, EXIT } from './exit.ts';

@@ -1,5 +1,5 @@
-import { type ContractValue, contractValueSchema } from '../intent/contract-value.ts';
-import { describeIssues } from '../intent/refusal.ts';
+import { type ContractValue, contractValueSchema } from '../kinds/contract-value.ts';
+import { describeIssues } from '../core/refusal.ts';
 import { CommandError, EXIT } from './exit.ts';
 
 const BOOLEANS = new Map([

@@ -2,8 +2,8 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { refuseNearMisses } from '../settings/near-miss.ts';
-import { type Environment, httpUrl, readSetting, SettingError } from '../settings/read.ts';
+import { refuseNearMisses } from '../hosts/settings/near-miss.ts';
+import { type Environment, httpUrl, readSetting, SettingError } from '../hosts/settings/read.ts';
 
 export interface Credentials {
   url: string;

@@ -2,11 +2,11 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { AgentView, IntentView } from '../api/views.ts';
-import { formatAmount, toStroops } from '../intent/amount.ts';
-import { type LocalPurser, startLocalPurser } from '../local/server.ts';
-import { readLocalSettings } from '../local/settings.ts';
-import { randomAddress } from '../local/starter.ts';
-import { createLogger } from '../platform/log.ts';
+import { formatAmount, toStroops } from '../core/amount.ts';
+import { type LocalPurser, startLocalPurser } from '../hosts/dev/server.ts';
+import { readLocalSettings } from '../hosts/dev/settings.ts';
+import { randomAddress } from '../hosts/dev/starter.ts';
+import { createLogger } from '../core/log.ts';
 import { fundByFriendbot } from '../stellar/friendbot.ts';
 
 const RACERS = 20;

@@ -1,10 +1,10 @@
-import { everyTreasury } from '../intent/pins.ts';
-import { type LocalPurser, startLocalPurser } from '../local/server.ts';
-import { type LocalSettings, readLocalSettings } from '../local/settings.ts';
-import { ensureStarter, STARTER } from '../local/starter.ts';
-import { PRACTICE_TREASURY, withPracticeTreasury } from '../local/treasury.ts';
-import { createLogger } from '../platform/log.ts';
-import type { Environment } from '../settings/read.ts';
+import { everyTreasury } from '../kinds/pins.ts';
+import { type LocalPurser, startLocalPurser } from '../hosts/dev/server.ts';
+import { type LocalSettings, readLocalSettings } from '../hosts/dev/settings.ts';
+import { ensureStarter, STARTER } from '../hosts/dev/starter.ts';
+import { PRACTICE_TREASURY, withPracticeTreasury } from '../hosts/dev/treasury.ts';
+import { createLogger } from '../core/log.ts';
+import type { Environment } from '../hosts/settings/read.ts';
 import { fundByFriendbot } from '../stellar/friendbot.ts';
 import { untilAskedToStop } from './signals.ts';
 

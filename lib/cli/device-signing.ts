@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { UnsignedEnvelope } from '../client/index.ts';
-import { parseAmount } from '../intent/amount.ts';
+import { parseAmount } from '../core/amount.ts';
 import { checkEnvelope } from '../signer/check.ts';
 import { SignerRefusal } from '../signer/signer.ts';
 import { CommandError, EXIT } from './exit.ts';

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { findSecret } from '../intent/secrets.ts';
+import { findSecret } from '../core/secrets.ts';
 import { type Policy, policySchema } from '../policy/schema.ts';
 import { CommandError } from './exit.ts';
 import { plainIssues, plainMessage } from './plain-issues.ts';

@@ -1,11 +1,11 @@
 import { type Intent, WaitTimeoutError } from '../client/index.ts';
-import { type AuthorisedCall, type Call, describeCall } from '../intent/contract-call.ts';
-import { describeOutflow, summarise } from '../intent/describe.ts';
-import { isUncertain } from '../intent/forecast.ts';
-import { isHousekeeping } from '../intent/housekeeping.ts';
-import { outflowsOf } from '../intent/outflow.ts';
-import { type Failure, isFinal } from '../intent/record.ts';
-import type { AgentIntent, ContractCallIntent } from '../intent/schema.ts';
+import { type AuthorisedCall, type Call, describeCall } from '../kinds/contract-call.ts';
+import { describeOutflow, summarise } from '../kinds/describe.ts';
+import { isUncertain } from '../core/forecast.ts';
+import { isSystemIntent } from '../kinds/system.ts';
+import { outflowsOf } from '../kinds/outflow.ts';
+import { type Failure, isFinal } from '../core/status.ts';
+import type { AgentIntent, ContractCallIntent } from '../kinds/schema.ts';
 import { EXIT } from './exit.ts';
 import type { Session } from './session.ts';
 import { type Columns, fields, indent, quoted } from './text.ts';
@@ -66,7 +66,7 @@ export function describeIntent(record: Intent, wouldFail?: Failure | null): stri
       Status: record.status,
       Agent: record.agentId,
       Type: intent.type,
-      Does: isHousekeeping(content) ? summarise(content) : null,
+      Does: isSystemIntent(content) ? summarise(content) : null,
       Amount: intent.amount,
       Asset: intent.asset,
       Limit: intent.limit,

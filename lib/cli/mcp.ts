@@ -1,7 +1,7 @@
 import { serveStdio, StdioServerTransport } from '@modelcontextprotocol/server/stdio';
 import { createMcpServer } from '../mcp/server.ts';
 import { createGuard } from '../model/guard/guard.ts';
-import { createLogger } from '../platform/log.ts';
+import { createLogger } from '../core/log.ts';
 import { CommandError, EXIT } from './exit.ts';
 import type { Session } from './session.ts';
 

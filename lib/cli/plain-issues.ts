@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { causesOf } from '../intent/refusal.ts';
+import { causesOf } from '../core/refusal.ts';
 
 // A schema's complaints, for someone who wrote a file by hand.
 

@@ -1,4 +1,4 @@
-import { canonicalJson } from '../intent/hash.ts';
+import { canonicalJson } from '../core/hash.ts';
 
 /** One line for each setting and each member of a list. A list's order decides nothing. */
 function settings(value: unknown, path: string): string[] {

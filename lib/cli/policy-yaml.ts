@@ -16,7 +16,7 @@ import {
   visit,
   type YAMLMap,
 } from 'yaml';
-import { foldName } from '../intent/text.ts';
+import { foldName } from '../core/text.ts';
 import { CommandError } from './exit.ts';
 
 // JSON is read as the YAML that it also is, so no float is ever made of an amount and no field is given twice.

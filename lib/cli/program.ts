@@ -7,7 +7,7 @@ import {
   UnreachableError,
 } from '../client/index.ts';
 import { isNotSetUp } from '../client/transport.ts';
-import { SettingError } from '../settings/read.ts';
+import { SettingError } from '../hosts/settings/read.ts';
 import { addAgentCommands } from './commands/agents.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';

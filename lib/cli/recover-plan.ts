@@ -1,5 +1,5 @@
-import { splitAddress } from '../intent/address.ts';
-import { readNetworkSettings } from '../settings/network.ts';
+import { splitAddress } from '../core/address.ts';
+import { readNetworkSettings } from '../hosts/settings/network.ts';
 import { connectLedger } from '../stellar/connect.ts';
 import { openEndpoint } from '../stellar/endpoint.ts';
 import type { Ledger, LedgerAccount } from '../stellar/ledger.ts';

@@ -1,4 +1,4 @@
-import { formatAmount } from '../intent/amount.ts';
+import { formatAmount } from '../core/amount.ts';
 import type { LedgerAccount } from '../stellar/ledger.ts';
 import type { Rescue } from '../stellar/recovery/rescue.ts';
 import { canRecover, rivalsOf } from '../stellar/recovery/signers.ts';

@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
 import { createClient, type List, type PurserClient } from '../client/index.ts';
-import { redactSecrets } from '../intent/secrets.ts';
-import type { Environment } from '../settings/read.ts';
+import { redactSecrets } from '../core/secrets.ts';
+import type { Environment } from '../hosts/settings/read.ts';
 import type { DeviceTransport } from '../signer/hardware.ts';
 import { type Credentials, maskKey, readCredentials } from './credentials.ts';
 import { CommandError, EXIT } from './exit.ts';

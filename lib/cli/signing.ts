@@ -1,7 +1,7 @@
 import { Keypair, StrKey } from '@stellar/stellar-sdk/base';
 import type { Intent } from '../client/index.ts';
-import { type AgentIntent, resolvedIntentSchema } from '../intent/schema.ts';
-import type { Environment } from '../settings/read.ts';
+import { type AgentIntent, resolvedIntentSchema } from '../kinds/schema.ts';
+import type { Environment } from '../hosts/settings/read.ts';
 import { HardwareSigner, openUsbTransport } from '../signer/hardware.ts';
 import { CommandError } from './exit.ts';
 import type { Session } from './session.ts';

@@ -1,5 +1,5 @@
 import type { Progress } from '../api/routes/reconcile.ts';
-import type { PeriodInput, Statement } from '../api/statements/schema.ts';
+import type { PeriodInput, Statement } from '../statements/schema.ts';
 import { at, type Send } from './transport.ts';
 import type { Intent } from './types.ts';
 
@@ -8,7 +8,7 @@ export type {
   PeriodInput as Period,
   Statement,
   StatementLine,
-} from '../api/statements/schema.ts';
+} from '../statements/schema.ts';
 export type AgentReport = Progress['data'][number];
 export type { Progress as ReconcileStep };
 

@@ -1,6 +1,6 @@
 import type * as z from 'zod';
 import type { deliveryViewSchema, webhookViewSchema } from '../api/routes/webhooks.ts';
-import type { IntentInput, IntentType } from '../intent/schema.ts';
+import type { IntentInput, IntentType } from '../kinds/schema.ts';
 import type { Policy, PolicyInput } from '../policy/schema.ts';
 
 // Types only: the client runs none of the server's code.
@@ -24,11 +24,15 @@ export type {
   IntentView as Intent,
   KeyView as Key,
 } from '../api/views.ts';
-export type { InvitationLink, PersonView as Person, SessionView as Session } from '../api/sign-in/views.ts';
-export type { ContractValueInput as ContractValue } from '../intent/contract-value.ts';
-export type { IntentStatus } from '../intent/record.ts';
+export type {
+  InvitationLink,
+  PersonView as Person,
+  SessionView as Session,
+} from '../identity/sign-in/views.ts';
+export type { ContractValueInput as ContractValue } from '../kinds/contract-value.ts';
+export type { IntentStatus } from '../core/status.ts';
 export type { Decision, Rule } from '../policy/decision.ts';
-export type { ActivityRecord } from '../store/chain.ts';
+export type { ActivityRecord } from '../db/chain.ts';
 export type { IntentInput, IntentType, Policy, PolicyInput };
 
 export type Payment = Omit<Extract<IntentInput, { type: 'payment' }>, 'type'>;

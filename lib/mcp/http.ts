@@ -1,7 +1,7 @@
 import { createMcpHandler } from '@modelcontextprotocol/server';
 import { type ClientOptions, createClient } from '../client/index.ts';
 import { createGuard } from '../model/guard/guard.ts';
-import type { Logger } from '../platform/log.ts';
+import type { Logger } from '../core/log.ts';
 import { createMcpServer } from './server.ts';
 
 export interface McpCaller {

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { type Check, type Intent, type Placed, PurserError, WaitTimeoutError } from '../client/index.ts';
-import { isUncertain } from '../intent/forecast.ts';
-import { MAX_LENGTH } from '../intent/patterns.ts';
-import { INTENT_STATUSES, isFinal } from '../intent/record.ts';
-import { idSchema } from '../intent/text.ts';
+import { isUncertain } from '../core/forecast.ts';
+import { MAX_LENGTH } from '../core/patterns.ts';
+import { INTENT_STATUSES, isFinal } from '../core/status.ts';
+import { idSchema } from '../core/text.ts';
 import type { Guard } from '../model/guard/guard.ts';
 import { decisionSchema } from '../policy/decision.ts';
 import { READS, type Tool, tool } from './tool.ts';

@@ -1,7 +1,7 @@
 import type { CallToolResult, McpServer, ToolAnnotations } from '@modelcontextprotocol/server';
 import type * as z from 'zod';
 import { ApiError, PurserError, type PurserClient, UnknownOutcomeError } from '../client/index.ts';
-import { redactSecrets } from '../intent/secrets.ts';
+import { redactSecrets } from '../core/secrets.ts';
 import type { Guard } from '../model/guard/guard.ts';
 
 /** The tools are a client of the API with the agent's own key, so they can do nothing that it cannot. */

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Intent, IntentStatus } from '../client/index.ts';
-import { describeCall, everyCall } from '../intent/contract-call.ts';
-import { type Failure, INTENT_STATUSES } from '../intent/record.ts';
+import { describeCall, everyCall } from '../kinds/contract-call.ts';
+import { type Failure, INTENT_STATUSES } from '../core/status.ts';
 import type { Guard } from '../model/guard/guard.ts';
 import { RULES } from '../policy/decision.ts';
 

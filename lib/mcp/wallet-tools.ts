@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { MAX_COUNT } from '../intent/patterns.ts';
+import { MAX_COUNT } from '../core/patterns.ts';
 import { READS, type Tool, tool } from './tool.ts';
 import { framed } from './views.ts';
 

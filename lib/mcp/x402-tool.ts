@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Intent } from '../client/index.ts';
-import { isFinal } from '../intent/record.ts';
-import { idSchema } from '../intent/text.ts';
+import { isFinal } from '../core/status.ts';
+import { idSchema } from '../core/text.ts';
 import { lastKnown, MAX_WAIT_SECONDS, waitSeconds } from './payment-tools.ts';
 import { type Tool, tool } from './tool.ts';
 import { paymentView, paymentViewSchema } from './views.ts';

@@ -9,7 +9,7 @@ export const PLAN_ERROR_CODES = [
 export type PlanErrorCode = (typeof PLAN_ERROR_CODES)[number];
 
 /** An outage, or a model that reasons at length, is not the agent's doing, so it does not pause the agent. */
-export const countsTowardHalt = (code: PlanErrorCode): boolean => code === 'unusable_reply';
+export const countsTowardPause = (code: PlanErrorCode): boolean => code === 'unusable_reply';
 
 /** Its message is shown to the caller, so it never quotes the model or its server. */
 export class PlanError extends Error {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { assetSchema } from '../intent/asset.ts';
-import { MAX_COUNT, MAX_LENGTH } from '../intent/patterns.ts';
-import { idSchema, labelSchema, nameSchema, textSchema } from '../intent/text.ts';
+import { assetSchema } from '../core/asset.ts';
+import { MAX_COUNT, MAX_LENGTH } from '../core/patterns.ts';
+import { idSchema, labelSchema, nameSchema, textSchema } from '../core/text.ts';
 import { PLAN_ERROR_CODES } from './failure.ts';
 import { personaSchema } from './guard/configuration.ts';
 import { cleanOutput } from './guard/output.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { MAX_COUNT } from '../intent/patterns.ts';
-import { classicIntentSchema } from '../intent/schema.ts';
+import { MAX_COUNT } from '../core/patterns.ts';
+import { classicIntentSchema } from '../kinds/schema.ts';
 import { unusableReply } from './failure.ts';
 import { proposalsSchema } from './proposals.ts';
 

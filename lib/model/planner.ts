@@ -1,5 +1,5 @@
-import { describeIssues } from '../intent/refusal.ts';
-import { leaveIfNewer } from '../platform/newer-message.ts';
+import { describeIssues } from '../core/refusal.ts';
+import { leaveIfNewer } from '../core/newer-message.ts';
 import { PlanError, toPlanError } from './failure.ts';
 import { createAudit } from './guard/audit.ts';
 import { createGuard, type GuardOptions } from './guard/guard.ts';

@@ -1,4 +1,4 @@
-import { MAX_COUNT } from '../intent/patterns.ts';
+import { MAX_COUNT } from '../core/patterns.ts';
 import type { Guard } from './guard/guard.ts';
 import type { PlanRequest } from './messages.ts';
 

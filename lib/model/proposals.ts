@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { MAX_COUNT, MAX_LENGTH } from '../intent/patterns.ts';
-import { classicIntentSchema } from '../intent/schema.ts';
+import { MAX_COUNT, MAX_LENGTH } from '../core/patterns.ts';
+import { classicIntentSchema } from '../kinds/schema.ts';
 import { cleanOutput, holdsForbidden } from './guard/output.ts';
 
 type RawProposal = Record<string, unknown>;

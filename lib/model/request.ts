@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { splitAsset } from '../intent/asset.ts';
-import { MAX_COUNT, MAX_LENGTH, UNSTORABLE_CHARACTER } from '../intent/patterns.ts';
-import { parseOrRefuse, Refusal } from '../intent/refusal.ts';
-import { redactSecrets } from '../intent/secrets.ts';
+import { splitAsset } from '../core/asset.ts';
+import { MAX_COUNT, MAX_LENGTH, UNSTORABLE_CHARACTER } from '../core/patterns.ts';
+import { parseOrRefuse, Refusal } from '../core/refusal.ts';
+import { redactSecrets } from '../core/secrets.ts';
 import { cutAt } from './guard/filter.ts';
 import { type ContextItem, instructionSchema, MAX_MESSAGE_BYTES, type PlanRequest } from './messages.ts';
 

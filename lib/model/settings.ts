@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { AWS_REGION_PATTERN, DOTLESS_HOST_PATTERN } from '../intent/patterns.ts';
+import { AWS_REGION_PATTERN, DOTLESS_HOST_PATTERN } from '../core/patterns.ts';
 import { bedrockModelIdSchema, modelNameSchema, templateSchema } from './guard/configuration.ts';
 
 type Env = Readonly<Record<string, string | undefined>>;

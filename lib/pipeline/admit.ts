@@ -1,30 +1,30 @@
-import { hashOf, intentHash } from '../intent/hash.ts';
-import { type HousekeepingIntent, isHousekeeping } from '../intent/housekeeping.ts';
-import { drawsOf } from '../intent/outflow.ts';
-import type { UntrustedValue } from '../intent/record.ts';
-import { Refusal } from '../intent/refusal.ts';
-import type { AgentIntent } from '../intent/schema.ts';
-import { countsTowardHalt } from '../policy/decision.ts';
-import { UNSTARTED } from '../store/admission.ts';
-import type { Books } from '../store/books.ts';
-import { hold } from '../store/budget.ts';
-import type { Actor } from '../store/chain.ts';
-import { addSeconds } from '../store/database.ts';
-import { findIntent } from '../store/intents.ts';
-import type { StoredIntent } from '../store/schema/intents.ts';
+import { hashOf, intentHash } from '../core/hash.ts';
+import { type SystemIntent, isSystemIntent } from '../kinds/system.ts';
+import { drawsOf } from '../kinds/outflow.ts';
+import type { UntrustedValue } from '../core/status.ts';
+import { Refusal } from '../core/refusal.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import { countsTowardPause } from '../policy/decision.ts';
+import { UNSTARTED } from './admission.ts';
+import type { LockedAgent } from './locked-agent.ts';
+import { hold } from '../budgets/budget.ts';
+import type { Actor } from '../db/chain.ts';
+import { addSeconds } from '../db/database.ts';
+import { findIntent } from '../db/intents.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
 import { type Caller, keyRevoked } from './caller.ts';
-import { type Change, changeAgent } from './change.ts';
+import { type UnitOfWork, changeAgent } from './unit-of-work.ts';
 import { denial, judge } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
-import { countFailure } from './halt.ts';
-import { refusalToAdmit } from './people/attention.ts';
+import { countFailure } from './automatic-pause.ts';
+import { refusalToAdmit } from './approvals/attention.ts';
 import { assertNoSiblingPays } from './references.ts';
 import type { Services } from './services.ts';
 import { recordIntent } from './status.ts';
 
 export interface Admission {
   /** The intent as it would be stored. */
-  resolve: (books: Books) => Promise<AgentIntent>;
+  resolve: (locked: LockedAgent) => Promise<AgentIntent>;
   /** The id of this agent's intent that has the reference already. */
   referenceHolder: string | null;
 }
@@ -39,23 +39,27 @@ export interface NewIntent {
   /** Given when a model proposed the intent and took these values from outside text. */
   untrustedValues?: UntrustedValue[] | null;
   /** Runs under the agent's lock, unless the job is a repeat. It refuses by throwing. */
-  precondition?: (books: Books, admission: Admission) => Promise<void>;
+  precondition?: (locked: LockedAgent, admission: Admission) => Promise<void>;
 }
 
 /** Built by Purser's own code, never read from a request. */
-export interface NewHousekeeping extends Omit<NewIntent, 'kind' | 'input' | 'caller'> {
-  kind: 'housekeeping';
+export interface NewSystemIntent extends Omit<NewIntent, 'kind' | 'input' | 'caller'> {
+  kind: 'system';
   caller: Actor & Pick<Caller, 'keyId'>;
-  intent: HousekeepingIntent;
+  intent: SystemIntent;
 }
 
-export type NewJob = NewIntent | NewHousekeeping;
+export type NewJob = NewIntent | NewSystemIntent;
 
 const referenceOf = (intent: { type: string; reference?: string | undefined }): string | null =>
   intent.reference ?? null;
 
-async function readRepeat(books: Books, id: string, requestHash: string | null): Promise<StoredIntent> {
-  const earlier = await findIntent(books.tx, id);
+async function readRepeat(
+  locked: LockedAgent,
+  id: string,
+  requestHash: string | null,
+): Promise<StoredIntent> {
+  const earlier = await findIntent(locked.tx, id);
   if (earlier?.requestHash !== requestHash) {
     const detail = 'This Idempotency-Key was used with another body. Use a new key for a new intent.';
     throw new Refusal(422, 'idempotency_mismatch', detail);
@@ -64,21 +68,21 @@ async function readRepeat(books: Books, id: string, requestHash: string | null):
 }
 
 async function insertJudged(
-  change: Change,
+  unit: UnitOfWork,
   job: NewJob,
   intent: AgentIntent,
   requestHash: string | null,
 ): Promise<StoredIntent> {
-  const { books, services } = change;
-  const { agent, now } = books;
+  const { locked, services } = unit;
+  const { agent, now } = locked;
   const untrustedValues = job.untrustedValues ?? null;
-  const decision = await judge(change, intent, untrustedValues !== null);
-  const refusal = await refusalToAdmit(books, intent, decision);
+  const decision = await judge(unit, intent, untrustedValues !== null);
+  const refusal = await refusalToAdmit(locked, intent, decision);
   if (refusal) throw refusal;
   const denied = decision.result === 'deny';
   const reference = referenceOf(intent);
   // After the policy, so that an agent cannot probe for what others pay to a payee that it may not.
-  if (reference !== null && !denied) await assertNoSiblingPays(books, intent, reference);
+  if (reference !== null && !denied) await assertNoSiblingPays(locked, intent, reference);
   const id = services.runtime.newId('int');
   const network = services.config.networkPassphrase;
   const stored: StoredIntent = {
@@ -95,7 +99,7 @@ async function insertJudged(
     }),
     status: denied ? 'denied' : 'queued',
     decision,
-    error: denied ? await denial(books, intent, decision.rule) : null,
+    error: denied ? await denial(locked, intent, decision.rule) : null,
     submittedBy: job.caller.subject,
     keyId: job.caller.keyId,
     idempotencyKey: job.idempotencyKey ?? null,
@@ -108,12 +112,12 @@ async function insertJudged(
     createdAt: now,
     updatedAt: now,
   };
-  books.addIntent(stored);
-  recordIntent(books, stored, denied ? 'intent.denied' : 'intent.admitted');
+  locked.addIntent(stored);
+  recordIntent(locked, stored, denied ? 'intent.denied' : 'intent.admitted');
   if (!denied) {
     for (const [asset, stroops] of drawsOf(intent))
-      await books.changeBudget(asset, (budget) => hold(budget, stroops));
-  } else if (countsTowardHalt(decision.rule)) await countFailure(change);
+      await locked.changeBudget(asset, (budget) => hold(budget, stroops));
+  } else if (countsTowardPause(decision.rule)) await countFailure(unit);
   return stored;
 }
 
@@ -123,27 +127,27 @@ export async function admit(
   job: NewJob,
 ): Promise<{ intent: StoredIntent; repeated: boolean }> {
   const request = job.kind === 'new' ? validate(job.input) : job.intent;
-  const resolve = isHousekeeping(request)
+  const resolve = isSystemIntent(request)
     ? async () => request
     : // A repeat has its answer already, so a refusal waits until the job is known not to be one.
       await prepare(services, job.agentId, request).catch((error: unknown) => () => Promise.reject(error));
   const { idempotencyKey = null, caller } = job;
   const requestHash = idempotencyKey === null ? null : hashOf('purser/request/1', request);
-  return changeAgent(services, job.agentId, caller, async (change) => {
-    const { books } = change;
-    const facts = await books.admissionFacts({
+  return changeAgent(services, job.agentId, caller, async (unit) => {
+    const { locked } = unit;
+    const facts = await locked.admissionFacts({
       idempotencyKey,
       keyId: caller.keyId,
       reference: referenceOf(request),
     });
     if (facts.repeatOf)
-      return { intent: await readRepeat(books, facts.repeatOf, requestHash), repeated: true };
+      return { intent: await readRepeat(locked, facts.repeatOf, requestHash), repeated: true };
     if (facts.keyRevoked) throw keyRevoked();
-    await job.precondition?.(books, { resolve, referenceHolder: facts.referenceHolder });
+    await job.precondition?.(locked, { resolve, referenceHolder: facts.referenceHolder });
     if (facts.referenceHolder) {
       const detail = 'reference: this agent already has a live or confirmed intent with it.';
       throw new Refusal(409, 'duplicate_reference', detail, { intentId: facts.referenceHolder });
     }
-    return { intent: await insertJudged(change, job, await resolve(books), requestHash), repeated: false };
+    return { intent: await insertJudged(unit, job, await resolve(locked), requestHash), repeated: false };
   });
 }

@@ -1,6 +1,6 @@
-import { describeError } from '../platform/log.ts';
+import { describeError } from '../core/log.ts';
 import type { ExecutionQueue } from '../queue/queue.ts';
-import type { Database, Sql } from '../store/database.ts';
+import type { Database, Sql } from '../db/database.ts';
 import type { Services } from './services.ts';
 
 interface Ends<Result> {

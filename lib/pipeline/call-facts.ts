@@ -1,6 +1,6 @@
-import type { AgentIntent } from '../intent/schema.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
 import type { CallFacts } from '../policy/call-arguments.ts';
-import type { Agent } from '../store/schema/agents.ts';
+import type { Agent } from '../db/schema/agents.ts';
 import type { Services } from './services.ts';
 
 /** What the policy needs to judge these intents' arguments. Only a contract call loads Stellar's XDR. */

@@ -1,7 +1,7 @@
-import { Refusal } from '../intent/refusal.ts';
-import type { Books } from '../store/books.ts';
-import type { Actor } from '../store/chain.ts';
-import { isRevoked } from '../store/keys.ts';
+import { Refusal } from '../core/refusal.ts';
+import type { LockedAgent } from './locked-agent.ts';
+import type { Actor } from '../db/chain.ts';
+import { isRevoked } from '../db/keys.ts';
 
 export interface Caller extends Actor {
   /** Set for an issued key, whose revocation undoes what it has left waiting. */
@@ -11,6 +11,6 @@ export interface Caller extends Actor {
 export const keyRevoked = (): Refusal => new Refusal(401, 'unauthorized', 'This key has been revoked.');
 
 /** A request may have been let in just before its key was revoked, so the key is checked again under the lock. */
-export async function assertKeyStands(books: Books, { keyId }: Caller): Promise<void> {
-  if (keyId !== null && (await isRevoked(books.tx, keyId))) throw keyRevoked();
+export async function assertKeyStands(locked: LockedAgent, { keyId }: Caller): Promise<void> {
+  if (keyId !== null && (await isRevoked(locked.tx, keyId))) throw keyRevoked();
 }

@@ -1,13 +1,13 @@
-import type { Failure } from '../intent/record.ts';
-import type { AgentIntent } from '../intent/schema.ts';
+import type { Failure } from '../core/status.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
 import type { Decision } from '../policy/decision.ts';
-import type { Actor } from '../store/chain.ts';
-import type { IntentRef } from '../store/intents.ts';
-import type { Agent } from '../store/schema/agents.ts';
-import { changeAgent, changeIntent } from './change.ts';
+import type { Actor } from '../db/chain.ts';
+import type { IntentRef } from '../db/intents.ts';
+import type { Agent } from '../db/schema/agents.ts';
+import { changeAgent, changeIntent } from './unit-of-work.ts';
 import { denial, judge, judgeAgain } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
-import { refusalToAdmit } from './people/attention.ts';
+import { refusalToAdmit } from './approvals/attention.ts';
 import { type Services, SYSTEM } from './services.ts';
 
 // What would become of an intent now. Nothing here holds, records or counts anything.
@@ -34,16 +34,16 @@ export async function checkIntent(
     services,
     agentId,
     actor,
-    async (change) => {
-      const { books } = change;
-      const resolved = await resolve(books);
-      const judged = await judge(change, resolved, false);
+    async (unit) => {
+      const { locked } = unit;
+      const resolved = await resolve(locked);
+      const judged = await judge(unit, resolved, false);
       return {
-        agent: books.agent,
+        agent: locked.agent,
         intent: resolved,
         decision: judged,
-        denied: judged.result === 'deny' && (await denial(books, resolved, judged.rule)),
-        refused: await refusalToAdmit(books, resolved, judged),
+        denied: judged.result === 'deny' && (await denial(locked, resolved, judged.rule)),
+        refused: await refusalToAdmit(locked, resolved, judged),
       };
     },
   );
@@ -54,12 +54,12 @@ export async function checkIntent(
 
 /** Why an intent that waits for a person would be denied, or fail, if they let it go now. */
 export async function checkWaiting(services: Services, ref: IntentRef): Promise<Failure | null> {
-  const waiting = await changeIntent(services, ref, SYSTEM, async (change, stored) => {
+  const waiting = await changeIntent(services, ref, SYSTEM, async (unit, stored) => {
     if (stored.status !== 'awaiting_approval' && stored.status !== 'awaiting_signature') return null;
-    const { books } = change;
-    const { result, rule } = await judgeAgain(change, stored);
-    const denied = result === 'deny' ? await denial(books, stored.intent, rule, true) : null;
-    return { agent: books.agent, intent: stored.intent, denied };
+    const { locked } = unit;
+    const { result, rule } = await judgeAgain(unit, stored);
+    const denied = result === 'deny' ? await denial(locked, stored.intent, rule, true) : null;
+    return { agent: locked.agent, intent: stored.intent, denied };
   });
   return waiting && (waiting.denied ?? forecast(services, waiting.agent, waiting.intent));
 }

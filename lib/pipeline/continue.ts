@@ -1,5 +1,5 @@
-import { findIntent } from '../store/intents.ts';
-import type { StoredIntent } from '../store/schema/intents.ts';
+import { findIntent } from '../db/intents.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
 import { advance } from './advance.ts';
 import { recordProof } from './gates/record.ts';
 import { type Live, requestSignature } from './gates/sign.ts';
@@ -9,7 +9,7 @@ import { followEntry } from './gates/x402-proof.ts';
 import { acceptEntryAnswer, isX402, requestEntrySignature } from './gates/x402-sign.ts';
 import type { Services, WorkerServices } from './services.ts';
 import { hasLiveEnvelope } from './status.ts';
-import { expireUnsigned } from './people/wallet.ts';
+import { expireUnsigned } from './approvals/wallet.ts';
 
 export interface StoredJob {
   kind: 'stored';

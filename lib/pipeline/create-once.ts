@@ -1,9 +1,9 @@
 import { and, eq, gt, isNotNull, lte, sql } from 'drizzle-orm';
-import { hashOf } from '../intent/hash.ts';
-import { Refusal } from '../intent/refusal.ts';
-import type { EncryptionKey } from '../platform/encryption.ts';
-import { inSeconds, NOW } from '../store/database.ts';
-import { creations } from '../store/schema/creations.ts';
+import { hashOf } from '../core/hash.ts';
+import { Refusal } from '../core/refusal.ts';
+import type { EncryptionKey } from '../core/encryption.ts';
+import { inSeconds, NOW } from '../db/database.ts';
+import { creations } from '../db/schema/creations.ts';
 import { atomically } from './atomically.ts';
 import type { Services } from './services.ts';
 

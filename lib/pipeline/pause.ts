@@ -1,11 +1,11 @@
 import { and, desc, eq, gt, inArray, sql } from 'drizzle-orm';
-import { HOUSEKEEPING_TYPES } from '../intent/housekeeping.ts';
-import type { Failure } from '../intent/record.ts';
-import { countsTowardHalt } from '../policy/decision.ts';
-import type { Books } from '../store/books.ts';
-import type { ActivityRecord, Actor } from '../store/chain.ts';
-import { activity } from '../store/schema/activity.ts';
-import type { Agent } from '../store/schema/agents.ts';
+import { SYSTEM_TYPES } from '../kinds/system.ts';
+import type { Failure } from '../core/status.ts';
+import { countsTowardPause } from '../policy/decision.ts';
+import type { LockedAgent } from './locked-agent.ts';
+import type { ActivityRecord, Actor } from '../db/chain.ts';
+import { activity } from '../db/schema/activity.ts';
+import type { Agent } from '../db/schema/agents.ts';
 
 // Why an agent is paused. The agent reads this too, so it names roles, rules and codes, and quotes nobody.
 
@@ -25,16 +25,16 @@ export const pausedBy = ({ role }: Actor): Failure => ({
 
 /** Null for a record that did not count toward the pause. */
 function causeOf({ event, intent, decision, error }: ActivityRecord): string | null {
-  if (HOUSEKEEPING_TYPES.some((type) => type === intent?.type)) return null;
+  if (SYSTEM_TYPES.some((type) => type === intent?.type)) return null;
   const rule = decision?.rule ?? null;
-  if (event === 'intent.denied') return countsTowardHalt(rule) ? `denied by the rule ${rule}` : null;
+  if (event === 'intent.denied') return countsTowardPause(rule) ? `denied by the rule ${rule}` : null;
   const counted =
     event === 'intent.failed' || (event === 'instruction.failed' && error?.code === 'unusable_reply');
   return counted ? `failed with ${error?.code}` : null;
 }
 
 /** Names the agent's last `failures` failures, the commonest first. */
-export async function pausedAfter({ tx, agent, records }: Books, failures: number): Promise<Failure> {
+export async function pausedAfter({ tx, agent, records }: LockedAgent, failures: number): Promise<Failure> {
   const stored = await tx
     .select({ record: activity.record })
     .from(activity)

@@ -1,4 +1,4 @@
-import type { StoredIntent } from '../store/schema/intents.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
 import { admit, type NewJob } from './admit.ts';
 import type * as LaterGates from './continue.ts';
 import type { Services, WorkerServices } from './services.ts';

@@ -1,9 +1,9 @@
-import type { Failure } from '../intent/record.ts';
-import { addSeconds } from '../store/database.ts';
-import { updateIntent } from '../store/intents.ts';
-import type { StoredIntent } from '../store/schema/intents.ts';
-import type { Change } from './change.ts';
-import { mustKeepLane } from './people/signed-approvals.ts';
+import type { Failure } from '../core/status.ts';
+import { addSeconds } from '../db/database.ts';
+import { updateIntent } from '../db/intents.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
+import type { UnitOfWork } from './unit-of-work.ts';
+import { mustKeepLane } from './approvals/signed-approvals.ts';
 import { giveUpLane } from './status.ts';
 import { wake } from './wake.ts';
 
@@ -15,20 +15,20 @@ export const secondsToNextLook = (waitedSeconds: number): number =>
   Math.min(Math.max(Math.round(waitedSeconds / 10), 1), LONGEST_DELAY_SECONDS);
 
 /** Puts a queued intent aside and frees its lane. Waiting behind our own payments uses up no attempt. */
-export async function retryLater(change: Change, intent: StoredIntent, error: Failure): Promise<void> {
-  const { books, services } = change;
+export async function retryLater(unit: UnitOfWork, intent: StoredIntent, error: Failure): Promise<void> {
+  const { locked, services } = unit;
   const behindOwn = error.code === 'payments_in_flight';
   const delay = behindOwn
-    ? secondsToNextLook((books.now.getTime() - intent.updatedAt.getTime()) / 1000)
+    ? secondsToNextLook((locked.now.getTime() - intent.updatedAt.getTime()) / 1000)
     : Math.min(FIRST_DELAY_SECONDS * 2 ** (intent.attempts - 1), LONGEST_DELAY_SECONDS);
-  await updateIntent(books.tx, intent, {
+  await updateIntent(locked.tx, intent, {
     error,
     attempts: intent.attempts - (behindOwn ? 1 : 0),
     // Half, so that the delayed message is not turned away when the queue's clock runs ahead of ours.
-    busyUntil: addSeconds(books.now, delay / 2),
-    dueAt: addSeconds(books.now, delay + services.config.claimSeconds),
+    busyUntil: addSeconds(locked.now, delay / 2),
+    dueAt: addSeconds(locked.now, delay + services.config.claimSeconds),
   });
-  if (!mustKeepLane(services.config, intent)) await giveUpLane(change, intent);
+  if (!mustKeepLane(services.config, intent)) await giveUpLane(unit, intent);
   services.log.info('intent_delayed', { intentId: intent.id, code: error.code, attempts: intent.attempts });
-  change.afterCommit(() => wake(services, intent.id, delay));
+  unit.afterCommit(() => wake(services, intent.id, delay));
 }

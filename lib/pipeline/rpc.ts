@@ -1,4 +1,4 @@
-import { Refusal } from '../intent/refusal.ts';
+import { Refusal } from '../core/refusal.ts';
 import type { Soroban } from '../stellar/soroban/soroban.ts';
 import type { Services } from './services.ts';
 

@@ -1,19 +1,19 @@
-import type { PinnedApprovers } from '../intent/approval.ts';
-import type { Pins } from '../intent/pins.ts';
+import type { PinnedApprovers } from '../kinds/approval.ts';
+import type { Pins } from '../kinds/pins.ts';
 import type { PlanRequest } from '../model/messages.ts';
-import type { NotifyRequest } from '../notify/messages.ts';
-import type { WebhookSettings } from '../notify/target.ts';
-import type { EncryptionKey } from '../platform/encryption.ts';
-import type { Logger } from '../platform/log.ts';
-import type { Metrics } from '../platform/metrics.ts';
-import type { Runtime } from '../platform/runtime.ts';
+import type { NotifyRequest } from '../webhooks/notifier/messages.ts';
+import type { WebhookSettings } from '../webhooks/notifier/target.ts';
+import type { EncryptionKey } from '../core/encryption.ts';
+import type { Logger } from '../core/log.ts';
+import type { Metrics } from '../core/metrics.ts';
+import type { Runtime } from '../core/runtime.ts';
 import type { SignMessage, WorkMessage } from '../queue/messages.ts';
 import type { ExecutionQueue } from '../queue/queue.ts';
 import type { Ledger } from '../stellar/ledger.ts';
 import type { Soroban } from '../stellar/soroban/soroban.ts';
 import type { LedgerWatch } from '../stellar/watch.ts';
-import type { Actor } from '../store/chain.ts';
-import type { Database } from '../store/database.ts';
+import type { Actor } from '../db/chain.ts';
+import type { Database } from '../db/database.ts';
 
 export interface PipelineConfig {
   networkPassphrase: string;

@@ -1,18 +1,18 @@
-import { isHousekeeping } from '../intent/housekeeping.ts';
-import { drawsOf } from '../intent/outflow.ts';
-import { type Failure, type IntentStatus, isAtRest, isFinal } from '../intent/record.ts';
-import { Refusal } from '../intent/refusal.ts';
-import { redactSecrets } from '../intent/secrets.ts';
-import { countsTowardHalt } from '../policy/decision.ts';
-import type { Books } from '../store/books.ts';
-import { release } from '../store/budget.ts';
-import type { ActivityRecord } from '../store/chain.ts';
-import { addSeconds } from '../store/database.ts';
-import { type IntentChanges, updateIntent } from '../store/intents.ts';
-import { type LaneUse, releaseLane } from '../store/lanes.ts';
-import type { StoredIntent } from '../store/schema/intents.ts';
-import type { Change } from './change.ts';
-import { countFailure, forgetFailures } from './halt.ts';
+import { isSystemIntent } from '../kinds/system.ts';
+import { drawsOf } from '../kinds/outflow.ts';
+import { type Failure, type IntentStatus, isAtRest, isFinal } from '../core/status.ts';
+import { Refusal } from '../core/refusal.ts';
+import { redactSecrets } from '../core/secrets.ts';
+import { countsTowardPause } from '../policy/decision.ts';
+import type { LockedAgent } from './locked-agent.ts';
+import { release } from '../budgets/budget.ts';
+import type { ActivityRecord } from '../db/chain.ts';
+import { addSeconds } from '../db/database.ts';
+import { type IntentChanges, updateIntent } from '../db/intents.ts';
+import { type LaneUse, releaseLane } from '../settlement/lanes.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
+import type { UnitOfWork } from './unit-of-work.ts';
+import { countFailure, forgetFailures } from './automatic-pause.ts';
 import { handOutLanes, wake, wakeThoseBehind } from './wake.ts';
 
 /** Every legal change of status. Only gate 8, holding ledger proof, moves an intent out of the last two rows. */
@@ -49,14 +49,14 @@ function authorisationOf({ decision, status, approvalId }: StoredIntent): Activi
 }
 
 export function recordIntent(
-  books: Books,
+  locked: LockedAgent,
   intent: StoredIntent,
   event: string,
   details?: Record<string, unknown>,
 ): void {
   const { id: intentId, intentHash, status, decision, simulation, txHash, error } = intent;
   const authorisation = authorisationOf(intent);
-  books.record({
+  locked.record({
     event,
     intentId,
     intent: intent.intent,
@@ -71,9 +71,9 @@ export function recordIntent(
   });
 }
 
-export async function giveUpLane(change: Change, intent: StoredIntent, use?: LaneUse): Promise<void> {
-  if (await releaseLane(change.books.tx, intent.id, use)) {
-    change.afterCommit(() => handOutLanes(change.services, 1));
+export async function giveUpLane(unit: UnitOfWork, intent: StoredIntent, use?: LaneUse): Promise<void> {
+  if (await releaseLane(unit.locked.tx, intent.id, use)) {
+    unit.afterCommit(() => handOutLanes(unit.services, 1));
   }
 }
 
@@ -85,40 +85,40 @@ export interface Move extends IntentChanges {
 
 /** The one place where a status changes, with its hold, its lane, its record and the count toward a halt. */
 export async function moveIntent(
-  change: Change,
+  unit: UnitOfWork,
   from: StoredIntent,
   status: IntentStatus,
   { details, reconciled, ...changes }: Move = {},
 ): Promise<StoredIntent> {
-  const { books, services } = change;
+  const { locked, services } = unit;
   const allowed = reconciled
     ? !isFinal(from.status) && !hasLiveEnvelope(from)
     : STATUS_TABLE[from.status]?.includes(status);
   if (!allowed) {
     throw new Refusal(409, 'wrong_status', `An intent that is ${from.status} cannot become ${status}.`);
   }
-  const intent = await updateIntent(books.tx, from, {
+  const intent = await updateIntent(locked.tx, from, {
     status,
     waitingForLane: false,
     busyUntil: null,
-    dueAt: isAtRest(status) ? null : addSeconds(books.now, services.config.claimSeconds),
-    updatedAt: books.now,
+    dueAt: isAtRest(status) ? null : addSeconds(locked.now, services.config.claimSeconds),
+    updatedAt: locked.now,
     ...changes,
   });
-  recordIntent(books, intent, `intent.${status}`, details);
+  recordIntent(locked, intent, `intent.${status}`, details);
 
-  if (from.status === 'queued' && status !== 'signing') await giveUpLane(change, intent);
+  if (from.status === 'queued' && status !== 'signing') await giveUpLane(unit, intent);
   if (hasLiveEnvelope(from) && !hasLiveEnvelope(intent))
-    change.afterCommit(() => wakeThoseBehind(services, intent.agentId));
-  if (status === 'queued') change.afterCommit(() => wake(services, intent.id));
+    unit.afterCommit(() => wakeThoseBehind(services, intent.agentId));
+  if (status === 'queued') unit.afterCommit(() => wake(services, intent.id));
   const draws = drawsOf(intent.intent);
   if (isFinal(status))
     for (const [asset, stroops] of draws)
-      await books.changeBudget(asset, (budget) => release(budget, stroops));
+      await locked.changeBudget(asset, (budget) => release(budget, stroops));
 
-  if (isHousekeeping(intent.intent)) return intent;
-  if (status === 'confirmed' && intent.intent.type !== 'trustline') await forgetFailures(books);
-  if (status === 'failed' || (status === 'denied' && countsTowardHalt(intent.decision.rule)))
-    await countFailure(change);
+  if (isSystemIntent(intent.intent)) return intent;
+  if (status === 'confirmed' && intent.intent.type !== 'trustline') await forgetFailures(locked);
+  if (status === 'failed' || (status === 'denied' && countsTowardPause(intent.decision.rule)))
+    await countFailure(unit);
   return intent;
 }

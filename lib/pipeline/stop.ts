@@ -1,10 +1,10 @@
-import { goesToTreasury, isTombstone } from '../intent/housekeeping.ts';
-import type { AgentIntent } from '../intent/schema.ts';
-import { findAgent, statusOf } from '../store/agents.ts';
-import type { Sql } from '../store/database.ts';
-import { readDeployment } from '../store/deployment.ts';
-import type { Agent } from '../store/schema/agents.ts';
-import type { StoredIntent } from '../store/schema/intents.ts';
+import { goesToTreasury, isTombstone } from '../kinds/system.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import { findAgent, statusOf } from '../db/agents.ts';
+import type { Sql } from '../db/database.ts';
+import { readDeployment } from '../db/deployment.ts';
+import type { Agent } from '../db/schema/agents.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
 
 /** What stops the agent, or this intent of it. Nothing stops money that goes to the treasury. */
 export function stopOn(

@@ -1,4 +1,4 @@
-import type { Runtime } from '../platform/runtime.ts';
+import type { Runtime } from '../core/runtime.ts';
 
 const FIRST_POLL_MS = 25;
 const LONGEST_POLL_MS = 250;

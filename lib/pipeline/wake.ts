@@ -1,9 +1,9 @@
 import { and, eq } from 'drizzle-orm';
-import { describeError } from '../platform/log.ts';
+import { describeError } from '../core/log.ts';
 import type { WorkMessage } from '../queue/messages.ts';
-import { setDue } from '../store/intents.ts';
-import { handOutLane } from '../store/lanes.ts';
-import { BEHIND_OWN, intents } from '../store/schema/intents.ts';
+import { setDue } from '../db/intents.ts';
+import { handOutLane } from '../settlement/lanes.ts';
+import { BEHIND_OWN, intents } from '../db/schema/intents.ts';
 import type { Services } from './services.ts';
 
 const MAX_HAND_OUTS = 1_000;

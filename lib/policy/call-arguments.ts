@@ -1,8 +1,8 @@
-import { splitAddress } from '../intent/address.ts';
-import { type AuthorisedCall, type Call, everyCall } from '../intent/contract-call.ts';
-import { addressesIn } from '../intent/contract-value.ts';
-import { canonicalJson } from '../intent/hash.ts';
-import type { ContractCallIntent } from '../intent/schema.ts';
+import { splitAddress } from '../core/address.ts';
+import { type AuthorisedCall, type Call, everyCall } from '../kinds/contract-call.ts';
+import { addressesIn } from '../kinds/contract-value.ts';
+import { canonicalJson } from '../core/hash.ts';
+import type { ContractCallIntent } from '../kinds/schema.ts';
 import { destinationStanding } from './payees.ts';
 import type { Policy } from './schema.ts';
 

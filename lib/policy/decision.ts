@@ -48,4 +48,4 @@ const CIRCUMSTANTIAL: ReadonlySet<Rule | null> = new Set<Rule>([
 ]);
 
 /** A spent budget, a pause and the kill switch say nothing about how the agent behaves. */
-export const countsTowardHalt = (rule: Rule | null): boolean => !CIRCUMSTANTIAL.has(rule);
+export const countsTowardPause = (rule: Rule | null): boolean => !CIRCUMSTANTIAL.has(rule);

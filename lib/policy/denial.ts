@@ -1,5 +1,5 @@
-import { formatAmount, toStroops } from '../intent/amount.ts';
-import { splitAsset } from '../intent/asset.ts';
+import { formatAmount, toStroops } from '../core/amount.ts';
+import { splitAsset } from '../core/asset.ts';
 import type { Usage } from './evaluate.ts';
 import type { Limits } from './schema.ts';
 

@@ -1,7 +1,7 @@
-import { toStroops } from '../intent/amount.ts';
-import { type Call, everyCall } from '../intent/contract-call.ts';
-import { outflowsOf, totalsOf } from '../intent/outflow.ts';
-import type { ContractCallIntent, IntentType, PolicyIntent, X402Intent } from '../intent/schema.ts';
+import { toStroops } from '../core/amount.ts';
+import { type Call, everyCall } from '../kinds/contract-call.ts';
+import { outflowsOf, totalsOf } from '../kinds/outflow.ts';
+import type { ContractCallIntent, IntentType, PolicyIntent, X402Intent } from '../kinds/schema.ts';
 import { argumentsStanding, type CallFacts } from './call-arguments.ts';
 import type { Decision, Rule } from './decision.ts';
 import { destinationStanding } from './payees.ts';

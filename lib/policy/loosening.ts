@@ -1,8 +1,8 @@
-import { splitAddress } from '../intent/address.ts';
-import { toStroops } from '../intent/amount.ts';
-import { sameMemo } from '../intent/memo.ts';
+import { splitAddress } from '../core/address.ts';
+import { toStroops } from '../core/amount.ts';
+import { sameMemo } from '../core/memo.ts';
 import { payeesOf } from './payees.ts';
-import { foldName } from '../intent/text.ts';
+import { foldName } from '../core/text.ts';
 import type { Limits, Payee, Policy } from './schema.ts';
 
 // Whatever cannot be shown to allow no more than before counts as loosening.

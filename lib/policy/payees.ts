@@ -1,8 +1,8 @@
-import { isAddress, splitAddress } from '../intent/address.ts';
-import { sameMemo } from '../intent/memo.ts';
-import type { Outflow } from '../intent/outflow.ts';
-import type { ClassicIntent, ClassicRequest, PaymentIntent } from '../intent/schema.ts';
-import { foldName } from '../intent/text.ts';
+import { isAddress, splitAddress } from '../core/address.ts';
+import { sameMemo } from '../core/memo.ts';
+import type { Outflow } from '../kinds/outflow.ts';
+import type { ClassicIntent, ClassicRequest, PaymentIntent } from '../kinds/schema.ts';
+import { foldName } from '../core/text.ts';
 import type { Payee, Policy } from './schema.ts';
 
 interface PayeeIndex {

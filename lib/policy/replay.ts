@@ -1,7 +1,7 @@
-import { isHousekeeping } from '../intent/housekeeping.ts';
-import { drawsOf } from '../intent/outflow.ts';
-import { type IntentStatus, isFinal } from '../intent/record.ts';
-import type { AgentIntent } from '../intent/schema.ts';
+import { isSystemIntent } from '../kinds/system.ts';
+import { drawsOf } from '../kinds/outflow.ts';
+import { type IntentStatus, isFinal } from '../core/status.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
 import { evaluate, type Facts, type Usage, type Verdict } from './evaluate.ts';
 import type { Policy } from './schema.ts';
 
@@ -54,7 +54,7 @@ function verdictsUnder<Past extends PastIntent>(
 
   for (const { kind, time, past } of timeline(history)) {
     const { intent, decision, status } = past;
-    if (isHousekeeping(intent)) continue;
+    if (isSystemIntent(intent)) continue;
     const date = new Date(time).toISOString();
     const [day, month] = [date.slice(0, 10), date.slice(0, 7)];
     const fees = `${day} fees`;

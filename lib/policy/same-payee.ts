@@ -1,5 +1,5 @@
-import { sameMemo } from '../intent/memo.ts';
-import type { Outflow } from '../intent/outflow.ts';
+import { sameMemo } from '../core/memo.ts';
+import type { Outflow } from '../kinds/outflow.ts';
 import { payeesOf } from './payees.ts';
 import type { Policy } from './schema.ts';
 

@@ -1,11 +1,11 @@
 import * as z from 'zod';
-import { addressSchema, contractIdSchema } from '../intent/address.ts';
-import { amountOrZeroSchema } from '../intent/amount.ts';
-import { ASSET_FORM, assetSchema, parseAsset, XLM } from '../intent/asset.ts';
-import { symbolSchema } from '../intent/contract-value.ts';
-import { memoSchema } from '../intent/memo.ts';
-import { INTENT_TYPES, looksLikeAddress } from '../intent/schema.ts';
-import { foldName, nameSchema } from '../intent/text.ts';
+import { addressSchema, contractIdSchema } from '../core/address.ts';
+import { amountOrZeroSchema } from '../core/amount.ts';
+import { ASSET_FORM, assetSchema, parseAsset, XLM } from '../core/asset.ts';
+import { symbolSchema } from '../kinds/contract-value.ts';
+import { memoSchema } from '../core/memo.ts';
+import { INTENT_TYPES, looksLikeAddress } from '../kinds/schema.ts';
+import { foldName, nameSchema } from '../core/text.ts';
 
 const MAX_ASSETS = 100;
 const MAX_CONTRACTS = 200;

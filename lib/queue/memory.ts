@@ -1,4 +1,4 @@
-import { describeError, type Logger } from '../platform/log.ts';
+import { describeError, type Logger } from '../core/log.ts';
 import type { ExecutionQueue, MessageHandler } from './queue.ts';
 
 const MAX_DELIVERIES = 3;

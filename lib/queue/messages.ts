@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { accountIdSchema } from '../intent/address.ts';
-import { approvalSignatureSchema } from '../intent/approval.ts';
-import { oldKeysSchema } from '../intent/housekeeping.ts';
-import { resolvedIntentSchema } from '../intent/schema.ts';
-import { hashSchema, idSchema } from '../intent/text.ts';
+import { accountIdSchema } from '../core/address.ts';
+import { approvalSignatureSchema } from '../kinds/approval.ts';
+import { oldKeysSchema } from '../kinds/system.ts';
+import { resolvedIntentSchema } from '../kinds/schema.ts';
+import { hashSchema, idSchema } from '../core/text.ts';
 
 const v = z.literal(1);
 const MAX_APPROVAL_SIGNATURES = 20;

@@ -1,7 +1,7 @@
-import { approvalMessage, needsSignedApproval, type PinnedApprovers } from '../intent/approval.ts';
-import { goesToTreasury, removesOldKey } from '../intent/housekeeping.ts';
-import { drawsOf } from '../intent/outflow.ts';
-import type { AgentIntent } from '../intent/schema.ts';
+import { approvalMessage, needsSignedApproval, type PinnedApprovers } from '../kinds/approval.ts';
+import { goesToTreasury, removesOldKey } from '../kinds/system.ts';
+import { drawsOf } from '../kinds/outflow.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
 import type { SigningRequest } from '../queue/messages.ts';
 import { pinnedSigners } from './approval-signature.ts';
 import type { SignerMemory } from './memory.ts';

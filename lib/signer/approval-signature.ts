@@ -1,6 +1,6 @@
 import { createHash, createPublicKey, verify } from 'node:crypto';
 import * as z from 'zod';
-import { type ApprovalSignature, type PinnedApprovers, pinOf } from '../intent/approval.ts';
+import { type ApprovalSignature, type PinnedApprovers, pinOf } from '../kinds/approval.ts';
 import { verifySignature } from '../stellar/verify.ts';
 
 const SEP_53_PREFIX = 'Stellar Signed Message:\n';

@@ -1,10 +1,10 @@
-import { isContract } from '../intent/address.ts';
-import { formatAmount } from '../intent/amount.ts';
-import { type Call, everyCall, withMoves } from '../intent/contract-call.ts';
-import { type BoundIntent, canonicalJson, intentHash } from '../intent/hash.ts';
-import { goesToTreasury } from '../intent/housekeeping.ts';
-import { assetsOf, drawsOf } from '../intent/outflow.ts';
-import { everyTreasury, type Pins } from '../intent/pins.ts';
+import { isContract } from '../core/address.ts';
+import { formatAmount } from '../core/amount.ts';
+import { type Call, everyCall, withMoves } from '../kinds/contract-call.ts';
+import { type BoundIntent, canonicalJson, intentHash } from '../core/hash.ts';
+import { goesToTreasury } from '../kinds/system.ts';
+import { assetsOf, drawsOf } from '../kinds/outflow.ts';
+import { everyTreasury, type Pins } from '../kinds/pins.ts';
 import { assetsByToken } from '../stellar/assets.ts';
 import { mustMatch } from './match.ts';
 import { checkRecoveryChange } from './recovery.ts';

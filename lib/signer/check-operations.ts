@@ -1,8 +1,8 @@
 import { StrKey, type xdr } from '@stellar/stellar-sdk/base';
-import { MAX_STROOPS, toStroops } from '../intent/amount.ts';
-import { XLM } from '../intent/asset.ts';
-import type { RecoveryIntent, UpkeepIntent } from '../intent/housekeeping.ts';
-import type { AgentIntent } from '../intent/schema.ts';
+import { MAX_STROOPS, toStroops } from '../core/amount.ts';
+import { XLM } from '../core/asset.ts';
+import type { RecoveryIntent, UpkeepIntent } from '../kinds/system.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
 import { authorisesExactly, isBySource } from '../stellar/soroban/authorisation.ts';
 import type { Invocation } from '../stellar/soroban/invocation.ts';
 import { toHostFunction } from '../stellar/soroban/values.ts';

@@ -1,7 +1,7 @@
 import { type Transaction, TransactionBuilder, type xdr } from '@stellar/stellar-sdk/base';
-import { formatAmount } from '../intent/amount.ts';
-import { type BoundIntent, payerOf } from '../intent/hash.ts';
-import { nonceOf } from '../intent/x402.ts';
+import { formatAmount } from '../core/amount.ts';
+import { type BoundIntent, payerOf } from '../core/hash.ts';
+import { nonceOf } from '../kinds/x402.ts';
 import type { AuthoriseRequest, SignRequest } from '../queue/messages.ts';
 import { bearerEntry, payloadOf } from '../stellar/soroban/authorisation.ts';
 import { invocationOf } from '../stellar/soroban/invocation.ts';

@@ -1,9 +1,9 @@
-import type { PinnedApprovers } from '../intent/approval.ts';
-import { payerOf } from '../intent/hash.ts';
-import type { Logger } from '../platform/log.ts';
-import type { Metrics } from '../platform/metrics.ts';
-import { leaveIfNewer } from '../platform/newer-message.ts';
-import type { Runtime } from '../platform/runtime.ts';
+import type { PinnedApprovers } from '../kinds/approval.ts';
+import { payerOf } from '../core/hash.ts';
+import type { Logger } from '../core/log.ts';
+import type { Metrics } from '../core/metrics.ts';
+import { leaveIfNewer } from '../core/newer-message.ts';
+import type { Runtime } from '../core/runtime.ts';
 import {
   type AuthoriseRequest,
   type RekeyRequest,

@@ -1,6 +1,6 @@
 import { CreateAliasCommand, CreateKeyCommand } from '@aws-sdk/client-kms';
 import { LRUCache } from 'lru-cache';
-import type { Logger } from '../platform/log.ts';
+import type { Logger } from '../core/log.ts';
 import { aliasOf, DEPLOYMENT_TAG } from './kms-names.ts';
 import { keyPolicy } from './kms-policy.ts';
 import { asRefusal, isKmsError, type KmsAccess, type KmsSigner, onceSettled, openKmsSigner } from './kms.ts';

@@ -1,6 +1,6 @@
 import { GetPublicKeyCommand, KMSClient, SignCommand } from '@aws-sdk/client-kms';
 import { StrKey } from '@stellar/stellar-sdk/base';
-import type { Runtime } from '../platform/runtime.ts';
+import type { Runtime } from '../core/runtime.ts';
 import { attachSignature } from '../stellar/signatures.ts';
 import { verifySignature } from '../stellar/verify.ts';
 import { type KeySigner, SignerRefusal } from './signer.ts';

@@ -1,6 +1,6 @@
 import { StrKey, type xdr } from '@stellar/stellar-sdk/base';
-import { XLM } from '../intent/asset.ts';
-import type { Memo } from '../intent/memo.ts';
+import { XLM } from '../core/asset.ts';
+import type { Memo } from '../core/memo.ts';
 import { SignerRefusal } from './signer.ts';
 
 // Comparisons use the raw XDR: the SDK's friendlier views round off details such as an asset code's case.

@@ -1,5 +1,5 @@
-import { goesToTreasury } from '../intent/housekeeping.ts';
-import { OTHER_ACCOUNTS, type Pins, type Treasuries } from '../intent/pins.ts';
+import { goesToTreasury } from '../kinds/system.ts';
+import { OTHER_ACCOUNTS, type Pins, type Treasuries } from '../kinds/pins.ts';
 import type { HeldFor, KeyOwner, SigningRequest } from '../queue/messages.ts';
 import type { SignerMemory } from './memory.ts';
 import { type Keyring, type KeySigner, SignerRefusal } from './signer.ts';

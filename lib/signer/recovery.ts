@@ -1,5 +1,5 @@
 import { Account, type Transaction, TransactionBuilder } from '@stellar/stellar-sdk/base';
-import type { Pins } from '../intent/pins.ts';
+import type { Pins } from '../kinds/pins.ts';
 import type { RekeyRequest } from '../queue/messages.ts';
 import { changeOfKeys, type RecoveryChange } from '../stellar/recovery/change.ts';
 import { type SignerCeilings, SignerRefusal } from './signer.ts';

@@ -1,5 +1,5 @@
 import type { Transaction } from '@stellar/stellar-sdk/base';
-import type { Pins } from '../intent/pins.ts';
+import type { Pins } from '../kinds/pins.ts';
 import type { KeyOwner } from '../queue/messages.ts';
 
 export interface Signer {

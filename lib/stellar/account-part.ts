@@ -1,6 +1,6 @@
 import { Address, encodeMuxedAccountToAddress, SignerKey, StrKey, xdr } from '@stellar/stellar-sdk/base';
-import { isContract } from '../intent/address.ts';
-import type { Memo } from '../intent/memo.ts';
+import { isContract } from '../core/address.ts';
+import type { Memo } from '../core/memo.ts';
 import { tokenOf } from './assets.ts';
 import { type EnvelopeSummary, noncesInFootprint, summarizeEnvelope } from './envelope.ts';
 import type { AccountTransaction, BalanceChange } from './ledger.ts';

@@ -1,5 +1,5 @@
 import { Account, Keypair, Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
-import type { Runtime } from '../platform/runtime.ts';
+import type { Runtime } from '../core/runtime.ts';
 import { land } from './land.ts';
 import type { Ledger } from './ledger.ts';
 

@@ -1,4 +1,4 @@
-import { isContract } from '../intent/address.ts';
+import { isContract } from '../core/address.ts';
 import { type Ledger, LedgerUnavailableError } from './ledger.ts';
 
 /** Horizon keeps no history of a contract, so that comes from RPC. Either may be down alone. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { type Fetch, lockedFetch, OutboundError } from '../platform/http.ts';
-import { type Runtime, systemRuntime } from '../platform/runtime.ts';
+import { type Fetch, lockedFetch, OutboundError } from '../core/http.ts';
+import { type Runtime, systemRuntime } from '../core/runtime.ts';
 import { LedgerUnavailableError } from './ledger.ts';
 
 export interface EndpointOptions {

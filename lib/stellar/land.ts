@@ -1,5 +1,5 @@
 import type { Transaction } from '@stellar/stellar-sdk/base';
-import type { Runtime } from '../platform/runtime.ts';
+import type { Runtime } from '../core/runtime.ts';
 import { type Ledger, LedgerUnavailableError } from './ledger.ts';
 
 /** A node may drop what it has accepted. */

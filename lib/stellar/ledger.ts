@@ -1,4 +1,4 @@
-import type { Memo } from '../intent/memo.ts';
+import type { Memo } from '../core/memo.ts';
 
 /** What Purser asks of a Stellar server. Amounts are stroops, times are Unix seconds. */
 export interface Ledger {

@@ -1,4 +1,4 @@
-import { greatest } from '../intent/amount.ts';
+import { greatest } from '../core/amount.ts';
 import type { LedgerAccount, Trustline } from './ledger.ts';
 
 export const minimumBalance = (account: LedgerAccount, baseReserve: bigint): bigint =>

@@ -1,4 +1,4 @@
-import type { Runtime } from '../platform/runtime.ts';
+import type { Runtime } from '../core/runtime.ts';
 import type { FeeStats, Ledger, LedgerHead } from './ledger.ts';
 
 /** The newest ledger, polled once for all the payments in a process. Accounts are never read through it. */

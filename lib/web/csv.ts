@@ -1,10 +1,10 @@
 import { stringify } from 'csv-stringify/sync';
-import { formatAmount } from '../intent/amount.ts';
-import { splitAsset } from '../intent/asset.ts';
-import { notesOf } from '../intent/describe.ts';
-import { assetsOf, type Outflow, outflowsOf } from '../intent/outflow.ts';
-import type { AgentIntent } from '../intent/schema.ts';
-import type { StoredIntent } from '../store/schema/intents.ts';
+import { formatAmount } from '../core/amount.ts';
+import { splitAsset } from '../core/asset.ts';
+import { notesOf } from '../kinds/describe.ts';
+import { assetsOf, type Outflow, outflowsOf } from '../kinds/outflow.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
 import { reveal } from './html.ts';
 import type { Listed } from './reads/intents.ts';
 

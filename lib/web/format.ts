@@ -1,6 +1,6 @@
-import { isContract } from '../intent/address.ts';
-import { formatAmount } from '../intent/amount.ts';
-import { splitAsset } from '../intent/asset.ts';
+import { isContract } from '../core/address.ts';
+import { formatAmount } from '../core/amount.ts';
+import { splitAsset } from '../core/asset.ts';
 import { type Html, html } from './html.ts';
 
 /** `'1250.5000000'` is `'1,250.50'`. Only trailing zeros go: nothing is rounded. */

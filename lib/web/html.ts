@@ -1,5 +1,5 @@
 import { html as escapeAll } from 'hono/html';
-import { HIDDEN_CHARACTERS } from '../intent/patterns.ts';
+import { HIDDEN_CHARACTERS } from '../core/patterns.ts';
 
 export type Html = ReturnType<typeof escapeAll>;
 export type Content = Html | string | number | false | null | undefined | readonly Content[];

@@ -1,4 +1,4 @@
-import { hashOf } from '../intent/hash.ts';
+import { hashOf } from '../core/hash.ts';
 import { createOnce, type Made } from '../pipeline/create-once.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { Html } from './html.ts';

@@ -2,11 +2,11 @@ import type { Context } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { RequestContext, Role } from '../api/context.ts';
 import { pageQuery } from '../api/route.ts';
-import type { Session, SignIn } from '../api/sign-in/index.ts';
-import { localPath } from '../api/sign-in/site.ts';
-import { parseOrRefuse, type Refusal } from '../intent/refusal.ts';
+import type { Session, SignIn } from '../identity/sign-in/index.ts';
+import { localPath } from '../identity/sign-in/site.ts';
+import { parseOrRefuse, type Refusal } from '../core/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
-import type { PageRequest } from '../store/page.ts';
+import type { PageRequest } from '../db/page.ts';
 import type { Content } from './html.ts';
 
 /** A form's or a query's fields. Those left blank are absent. */

@@ -1,6 +1,6 @@
 import type { Context, MiddlewareHandler } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
-import { Refusal } from '../intent/refusal.ts';
+import { Refusal } from '../core/refusal.ts';
 import type { Fields } from './page.ts';
 
 const SELF = ["'self'"];

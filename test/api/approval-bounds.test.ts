@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { runSchedules } from '../../lib/pipeline/sources/schedule-runs.ts';
+import { runSchedules } from '../../lib/schedules/schedule-runs.ts';
 import { eventually } from '../support/http.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { missingPostgres, query, startPostgres } from '../support/postgres.ts';

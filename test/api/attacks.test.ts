@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { toStroops } from '../../lib/intent/amount.ts';
+import { toStroops } from '../../lib/core/amount.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { startPurser, WAIT } from '../support/purser.ts';
 import { XLM } from '../support/stellar.ts';

@@ -1,12 +1,12 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { eq } from 'drizzle-orm';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { readLocalSettings } from '../../lib/local/settings.ts';
-import { resumeInstructions, startInstruction } from '../../lib/pipeline/sources/instructions.ts';
-import { createPlanReplyHandler, submitProposals } from '../../lib/pipeline/sources/proposals.ts';
-import { SettingError } from '../../lib/settings/read.ts';
-import { findInstruction } from '../../lib/store/instructions.ts';
-import { instructions } from '../../lib/store/schema/instructions.ts';
+import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
+import { resumeInstructions, startInstruction } from '../../lib/instructions/instructions.ts';
+import { createPlanReplyHandler, submitProposals } from '../../lib/instructions/proposals.ts';
+import { SettingError } from '../../lib/hosts/settings/read.ts';
+import { findInstruction } from '../../lib/instructions/store.ts';
+import { instructions } from '../../lib/db/schema/instructions.ts';
 import { eventually } from '../support/http.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';

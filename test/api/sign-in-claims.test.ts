@@ -6,7 +6,7 @@ import { Keypair, Transaction } from '@stellar/stellar-sdk/base';
 import { SignJWT } from 'jose';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { createApi } from '../../lib/api/app.ts';
-import { readAccessSettings } from '../../lib/settings/access.ts';
+import { readAccessSettings } from '../../lib/hosts/settings/access.ts';
 import { caller, newKey } from '../support/http.ts';
 import { startPurser } from '../support/purser.ts';
 import { browser } from './sign-in-browser.ts';

@@ -1,7 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { createApi } from '../../lib/api/app.ts';
-import { readAccessSettings } from '../../lib/settings/access.ts';
+import { readAccessSettings } from '../../lib/hosts/settings/access.ts';
 import { caller, newKey } from '../support/http.ts';
 import { newPasskey } from '../support/passkey.ts';
 import { startPurser } from '../support/purser.ts';

@@ -1,7 +1,7 @@
 import { Asset, Operation } from '@stellar/stellar-sdk/base';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { formatAmount } from '../../lib/intent/amount.ts';
+import { formatAmount } from '../../lib/core/amount.ts';
 import { commandsFor } from '../cli/terminal.ts';
 import { settledStatement } from '../support/books.ts';
 import { takeClock } from '../support/clock.ts';

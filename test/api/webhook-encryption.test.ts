@@ -2,10 +2,10 @@ import { chmod, mkdtemp, readFile, rm, stat, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { startLocalPurser } from '../../lib/local/server.ts';
-import { readLocalSettings } from '../../lib/local/settings.ts';
-import { newWebhookSecret } from '../../lib/notify/sign.ts';
-import { createLogger } from '../../lib/platform/log.ts';
+import { startLocalPurser } from '../../lib/hosts/dev/server.ts';
+import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
+import { newWebhookSecret } from '../../lib/webhooks/notifier/sign.ts';
+import { createLogger } from '../../lib/core/log.ts';
 import { keptFile, run } from '../releases/kept.ts';
 import { caller, eventually, newKey } from '../support/http.ts';
 import { missingPostgres, POSTGRES_BIN, query, startPostgres } from '../support/postgres.ts';

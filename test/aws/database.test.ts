@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { connectionTo, hangingUpOnSilence } from '../../lib/aws/database.ts';
-import { createLogger, describeError } from '../../lib/platform/log.ts';
-import { openPostgres } from '../../lib/store/postgres.ts';
-import { ensureRoles } from '../../lib/store/roles.ts';
+import { connectionTo, hangingUpOnSilence } from '../../lib/hosts/aws/database.ts';
+import { createLogger, describeError } from '../../lib/core/log.ts';
+import { openPostgres } from '../../lib/db/postgres.ts';
+import { ensureRoles } from '../../lib/db/roles.ts';
 import { missingTlsPostgres, startTlsPostgres } from '../support/aws-postgres.ts';
 import { query } from '../support/postgres.ts';
 

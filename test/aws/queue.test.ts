@@ -1,7 +1,7 @@
 import { CreateQueueCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { handleBatch } from '../../lib/aws/batch.ts';
-import { createLogger } from '../../lib/platform/log.ts';
+import { handleBatch } from '../../lib/hosts/aws/batch.ts';
+import { createLogger } from '../../lib/core/log.ts';
 import { createSqsClient, createSqsQueue } from '../../lib/queue/sqs.ts';
 import { missingAwsTool, startEmulator, useEndpoint } from '../support/aws-emulator.ts';
 import { sqsEvent } from '../support/aws-events.ts';

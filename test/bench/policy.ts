@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { StrKey } from '@stellar/stellar-sdk/base';
-import { resolvedIntentSchema } from '../../lib/intent/schema.ts';
+import { resolvedIntentSchema } from '../../lib/kinds/schema.ts';
 import { evaluate } from '../../lib/policy/evaluate.ts';
 import { policySchema } from '../../lib/policy/schema.ts';
 import { cedarContext, cedarEngine } from '../policy/cedar-rules.ts';

@@ -9,7 +9,7 @@ import { fileURLToPath } from 'node:url';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { buildSync } from 'esbuild';
 import { BUILD_OPTIONS } from '../../infra/bundle.ts';
-import { toStroops } from '../../lib/intent/amount.ts';
+import { toStroops } from '../../lib/core/amount.ts';
 import { caller, newKey } from '../support/http.ts';
 import { query, startServer } from '../support/postgres.ts';
 import { spawnPurser } from '../support/process.ts';

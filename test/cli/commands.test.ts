@@ -2,7 +2,7 @@ import { chmod, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { createWebhook } from '../../lib/pipeline/notices/webhooks.ts';
+import { createWebhook } from '../../lib/webhooks/webhooks.ts';
 import { browser } from '../api/sign-in-browser.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { eventually, newKey } from '../support/http.ts';

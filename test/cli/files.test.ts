@@ -1,7 +1,7 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { describe, expect, test } from 'vitest';
 import { readPolicyFile } from '../../lib/cli/files.ts';
-import { extendChain, recordHash } from '../../lib/store/chain.ts';
+import { extendChain, recordHash } from '../../lib/db/chain.ts';
 import { command, saved } from './terminal.ts';
 
 describe('a policy file', () => {

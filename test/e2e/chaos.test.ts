@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { serveSandbox } from '../../lib/sandbox/index.ts';
-import { recordHash } from '../../lib/store/chain.ts';
+import { recordHash } from '../../lib/db/chain.ts';
 import { caller, eventually, newKey } from '../support/http.ts';
 import { freePort, missingPostgres, query, startServer } from '../support/postgres.ts';
 import { spawnServer } from '../support/process.ts';

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { createProgram } from '../../lib/cli/program.ts';
 import { Session } from '../../lib/cli/session.ts';
-import { namesOf } from '../../lib/settings/names.ts';
+import { namesOf } from '../../lib/hosts/settings/names.ts';
 import {
   blocksOf,
   filesIn,

@@ -6,7 +6,7 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { readLocalSettings } from '../../lib/local/settings.ts';
+import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { caller, eventually } from '../support/http.ts';
 import { blocksOf, proseOf, read, rowsIn, sectionOf, spansIn } from '../support/manual.ts';
 import { missing } from '../support/needs.ts';

@@ -2,9 +2,9 @@ import { readFile } from 'node:fs/promises';
 import { Operation, xdr } from '@stellar/stellar-sdk/base';
 import { sql } from 'drizzle-orm';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { submitChore } from '../../lib/pipeline/agents/housekeeping.ts';
-import { keepRegistry } from '../../lib/pipeline/registry/registry.ts';
-import { recordHash } from '../../lib/store/chain.ts';
+import { submitSystemIntent } from '../../lib/pipeline/system-intents.ts';
+import { keepRegistry } from '../../lib/registry/registry.ts';
+import { recordHash } from '../../lib/db/chain.ts';
 import { command, commandsFor, saved } from '../cli/terminal.ts';
 import { takeClock } from '../support/clock.ts';
 import { activityOf, contractsAs, registration, startRegistry } from '../support/contracts.ts';
@@ -264,7 +264,7 @@ describe.skipIf(missingSoroban())('the registry', () => {
     const { txTimeoutSeconds } = config;
     config.txTimeoutSeconds = 2;
     const { contractId } = other.json;
-    await submitChore(purser.services, agent.id, {
+    await submitSystemIntent(purser.services, agent.id, {
       type: 'registry',
       contractId,
       entry: { action: 'register' },

@@ -2,8 +2,8 @@ import { App, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { expect, test, vi } from 'vitest';
 import { Purser } from '../../infra/purser.ts';
-import { readNetworkSettings } from '../../lib/settings/network.ts';
-import { readPipelineConfig } from '../../lib/settings/pipeline.ts';
+import { readNetworkSettings } from '../../lib/hosts/settings/network.ts';
+import { readPipelineConfig } from '../../lib/hosts/settings/pipeline.ts';
 import { functionsOf } from '../support/aws-template.ts';
 
 // The template's own tests validate it, and the validator takes seconds to load.

@@ -6,7 +6,7 @@ import {
   formatAmount,
   MAX_STROOPS,
   parseAmount,
-} from '../../lib/intent/amount.ts';
+} from '../../lib/core/amount.ts';
 
 const check = (...args) => fc.assert(fc.asyncProperty(...args), { seed: 1, numRuns: 1000 });
 

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { addressSchema, splitAddress } from '../../lib/intent/address.ts';
-import { intentHash } from '../../lib/intent/hash.ts';
-import { intentSchema } from '../../lib/intent/schema.ts';
+import { addressSchema, splitAddress } from '../../lib/core/address.ts';
+import { intentHash } from '../../lib/core/hash.ts';
+import { intentSchema } from '../../lib/kinds/schema.ts';
 import { missingStellarData, STELLAR_DATA } from '../support/needs.ts';
 import { muxed } from '../support/stellar.ts';
 

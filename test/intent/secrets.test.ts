@@ -4,8 +4,8 @@ import { wordlist } from '@scure/bip39/wordlists/english.js';
 import { Keypair, StrKey } from '@stellar/stellar-sdk/base';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
-import { parseOrRefuse, Refusal } from '../../lib/intent/refusal.ts';
-import { assertNoSecrets, findSecret, holdsSecret, redactSecrets } from '../../lib/intent/secrets.ts';
+import { parseOrRefuse, Refusal } from '../../lib/core/refusal.ts';
+import { assertNoSecrets, findSecret, holdsSecret, redactSecrets } from '../../lib/core/secrets.ts';
 import { seededBytes, seededTexts } from '../model/samples.ts';
 
 const key = Keypair.random().secret();

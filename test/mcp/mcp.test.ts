@@ -2,7 +2,7 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { eq } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { intents } from '../../lib/store/schema/intents.ts';
+import { intents } from '../../lib/db/schema/intents.ts';
 import { missingPostgres, startPostgres } from '../support/postgres.ts';
 import { PURSER_COMMAND } from '../support/process.ts';
 import { startPurser } from '../support/purser.ts';

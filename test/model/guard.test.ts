@@ -3,13 +3,13 @@ import { generateMnemonic } from '@scure/bip39';
 import { wordlist } from '@scure/bip39/wordlists/english.js';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { sha256 } from '../../lib/intent/hash.ts';
-import { CONTROL_TOKEN } from '../../lib/intent/patterns.ts';
-import { assertNoSecrets } from '../../lib/intent/secrets.ts';
+import { sha256 } from '../../lib/core/hash.ts';
+import { CONTROL_TOKEN } from '../../lib/core/patterns.ts';
+import { assertNoSecrets } from '../../lib/core/secrets.ts';
 import { personaSchema } from '../../lib/model/guard/configuration.ts';
 import { createGuard } from '../../lib/model/guard/guard.ts';
 import { cleanOutput } from '../../lib/model/guard/output.ts';
-import { createLogger } from '../../lib/platform/log.ts';
+import { createLogger } from '../../lib/core/log.ts';
 import { seededTexts } from './samples.ts';
 
 const NONCE = '0123456789abcdef';

@@ -1,13 +1,13 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { countsTowardHalt } from '../../lib/model/failure.ts';
+import { countsTowardPause } from '../../lib/model/failure.ts';
 import { planReplySchema } from '../../lib/model/messages.ts';
 import { createPlanner } from '../../lib/model/planner.ts';
 import { loadProvider } from '../../lib/model/providers/load.ts';
 import { buildPlanRequest } from '../../lib/model/request.ts';
 import { readModelSettings } from '../../lib/model/settings.ts';
-import { createLogger } from '../../lib/platform/log.ts';
+import { createLogger } from '../../lib/core/log.ts';
 import { DUMMY_AWS_ENV, PROVIDERS, startModelServer } from '../support/model-server.ts';
 
 const payment = { type: 'payment', destination: 'alice', asset: 'XLM', amount: '5' };
@@ -92,7 +92,7 @@ describe.each(PROVIDERS)('through the %s client', (name) => {
     const { model, plan } = await setUp(name, undefined);
     await model.close();
     const { code } = await plan();
-    expect([code, countsTowardHalt(code)]).toEqual(['model_unreachable', false]);
+    expect([code, countsTowardPause(code)]).toEqual(['model_unreachable', false]);
   });
 
   test.each([
@@ -147,7 +147,7 @@ describe('the planner', () => {
       code: 'unusable_reply',
       message: expect.stringContaining(cause),
     });
-    expect(countsTowardHalt(reply.code)).toBe(true);
+    expect(countsTowardPause(reply.code)).toBe(true);
   });
 
   test.each([0, 10])('takes %i intents', async (count) => {

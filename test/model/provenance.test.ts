@@ -1,6 +1,6 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { describe, expect, test } from 'vitest';
-import { intentSchema } from '../../lib/intent/schema.ts';
+import { intentSchema } from '../../lib/kinds/schema.ts';
 import { checkProvenance } from '../../lib/model/provenance/provenance.ts';
 
 const address = () => Keypair.random().publicKey();

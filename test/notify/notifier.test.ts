@@ -1,7 +1,7 @@
 import { Duplex } from 'node:stream';
 import { expect, test } from 'vitest';
-import { createNotifier } from '../../lib/notify/notifier.ts';
-import { createLogger } from '../../lib/platform/log.ts';
+import { createNotifier } from '../../lib/webhooks/notifier/notifier.ts';
+import { createLogger } from '../../lib/core/log.ts';
 
 // Nothing here opens a socket or asks a name server: the resolver and the connector are the test's.
 

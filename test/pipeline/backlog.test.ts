@@ -1,6 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { sweep } from '../../lib/pipeline/sweeper.ts';
+import { sweep } from '../../lib/hosts/sweeper.ts';
 import { eventually } from '../support/http.ts';
 import { startPurser } from '../support/purser.ts';
 

@@ -2,7 +2,7 @@ import { Keypair, Networks, SorobanDataBuilder } from '@stellar/stellar-sdk/base
 import { decodePaymentSignatureHeader } from '@x402/core/http';
 import { sql } from 'drizzle-orm';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { createWorker } from '../../lib/pipeline/worker.ts';
+import { createWorker } from '../../lib/hosts/worker.ts';
 import { sourceEntry } from '../../lib/stellar/soroban/authorisation.ts';
 import { walletApprover } from '../support/approvers.ts';
 import { eventually } from '../support/http.ts';

@@ -1,7 +1,7 @@
 import { Operation } from '@stellar/stellar-sdk/base';
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { formatAmount } from '../../lib/intent/amount.ts';
+import { formatAmount } from '../../lib/core/amount.ts';
 import { bearerEntry, payloadOf } from '../../lib/stellar/soroban/authorisation.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { toHostFunction } from '../../lib/stellar/soroban/values.ts';

@@ -1,9 +1,9 @@
 import { Operation } from '@stellar/stellar-sdk/base';
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { formatAmount } from '../../lib/intent/amount.ts';
-import { nonceOf } from '../../lib/intent/x402.ts';
-import { measureHealth } from '../../lib/pipeline/operator/health.ts';
+import { formatAmount } from '../../lib/core/amount.ts';
+import { nonceOf } from '../../lib/kinds/x402.ts';
+import { measureHealth } from '../../lib/operator/health.ts';
 import { bearerEntry, sourceEntry } from '../../lib/stellar/soroban/authorisation.ts';
 import { toHostFunction } from '../../lib/stellar/soroban/values.ts';
 import { agentWithKey, buy, eventsOf, settle, settledStatement } from '../support/books.ts';

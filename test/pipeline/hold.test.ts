@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { findIntent } from '../../lib/store/intents.ts';
+import { findIntent } from '../../lib/db/intents.ts';
 import { commandsFor } from '../cli/terminal.ts';
 import { eventually } from '../support/http.ts';
 import { missingPostgres, query, startPostgres } from '../support/postgres.ts';

@@ -1,12 +1,12 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { handleBatch } from '../../lib/aws/batch.ts';
-import { readLocalSettings } from '../../lib/local/settings.ts';
-import { createLocalSigner } from '../../lib/local/signer.ts';
+import { handleBatch } from '../../lib/hosts/aws/batch.ts';
+import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
+import { createLocalSigner } from '../../lib/hosts/dev/signer.ts';
 import { createPlanner } from '../../lib/model/planner.ts';
-import { createNotifier } from '../../lib/notify/notifier.ts';
-import { createNotifyReplyHandler } from '../../lib/pipeline/notices/deliveries.ts';
-import { createPlanReplyHandler } from '../../lib/pipeline/sources/proposals.ts';
-import { createWorker } from '../../lib/pipeline/worker.ts';
+import { createNotifier } from '../../lib/webhooks/notifier/notifier.ts';
+import { createNotifyReplyHandler } from '../../lib/webhooks/deliveries.ts';
+import { createPlanReplyHandler } from '../../lib/instructions/proposals.ts';
+import { createWorker } from '../../lib/hosts/worker.ts';
 import { startPurser } from '../support/purser.ts';
 
 const attempt = { deliveryId: 'msg_1', attempt: 1 };

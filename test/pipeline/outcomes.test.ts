@@ -1,9 +1,9 @@
 import { rm } from 'node:fs/promises';
 import { Operation } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { startLocalPurser } from '../../lib/local/server.ts';
-import { readLocalSettings } from '../../lib/local/settings.ts';
-import { createLogger } from '../../lib/platform/log.ts';
+import { startLocalPurser } from '../../lib/hosts/dev/server.ts';
+import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
+import { createLogger } from '../../lib/core/log.ts';
 import {
   coreAnswer,
   expectPaidOnce,

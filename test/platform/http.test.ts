@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { lockedFetch, OutboundError } from '../../lib/platform/http.ts';
+import { lockedFetch, OutboundError } from '../../lib/core/http.ts';
 import { stubServer } from '../stellar/stub-server.ts';
 
 const LIMITS = { timeoutMs: 30_000, maxBytes: 1000 };

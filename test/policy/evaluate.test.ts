@@ -1,8 +1,8 @@
 import { Keypair, StrKey } from '@stellar/stellar-sdk/base';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { withMoves } from '../../lib/intent/contract-call.ts';
-import { INTENT_TYPES, intentSchema } from '../../lib/intent/schema.ts';
+import { withMoves } from '../../lib/kinds/contract-call.ts';
+import { INTENT_TYPES, intentSchema } from '../../lib/kinds/schema.ts';
 import { evaluate } from '../../lib/policy/evaluate.ts';
 import { resolveIntent } from '../../lib/policy/payees.ts';
 import { policySchema } from '../../lib/policy/schema.ts';

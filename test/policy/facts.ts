@@ -1,4 +1,4 @@
-import { assetsOf } from '../../lib/intent/outflow.ts';
+import { assetsOf } from '../../lib/kinds/outflow.ts';
 
 /** The engine's facts, from ones that give the same usage for every asset. */
 export const factsFor = (intent, { spentToday, spentThisMonth, held, ...facts }) => ({

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { INTENT_TYPES, intentSchema, resolvedIntentSchema } from '../../lib/intent/schema.ts';
+import { INTENT_TYPES, intentSchema, resolvedIntentSchema } from '../../lib/kinds/schema.ts';
 import { checkProvenance } from '../../lib/model/provenance/provenance.ts';
 import { evaluate } from '../../lib/policy/evaluate.ts';
 import { loosenedFields } from '../../lib/policy/loosening.ts';

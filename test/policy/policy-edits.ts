@@ -1,6 +1,6 @@
 import { StrKey } from '@stellar/stellar-sdk/base';
 import fc from 'fast-check';
-import { INTENT_TYPES } from '../../lib/intent/schema.ts';
+import { INTENT_TYPES } from '../../lib/kinds/schema.ts';
 import { policySchema } from '../../lib/policy/schema.ts';
 import { muxed } from '../support/stellar.ts';
 

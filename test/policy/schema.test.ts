@@ -1,6 +1,6 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { expect, test } from 'vitest';
-import { parseOrRefuse } from '../../lib/intent/refusal.ts';
+import { parseOrRefuse } from '../../lib/core/refusal.ts';
 import { policySchema } from '../../lib/policy/schema.ts';
 
 const address = Keypair.random().publicKey();

@@ -1,12 +1,12 @@
 import { mkdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import { HOUSEKEEPING_TYPES } from '../../lib/intent/housekeeping.ts';
-import { INTENT_STATUSES } from '../../lib/intent/record.ts';
-import { INTENT_TYPES } from '../../lib/intent/schema.ts';
-import { createKeylessAgent } from '../../lib/pipeline/agents/agents.ts';
-import { createLogger } from '../../lib/platform/log.ts';
+import { SYSTEM_TYPES } from '../../lib/kinds/system.ts';
+import { INTENT_STATUSES } from '../../lib/core/status.ts';
+import { INTENT_TYPES } from '../../lib/kinds/schema.ts';
+import { createKeylessAgent } from '../../lib/agents/agents.ts';
+import { createLogger } from '../../lib/core/log.ts';
 import { policySchema } from '../../lib/policy/schema.ts';
-import { openPostgres } from '../../lib/store/postgres.ts';
+import { openPostgres } from '../../lib/db/postgres.ts';
 import { eventually } from '../support/http.ts';
 import { accepted, startLivedIn } from '../support/lived-in.ts';
 import { query } from '../support/postgres.ts';
@@ -38,7 +38,7 @@ async function stopMidway(purser, [unread, unsent, unsigned], files) {
 
 function lacking(tables, statuses) {
   const seen = tables.intents.flatMap(({ intent, status }) => [JSON.parse(intent).type, status]);
-  const wanted = [...INTENT_TYPES, ...HOUSEKEEPING_TYPES, ...statuses];
+  const wanted = [...INTENT_TYPES, ...SYSTEM_TYPES, ...statuses];
   return [...emptyTables(tables), ...wanted.filter((kind) => !seen.includes(kind))];
 }
 

@@ -6,7 +6,7 @@ import { gzipSync } from 'node:zlib';
 import { PGlite } from '@electric-sql/pglite';
 import { openApiDocument } from '../../lib/api/openapi.ts';
 import { ROUTES } from '../../lib/api/routes/index.ts';
-import { openLocalDatabase } from '../../lib/local/database.ts';
+import { openLocalDatabase } from '../../lib/hosts/dev/database.ts';
 import { POSTGRES_BIN, startPostgres } from '../support/postgres.ts';
 import { writeHistory } from './history.ts';
 import { keptFile, run, THIS_RELEASE } from './kept.ts';

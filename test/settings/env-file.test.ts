@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { withEnvFile } from '../../lib/settings/env-file.ts';
+import { withEnvFile } from '../../lib/hosts/settings/env-file.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'purser-test-'));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { readLocalSettings } from '../../lib/local/settings.ts';
-import { SETTINGS } from '../../lib/settings/names.ts';
+import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
+import { SETTINGS } from '../../lib/hosts/settings/names.ts';
 import { filesIn, read } from '../support/manual.ts';
 
 const READS = [/\benv(?:\.|,\s*(?:readSecret,\s*)?')([A-Z][A-Z\d_]+)/g, /'(PURSER_[A-Z_]+)'/g];
@@ -17,5 +17,7 @@ test('the table has each variable that the code reads, once, and no other', () =
   );
   // Some names are put together, and show only in a run.
   readLocalSettings(new Proxy({}, { get: (_, name) => void names.add(name) }));
-  expect(Object.values(SETTINGS).flat().toSorted(), 'lib/settings/names.ts').toEqual([...names].toSorted());
+  expect(Object.values(SETTINGS).flat().toSorted(), 'lib/hosts/settings/names.ts').toEqual(
+    [...names].toSorted(),
+  );
 });

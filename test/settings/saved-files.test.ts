@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { StrKey } from '@stellar/stellar-sdk/base';
 import { afterAll, expect, test } from 'vitest';
 import { readPolicyFile } from '../../lib/cli/files.ts';
-import { withEnvFile } from '../../lib/settings/env-file.ts';
+import { withEnvFile } from '../../lib/hosts/settings/env-file.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'purser-test-'));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -1,7 +1,7 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { expect, test } from 'vitest';
-import { readLocalSettings } from '../../lib/local/settings.ts';
-import { readAccessSettings } from '../../lib/settings/access.ts';
+import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
+import { readAccessSettings } from '../../lib/hosts/settings/access.ts';
 import { newKey } from '../support/http.ts';
 
 const [key, other] = [newKey(), newKey()];

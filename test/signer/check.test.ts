@@ -12,8 +12,8 @@ import {
 } from '@stellar/stellar-sdk/base';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { formatAmount, MAX_STROOPS } from '../../lib/intent/amount.ts';
-import { intentHash } from '../../lib/intent/hash.ts';
+import { formatAmount, MAX_STROOPS } from '../../lib/core/amount.ts';
+import { intentHash } from '../../lib/core/hash.ts';
 import { buildEnvelope, operationsFor } from '../../lib/pipeline/gates/build.ts';
 import { checkEnvelope } from '../../lib/signer/check.ts';
 import { SignerRefusal } from '../../lib/signer/signer.ts';

@@ -13,13 +13,13 @@ import {
   TransactionBuilder,
 } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { withMoves } from '../../lib/intent/contract-call.ts';
-import { intentHash } from '../../lib/intent/hash.ts';
-import { nonceOf } from '../../lib/intent/x402.ts';
-import { readLocalSettings } from '../../lib/local/settings.ts';
-import { createLocalSigner } from '../../lib/local/signer.ts';
-import { createLogger } from '../../lib/platform/log.ts';
-import { systemRuntime } from '../../lib/platform/runtime.ts';
+import { withMoves } from '../../lib/kinds/contract-call.ts';
+import { intentHash } from '../../lib/core/hash.ts';
+import { nonceOf } from '../../lib/kinds/x402.ts';
+import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
+import { createLocalSigner } from '../../lib/hosts/dev/signer.ts';
+import { createLogger } from '../../lib/core/log.ts';
+import { systemRuntime } from '../../lib/core/runtime.ts';
 import { SANDBOX_PASSPHRASE as network } from '../../lib/sandbox/index.ts';
 import { bearerEntry, payloadOf, sourceEntry } from '../../lib/stellar/soroban/authorisation.ts';
 import { toHostFunction } from '../../lib/stellar/soroban/values.ts';

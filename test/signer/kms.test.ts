@@ -10,7 +10,7 @@ import {
 } from '@aws-sdk/client-kms';
 import { Account, Keypair, Networks, Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { createLogger } from '../../lib/platform/log.ts';
+import { createLogger } from '../../lib/core/log.ts';
 import { createKmsKeyring } from '../../lib/signer/kms-keyring.ts';
 import { createKmsClient } from '../../lib/signer/kms.ts';
 import { SignerRefusal } from '../../lib/signer/signer.ts';

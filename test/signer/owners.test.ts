@@ -3,11 +3,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Account, Asset, Keypair, Memo, Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { intentHash } from '../../lib/intent/hash.ts';
-import { readLocalSettings } from '../../lib/local/settings.ts';
-import { createLocalSigner } from '../../lib/local/signer.ts';
-import { createLogger } from '../../lib/platform/log.ts';
-import { systemRuntime } from '../../lib/platform/runtime.ts';
+import { intentHash } from '../../lib/core/hash.ts';
+import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
+import { createLocalSigner } from '../../lib/hosts/dev/signer.ts';
+import { createLogger } from '../../lib/core/log.ts';
+import { systemRuntime } from '../../lib/core/runtime.ts';
 import { SANDBOX_PASSPHRASE as network } from '../../lib/sandbox/index.ts';
 
 // The test writes to the sign queue as a lying pipeline would. Each request meets a new signer process.

@@ -1,5 +1,5 @@
-import { FEES } from '../../lib/store/budget.ts';
-import { DEPLOYMENT_CHAIN, recordHash } from '../../lib/store/chain.ts';
+import { FEES } from '../../lib/budgets/budget.ts';
+import { DEPLOYMENT_CHAIN, recordHash } from '../../lib/db/chain.ts';
 import { type Evidence, paid, type Payment, sum } from './evidence.ts';
 
 function* chainsVerify({ activity, agents, deployment }: Evidence) {

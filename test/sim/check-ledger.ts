@@ -1,4 +1,4 @@
-import { isFinal } from '../../lib/intent/record.ts';
+import { isFinal } from '../../lib/core/status.ts';
 import { decode, type Evidence } from './evidence.ts';
 
 // Each check yields one sentence for each breach. These compare what Purser said with what the ledger did.

@@ -1,4 +1,4 @@
-import { toStroops } from '../../lib/intent/amount.ts';
+import { toStroops } from '../../lib/core/amount.ts';
 import { type Evidence, paid, sum } from './evidence.ts';
 
 // These read the policy for themselves, and share no code with the engine that they judge.

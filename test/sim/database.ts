@@ -1,6 +1,6 @@
 import type { PGlite } from '@electric-sql/pglite';
 import { drizzle } from 'drizzle-orm/pglite';
-import { type Database, DRIZZLE_OPTIONS } from '../../lib/store/database.ts';
+import { type Database, DRIZZLE_OPTIONS } from '../../lib/db/database.ts';
 import { never, type Process } from './process.ts';
 import type { Query } from './statements.ts';
 import { InjectedFault, type World } from './world.ts';

@@ -1,11 +1,11 @@
 import { Transaction } from '@stellar/stellar-sdk/base';
 import type { Services } from '../../lib/pipeline/services.ts';
-import { createWorker } from '../../lib/pipeline/worker.ts';
-import { noMetrics } from '../../lib/platform/metrics.ts';
+import { createWorker } from '../../lib/hosts/worker.ts';
+import { noMetrics } from '../../lib/core/metrics.ts';
 import type { SignedMessage, SignMessage, WorkMessage } from '../../lib/queue/messages.ts';
-import { readNetworkSettings } from '../../lib/settings/network.ts';
-import { readPipelineConfig } from '../../lib/settings/pipeline.ts';
-import { readAmountCeilings } from '../../lib/settings/signer.ts';
+import { readNetworkSettings } from '../../lib/hosts/settings/network.ts';
+import { readPipelineConfig } from '../../lib/hosts/settings/pipeline.ts';
+import { readAmountCeilings } from '../../lib/hosts/settings/signer.ts';
 import { createSignerHandler } from '../../lib/signer/handler.ts';
 import { createVolatileMemory, type SignerMemory } from '../../lib/signer/memory.ts';
 import { connectLedger } from '../../lib/stellar/connect.ts';

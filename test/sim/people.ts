@@ -1,15 +1,15 @@
 import { eq, inArray } from 'drizzle-orm';
-import { formatAmount, STROOPS_PER_UNIT } from '../../lib/intent/amount.ts';
-import { INTENT_STATUSES, isFinal } from '../../lib/intent/record.ts';
-import type { AgentIntent } from '../../lib/intent/schema.ts';
-import { type Ballot, vote } from '../../lib/pipeline/people/approvals.ts';
+import { formatAmount, STROOPS_PER_UNIT } from '../../lib/core/amount.ts';
+import { INTENT_STATUSES, isFinal } from '../../lib/core/status.ts';
+import type { AgentIntent } from '../../lib/kinds/schema.ts';
+import { type Ballot, vote } from '../../lib/pipeline/approvals/approvals.ts';
 import type { Caller } from '../../lib/pipeline/caller.ts';
 import { cancelIntent, retryIntent } from '../../lib/pipeline/cancel.ts';
 import { TransactionPipeline } from '../../lib/pipeline/pipeline.ts';
 import type { Services } from '../../lib/pipeline/services.ts';
-import { messageToSign } from '../../lib/pipeline/people/signed-approvals.ts';
-import { type ApprovalRecord, approvals } from '../../lib/store/schema/approvals.ts';
-import { intents } from '../../lib/store/schema/intents.ts';
+import { messageToSign } from '../../lib/pipeline/approvals/signed-approvals.ts';
+import { type ApprovalRecord, approvals } from '../../lib/db/schema/approvals.ts';
+import { intents } from '../../lib/db/schema/intents.ts';
 import { APPROVERS } from './deployment.ts';
 import { OPERATOR, type Stage } from './stage.ts';
 

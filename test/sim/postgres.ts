@@ -1,6 +1,6 @@
 import { PGlite } from '@electric-sql/pglite';
 import { preloadPipeline } from '../../lib/pipeline/pipeline.ts';
-import { openPglite } from '../../lib/store/pglite.ts';
+import { openPglite } from '../../lib/db/pglite.ts';
 import { withPreparedStatements } from './statements.ts';
 
 // The witness notes every change of status with what was in force at that moment. It commits or rolls

@@ -1,6 +1,6 @@
-import { Refusal } from '../../lib/intent/refusal.ts';
-import { describeError, type LogFields, type Logger } from '../../lib/platform/log.ts';
-import type { Runtime } from '../../lib/platform/runtime.ts';
+import { Refusal } from '../../lib/core/refusal.ts';
+import { describeError, type LogFields, type Logger } from '../../lib/core/log.ts';
+import type { Runtime } from '../../lib/core/runtime.ts';
 import { LedgerUnavailableError } from '../../lib/stellar/ledger.ts';
 import { InjectedFault, type World } from './world.ts';
 

@@ -1,4 +1,4 @@
-import { sweep } from '../../lib/pipeline/sweeper.ts';
+import { sweep } from '../../lib/hosts/sweeper.ts';
 import { nothingLeft, recorded } from './check-books.ts';
 import { checked, finishes, once, proof, storedBeforeSent, truthful } from './check-ledger.ts';
 import { approved, bounded, denyByDefault, stoppable } from './check-policy.ts';

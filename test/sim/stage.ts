@@ -1,8 +1,8 @@
 import { Operation, StrKey } from '@stellar/stellar-sdk/base';
-import { STROOPS_PER_UNIT } from '../../lib/intent/amount.ts';
-import { createAgent } from '../../lib/pipeline/agents/agents.ts';
+import { STROOPS_PER_UNIT } from '../../lib/core/amount.ts';
+import { createAgent } from '../../lib/agents/agents.ts';
 import type { Caller } from '../../lib/pipeline/caller.ts';
-import { addChannel } from '../../lib/pipeline/operator/channels.ts';
+import { addChannel } from '../../lib/operator/channels.ts';
 import type { Services } from '../../lib/pipeline/services.ts';
 import { hint } from '../../lib/pipeline/wake.ts';
 import { policySchema } from '../../lib/policy/schema.ts';

@@ -1,4 +1,4 @@
-import type { Fetch } from '../../lib/platform/http.ts';
+import type { Fetch } from '../../lib/core/http.ts';
 import type { Network } from './network.ts';
 import type { Process } from './process.ts';
 import { InjectedFault } from './world.ts';

@@ -1,7 +1,7 @@
 import { Asset, Operation } from '@stellar/stellar-sdk/base';
-import { formatAmount, STROOPS_PER_UNIT } from '../../lib/intent/amount.ts';
-import { replacePolicy, updateAgent } from '../../lib/pipeline/agents/agents.ts';
-import { setKillSwitch } from '../../lib/pipeline/operator/kill-switch.ts';
+import { formatAmount, STROOPS_PER_UNIT } from '../../lib/core/amount.ts';
+import { replacePolicy, updateAgent } from '../../lib/agents/agents.ts';
+import { setKillSwitch } from '../../lib/operator/kill-switch.ts';
 import { signOutside } from './keys.ts';
 import { OPERATOR, OWNER, randomPolicy, sequenceOf, type Stage } from './stage.ts';
 

@@ -1,6 +1,6 @@
 import { TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { describe, expect, test } from 'vitest';
-import { authorisedCallSchema, describeCall, everyCall, withMoves } from '../../lib/intent/contract-call.ts';
+import { authorisedCallSchema, describeCall, everyCall, withMoves } from '../../lib/kinds/contract-call.ts';
 import { PASSPHRASES } from '../../lib/stellar/networks.ts';
 import { signerOf } from '../../lib/stellar/soroban/authorisation.ts';
 import { fromArguments, fromInvocation, toInvocation } from '../../lib/stellar/soroban/values.ts';

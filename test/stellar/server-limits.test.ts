@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readLocalSettings } from '../../lib/local/settings.ts';
+import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { connectLedger } from '../../lib/stellar/connect.ts';
 import { watchLedger } from '../../lib/stellar/watch.ts';
 import { hashOf, pay, world } from '../sandbox/world.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { budgetAt, hold, release, spend } from '../../lib/store/budget.ts';
+import { budgetAt, hold, release, spend } from '../../lib/budgets/budget.ts';
 
 const on = (day) => ({ asset: 'XLM', day, spentToday: 10n, spentThisMonth: 30n, held: 5n });
 const summary = ({ day, spentToday, spentThisMonth, held }) =>

@@ -1,8 +1,8 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { Client } from 'pg';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { Books } from '../../lib/store/books.ts';
-import { pinNetwork } from '../../lib/store/deployment.ts';
+import { LockedAgent } from '../../lib/pipeline/locked-agent.ts';
+import { pinNetwork } from '../../lib/db/deployment.ts';
 import { eventually } from '../support/http.ts';
 import { missingPostgres, query, startServer } from '../support/postgres.ts';
 import { startPurser } from '../support/purser.ts';
@@ -40,7 +40,7 @@ describe.skipIf(missingPostgres())('Postgres', () => {
 
   test('Sealed: a record that holds a secret is not written, nor is its change', async () => {
     const write = purser.services.db.transaction(async (tx) => {
-      const books = await Books.open(tx, agent.id, { role: 'system', subject: 'test' });
+      const books = await LockedAgent.open(tx, agent.id, { role: 'system', subject: 'test' });
       await books.changeAgent({ name: 'changed' });
       books.record({ event: 'agent.updated', details: { note: Keypair.random().secret() } });
       await books.close();

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { StrKey } from '@stellar/stellar-sdk/base';
-import { tryLock } from '../../lib/local/folder-lock.ts';
+import { tryLock } from '../../lib/hosts/dev/folder-lock.ts';
 import { OFFLINE } from './aws-emulator.ts';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));

@@ -1,5 +1,5 @@
-import { createLogger } from '../../lib/platform/log.ts';
-import { openPostgres } from '../../lib/store/postgres.ts';
+import { createLogger } from '../../lib/core/log.ts';
+import { openPostgres } from '../../lib/db/postgres.ts';
 import { MIGRATED, POSTGRES_BIN, query, startServer } from './postgres.ts';
 
 /** One Postgres for the whole run, with a migrated database to copy. */

@@ -2,7 +2,7 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { formatAmount, toStroops } from '../../lib/intent/amount.ts';
+import { formatAmount, toStroops } from '../../lib/core/amount.ts';
 import { readable } from '../../lib/web/format.ts';
 import {
   accessibilityFaults,

@@ -1,7 +1,7 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { eq, sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { envelopes } from '../../lib/store/schema/intents.ts';
+import { envelopes } from '../../lib/db/schema/intents.ts';
 import { PAGES } from '../../lib/web/pages/index.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { startPurser, WAIT } from '../support/purser.ts';

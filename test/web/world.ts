@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { StrKey } from '@stellar/stellar-sdk/base';
 import { eq } from 'drizzle-orm';
-import { intents } from '../../lib/store/schema/intents.ts';
+import { intents } from '../../lib/db/schema/intents.ts';
 
 /** Figures that occur nowhere else, so that any of them in a reply is a leak. */
 export const LIMITS = { maxTxAmount: '7319.37', dailySpendingLimit: '86421.93', approvalThreshold: '413.79' };

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { contractIdSchema } from '../../intent/address.ts';
-import { hashSchema } from '../../intent/text.ts';
-import { linkAccount } from '../../pipeline/agents/account-contract.ts';
+import { contractIdSchema } from '../../core/address.ts';
+import { hashSchema } from '../../core/text.ts';
+import { linkAccount } from '../../agents/account-contract.ts';
 import { reachAgent } from '../context.ts';
 import { readRegistryView, registryViewSchema } from '../registry.ts';
 import { type Route, route } from '../route.ts';

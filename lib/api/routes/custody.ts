@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { amountSchema } from '../../intent/amount.ts';
-import { assetSchema } from '../../intent/asset.ts';
-import { closeAccount, withdraw } from '../../pipeline/agents/custody.ts';
+import { amountSchema } from '../../core/amount.ts';
+import { assetSchema } from '../../core/asset.ts';
+import { closeAccount, withdraw } from '../../agents/custody.ts';
 import { reachAgent } from '../context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER } from '../headers.ts';
 import { type Route, route } from '../route.ts';

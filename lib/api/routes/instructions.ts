@@ -1,13 +1,13 @@
 import type { Context } from 'hono';
 import * as z from 'zod';
-import { failureSchema } from '../../intent/record.ts';
-import { notFound } from '../../intent/refusal.ts';
+import { failureSchema } from '../../core/status.ts';
+import { notFound } from '../../core/refusal.ts';
 import { instructionSchema } from '../../model/messages.ts';
-import { startInstruction } from '../../pipeline/sources/instructions.ts';
+import { startInstruction } from '../../instructions/instructions.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { waitFor } from '../../pipeline/wait.ts';
-import { findInstruction, instructionOf, intentIdsOf } from '../../store/instructions.ts';
-import type { Instruction } from '../../store/schema/instructions.ts';
+import { findInstruction, instructionOf, intentIdsOf } from '../../instructions/store.ts';
+import type { Instruction } from '../../db/schema/instructions.ts';
 import { assertReach, canReach, reachIntent } from '../context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
 import { type Route, route } from '../route.ts';

@@ -1,19 +1,19 @@
 import type { Context } from 'hono';
 import * as z from 'zod';
-import { MAX_LENGTH } from '../../intent/patterns.ts';
-import { INTENT_STATUSES, isAnswered } from '../../intent/record.ts';
-import { Refusal } from '../../intent/refusal.ts';
-import { intentSchema } from '../../intent/schema.ts';
-import { labelSchema } from '../../intent/text.ts';
+import { MAX_LENGTH } from '../../core/patterns.ts';
+import { INTENT_STATUSES, isAnswered } from '../../core/status.ts';
+import { Refusal } from '../../core/refusal.ts';
+import { intentSchema } from '../../kinds/schema.ts';
+import { labelSchema } from '../../core/text.ts';
 import { checkIntent } from '../../pipeline/check.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { TransactionPipeline } from '../../pipeline/pipeline.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { waitFor } from '../../pipeline/wait.ts';
-import { findIntent } from '../../store/intents.ts';
-import { listIntents } from '../../store/lists.ts';
-import { mapPage } from '../../store/page.ts';
-import type { StoredIntent } from '../../store/schema/intents.ts';
+import { findIntent } from '../../db/intents.ts';
+import { listIntents } from '../../db/lists.ts';
+import { mapPage } from '../../db/page.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
 import { assertReach, reachIntent } from '../context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
@@ -143,7 +143,7 @@ export const intentRoutes: Route[] = [
     roles: ['owner'],
     replies: { 200: envelopeToSignSchema, 202: intentViewSchema },
     async handle({ c, services, caller, id }) {
-      const { prepareEnvelope } = await import('../../pipeline/people/wallet.ts');
+      const { prepareEnvelope } = await import('../../pipeline/approvals/wallet.ts');
       const envelope = await prepareEnvelope(services, await reachIntent(services, caller, id), caller);
       return envelope ? c.json(envelope) : c.json(intentView(await reachIntent(services, caller, id)), 202);
     },
@@ -157,7 +157,7 @@ export const intentRoutes: Route[] = [
     headers: PREFER,
     replies: { 200: intentViewSchema },
     async handle({ c, services, caller, id, body }) {
-      const { acceptWalletSignature } = await import('../../pipeline/people/wallet.ts');
+      const { acceptWalletSignature } = await import('../../pipeline/approvals/wallet.ts');
       const intent = await acceptWalletSignature(
         services,
         await reachIntent(services, caller, id),

@@ -1,12 +1,12 @@
 import { and, desc, eq, isNull } from 'drizzle-orm';
 import * as z from 'zod';
-import { MAX_LENGTH } from '../../intent/patterns.ts';
-import { notFound } from '../../intent/refusal.ts';
-import { idSchema, labelSchema } from '../../intent/text.ts';
-import { issueKey, revokeKey, rotateKey } from '../../pipeline/agents/keys.ts';
+import { MAX_LENGTH } from '../../core/patterns.ts';
+import { notFound } from '../../core/refusal.ts';
+import { idSchema, labelSchema } from '../../core/text.ts';
+import { issueKey, revokeKey, rotateKey } from '../../identity/keys.ts';
 import type { Services } from '../../pipeline/services.ts';
-import { before, mapPage, toPage } from '../../store/page.ts';
-import { type ApiKey, apiKeys } from '../../store/schema/keys.ts';
+import { before, mapPage, toPage } from '../../db/page.ts';
+import { type ApiKey, apiKeys } from '../../db/schema/keys.ts';
 import { assertReach, ownerIdOf, type RequestContext } from '../context.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 import { keyView, keyViewSchema } from '../views.ts';

@@ -1,13 +1,13 @@
 import { desc } from 'drizzle-orm';
 import * as z from 'zod';
-import { accountIdSchema } from '../../intent/address.ts';
-import { formatAmount } from '../../intent/amount.ts';
-import { addChannel, removeChannel } from '../../pipeline/operator/channels.ts';
-import { LOW_BALANCE } from '../../pipeline/operator/health.ts';
+import { accountIdSchema } from '../../core/address.ts';
+import { formatAmount } from '../../core/amount.ts';
+import { addChannel, removeChannel } from '../../operator/channels.ts';
+import { LOW_BALANCE } from '../../operator/health.ts';
 import { hint } from '../../pipeline/wake.ts';
-import { readDeployment } from '../../store/deployment.ts';
-import { before, mapPage, toPage } from '../../store/page.ts';
-import { type Lane, lanes } from '../../store/schema/intents.ts';
+import { readDeployment } from '../../db/deployment.ts';
+import { before, mapPage, toPage } from '../../db/page.ts';
+import { type Lane, lanes } from '../../db/schema/intents.ts';
 import { waitFor } from '../../pipeline/wait.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 

@@ -1,13 +1,13 @@
 import { Hono } from 'hono';
 import * as z from 'zod';
-import { Refusal } from '../../intent/refusal.ts';
+import { Refusal } from '../../core/refusal.ts';
 import type { Services } from '../../pipeline/services.ts';
-import { describeError } from '../../platform/log.ts';
+import { describeError } from '../../core/log.ts';
 import type { RequestContext } from '../context.ts';
 import { parseJsonBody } from '../json-body.ts';
 import { asRefusal, problemResponse } from '../problem.ts';
 import { bodyCode, checkInput, type Route, route } from '../route.ts';
-import type { SignIn } from '../sign-in/index.ts';
+import type { SignIn } from '../../identity/sign-in/index.ts';
 import { agentRoutes } from './agents.ts';
 import { intentRoutes } from './intents.ts';
 import { payOnceRoute } from './payments.ts';

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { parseOrRefuse } from '../../intent/refusal.ts';
-import { paymentSchema, x402Schema } from '../../intent/schema.ts';
-import { idSchema } from '../../intent/text.ts';
-import { payOnce } from '../../pipeline/sources/pay-once.ts';
+import { parseOrRefuse } from '../../core/refusal.ts';
+import { paymentSchema, x402Schema } from '../../kinds/schema.ts';
+import { idSchema } from '../../core/text.ts';
+import { payOnce } from '../../pipeline/pay-once.ts';
 import { assertReach } from '../context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey } from '../headers.ts';
 import { type Route, route } from '../route.ts';

@@ -1,8 +1,8 @@
 import type { Context } from 'hono';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import type { SignIn } from '../sign-in/index.ts';
-import { newPersonSchema } from '../sign-in/people.ts';
-import { invitationLinkSchema, personViewSchema, sessionViewSchema } from '../sign-in/views.ts';
+import type { SignIn } from '../../identity/sign-in/index.ts';
+import { newPersonSchema } from '../../identity/sign-in/people.ts';
+import { invitationLinkSchema, personViewSchema, sessionViewSchema } from '../../identity/sign-in/views.ts';
 
 const signInOf = (c: Context): SignIn => c.get('signIn') as SignIn;
 

@@ -1,10 +1,10 @@
 import { eq } from 'drizzle-orm';
 import * as z from 'zod';
-import { notFound } from '../../intent/refusal.ts';
-import { INTENT_TYPES } from '../../intent/schema.ts';
-import { cancelChange } from '../../pipeline/agents/policy-changes.ts';
+import { notFound } from '../../core/refusal.ts';
+import { INTENT_TYPES } from '../../kinds/schema.ts';
+import { cancelChange } from '../../agents/policy-changes.ts';
 import { policySchema } from '../../policy/schema.ts';
-import { type PolicyChange, policyChanges } from '../../store/schema/policy-changes.ts';
+import { type PolicyChange, policyChanges } from '../../db/schema/policy-changes.ts';
 import { assertReach, canReach } from '../context.ts';
 import { pageOf, type Route, route } from '../route.ts';
 

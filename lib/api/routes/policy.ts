@@ -1,13 +1,13 @@
 import * as z from 'zod';
-import { replacePolicy } from '../../pipeline/agents/agents.ts';
+import { replacePolicy } from '../../agents/agents.ts';
 import { callFactsFor } from '../../pipeline/call-facts.ts';
 import { decisionSchema } from '../../policy/decision.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import { replay } from '../../policy/replay.ts';
 import { policySchema } from '../../policy/schema.ts';
-import { toPage } from '../../store/page.ts';
-import { readPolicy } from '../../store/policies.ts';
-import { readHistory } from '../../store/replay.ts';
+import { toPage } from '../../db/page.ts';
+import { readPolicy } from '../../db/policies.ts';
+import { readHistory } from '../../agents/past-intents.ts';
 import { assertReach, reachAgent } from '../context.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 import { intentViewSchema } from '../views.ts';

@@ -1,12 +1,12 @@
 import * as z from 'zod';
-import { HASH_PATTERN } from '../../intent/patterns.ts';
-import { cursorSchema, progressSchema, reconcile } from '../../pipeline/reconcile/index.ts';
-import { matchByHand } from '../../pipeline/reconcile/prove.ts';
+import { HASH_PATTERN } from '../../core/patterns.ts';
+import { cursorSchema, progressSchema, reconcile } from '../../restore/index.ts';
+import { matchByHand } from '../../restore/prove.ts';
 import { reachIntent } from '../context.ts';
 import { type Route, route } from '../route.ts';
 import { intentView, intentViewSchema } from '../views.ts';
 
-export type { Progress } from '../../pipeline/reconcile/index.ts';
+export type { Progress } from '../../restore/index.ts';
 
 export const reconcileRoutes: Route[] = [
   route({

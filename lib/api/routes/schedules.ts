@@ -1,16 +1,16 @@
 import { and, desc, eq } from 'drizzle-orm';
 import * as z from 'zod';
-import { failureSchema } from '../../intent/record.ts';
-import { notFound, Refusal } from '../../intent/refusal.ts';
+import { failureSchema } from '../../core/status.ts';
+import { notFound, Refusal } from '../../core/refusal.ts';
 import {
   cancelSchedule,
   createSchedule,
   findSchedule,
   newScheduleSchema,
-} from '../../pipeline/sources/schedules.ts';
+} from '../../schedules/schedules.ts';
 import type { Services } from '../../pipeline/services.ts';
-import { before, mapPage, toPage } from '../../store/page.ts';
-import { type Schedule, schedules } from '../../store/schema/schedules.ts';
+import { before, mapPage, toPage } from '../../db/page.ts';
+import { type Schedule, schedules } from '../../db/schema/schedules.ts';
 import { assertReach, canReach, type RequestContext } from '../context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey } from '../headers.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';

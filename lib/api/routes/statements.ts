@@ -2,9 +2,9 @@ import type { Context } from 'hono';
 import { accepts } from 'hono/accepts';
 import * as z from 'zod';
 import { type Route, route } from '../route.ts';
-import { csvReply } from '../statements/csv.ts';
-import { readStatements } from '../statements/read.ts';
-import { periodSchema, statementSchema } from '../statements/schema.ts';
+import { csvReply } from '../../statements/csv.ts';
+import { readStatements } from '../../statements/read.ts';
+import { periodSchema, statementSchema } from '../../statements/schema.ts';
 
 const shared = {
   method: 'GET',

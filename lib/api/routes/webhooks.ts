@@ -1,12 +1,12 @@
 import { and, desc, eq } from 'drizzle-orm';
 import * as z from 'zod';
-import { failureSchema } from '../../intent/record.ts';
-import { describeIssues, notFound, Refusal } from '../../intent/refusal.ts';
-import { EVENT_TYPES } from '../../notify/events.ts';
-import { redeliver } from '../../pipeline/notices/deliveries.ts';
-import { type Target, targetReader } from '../../pipeline/notices/encryption.ts';
-import { createWebhook, deleteWebhook, newWebhookSchema, ownedBy } from '../../pipeline/notices/webhooks.ts';
-import { before, mapPage, toPage } from '../../store/page.ts';
+import { failureSchema } from '../../core/status.ts';
+import { describeIssues, notFound, Refusal } from '../../core/refusal.ts';
+import { EVENT_TYPES } from '../../webhooks/notifier/events.ts';
+import { redeliver } from '../../webhooks/deliveries.ts';
+import { type Target, targetReader } from '../../webhooks/encryption.ts';
+import { createWebhook, deleteWebhook, newWebhookSchema, ownedBy } from '../../webhooks/webhooks.ts';
+import { before, mapPage, toPage } from '../../db/page.ts';
 import {
   deliveries,
   type Delivery,
@@ -14,7 +14,7 @@ import {
   type Webhook,
   WEBHOOK_FORMATS,
   webhooks,
-} from '../../store/schema/webhooks.ts';
+} from '../../db/schema/webhooks.ts';
 import { ownerIdOf } from '../context.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { Approval, Intent } from '../../client/index.ts';
-import { isUncertain } from '../../intent/forecast.ts';
+import { isUncertain } from '../../core/forecast.ts';
 import type { SigningOptions } from '../approval-signing.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { describeIntent, summary } from '../intent-text.ts';

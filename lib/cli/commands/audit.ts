@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { pipeline } from 'node:stream/promises';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ActivityRecord, List } from '../../client/index.ts';
-import { HASH_PATTERN } from '../../intent/patterns.ts';
+import { HASH_PATTERN } from '../../core/patterns.ts';
 import type { AnchorOptions } from '../audit-anchors.ts';
 import { rpcOption } from '../contracts/options.ts';
 import { CommandError, EXIT } from '../exit.ts';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { ApiError, PurserError, type Status } from '../../client/index.ts';
-import { isLoopback } from '../../settings/access.ts';
+import { isLoopback } from '../../hosts/settings/access.ts';
 import { maskKey } from '../credentials.ts';
 import { EXIT } from '../exit.ts';
 import type { Session } from '../session.ts';

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { Balance } from '../../client/index.ts';
-import { INTENT_STATUSES, type IntentStatus } from '../../intent/record.ts';
+import { INTENT_STATUSES, type IntentStatus } from '../../core/status.ts';
 import { describeIntent, evenIfLate, INTENT_COLUMNS, showOutcome } from '../intent-text.ts';
 import {
   type AgentOption,

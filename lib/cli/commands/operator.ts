@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { waitFor } from '../../pipeline/wait.ts';
-import { systemRuntime } from '../../platform/runtime.ts';
+import { systemRuntime } from '../../core/runtime.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { INTENT_COLUMNS } from '../intent-text.ts';
 import { type LimitOption, limitOption, type WaitOption, waitOption } from '../options.ts';

@@ -7,7 +7,7 @@ import {
   type Payment,
   PolicyDeniedError,
 } from '../../client/index.ts';
-import { isUncertain } from '../../intent/forecast.ts';
+import { isUncertain } from '../../core/forecast.ts';
 import { parseArgument } from '../contract-arguments.ts';
 import { EXIT } from '../exit.ts';
 import { evenIfLate, forecastText, showOutcome } from '../intent-text.ts';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { withEnvFile } from '../../settings/env-file.ts';
+import { withEnvFile } from '../../hosts/settings/env-file.ts';
 import { wholeNumber } from '../options.ts';
 import type { Session } from '../session.ts';
 

@@ -55,7 +55,7 @@ export function addStatementCommand(program: Command, session: Session): void {
           ? await books.statements({ from, to })
           : [await books.statement(agent, { from, to })];
       if (csv) {
-        const { statementsCsv } = await import('../../api/statements/csv.ts');
+        const { statementsCsv } = await import('../../statements/csv.ts');
         session.host.stdout.write(statementsCsv(statements));
       } else {
         const text = statements.length > 0 ? statements.flatMap(statementText) : ['You have no agents.'];

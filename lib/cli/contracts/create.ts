@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { Address, Operation, StrKey, xdr } from '@stellar/stellar-sdk/base';
-import type { ContractValue } from '../../intent/contract-value.ts';
+import type { ContractValue } from '../../kinds/contract-value.ts';
 import { isUploaded, readInstance } from '../../stellar/soroban/storage.ts';
 import { toScVal } from '../../stellar/soroban/values.ts';
 import { CommandError } from '../exit.ts';

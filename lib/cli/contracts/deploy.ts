@@ -1,4 +1,4 @@
-import { accountIdSchema, contractIdSchema } from '../../intent/address.ts';
+import { accountIdSchema, contractIdSchema } from '../../core/address.ts';
 import { address, permissionValue } from '../../stellar/soroban/account.ts';
 import { CommandError } from '../exit.ts';
 import type { AgentOption } from '../options.ts';

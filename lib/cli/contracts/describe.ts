@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { formatAmount } from '../../intent/amount.ts';
-import { parseAsset, XLM } from '../../intent/asset.ts';
+import { formatAmount } from '../../core/amount.ts';
+import { parseAsset, XLM } from '../../core/asset.ts';
 import { tokenOf } from '../../stellar/assets.ts';
 import {
   address,

@@ -1,6 +1,6 @@
 import type * as z from 'zod';
-import { describeIssues } from '../../intent/refusal.ts';
-import { readNetworkSettings } from '../../settings/network.ts';
+import { describeIssues } from '../../core/refusal.ts';
+import { readNetworkSettings } from '../../hosts/settings/network.ts';
 import { connectLedger } from '../../stellar/connect.ts';
 import type { Ledger } from '../../stellar/ledger.ts';
 import { NETWORK_NAMES, PASSPHRASES } from '../../stellar/networks.ts';

@@ -6,9 +6,9 @@ import {
   contractIdSchema,
   isContract,
   splitAddress,
-} from '../../intent/address.ts';
-import { amountSchema, toStroops } from '../../intent/amount.ts';
-import { assetSchema } from '../../intent/asset.ts';
+} from '../../core/address.ts';
+import { amountSchema, toStroops } from '../../core/amount.ts';
+import { assetSchema } from '../../core/asset.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import type { Policy } from '../../policy/schema.ts';
 import { tokenOf } from '../../stellar/assets.ts';

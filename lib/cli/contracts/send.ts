@@ -7,9 +7,9 @@ import {
   xdr,
 } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import { formatAmount, greatest, least } from '../../intent/amount.ts';
-import type { Call } from '../../intent/contract-call.ts';
-import { systemRuntime as runtime } from '../../platform/runtime.ts';
+import { formatAmount, greatest, least } from '../../core/amount.ts';
+import type { Call } from '../../kinds/contract-call.ts';
+import { systemRuntime as runtime } from '../../core/runtime.ts';
 import { land } from '../../stellar/land.ts';
 import { sourceEntry } from '../../stellar/soroban/authorisation.ts';
 import { hex } from '../../stellar/soroban/storage.ts';

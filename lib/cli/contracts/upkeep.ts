@@ -1,6 +1,6 @@
 import { Operation } from '@stellar/stellar-sdk/base';
-import { accountIdSchema, contractIdSchema } from '../../intent/address.ts';
-import type { Call } from '../../intent/contract-call.ts';
+import { accountIdSchema, contractIdSchema } from '../../core/address.ts';
+import type { Call } from '../../kinds/contract-call.ts';
 import { address, readAgentAccount, readCall } from '../../stellar/soroban/account.ts';
 import { readListings } from '../../stellar/soroban/registry.ts';
 import { NO_SOURCE } from '../../stellar/soroban/soroban.ts';

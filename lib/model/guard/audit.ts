@@ -1,4 +1,4 @@
-import type { LogFields, Logger } from '../../platform/log.ts';
+import type { LogFields, Logger } from '../../core/log.ts';
 
 export type Audit = (level: keyof Logger, event: string, fields?: LogFields) => boolean;
 

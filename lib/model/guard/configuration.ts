@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { BEDROCK_MODEL_ID_PATTERN, MAX_LENGTH, MODEL_NAME_PATTERN } from '../../intent/patterns.ts';
-import { textSchema } from '../../intent/text.ts';
+import { BEDROCK_MODEL_ID_PATTERN, MAX_LENGTH, MODEL_NAME_PATTERN } from '../../core/patterns.ts';
+import { textSchema } from '../../core/text.ts';
 import { filterText } from './filter.ts';
 import { delimiters, fillTemplate, frameProblem, randomNonce } from './frame.ts';
 import { holdsForbidden } from './output.ts';

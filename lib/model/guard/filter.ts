@@ -1,4 +1,4 @@
-import { CONTROL_TOKEN, HIDDEN_CHARACTERS, MAX_LENGTH, SURPLUS_MARKS } from '../../intent/patterns.ts';
+import { CONTROL_TOKEN, HIDDEN_CHARACTERS, MAX_LENGTH, SURPLUS_MARKS } from '../../core/patterns.ts';
 import { stripTokens } from './strip.ts';
 
 export interface Filtered {

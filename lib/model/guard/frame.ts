@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { FRAME_TAG, NONCE_PATTERN } from '../../intent/patterns.ts';
+import { FRAME_TAG, NONCE_PATTERN } from '../../core/patterns.ts';
 
 export type NonceSource = () => string;
 

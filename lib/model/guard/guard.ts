@@ -1,6 +1,6 @@
-import { sha256 } from '../../intent/hash.ts';
-import { LOGGABLE_SOURCE_PATTERN, MAX_LENGTH } from '../../intent/patterns.ts';
-import type { Logger } from '../../platform/log.ts';
+import { sha256 } from '../../core/hash.ts';
+import { LOGGABLE_SOURCE_PATTERN, MAX_LENGTH } from '../../core/patterns.ts';
+import type { Logger } from '../../core/log.ts';
 import { createAudit } from './audit.ts';
 import { templateSchema } from './configuration.ts';
 import { type Filtered, filterText } from './filter.ts';

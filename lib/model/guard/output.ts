@@ -1,5 +1,5 @@
-import { FORBIDDEN_SUBSTRING_PATTERNS, MAX_LENGTH } from '../../intent/patterns.ts';
-import { holdsSecretOr, REDACTED, redactSecretsAnd } from '../../intent/secrets.ts';
+import { FORBIDDEN_SUBSTRING_PATTERNS, MAX_LENGTH } from '../../core/patterns.ts';
+import { holdsSecretOr, REDACTED, redactSecretsAnd } from '../../core/secrets.ts';
 import { cutAt, filterText } from './filter.ts';
 
 const redact = (text: string): string => redactSecretsAnd(text, FORBIDDEN_SUBSTRING_PATTERNS);

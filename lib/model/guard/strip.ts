@@ -1,4 +1,4 @@
-import { CONTROL_TOKEN } from '../../intent/patterns.ts';
+import { CONTROL_TOKEN } from '../../core/patterns.ts';
 
 const WHOLE_TOKEN = new RegExp(`^(?:${CONTROL_TOKEN.source})$`, CONTROL_TOKEN.flags);
 

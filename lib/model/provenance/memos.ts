@@ -1,4 +1,4 @@
-import type { Memo } from '../../intent/memo.ts';
+import type { Memo } from '../../core/memo.ts';
 import type { Term } from './mentions.ts';
 
 const MEMO_TYPE = /^(?:text|id|hash|return)$/;

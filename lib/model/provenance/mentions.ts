@@ -1,5 +1,5 @@
-import { STROOPS_PER_UNIT } from '../../intent/amount.ts';
-import { parseAsset, splitAsset, XLM } from '../../intent/asset.ts';
+import { STROOPS_PER_UNIT } from '../../core/amount.ts';
+import { parseAsset, splitAsset, XLM } from '../../core/asset.ts';
 import { spelledBefore } from './numbers.ts';
 import type { Directory, Payee } from './payees.ts';
 import { adjoins, amountOf, type Word } from './words.ts';

@@ -1,5 +1,5 @@
-import { type Memo, sameMemo } from '../../intent/memo.ts';
-import { isAddress } from '../../intent/address.ts';
+import { type Memo, sameMemo } from '../../core/memo.ts';
+import { isAddress } from '../../core/address.ts';
 import { splitWords, type Word } from './words.ts';
 
 export interface Payee {

@@ -1,6 +1,6 @@
-import { toStroops } from '../../intent/amount.ts';
-import { sameMemo } from '../../intent/memo.ts';
-import type { ClassicRequest } from '../../intent/schema.ts';
+import { toStroops } from '../../core/amount.ts';
+import { sameMemo } from '../../core/memo.ts';
+import type { ClassicRequest } from '../../kinds/schema.ts';
 import { namesMemo } from './memos.ts';
 import type { Term } from './mentions.ts';
 import type { Order } from './orders.ts';

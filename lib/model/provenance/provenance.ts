@@ -1,7 +1,7 @@
-import { toStroops } from '../../intent/amount.ts';
-import { splitAsset } from '../../intent/asset.ts';
-import { sameMemo } from '../../intent/memo.ts';
-import type { ClassicRequest } from '../../intent/schema.ts';
+import { toStroops } from '../../core/amount.ts';
+import { splitAsset } from '../../core/asset.ts';
+import { sameMemo } from '../../core/memo.ts';
+import type { ClassicRequest } from '../../kinds/schema.ts';
 import { scrub } from '../guard/filter.ts';
 import type { ContextItem } from '../messages.ts';
 import { atConjunction, atSentence, incidentalSums, negatedTerms, splitAt } from './clauses.ts';

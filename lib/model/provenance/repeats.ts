@@ -1,4 +1,4 @@
-import { MAX_COUNT } from '../../intent/patterns.ts';
+import { MAX_COUNT } from '../../core/patterns.ts';
 import type { Term } from './mentions.ts';
 import { spelledValue } from './numbers.ts';
 import { adjoins } from './words.ts';

@@ -1,4 +1,4 @@
-import { parseAmount } from '../../intent/amount.ts';
+import { parseAmount } from '../../core/amount.ts';
 import type { ContextItem } from '../messages.ts';
 import { amountOf, fold, splitWords } from './words.ts';
 

@@ -1,5 +1,5 @@
-import { toStroops } from '../../intent/amount.ts';
-import type { ClassicRequest } from '../../intent/schema.ts';
+import { toStroops } from '../../core/amount.ts';
+import type { ClassicRequest } from '../../kinds/schema.ts';
 import type { Term } from './mentions.ts';
 import { amountOf, hasWord } from './words.ts';
 

@@ -1,4 +1,4 @@
-import { parseAmount } from '../../intent/amount.ts';
+import { parseAmount } from '../../core/amount.ts';
 import { normalise } from '../guard/filter.ts';
 
 /** What lies between white space, less the punctuation around it. "INV-5" and "5.50" are one word each. */

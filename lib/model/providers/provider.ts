@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Fetch, lockedFetch, OutboundError } from '../../platform/http.ts';
+import { type Fetch, lockedFetch, OutboundError } from '../../core/http.ts';
 import { PlanError, unusableReply } from '../failure.ts';
 import type { Prompt } from '../prompt.ts';
 import type { ModelSettings } from '../settings.ts';

@@ -1,39 +1,39 @@
 import { eq } from 'drizzle-orm';
-import type { Simulation } from '../../intent/record.ts';
+import type { Simulation } from '../../core/status.ts';
 import type { Decision } from '../../policy/decision.ts';
-import { findApproval } from '../../store/approvals.ts';
-import { addSeconds } from '../../store/database.ts';
-import { approvals } from '../../store/schema/approvals.ts';
-import type { StoredIntent } from '../../store/schema/intents.ts';
-import type { Change } from '../change.ts';
-import { takeTurnToAsk } from '../people/attention.ts';
-import { quorumFor, satisfiesSigner } from '../people/signed-approvals.ts';
+import { findApproval } from '../../db/approvals.ts';
+import { addSeconds } from '../../db/database.ts';
+import { approvals } from '../../db/schema/approvals.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
+import { takeTurnToAsk } from '../approvals/attention.ts';
+import { quorumFor, satisfiesSigner } from '../approvals/signed-approvals.ts';
 import { failure, moveIntent } from '../status.ts';
 
 // Gate 3.
 
 /** Votes are counted against today's policy: a quorum raised since, or a key revoked since, asks again. */
 export async function isAuthorised(
-  change: Change,
+  unit: UnitOfWork,
   intent: StoredIntent,
   decision: Decision,
 ): Promise<boolean> {
-  const { books } = change;
+  const { locked } = unit;
   if (decision.result !== 'requires_approval') return decision.result === 'allow';
-  const approval = await findApproval(books.tx, intent.approvalId);
+  const approval = await findApproval(locked.tx, intent.approvalId);
   if (approval?.status !== 'approved' || approval.intentHash !== intent.intentHash) return false;
   const subjects = new Set(
     approval.votes.filter((vote) => vote.decision === 'approve').map((vote) => vote.subject),
   );
-  if ((await books.policy()).approvals.forbidSelfApproval) subjects.delete(intent.submittedBy);
-  return subjects.size >= (await quorumFor(change, intent)) && satisfiesSigner(change, intent, approval);
+  if ((await locked.policy()).approvals.forbidSelfApproval) subjects.delete(intent.submittedBy);
+  return subjects.size >= (await quorumFor(unit, intent)) && satisfiesSigner(unit, intent, approval);
 }
 
 /** An intent for which nobody may be asked ends here. As a cancellation, it does not count toward a pause. */
-async function mayAsk(change: Change, intent: StoredIntent, decision: Decision): Promise<boolean> {
-  const refusal = await takeTurnToAsk(change.books, intent.intent);
+async function mayAsk(unit: UnitOfWork, intent: StoredIntent, decision: Decision): Promise<boolean> {
+  const refusal = await takeTurnToAsk(unit.locked, intent.intent);
   if (refusal)
-    await moveIntent(change, intent, 'cancelled', {
+    await moveIntent(unit, intent, 'cancelled', {
       decision,
       error: failure(refusal.code, refusal.message),
     });
@@ -41,15 +41,16 @@ async function mayAsk(change: Change, intent: StoredIntent, decision: Decision):
 }
 
 export async function askForSignature(
-  change: Change,
+  unit: UnitOfWork,
   intent: StoredIntent,
   decision: Decision,
   simulation: Simulation,
 ): Promise<void> {
-  const { books } = change;
-  if (!(await mayAsk(change, intent, decision))) return;
-  const signBy = intent.signBy ?? addSeconds(books.now, (await books.policy()).approvals.expiresAfterSeconds);
-  await moveIntent(change, intent, 'awaiting_signature', {
+  const { locked } = unit;
+  if (!(await mayAsk(unit, intent, decision))) return;
+  const signBy =
+    intent.signBy ?? addSeconds(locked.now, (await locked.policy()).approvals.expiresAfterSeconds);
+  await moveIntent(unit, intent, 'awaiting_signature', {
     decision,
     simulation,
     signBy,
@@ -60,29 +61,29 @@ export async function askForSignature(
 }
 
 export async function askForApproval(
-  change: Change,
+  unit: UnitOfWork,
   intent: StoredIntent,
   decision: Decision,
   simulation: Simulation,
 ): Promise<void> {
-  const { books, services } = change;
-  const { expiresAfterSeconds } = (await books.policy()).approvals;
+  const { locked, services } = unit;
+  const { expiresAfterSeconds } = (await locked.policy()).approvals;
   if (intent.approvalId !== null) {
-    await books.tx.update(approvals).set({ status: 'cancelled' }).where(eq(approvals.id, intent.approvalId));
+    await locked.tx.update(approvals).set({ status: 'cancelled' }).where(eq(approvals.id, intent.approvalId));
   }
-  if (!(await mayAsk(change, intent, decision))) return;
+  if (!(await mayAsk(unit, intent, decision))) return;
   const approvalId = services.runtime.newId('apr');
-  await books.tx.insert(approvals).values({
+  await locked.tx.insert(approvals).values({
     id: approvalId,
     agentId: intent.agentId,
-    ownerId: books.agent.ownerId,
+    ownerId: locked.agent.ownerId,
     intentId: intent.id,
     intentHash: intent.intentHash,
     status: 'pending',
-    required: await quorumFor(change, intent),
+    required: await quorumFor(unit, intent),
     votes: [],
-    expiresAt: addSeconds(books.now, expiresAfterSeconds),
-    createdAt: books.now,
+    expiresAt: addSeconds(locked.now, expiresAfterSeconds),
+    createdAt: locked.now,
   });
   const asked = {
     approvalId,
@@ -94,5 +95,5 @@ export async function askForApproval(
     signBy: null,
     details: { approvalId },
   };
-  await moveIntent(change, intent, 'awaiting_approval', asked);
+  await moveIntent(unit, intent, 'awaiting_approval', asked);
 }

@@ -1,10 +1,10 @@
 import { and, eq, max } from 'drizzle-orm';
-import { formatAmount, greatest, least, toStroops } from '../../intent/amount.ts';
-import { windsDown } from '../../intent/housekeeping.ts';
-import type { Books } from '../../store/books.ts';
-import { feeBudgetOf } from '../../store/budget.ts';
-import { envelopes, type StoredIntent } from '../../store/schema/intents.ts';
-import type { Change } from '../change.ts';
+import { formatAmount, greatest, least, toStroops } from '../../core/amount.ts';
+import { windsDown } from '../../kinds/system.ts';
+import type { LockedAgent } from '../locked-agent.ts';
+import { feeBudgetOf } from '../../budgets/budget.ts';
+import { envelopes, type StoredIntent } from '../../db/schema/intents.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
 import { retryLater } from '../retry.ts';
 import { failure, moveIntent } from '../status.ts';
 import { deny } from './policy.ts';
@@ -16,9 +16,9 @@ import type { Snapshot } from './snapshot.ts';
 /** In a day. It is no policy's to set, since a deactivated agent's can no longer be changed. */
 const WINDING_DOWN_FEE_LIMIT = toStroops('5');
 
-async function highestExpiredBid(books: Books, intent: StoredIntent): Promise<bigint> {
+async function highestExpiredBid(locked: LockedAgent, intent: StoredIntent): Promise<bigint> {
   if (intent.envelopeCount === 0) return 0n;
-  const [highest] = await books.tx
+  const [highest] = await locked.tx
     .select({ bid: max(envelopes.bid) })
     .from(envelopes)
     .where(and(eq(envelopes.intentId, intent.id), eq(envelopes.outcome, 'expired')));
@@ -27,33 +27,33 @@ async function highestExpiredBid(books: Books, intent: StoredIntent): Promise<bi
 
 /** The bid for each operation. Null when a limit on fees stops the intent, for now or for good. */
 export async function bidFor(
-  change: Change,
+  unit: UnitOfWork,
   intent: StoredIntent,
   { head, fees, contract }: Snapshot,
   operationCount: number,
 ): Promise<bigint | null> {
-  const { books, services } = change;
+  const { locked, services } = unit;
   const { maxFee, maxResourceFee } = services.config;
   const resourceFee = contract?.run.ok ? contract.run.data.resourceFee : 0n;
   if (resourceFee < 0n || resourceFee > maxResourceFee) {
     const message = `The call’s resources cost ${formatAmount(resourceFee)} XLM, more than MAX_RESOURCE_FEE.`;
-    await moveIntent(change, intent, 'failed', { error: failure('resource_fee_too_high', message) });
+    await moveIntent(unit, intent, 'failed', { error: failure('resource_fee_too_high', message) });
     return null;
   }
   const each = (total: bigint): bigint => total / BigInt(operationCount);
-  const { spentToday, held } = await books.budget(feeBudgetOf(intent.intent));
+  const { spentToday, held } = await locked.budget(feeBudgetOf(intent.intent));
   const limit = windsDown(intent.intent)
     ? greatest(WINDING_DOWN_FEE_LIMIT, maxFee + maxResourceFee)
-    : toStroops((await books.policy()).dailyFeeLimit);
+    : toStroops((await locked.policy()).dailyFeeLimit);
   const leftToday = each(limit - spentToday - resourceFee);
   const leftNow = each(limit - spentToday - resourceFee - held);
   // A bid below this would only block the lane until it expired, when other bids are about to be released.
   const worthBidding = greatest(head.baseFee, least(fees.goingRate, each(maxFee), leftToday));
-  if (leftToday < head.baseFee) await deny(change, intent, 'fee_limit');
-  else if (leftNow < worthBidding) await retryLater(change, intent, IN_FLIGHT);
+  if (leftToday < head.baseFee) await deny(unit, intent, 'fee_limit');
+  else if (leftNow < worthBidding) await retryLater(unit, intent, IN_FLIGHT);
   else {
     // There are no fee bumps, and the network charges only the going rate, so the first bid is generous.
-    const expiredBid = each((await highestExpiredBid(books, intent)) - resourceFee);
+    const expiredBid = each((await highestExpiredBid(locked, intent)) - resourceFee);
     return least(greatest(head.baseFee * 10n, fees.goingRate * 2n, expiredBid * 4n), each(maxFee), leftNow);
   }
   return null;

@@ -1,8 +1,8 @@
 import { Account, Memo, Operation, TransactionBuilder, type xdr } from '@stellar/stellar-sdk/base';
-import { splitAddress } from '../../intent/address.ts';
-import { formatAmount } from '../../intent/amount.ts';
-import type { Memo as IntentMemo } from '../../intent/memo.ts';
-import type { AgentIntent } from '../../intent/schema.ts';
+import { splitAddress } from '../../core/address.ts';
+import { formatAmount } from '../../core/amount.ts';
+import type { Memo as IntentMemo } from '../../core/memo.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
 import { toAsset } from '../../stellar/assets.ts';
 import { changeOfKeys } from '../../stellar/recovery/change.ts';
 import { sourceEntry } from '../../stellar/soroban/authorisation.ts';

@@ -1,11 +1,11 @@
-import { greatest, least } from '../../intent/amount.ts';
-import { INCONCLUSIVE, LEDGER_UNAVAILABLE } from '../../intent/forecast.ts';
-import type { Failure } from '../../intent/record.ts';
-import type { AgentIntent } from '../../intent/schema.ts';
+import { greatest, least } from '../../core/amount.ts';
+import { INCONCLUSIVE, LEDGER_UNAVAILABLE } from '../../core/forecast.ts';
+import type { Failure } from '../../core/status.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
 import { LedgerUnavailableError } from '../../stellar/ledger.ts';
-import { addressOf } from '../../store/agents.ts';
-import { readDeployment } from '../../store/deployment.ts';
-import type { Agent } from '../../store/schema/agents.ts';
+import { addressOf } from '../../db/agents.ts';
+import { readDeployment } from '../../db/deployment.ts';
+import type { Agent } from '../../db/schema/agents.ts';
 import type { Services } from '../services.ts';
 import { failure } from '../status.ts';
 import { buildEnvelope, operationsFor } from './build.ts';

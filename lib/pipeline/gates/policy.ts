@@ -1,18 +1,18 @@
-import { needsSignedApproval } from '../../intent/approval.ts';
-import { isHousekeeping } from '../../intent/housekeeping.ts';
-import { drawsOf } from '../../intent/outflow.ts';
-import type { Failure } from '../../intent/record.ts';
-import type { AgentIntent } from '../../intent/schema.ts';
+import { needsSignedApproval } from '../../kinds/approval.ts';
+import { isSystemIntent } from '../../kinds/system.ts';
+import { drawsOf } from '../../kinds/outflow.ts';
+import type { Failure } from '../../core/status.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
 import { type Decision, DENIAL_MESSAGES, type Rule } from '../../policy/decision.ts';
 import { explainOverBudget } from '../../policy/denial.ts';
 import { evaluate, type Usage, type Verdict } from '../../policy/evaluate.ts';
-import { type AgentStatus, statusOf } from '../../store/agents.ts';
-import type { Books } from '../../store/books.ts';
-import { FEES, release } from '../../store/budget.ts';
-import type { Agent } from '../../store/schema/agents.ts';
-import type { StoredIntent } from '../../store/schema/intents.ts';
+import { type AgentStatus, statusOf } from '../../db/agents.ts';
+import type { LockedAgent } from '../locked-agent.ts';
+import { FEES, release } from '../../budgets/budget.ts';
+import type { Agent } from '../../db/schema/agents.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
 import { callFactsFor } from '../call-facts.ts';
-import type { Change } from '../change.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
 import { pauseOf } from '../pause.ts';
 import { failure, moveIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
@@ -34,95 +34,103 @@ export function denialMessage(agent: Agent, rule: Rule): string {
 }
 
 /** Leaves out the intent's own hold, if it has one. */
-const usageOf = async (books: Books, asset: string, stroops: bigint, holding: boolean): Promise<Usage> =>
-  release(await books.budget(asset), holding ? stroops : 0n);
+const usageOf = async (
+  locked: LockedAgent,
+  asset: string,
+  stroops: bigint,
+  holding: boolean,
+): Promise<Usage> => release(await locked.budget(asset), holding ? stroops : 0n);
 
-async function whyOverBudget(books: Books, intent: AgentIntent, holding: boolean): Promise<string | null> {
-  const policy = await books.policy();
+async function whyOverBudget(
+  locked: LockedAgent,
+  intent: AgentIntent,
+  holding: boolean,
+): Promise<string | null> {
+  const policy = await locked.policy();
   for (const [asset, stroops] of drawsOf(intent)) {
     const limits = policy.limits[asset];
     const why =
-      limits && explainOverBudget(limits, asset, stroops, await usageOf(books, asset, stroops, holding));
+      limits && explainOverBudget(limits, asset, stroops, await usageOf(locked, asset, stroops, holding));
     if (why) return why;
   }
   return null;
 }
 
 export async function denial(
-  books: Books,
+  locked: LockedAgent,
   intent: AgentIntent,
   rule: Rule | null,
   holding = false,
 ): Promise<Failure> {
   const overBudget = rule === 'daily_limit' || rule === 'monthly_limit';
-  const why = overBudget ? await whyOverBudget(books, intent, holding) : null;
-  return failure('policy_denied', why ?? (rule ? denialMessage(books.agent, rule) : 'Denied.'));
+  const why = overBudget ? await whyOverBudget(locked, intent, holding) : null;
+  return failure('policy_denied', why ?? (rule ? denialMessage(locked.agent, rule) : 'Denied.'));
 }
 
 async function verdictOn(
-  { books, services }: Change,
+  { locked, services }: UnitOfWork,
   intent: AgentIntent,
   untrustedSource: boolean,
   holding: boolean,
 ): Promise<Verdict> {
-  if (isHousekeeping(intent)) {
-    const rule = stopOn(books, intent);
+  if (isSystemIntent(intent)) {
+    const rule = stopOn(locked, intent);
     return { result: rule ? 'deny' : 'allow', rule };
   }
-  const { agent, killSwitch } = books;
+  const { agent, killSwitch } = locked;
   const usage: Record<string, Usage> = {};
   for (const [asset, stroops] of drawsOf(intent))
-    usage[asset] = await usageOf(books, asset, stroops, holding);
-  return evaluate(await books.policy(), intent, {
+    usage[asset] = await usageOf(locked, asset, stroops, holding);
+  return evaluate(await locked.policy(), intent, {
     killSwitch,
     agentActive: statusOf(agent) === 'active',
     capabilities: agent.capabilities,
     usage,
-    feesSpentToday: (await books.budget(FEES)).spentToday,
+    feesSpentToday: (await locked.budget(FEES)).spentToday,
     untrustedSource,
     call: await callFactsFor(services, agent, [intent]),
   });
 }
 
-const versioned = ({ agent }: Books, verdict: Verdict): Decision => ({
+const versioned = ({ agent }: LockedAgent, verdict: Verdict): Decision => ({
   ...verdict,
   policyVersion: agent.policyVersion,
 });
 
 /** The deployment's pinned amount binds an owner whose own policy would ask nobody. */
-function withPinnedAmount({ services }: Change, intent: AgentIntent, decision: Decision): Decision {
+function withPinnedAmount({ services }: UnitOfWork, intent: AgentIntent, decision: Decision): Decision {
   const raised = decision.result === 'allow' && needsSignedApproval(services.config.approvers, intent);
   return raised ? { ...decision, result: 'requires_approval', rule: 'approval_threshold' } : decision;
 }
 
 export async function judge(
-  change: Change,
+  unit: UnitOfWork,
   intent: AgentIntent,
   untrustedSource: boolean,
 ): Promise<Decision> {
   return withPinnedAmount(
-    change,
+    unit,
     intent,
-    versioned(change.books, await verdictOn(change, intent, untrustedSource, false)),
+    versioned(unit.locked, await verdictOn(unit, intent, untrustedSource, false)),
   );
 }
 
-export async function deny(change: Change, stored: StoredIntent, rule: Rule | null): Promise<StoredIntent> {
-  const decision = versioned(change.books, { result: 'deny', rule });
-  const error = await denial(change.books, stored.intent, rule, true);
-  return moveIntent(change, stored, 'denied', { decision, error });
+export async function deny(unit: UnitOfWork, stored: StoredIntent, rule: Rule | null): Promise<StoredIntent> {
+  const decision = versioned(unit.locked, { result: 'deny', rule });
+  const error = await denial(unit.locked, stored.intent, rule, true);
+  return moveIntent(unit, stored, 'denied', { decision, error });
 }
 
-export async function judgeAgain(change: Change, stored: StoredIntent): Promise<Decision> {
-  const { books } = change;
+export async function judgeAgain(unit: UnitOfWork, stored: StoredIntent): Promise<Decision> {
+  const { locked } = unit;
   const decision = versioned(
-    books,
-    await verdictOn(change, stored.intent, stored.untrustedValues !== null, true),
+    locked,
+    await verdictOn(unit, stored.intent, stored.untrustedValues !== null, true),
   );
   // Under one policy this can only be the daily threshold, reached by payments that were admitted later.
   const overtaken =
     decision.rule === 'approval_threshold' &&
     stored.decision.result === 'allow' &&
     stored.decision.policyVersion === decision.policyVersion;
-  return withPinnedAmount(change, stored.intent, overtaken ? stored.decision : decision);
+  return withPinnedAmount(unit, stored.intent, overtaken ? stored.decision : decision);
 }

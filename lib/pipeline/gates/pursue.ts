@@ -1,8 +1,8 @@
 import { and, eq, isNull, lte, or, type SQL } from 'drizzle-orm';
-import { describeError } from '../../platform/log.ts';
+import { describeError } from '../../core/log.ts';
 import { type LedgerHead, LedgerUnavailableError } from '../../stellar/ledger.ts';
-import { inSeconds, NOW } from '../../store/database.ts';
-import { intents, type StoredIntent } from '../../store/schema/intents.ts';
+import { inSeconds, NOW } from '../../db/database.ts';
+import { intents, type StoredIntent } from '../../db/schema/intents.ts';
 import { secondsToNextLook } from '../retry.ts';
 import type { WorkerServices } from '../services.ts';
 import { wake } from '../wake.ts';

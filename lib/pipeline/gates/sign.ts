@@ -1,18 +1,18 @@
-import { needsSignedApproval, validUntil } from '../../intent/approval.ts';
-import type { Simulation } from '../../intent/record.ts';
+import { needsSignedApproval, validUntil } from '../../kinds/approval.ts';
+import type { Simulation } from '../../core/status.ts';
 import type { Decision } from '../../policy/decision.ts';
 import type { SigningRequest } from '../../queue/messages.ts';
-import { addressOf, keyKindOf, personSigns } from '../../store/agents.ts';
-import { findApproval } from '../../store/approvals.ts';
-import { feeBudgetOf, hold } from '../../store/budget.ts';
-import { one } from '../../store/database.ts';
-import { readDeployment } from '../../store/deployment.ts';
-import { findLiveEnvelope } from '../../store/intents.ts';
-import type { Agent } from '../../store/schema/agents.ts';
-import { type Envelope, envelopes, type StoredIntent } from '../../store/schema/intents.ts';
-import type { Change } from '../change.ts';
+import { addressOf, keyKindOf, personSigns } from '../../db/agents.ts';
+import { findApproval } from '../../db/approvals.ts';
+import { feeBudgetOf, hold } from '../../budgets/budget.ts';
+import { one } from '../../db/database.ts';
+import { readDeployment } from '../../db/deployment.ts';
+import { findLiveEnvelope } from '../../db/intents.ts';
+import type { Agent } from '../../db/schema/agents.ts';
+import { type Envelope, envelopes, type StoredIntent } from '../../db/schema/intents.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
 import type { Services, WorkerServices } from '../services.ts';
-import { signaturesOf } from '../people/signed-approvals.ts';
+import { signaturesOf } from '../approvals/signed-approvals.ts';
 import { moveIntent } from '../status.ts';
 import { agentUnlessStopped } from '../stop.ts';
 import { hint, wake } from '../wake.ts';
@@ -35,17 +35,17 @@ export interface Passed {
 
 /** From this commit on the envelope is live, whether or not the signer ever hears of it. */
 export async function storeEnvelope(
-  change: Change,
+  unit: UnitOfWork,
   stored: StoredIntent,
   { decision, simulation }: Passed,
   { xdr, hash, fee, ...plan }: Built & EnvelopePlan,
   snapshot: Snapshot,
 ): Promise<Live> {
-  const { books } = change;
-  await books.changeBudget(feeBudgetOf(stored.intent), (budget) => hold(budget, fee));
+  const { locked } = unit;
+  await locked.changeBudget(feeBudgetOf(stored.intent), (budget) => hold(budget, fee));
   // The hash is the primary key, so one transaction can never stand for two intents.
   const envelope = one(
-    await books.tx
+    await locked.tx
       .insert(envelopes)
       .values({
         hash,
@@ -53,13 +53,13 @@ export async function storeEnvelope(
         intentId: stored.id,
         agentId: stored.agentId,
         source: plan.source,
-        sourceUnproved: books.agent.addressUnproved,
+        sourceUnproved: locked.agent.addressUnproved,
         sequence: plan.sourceSequence + 1n,
         debits: debitsOf(stored.intent, snapshot.head),
         bid: fee,
         maxTime: plan.maxTime,
         builtAtLedger: Math.min(snapshot.head.sequence, ledgerOf(snapshot)),
-        createdAt: books.now,
+        createdAt: locked.now,
       })
       .returning(),
   );
@@ -70,7 +70,7 @@ export async function storeEnvelope(
     error: null,
     envelopeCount: stored.envelopeCount + 1,
   };
-  return { intent: await moveIntent(change, stored, 'signing', changes), envelope };
+  return { intent: await moveIntent(unit, stored, 'signing', changes), envelope };
 }
 
 async function signedApprovalOf(

@@ -3,12 +3,12 @@ import { eq } from 'drizzle-orm';
 import type { SignedMessage } from '../../queue/messages.ts';
 import { attachSignature } from '../../stellar/signatures.ts';
 import { verifySignature } from '../../stellar/verify.ts';
-import { addressOf } from '../../store/agents.ts';
-import { addSeconds } from '../../store/database.ts';
-import { readDeployment } from '../../store/deployment.ts';
-import { findLiveEnvelope } from '../../store/intents.ts';
-import { type Envelope, envelopes, type StoredIntent } from '../../store/schema/intents.ts';
-import { type Change, changeIntent } from '../change.ts';
+import { addressOf } from '../../db/agents.ts';
+import { addSeconds } from '../../db/database.ts';
+import { readDeployment } from '../../db/deployment.ts';
+import { findLiveEnvelope } from '../../db/intents.ts';
+import { type Envelope, envelopes, type StoredIntent } from '../../db/schema/intents.ts';
+import { type UnitOfWork, changeIntent } from '../unit-of-work.ts';
 import { SYSTEM, type WorkerServices } from '../services.ts';
 import { failure, moveIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
@@ -49,13 +49,13 @@ export function acceptAnswer(
   answer: SignerAnswer,
 ): Promise<Live | null> {
   const { config, log } = services;
-  const accept = async (change: Change, intent: StoredIntent): Promise<Live | null> => {
-    const { books } = change;
-    const envelope = await findLiveEnvelope(books.tx, intent.id);
+  const accept = async (unit: UnitOfWork, intent: StoredIntent): Promise<Live | null> => {
+    const { locked } = unit;
+    const envelope = await findLiveEnvelope(locked.tx, intent.id);
     if (intent.status !== 'signing' || !envelope || ('txHash' in answer && answer.txHash !== envelope.hash))
       return null;
     const save = async (changes: Partial<Envelope>): Promise<Envelope> => {
-      await books.tx.update(envelopes).set(changes).where(eq(envelopes.hash, envelope.hash));
+      await locked.tx.update(envelopes).set(changes).where(eq(envelopes.hash, envelope.hash));
       return { ...envelope, ...changes };
     };
 
@@ -63,13 +63,13 @@ export function acceptAnswer(
       await save({ refusal: failure(`signer_${answer.code}`, answer.message) });
       return null;
     }
-    if (stopOn(books, intent.intent)) return null;
+    if (stopOn(locked, intent.intent)) return null;
 
-    const agentAddress = addressOf(books.agent);
+    const agentAddress = addressOf(locked.agent);
     const needed =
       envelope.source === agentAddress
         ? [agentAddress]
-        : [agentAddress, (await readDeployment(books.tx)).channelKey];
+        : [agentAddress, (await readDeployment(locked.tx)).channelKey];
     const given =
       answer.kind === 'signed'
         ? answer.signatures
@@ -79,10 +79,10 @@ export function acceptAnswer(
       log.error('signature_invalid', { intentId: intent.id, txHash: envelope.hash });
       return null;
     }
-    const busyUntil = addSeconds(books.now, config.claimSeconds);
+    const busyUntil = addSeconds(locked.now, config.claimSeconds);
     return {
       envelope: await save({ signedXdr }),
-      intent: await moveIntent(change, intent, 'submitted', { busyUntil }),
+      intent: await moveIntent(unit, intent, 'submitted', { busyUntil }),
     };
   };
   return changeIntent(services, stored, SYSTEM, accept, { sending: true });

@@ -1,10 +1,10 @@
-import { payerOf } from '../../intent/hash.ts';
-import { outflowsOf, totalsOf } from '../../intent/outflow.ts';
-import type { Failure } from '../../intent/record.ts';
-import type { AgentIntent } from '../../intent/schema.ts';
+import { payerOf } from '../../core/hash.ts';
+import { outflowsOf, totalsOf } from '../../kinds/outflow.ts';
+import type { Failure } from '../../core/status.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
 import { authorisesExactly, signerOf } from '../../stellar/soroban/authorisation.ts';
 import { failure } from '../status.ts';
-import { cover, coverXlm, missingMemo, type Scene } from './simulate-operation.ts';
+import { cover, coverXlm, missingMemo, type SimulationContext } from './simulate-operation.ts';
 import { type Snapshot, transfersOf } from './snapshot.ts';
 
 /** The account contract's errors that a payment can meet. */
@@ -29,28 +29,28 @@ export function contractFailure(intent: AgentIntent, error: string): Failure {
 }
 
 /** RPC knows nothing of payments in flight, of the fee's effect on the balance, or of required memos. */
-function beyondRpc(scene: Scene, intent: AgentIntent): Failure | null {
+function beyondRpc(context: SimulationContext, intent: AgentIntent): Failure | null {
   const errors = [
     ...outflowsOf(intent).map(({ kind, destination }) =>
-      kind === 'transfer' ? missingMemo(scene, destination) : null,
+      kind === 'transfer' ? missingMemo(context, destination) : null,
     ),
-    ...[...totalsOf(transfersOf(intent))].map(([asset, stroops]) => cover(scene, asset, stroops)),
-    coverXlm(scene, 0n),
+    ...[...totalsOf(transfersOf(intent))].map(([asset, stroops]) => cover(context, asset, stroops)),
+    coverXlm(context, 0n),
   ];
   return errors.find((error) => error !== null) ?? null;
 }
 
 /** Null if the call succeeds, and needs just the authorisation that was judged. */
 export function simulateContract(
-  scene: Scene,
+  context: SimulationContext,
   intent: AgentIntent,
   contract: NonNullable<Snapshot['contract']>,
 ): Failure | null {
   const { run, authorises } = contract;
-  const error = beyondRpc(scene, intent);
+  const error = beyondRpc(context, intent);
   if (error) return error;
   if (!run.ok) return contractFailure(intent, run.error);
-  const signer = intent.type === 'x402' ? payerOf({ intent, agentAddress: scene.agent.address }) : null;
+  const signer = intent.type === 'x402' ? payerOf({ intent, agentAddress: context.agent.address }) : null;
   if (run.auth.some((entry) => signerOf(entry) !== signer))
     return failure('needs_other_signature', 'The call needs the signature of someone besides the agent.');
   return authorisesExactly(run.auth, authorises)

@@ -1,14 +1,14 @@
 import type { Asset, Transaction } from '@stellar/stellar-sdk/base';
-import { splitAddress } from '../../intent/address.ts';
-import { formatAmount, MAX_STROOPS, toStroops } from '../../intent/amount.ts';
-import { splitAsset, XLM } from '../../intent/asset.ts';
-import type { Failure } from '../../intent/record.ts';
+import { splitAddress } from '../../core/address.ts';
+import { formatAmount, MAX_STROOPS, toStroops } from '../../core/amount.ts';
+import { splitAsset, XLM } from '../../core/asset.ts';
+import type { Failure } from '../../core/status.ts';
 import type { LedgerAccount } from '../../stellar/ledger.ts';
 import { minimumBalance, spendableOf, spendableXlm } from '../../stellar/spendable.ts';
 import { failure } from '../status.ts';
 import type { InFlight } from './snapshot.ts';
 
-export interface Scene {
+export interface SimulationContext {
   agent: LedgerAccount;
   accounts: ReadonlyMap<string, LedgerAccount>;
   baseReserve: bigint;
@@ -26,7 +26,7 @@ export const IN_FLIGHT = failure(
 
 const nameOf = (asset: Asset): string => (asset.isNative() ? XLM : `${asset.code}:${asset.issuer}`);
 
-function inFlightOf({ inFlight, agent }: Scene, asset: string): bigint {
+function inFlightOf({ inFlight, agent }: SimulationContext, asset: string): bigint {
   let total = 0n;
   for (const { debits, source, bid } of inFlight) {
     total += BigInt(debits[asset] ?? 0);
@@ -35,8 +35,8 @@ function inFlightOf({ inFlight, agent }: Scene, asset: string): bigint {
   return total;
 }
 
-export function coverXlm(scene: Scene, amount: bigint): Failure | null {
-  const { agent, baseReserve, ownFee } = scene;
+export function coverXlm(context: SimulationContext, amount: bigint): Failure | null {
+  const { agent, baseReserve, ownFee } = context;
   const spendable = spendableXlm(agent, baseReserve);
   if (spendable < amount + ownFee) {
     return failure(
@@ -48,20 +48,20 @@ export function coverXlm(scene: Scene, amount: bigint): Failure | null {
           : '.'),
     );
   }
-  return amount + ownFee > 0n && spendable - inFlightOf(scene, XLM) < amount + ownFee ? IN_FLIGHT : null;
+  return amount + ownFee > 0n && spendable - inFlightOf(context, XLM) < amount + ownFee ? IN_FLIGHT : null;
 }
 
 /** A trustline change of ours that is still in flight may be just what is missing. */
-const unlessTrustlineChanging = ({ inFlight }: Scene, asset: string, error: Failure): Failure =>
+const unlessTrustlineChanging = ({ inFlight }: SimulationContext, asset: string, error: Failure): Failure =>
   inFlight.some(({ debits }) => debits[asset] === '0') ? IN_FLIGHT : error;
 
-export function cover(scene: Scene, asset: string, amount: bigint): Failure | null {
-  if (asset === XLM) return coverXlm(scene, amount);
-  if (splitAsset(asset).issuer === scene.agent.address) return coverXlm(scene, 0n);
-  const line = scene.agent.trustlines.get(asset);
+export function cover(context: SimulationContext, asset: string, amount: bigint): Failure | null {
+  if (asset === XLM) return coverXlm(context, amount);
+  if (splitAsset(asset).issuer === context.agent.address) return coverXlm(context, 0n);
+  const line = context.agent.trustlines.get(asset);
   if (!line)
     return unlessTrustlineChanging(
-      scene,
+      context,
       asset,
       failure('no_trustline', 'The agent has no trustline for this asset.'),
     );
@@ -73,12 +73,19 @@ export function cover(scene: Scene, asset: string, amount: bigint): Failure | nu
       `The agent can spend only ${formatAmount(spendableOf(line))} of this asset.`,
     );
   }
-  return coverXlm(scene, 0n) ?? (spendableOf(line) - inFlightOf(scene, asset) < amount ? IN_FLIGHT : null);
+  return (
+    coverXlm(context, 0n) ?? (spendableOf(line) - inFlightOf(context, asset) < amount ? IN_FLIGHT : null)
+  );
 }
 
-function receive(scene: Scene, destination: LedgerAccount, asset: string, amount: bigint): Failure | null {
+function receive(
+  context: SimulationContext,
+  destination: LedgerAccount,
+  asset: string,
+  amount: bigint,
+): Failure | null {
   if (splitAsset(asset).issuer === destination.address) {
-    scene.warnings.push(
+    context.warnings.push(
       failure('pays_issuer', 'The destination issues this asset, so the payment destroys it.'),
     );
     return null;
@@ -105,67 +112,67 @@ function receive(scene: Scene, destination: LedgerAccount, asset: string, amount
 }
 
 /** SEP-29. The network does not enforce it, so the sender must. */
-export function missingMemo(scene: Scene, address: string): Failure | null {
-  return scene.accounts.get(address)?.memoRequired && !scene.memoGiven
+export function missingMemo(context: SimulationContext, address: string): Failure | null {
+  return context.accounts.get(address)?.memoRequired && !context.memoGiven
     ? failure('memo_required', 'The destination requires a memo, or it will not know whose money this is.')
     : null;
 }
 
-function reach(scene: Scene, address: string, asset: string, amount: bigint): Failure | null {
-  const destination = scene.accounts.get(splitAddress(address).account);
+function reach(context: SimulationContext, address: string, asset: string, amount: bigint): Failure | null {
+  const destination = context.accounts.get(splitAddress(address).account);
   if (!destination) {
     const cure = 'Fund it first: an agent can, by an XLM payment with "createAccount": true.';
     return failure('destination_not_found', `The destination account does not exist. ${cure}`);
   }
-  if (destination.address === scene.agent.address)
+  if (destination.address === context.agent.address)
     return failure('self_payment', 'The destination is the agent’s own account.');
-  return missingMemo(scene, address) ?? receive(scene, destination, asset, amount);
+  return missingMemo(context, address) ?? receive(context, destination, asset, amount);
 }
 
-const pay = (scene: Scene, address: string, asset: string, amount: bigint): Failure | null =>
-  reach(scene, address, asset, amount) ?? cover(scene, asset, amount);
+const pay = (context: SimulationContext, address: string, asset: string, amount: bigint): Failure | null =>
+  reach(context, address, asset, amount) ?? cover(context, asset, amount);
 
-function createAccount(scene: Scene, address: string, amount: bigint): Failure | null {
-  const minimum = 2n * scene.baseReserve;
-  if (scene.accounts.has(address))
+function createAccount(context: SimulationContext, address: string, amount: bigint): Failure | null {
+  const minimum = 2n * context.baseReserve;
+  if (context.accounts.has(address))
     return failure('destination_exists', 'The destination has been created meanwhile.');
   if (amount < minimum)
     return failure('below_reserve', `A new account needs at least ${formatAmount(minimum)} XLM.`);
-  scene.warnings.push(
+  context.warnings.push(
     failure('creates_account', 'The destination does not exist yet. This payment creates it.'),
   );
-  return coverXlm(scene, amount);
+  return coverXlm(context, amount);
 }
 
-function changeTrust(scene: Scene, asset: string, limit: bigint): Failure | null {
+function changeTrust(context: SimulationContext, asset: string, limit: bigint): Failure | null {
   const issuer = splitAsset(asset).issuer ?? '';
-  const line = scene.agent.trustlines.get(asset);
-  if (issuer === scene.agent.address)
+  const line = context.agent.trustlines.get(asset);
+  if (issuer === context.agent.address)
     return failure('own_asset', 'An issuer needs no trustline for its own asset.');
-  if (limit > 0n && !scene.accounts.has(issuer))
+  if (limit > 0n && !context.accounts.has(issuer))
     return failure('issuer_not_found', 'The asset’s issuer does not exist.');
   if (!line && limit === 0n)
     return unlessTrustlineChanging(
-      scene,
+      context,
       asset,
       failure('no_trustline', 'There is no such trustline to remove.'),
     );
   if (line && limit < line.balance + line.buyingLiabilities) {
-    if (inFlightOf(scene, asset) > 0n) return IN_FLIGHT;
+    if (inFlightOf(context, asset) > 0n) return IN_FLIGHT;
     return failure(
       'trustline_not_empty',
       `The agent holds ${formatAmount(line.balance)} of this asset, more than the limit.`,
     );
   }
   if (!line)
-    scene.warnings.push(
-      failure('raises_reserve', `A trustline ties up ${formatAmount(scene.baseReserve)} XLM.`),
+    context.warnings.push(
+      failure('raises_reserve', `A trustline ties up ${formatAmount(context.baseReserve)} XLM.`),
     );
-  return coverXlm(scene, line ? 0n : scene.baseReserve);
+  return coverXlm(context, line ? 0n : context.baseReserve);
 }
 
-function merge(scene: Scene, address: string): Failure | null {
-  const { agent, inFlight } = scene;
+function merge(context: SimulationContext, address: string): Failure | null {
+  const { agent, inFlight } = context;
   if (inFlight.length > 0) return IN_FLIGHT;
   const otherSigners = [...agent.signers.keys()].filter((key) => key !== agent.address).length;
   if (agent.subentries > otherSigners || agent.sponsoring > 0) {
@@ -174,7 +181,7 @@ function merge(scene: Scene, address: string): Failure | null {
       'The account has an offer, a data entry, a sponsorship or a trustline that Purser did not make.',
     );
   }
-  return reach(scene, address, XLM, agent.balance) ?? coverXlm(scene, 0n);
+  return reach(context, address, XLM, agent.balance) ?? coverXlm(context, 0n);
 }
 
 type Step = Transaction['operations'][number];
@@ -183,20 +190,20 @@ type NewSigner = NonNullable<Extract<Step, { type: 'setOptions' }>['signer']>;
 
 const keyOf = (signer: NewSigner): string => signer.ed25519PublicKey ?? '';
 
-function setSigner(scene: Scene, signer: NewSigner): Failure | null {
-  const isNew = signer.weight !== 0 && !scene.agent.signers.has(keyOf(signer));
-  return coverXlm(scene, isNew ? scene.baseReserve : 0n);
+function setSigner(context: SimulationContext, signer: NewSigner): Failure | null {
+  const isNew = signer.weight !== 0 && !context.agent.signers.has(keyOf(signer));
+  return coverXlm(context, isNew ? context.baseReserve : 0n);
 }
 
-function simulateOperation(scene: Scene, operation: Step): Failure | null {
+function simulateOperation(context: SimulationContext, operation: Step): Failure | null {
   if (operation.type === 'payment')
-    return pay(scene, operation.destination, nameOf(operation.asset), toStroops(operation.amount));
+    return pay(context, operation.destination, nameOf(operation.asset), toStroops(operation.amount));
   if (operation.type === 'createAccount')
-    return createAccount(scene, operation.destination, toStroops(operation.startingBalance));
+    return createAccount(context, operation.destination, toStroops(operation.startingBalance));
   if (operation.type === 'changeTrust' && 'code' in operation.line)
-    return changeTrust(scene, nameOf(operation.line), toStroops(operation.limit));
-  if (operation.type === 'setOptions' && operation.signer) return setSigner(scene, operation.signer);
-  if (operation.type === 'accountMerge') return merge(scene, operation.destination);
+    return changeTrust(context, nameOf(operation.line), toStroops(operation.limit));
+  if (operation.type === 'setOptions' && operation.signer) return setSigner(context, operation.signer);
+  if (operation.type === 'accountMerge') return merge(context, operation.destination);
   return failure('unknown_operation', 'The envelope holds an operation that cannot be simulated.');
 }
 
@@ -218,11 +225,16 @@ function after(agent: LedgerAccount, operation: Step): LedgerAccount {
 }
 
 /** Null if they would all succeed. */
-export function simulateOperations(scene: Scene, [operation, ...rest]: readonly Step[]): Failure | null {
+export function simulateOperations(
+  context: SimulationContext,
+  [operation, ...rest]: readonly Step[],
+): Failure | null {
   if (!operation) return null;
-  const error = simulateOperation(scene, operation);
+  const error = simulateOperation(context, operation);
   return (
     error ??
-    (rest.length > 0 ? simulateOperations({ ...scene, agent: after(scene.agent, operation) }, rest) : null)
+    (rest.length > 0
+      ? simulateOperations({ ...context, agent: after(context.agent, operation) }, rest)
+      : null)
   );
 }

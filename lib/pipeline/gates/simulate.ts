@@ -1,11 +1,11 @@
 import { Transaction } from '@stellar/stellar-sdk/base';
-import { formatAmount } from '../../intent/amount.ts';
-import type { Failure, Simulation } from '../../intent/record.ts';
-import type { AgentIntent } from '../../intent/schema.ts';
+import { formatAmount } from '../../core/amount.ts';
+import type { Failure, Simulation } from '../../core/status.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
 import { canSign, spendableXlm } from '../../stellar/spendable.ts';
 import { failure } from '../status.ts';
 import { simulateContract } from './simulate-contract.ts';
-import { type Scene, simulateOperations } from './simulate-operation.ts';
+import { type SimulationContext, simulateOperations } from './simulate-operation.ts';
 import { type InFlight, ledgerOf, type Snapshot } from './snapshot.ts';
 
 // Gate 5. Pure: it judges the envelope's own bytes against a snapshot.
@@ -100,7 +100,7 @@ export function simulate(input: SimulationInput): SimulationResult {
   const trouble = transaction && laneTrouble(transaction, input);
   if (trouble) return wait(trouble);
 
-  const scene: Scene = {
+  const context: SimulationContext = {
     agent,
     accounts,
     baseReserve: head.baseReserve,
@@ -109,7 +109,9 @@ export function simulate(input: SimulationInput): SimulationResult {
     inFlight,
     warnings,
   };
-  const error = contract ? simulateContract(scene, intent, contract) : simulateOperations(scene, operations);
+  const error = contract
+    ? simulateContract(context, intent, contract)
+    : simulateOperations(context, operations);
   if (error) return error.code === 'payments_in_flight' ? wait(error) : fail(error);
   return { outcome: 'pass', simulation: { ok: true, ...summary } };
 }

@@ -1,9 +1,9 @@
 import { and, eq, gt, isNull, or, sql } from 'drizzle-orm';
-import { isContract, splitAddress } from '../../intent/address.ts';
-import { MAX_STROOPS } from '../../intent/amount.ts';
-import { splitAsset, XLM } from '../../intent/asset.ts';
-import { assetsOf, type Outflow, outflowsOf, totalsOf } from '../../intent/outflow.ts';
-import type { AgentIntent } from '../../intent/schema.ts';
+import { isContract, splitAddress } from '../../core/address.ts';
+import { MAX_STROOPS } from '../../core/amount.ts';
+import { splitAsset, XLM } from '../../core/asset.ts';
+import { assetsOf, type Outflow, outflowsOf, totalsOf } from '../../kinds/outflow.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
 import {
   type AccountsView,
   type FeeStats,
@@ -12,10 +12,10 @@ import {
 } from '../../stellar/ledger.ts';
 import { type Invocation, invocationOf } from '../../stellar/soroban/invocation.ts';
 import { type ContractRun, NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
-import { addressOf } from '../../store/agents.ts';
-import { param, prepared, type Sql } from '../../store/database.ts';
-import type { Agent } from '../../store/schema/agents.ts';
-import { authorisations, type Debits, envelopes } from '../../store/schema/intents.ts';
+import { addressOf } from '../../db/agents.ts';
+import { param, prepared, type Sql } from '../../db/database.ts';
+import type { Agent } from '../../db/schema/agents.ts';
+import { authorisations, type Debits, envelopes } from '../../db/schema/intents.ts';
 import type { Services } from '../services.ts';
 
 // What gates 4 and 5 need to know, read before their transaction opens.

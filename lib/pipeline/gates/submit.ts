@@ -1,8 +1,8 @@
-import { findLiveEnvelope } from '../../store/intents.ts';
-import type { StoredIntent } from '../../store/schema/intents.ts';
+import { findLiveEnvelope } from '../../db/intents.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
 import type { WorkerServices } from '../services.ts';
 import { agentUnlessStopped } from '../stop.ts';
-import { type Doubts, type Proof, seekProof } from './proof.ts';
+import { type Doubts, type Proof, seekProof } from '../../settlement/proof.ts';
 import { pursue, takeUp } from './pursue.ts';
 import { type Live, requestSignatureAgain } from './sign.ts';
 

@@ -1,24 +1,24 @@
-import { formatAmount } from '../../intent/amount.ts';
+import { formatAmount } from '../../core/amount.ts';
 import {
   type AuthorisedCall,
   authorisedCallSchema,
   type Call,
   withMoves,
-} from '../../intent/contract-call.ts';
-import { describeIssues, notFound, Refusal, refuseSecrets } from '../../intent/refusal.ts';
-import type { ContractCallIntent, IntentRequest, X402Intent } from '../../intent/schema.ts';
-import { findSecret } from '../../intent/secrets.ts';
-import { decodeHeader, paymentRequiredSchema, x402TermsSchema } from '../../intent/x402.ts';
-import { echoOf } from '../../intent/x402-header.ts';
+} from '../../kinds/contract-call.ts';
+import { describeIssues, notFound, Refusal, refuseSecrets } from '../../core/refusal.ts';
+import type { ContractCallIntent, IntentRequest, X402Intent } from '../../kinds/schema.ts';
+import { findSecret } from '../../core/secrets.ts';
+import { decodeHeader, paymentRequiredSchema, x402TermsSchema } from '../../kinds/x402.ts';
+import { echoOf } from '../../kinds/x402-header.ts';
 import { allowsCall } from '../../policy/evaluate.ts';
 import { assetsByToken } from '../../stellar/assets.ts';
 import { NETWORK_NAMES, PASSPHRASES } from '../../stellar/networks.ts';
 import { authorisesExactly, isBySource } from '../../stellar/soroban/authorisation.ts';
 import type { Soroban } from '../../stellar/soroban/soroban.ts';
 import { fromInvocation } from '../../stellar/soroban/values.ts';
-import { findAgent, personSigns, statusOf } from '../../store/agents.ts';
-import { readPolicy } from '../../store/policies.ts';
-import { refuseWithoutHost } from '../operator/contracts.ts';
+import { findAgent, personSigns, statusOf } from '../../db/agents.ts';
+import { readPolicy } from '../../db/policies.ts';
+import { refuseWithoutHost } from '../../operator/contracts.ts';
 import { sorobanFor } from '../rpc.ts';
 import type { Services } from '../services.ts';
 import { invalid } from './validate.ts';

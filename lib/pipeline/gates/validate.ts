@@ -1,5 +1,5 @@
-import { isContract } from '../../intent/address.ts';
-import { parseOrRefuse, Refusal } from '../../intent/refusal.ts';
+import { isContract } from '../../core/address.ts';
+import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import {
   type AgentIntent,
   type ClassicIntent,
@@ -9,12 +9,12 @@ import {
   intentSchema,
   type PolicyIntent,
   resolvedIntentSchema,
-} from '../../intent/schema.ts';
+} from '../../kinds/schema.ts';
 import { resolveIntent } from '../../policy/payees.ts';
 import type { Policy } from '../../policy/schema.ts';
-import type { Books } from '../../store/books.ts';
-import { countUnsettledX402 } from '../../store/intents.ts';
-import type { Agent } from '../../store/schema/agents.ts';
+import type { LockedAgent } from '../locked-agent.ts';
+import { countUnsettledX402 } from '../../db/intents.ts';
+import type { Agent } from '../../db/schema/agents.ts';
 import { sorobanFor } from '../rpc.ts';
 import type { Services } from '../services.ts';
 
@@ -61,7 +61,7 @@ function assertCarriable(services: Services, intent: PolicyIntent): void {
 /** No lane paces these and no fee bounds them, yet each costs a signature and is watched until it ends. */
 const MAX_UNSETTLED_X402 = 100;
 
-async function assertRoomForX402({ tx, agent }: Books): Promise<void> {
+async function assertRoomForX402({ tx, agent }: LockedAgent): Promise<void> {
   if ((await countUnsettledX402(tx, agent.id)) < MAX_UNSETTLED_X402) return;
   const detail = `This agent has ${MAX_UNSETTLED_X402} x402 payments unsettled. Wait for some to settle or expire.`;
   throw new Refusal(429, 'too_many_unsettled', detail, { retryAfterSeconds: 5 });
@@ -75,18 +75,18 @@ export async function prepare(
   services: Services,
   agentId: string,
   request: IntentRequest,
-): Promise<(books: Books) => Promise<PolicyIntent>> {
-  const finish = ({ agent }: Books, resolved: PolicyIntent): PolicyIntent => {
+): Promise<(locked: LockedAgent) => Promise<PolicyIntent>> {
+  const finish = ({ agent }: LockedAgent, resolved: PolicyIntent): PolicyIntent => {
     const intent = fromAccount(agent, resolved);
     assertCarriable(services, intent);
     return intent;
   };
   if (request.type === 'payment' || request.type === 'trustline')
-    return async (books) => finish(books, resolve(await books.policy(), request));
+    return async (locked) => finish(locked, resolve(await locked.policy(), request));
   const { resolveOnChain } = await import('./validate-contracts.ts');
   const resolved = await resolveOnChain(services, agentId, request);
-  return async (books) => {
-    if (resolved.type === 'x402') await assertRoomForX402(books);
-    return finish(books, resolved);
+  return async (locked) => {
+    if (resolved.type === 'x402') await assertRoomForX402(locked);
+    return finish(locked, resolved);
   };
 }

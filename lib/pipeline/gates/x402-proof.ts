@@ -1,12 +1,12 @@
 import { eq } from 'drizzle-orm';
-import { describeError } from '../../platform/log.ts';
+import { describeError } from '../../core/log.ts';
 import { LedgerUnavailableError } from '../../stellar/ledger.ts';
 import type { NonceState } from '../../stellar/soroban/soroban.ts';
 import { readMinTemporaryTtl } from '../../stellar/soroban/storage.ts';
-import { findLiveAuthorisation } from '../../store/intents.ts';
-import { findNonceUse } from '../../store/nonces.ts';
-import { type Authorisation, authorisations, type StoredIntent } from '../../store/schema/intents.ts';
-import { type Change, changeIntent } from '../change.ts';
+import { findLiveAuthorisation } from '../../db/intents.ts';
+import { findNonceUse } from '../../db/nonces.ts';
+import { type Authorisation, authorisations, type StoredIntent } from '../../db/schema/intents.ts';
+import { type UnitOfWork, changeIntent } from '../unit-of-work.ts';
 import { SYSTEM, type WorkerServices } from '../services.ts';
 import { failure, moveIntent } from '../status.ts';
 import { agentUnlessStopped } from '../stop.ts';
@@ -43,16 +43,16 @@ async function proofFrom(
   return inHistory === undefined ? null : proofOf(inHistory);
 }
 
-async function recordNonceProof(change: Change, intent: StoredIntent, proof: NonceProof): Promise<void> {
-  const { books } = change;
-  const entry = await findLiveAuthorisation(books.tx, intent.id);
+async function recordNonceProof(unit: UnitOfWork, intent: StoredIntent, proof: NonceProof): Promise<void> {
+  const { locked } = unit;
+  const entry = await findLiveAuthorisation(locked.tx, intent.id);
   if (!entry) return;
-  await books.tx.update(authorisations).set(proof).where(eq(authorisations.intentId, intent.id));
+  await locked.tx.update(authorisations).set(proof).where(eq(authorisations.intentId, intent.id));
   if (proof.outcome === 'used') {
     // The nonce tells no close time. It was held until now, so counting it today never passes a limit.
-    await spendDraws(books, intent, books.now);
+    await spendDraws(locked, intent, locked.now);
     const { ledger } = proof;
-    await moveIntent(change, intent, 'confirmed', {
+    await moveIntent(unit, intent, 'confirmed', {
       ledger,
       fee: 0n,
       paymentHeader: null,
@@ -61,7 +61,7 @@ async function recordNonceProof(change: Change, intent: StoredIntent, proof: Non
     return;
   }
   const refusal = intent.status === 'signing' ? entry.refusal : null;
-  await moveIntent(change, intent, refusal ? 'failed' : 'expired', {
+  await moveIntent(unit, intent, refusal ? 'failed' : 'expired', {
     paymentHeader: null,
     error:
       refusal ?? failure('not_settled', 'The seller did not settle the payment in time, and now never can.'),
@@ -108,5 +108,5 @@ export async function followEntry(services: WorkerServices, intent: StoredIntent
   if (!entry) return;
   const proof = await look(services, intent, entry);
   if (!proof) return putDown(services, intent, secondsToNextLook(services, entry));
-  await changeIntent(services, intent, SYSTEM, (change, locked) => recordNonceProof(change, locked, proof));
+  await changeIntent(services, intent, SYSTEM, (unit, locked) => recordNonceProof(unit, locked, proof));
 }

@@ -1,22 +1,22 @@
 import { BASE_FEE } from '@stellar/stellar-sdk/base';
 import { eq } from 'drizzle-orm';
-import type { AuthorisedCall } from '../../intent/contract-call.ts';
-import { payerOf } from '../../intent/hash.ts';
-import type { Failure } from '../../intent/record.ts';
-import type { X402Intent } from '../../intent/schema.ts';
-import { entryLifetime, nonceOf } from '../../intent/x402.ts';
-import { encodePaymentHeader } from '../../intent/x402-header.ts';
+import type { AuthorisedCall } from '../../kinds/contract-call.ts';
+import { payerOf } from '../../core/hash.ts';
+import type { Failure } from '../../core/status.ts';
+import type { X402Intent } from '../../kinds/schema.ts';
+import { entryLifetime, nonceOf } from '../../kinds/x402.ts';
+import { encodePaymentHeader } from '../../kinds/x402-header.ts';
 import { bearerEntry, payloadOf } from '../../stellar/soroban/authorisation.ts';
 import { invocationOf } from '../../stellar/soroban/invocation.ts';
 import { NO_SOURCE } from '../../stellar/soroban/soroban.ts';
 import { unsignedCall } from '../../stellar/soroban/transaction.ts';
 import { verifySignature } from '../../stellar/verify.ts';
-import { addressOf } from '../../store/agents.ts';
-import { one } from '../../store/database.ts';
-import { findLiveAuthorisation } from '../../store/intents.ts';
-import type { Agent } from '../../store/schema/agents.ts';
-import { type Authorisation, authorisations, type StoredIntent } from '../../store/schema/intents.ts';
-import { type Change, changeIntent } from '../change.ts';
+import { addressOf } from '../../db/agents.ts';
+import { one } from '../../db/database.ts';
+import { findLiveAuthorisation } from '../../db/intents.ts';
+import type { Agent } from '../../db/schema/agents.ts';
+import { type Authorisation, authorisations, type StoredIntent } from '../../db/schema/intents.ts';
+import { type UnitOfWork, changeIntent } from '../unit-of-work.ts';
 import { type Services, SYSTEM, type WorkerServices } from '../services.ts';
 import { failure, moveIntent } from '../status.ts';
 import { agentUnlessStopped, stopOn } from '../stop.ts';
@@ -34,25 +34,25 @@ export const isX402 = (stored: StoredIntent): stored is StoredX402 => stored.int
 
 /** From this commit on the entry is live, whether or not the signer ever hears of it. */
 export async function storeEntry(
-  change: Change,
+  unit: UnitOfWork,
   stored: StoredX402,
   passed: Passed,
   snapshot: Snapshot,
 ): Promise<StoredIntent> {
-  const { books } = change;
+  const { locked } = unit;
   const { intent } = stored;
   const builtAtLedger = ledgerOf(snapshot);
-  await books.tx.insert(authorisations).values({
+  await locked.tx.insert(authorisations).values({
     intentId: stored.id,
     agentId: stored.agentId,
-    payer: payerOf({ intent, agentAddress: addressOf(books.agent) }),
+    payer: payerOf({ intent, agentAddress: addressOf(locked.agent) }),
     nonce: nonceOf(stored.intentHash),
     debits: debitsOf(intent, snapshot.head),
     builtAtLedger,
     expiresAtLedger: builtAtLedger + entryLifetime(intent.accepted),
-    createdAt: books.now,
+    createdAt: locked.now,
   });
-  return moveIntent(change, stored, 'signing', { ...passed, error: null });
+  return moveIntent(unit, stored, 'signing', { ...passed, error: null });
 }
 
 function transferOf({ config }: Services, agent: Agent, { intent }: StoredIntent): AuthorisedCall {
@@ -120,14 +120,14 @@ export async function acceptEntryAnswer(
 
   const transaction = unsignedCall(transfer, NO_SOURCE, auth, run.data);
   const paymentHeader = encodePaymentHeader(stored.intent, stored.intentHash, transaction);
-  const issue = async (change: Change, intent: StoredIntent): Promise<void> => {
-    if (intent.status !== 'signing' || stopOn(change.books, intent.intent)) return;
+  const issue = async (unit: UnitOfWork, intent: StoredIntent): Promise<void> => {
+    if (intent.status !== 'signing' || stopOn(unit.locked, intent.intent)) return;
     const simulation = intent.simulation && {
       ...intent.simulation,
       warnings: [...intent.simulation.warnings, ...feeWarnings(run.data.resourceFee)],
     };
-    await moveIntent(change, intent, 'submitted', { paymentHeader, simulation });
-    change.afterCommit(() => wake(services, intent.id));
+    await moveIntent(unit, intent, 'submitted', { paymentHeader, simulation });
+    unit.afterCommit(() => wake(services, intent.id));
   };
   await changeIntent(services, stored, SYSTEM, issue, { sending: true });
 }

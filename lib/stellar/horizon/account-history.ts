@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { XLM } from '../../intent/asset.ts';
+import { XLM } from '../../core/asset.ts';
 import { accountPart, concernsAccount, type TokenEvent } from '../account-part.ts';
 import { type Endpoint, integer } from '../endpoint.ts';
 import { type EnvelopeSummary, summarizeEnvelope } from '../envelope.ts';

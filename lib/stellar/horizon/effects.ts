@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { XLM } from '../../intent/asset.ts';
+import { XLM } from '../../core/asset.ts';
 import type { Operation, RawChange } from '../account-part.ts';
 import { stroops } from './replies.ts';
 

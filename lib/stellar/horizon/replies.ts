@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { parseAmount } from '../../intent/amount.ts';
+import { parseAmount } from '../../core/amount.ts';
 import { int64, integer, type Reply, transactionHash } from '../endpoint.ts';
 import type { LedgerHead, LedgerTransaction } from '../ledger.ts';
 import { resultCode } from '../result.ts';

@@ -1,6 +1,6 @@
 import { Account, type Keypair, type Memo, TransactionBuilder } from '@stellar/stellar-sdk/base';
-import { greatest, least } from '../../intent/amount.ts';
-import type { Runtime } from '../../platform/runtime.ts';
+import { greatest, least } from '../../core/amount.ts';
+import type { Runtime } from '../../core/runtime.ts';
 import { type Ledger, type LedgerAccount, LedgerUnavailableError } from '../ledger.ts';
 import { spendableXlm } from '../spendable.ts';
 import type { LedgerWatch } from '../watch.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { accountIdSchema } from '../../intent/address.ts';
+import { accountIdSchema } from '../../core/address.ts';
 import type { Endpoint } from '../endpoint.ts';
 import type { LedgerAccount } from '../ledger.ts';
 

@@ -1,6 +1,6 @@
 import { Asset, Operation, StrKey, type xdr } from '@stellar/stellar-sdk/base';
-import { formatAmount, least, STROOPS_PER_UNIT } from '../../intent/amount.ts';
-import { splitAsset, XLM } from '../../intent/asset.ts';
+import { formatAmount, least, STROOPS_PER_UNIT } from '../../core/amount.ts';
+import { splitAsset, XLM } from '../../core/asset.ts';
 import type { LedgerAccount, Trustline } from '../ledger.ts';
 import { spendableOf, spendableXlm } from '../spendable.ts';
 import { rivalsOf } from './signers.ts';

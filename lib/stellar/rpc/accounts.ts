@@ -1,5 +1,5 @@
 import { Asset, SignerKey, StrKey, xdr } from '@stellar/stellar-sdk/base';
-import { splitAsset } from '../../intent/asset.ts';
+import { splitAsset } from '../../core/asset.ts';
 import type { AccountsView, Holding, LedgerAccount, Trustline } from '../ledger.ts';
 import type { ReadEntries } from './entries.ts';
 

@@ -1,6 +1,6 @@
 import { Address } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import { isContract } from '../../intent/address.ts';
+import { isContract } from '../../core/address.ts';
 import { accountPart, concernsAccount, type RawChange, type TokenEvent } from '../account-part.ts';
 import { integer } from '../endpoint.ts';
 import { summarizeEnvelope } from '../envelope.ts';

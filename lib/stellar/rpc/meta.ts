@@ -1,5 +1,5 @@
 import { StrKey, xdr } from '@stellar/stellar-sdk/base';
-import { XLM } from '../../intent/asset.ts';
+import { XLM } from '../../core/asset.ts';
 import type { RawChange } from '../account-part.ts';
 import { decodeExactly, decodeKnown, offsetsOf } from '../decode.ts';
 import type { EnvelopeSummary } from '../envelope.ts';

@@ -6,8 +6,8 @@ import {
   xdr,
 } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import { isAccountId } from '../../intent/address.ts';
-import { assetSchema, splitAsset, XLM } from '../../intent/asset.ts';
+import { isAccountId } from '../../core/address.ts';
+import { assetSchema, splitAsset, XLM } from '../../core/asset.ts';
 import type { TokenEvent } from '../account-part.ts';
 import { tokenOf } from '../assets.ts';
 import { decodeKnown } from '../decode.ts';

@@ -1,7 +1,7 @@
 import { scValToNative, StrKey, type xdr } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import { addressSchema, contractIdSchema, splitAddress } from '../../intent/address.ts';
-import type { ContractValue } from '../../intent/contract-value.ts';
+import { addressSchema, contractIdSchema, splitAddress } from '../../core/address.ts';
+import type { ContractValue } from '../../kinds/contract-value.ts';
 import { NO_SOURCE, type Soroban } from './soroban.ts';
 import { bytes32, readInstance } from './storage.ts';
 

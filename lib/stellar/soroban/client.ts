@@ -1,6 +1,6 @@
 import { Address, xdr } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import { UNSTORABLE_CHARACTER } from '../../intent/patterns.ts';
+import { UNSTORABLE_CHARACTER } from '../../core/patterns.ts';
 import { decodeExactly, decodeKnown } from '../decode.ts';
 import { type EndpointOptions, int64, integer } from '../endpoint.ts';
 import { type FeeStats, LedgerUnavailableError } from '../ledger.ts';

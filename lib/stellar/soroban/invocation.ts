@@ -1,10 +1,10 @@
 import { hash } from 'node:crypto';
-import { isContract } from '../../intent/address.ts';
-import { toStroops } from '../../intent/amount.ts';
-import type { AuthorisedCall, Call } from '../../intent/contract-call.ts';
-import type { ContractValue } from '../../intent/contract-value.ts';
-import { type BoundIntent, payerOf } from '../../intent/hash.ts';
-import type { RegistryEntry } from '../../intent/housekeeping.ts';
+import { isContract } from '../../core/address.ts';
+import { toStroops } from '../../core/amount.ts';
+import type { AuthorisedCall, Call } from '../../kinds/contract-call.ts';
+import type { ContractValue } from '../../kinds/contract-value.ts';
+import { type BoundIntent, payerOf } from '../../core/hash.ts';
+import type { RegistryEntry } from '../../kinds/system.ts';
 import { tokenOf } from '../assets.ts';
 import { toScVal } from './values.ts';
 

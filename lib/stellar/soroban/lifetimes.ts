@@ -7,7 +7,7 @@ import {
   xdr,
 } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import type { UpkeepIntent } from '../../intent/housekeeping.ts';
+import type { UpkeepIntent } from '../../kinds/system.ts';
 import { integer } from '../endpoint.ts';
 import type { Rpc } from '../rpc/json-rpc.ts';
 import type { ContractRun } from './soroban.ts';

@@ -1,5 +1,5 @@
 import { Contract, xdr } from '@stellar/stellar-sdk/base';
-import type { ContractValue } from '../../intent/contract-value.ts';
+import type { ContractValue } from '../../kinds/contract-value.ts';
 import { address, readAgentAccount } from './account.ts';
 import { readListings } from './registry.ts';
 import type { Soroban } from './soroban.ts';

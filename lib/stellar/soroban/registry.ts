@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { ContractValue } from '../../intent/contract-value.ts';
+import type { ContractValue } from '../../kinds/contract-value.ts';
 import { LedgerUnavailableError } from '../ledger.ts';
 import { registryIdOf } from './invocation.ts';
 import type { Soroban } from './soroban.ts';

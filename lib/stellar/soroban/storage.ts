@@ -1,6 +1,6 @@
 import { Address, scValToNative, xdr } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import type { ContractValue } from '../../intent/contract-value.ts';
+import type { ContractValue } from '../../kinds/contract-value.ts';
 import { LedgerUnavailableError } from '../ledger.ts';
 import type { Soroban } from './soroban.ts';
 import { toScVal } from './values.ts';

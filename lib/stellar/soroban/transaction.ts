@@ -1,5 +1,5 @@
 import { Account, BASE_FEE, Operation, TransactionBuilder, type xdr } from '@stellar/stellar-sdk/base';
-import type { Call } from '../../intent/contract-call.ts';
+import type { Call } from '../../kinds/contract-call.ts';
 import { toHostFunction } from './values.ts';
 
 /** An envelope that only carries a call, to a simulation or to an x402 facilitator. It is never signed. */

@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
-import { sha256 } from '../../intent/hash.ts';
-import { notFound } from '../../intent/refusal.ts';
+import { sha256 } from '../../core/hash.ts';
+import { notFound } from '../../core/refusal.ts';
 import { ASSET_NAMES } from './names.ts';
 
 const ICON =

@@ -1,4 +1,4 @@
-import type { PasskeyView, SessionView } from '../../api/sign-in/index.ts';
+import type { PasskeyView, SessionView } from '../../identity/sign-in/index.ts';
 import { moment, relative, sentenceCase } from '../format.ts';
 import { html, words } from '../html.ts';
 import { goTo, pageFrom, type PageRoute, PEOPLE, type View, type Visit } from '../page.ts';

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { MAX_LENGTH } from '../../intent/patterns.ts';
-import { INTENT_STATUSES } from '../../intent/record.ts';
-import { parseOrRefuse, Refusal } from '../../intent/refusal.ts';
-import { idSchema, textSchema } from '../../intent/text.ts';
-import { dayOf } from '../../store/budget.ts';
+import { MAX_LENGTH } from '../../core/patterns.ts';
+import { INTENT_STATUSES } from '../../core/status.ts';
+import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
+import { idSchema, textSchema } from '../../core/text.ts';
+import { dayOf } from '../../budgets/budget.ts';
 import { intentsCsv } from '../csv.ts';
 import { sentenceCase } from '../format.ts';
 import { type Html, html } from '../html.ts';

@@ -1,6 +1,6 @@
-import { statusOf } from '../../store/agents.ts';
-import { listAgents } from '../../store/lists.ts';
-import type { Agent } from '../../store/schema/agents.ts';
+import { statusOf } from '../../db/agents.ts';
+import { listAgents } from '../../db/lists.ts';
+import type { Agent } from '../../db/schema/agents.ts';
 import { shortAddress } from '../format.ts';
 import { type Html, html, words } from '../html.ts';
 import { link, OWNER, pageFrom, type PageRoute, type Visit } from '../page.ts';

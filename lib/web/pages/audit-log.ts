@@ -1,6 +1,6 @@
 import { reachAgent } from '../../api/context.ts';
-import type { ActivityRecord, Actor } from '../../store/chain.ts';
-import { listActivity } from '../../store/lists.ts';
+import type { ActivityRecord, Actor } from '../../db/chain.ts';
+import { listActivity } from '../../db/lists.ts';
 import { moment, sentenceCase } from '../format.ts';
 import { type Content, html, words } from '../html.ts';
 import { OWNER, pageFrom, type PageRoute } from '../page.ts';

@@ -1,16 +1,16 @@
 import * as z from 'zod';
 import { reachAgent, reachIntent } from '../../api/context.ts';
-import { TYPE_NAMES } from '../../intent/describe.ts';
-import { isFinal } from '../../intent/record.ts';
-import { parseOrRefuse, Refusal } from '../../intent/refusal.ts';
+import { TYPE_NAMES } from '../../kinds/describe.ts';
+import { isFinal } from '../../core/status.ts';
+import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { checkWaiting } from '../../pipeline/check.ts';
 import { STATUS_TABLE } from '../../pipeline/status.ts';
-import type * as Wallet from '../../pipeline/people/wallet.ts';
-import { personSigns } from '../../store/agents.ts';
-import { findApproval } from '../../store/approvals.ts';
-import type { Agent } from '../../store/schema/agents.ts';
-import type { StoredIntent } from '../../store/schema/intents.ts';
+import type * as Wallet from '../../pipeline/approvals/wallet.ts';
+import { personSigns } from '../../db/agents.ts';
+import { findApproval } from '../../db/approvals.ts';
+import type { Agent } from '../../db/schema/agents.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
 import { moment } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { DECIDERS, goTo, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
@@ -110,7 +110,7 @@ const changing =
   };
 
 // It needs Stellar's XDR, which the api does not load until it must.
-const loadWallet = (): Promise<typeof Wallet> => import('../../pipeline/people/wallet.ts');
+const loadWallet = (): Promise<typeof Wallet> => import('../../pipeline/approvals/wallet.ts');
 
 const signedSchema = z.object({ envelopeXdr: z.base64() });
 

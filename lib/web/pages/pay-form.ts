@@ -1,8 +1,8 @@
 import { ne } from 'drizzle-orm';
-import { XLM } from '../../intent/asset.ts';
-import { MAX_LENGTH } from '../../intent/patterns.ts';
-import type { Refusal } from '../../intent/refusal.ts';
-import { agents } from '../../store/schema/agents.ts';
+import { XLM } from '../../core/asset.ts';
+import { MAX_LENGTH } from '../../core/patterns.ts';
+import type { Refusal } from '../../core/refusal.ts';
+import { agents } from '../../db/schema/agents.ts';
 import { type Content, html } from '../html.ts';
 import { formKey } from '../once.ts';
 import { type Fields, link, type View, type Visit } from '../page.ts';

@@ -1,18 +1,18 @@
 import { reachAgent } from '../../api/context.ts';
-import { isUncertain } from '../../intent/forecast.ts';
-import { hashOf } from '../../intent/hash.ts';
-import { parseOrRefuse, Refusal } from '../../intent/refusal.ts';
-import { type ClassicIntent, classicIntentSchema } from '../../intent/schema.ts';
-import { idSchema } from '../../intent/text.ts';
+import { isUncertain } from '../../core/forecast.ts';
+import { hashOf } from '../../core/hash.ts';
+import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
+import { type ClassicIntent, classicIntentSchema } from '../../kinds/schema.ts';
+import { idSchema } from '../../core/text.ts';
 import { type Check, checkIntent } from '../../pipeline/check.ts';
 import { TransactionPipeline } from '../../pipeline/pipeline.ts';
-import { findTwin, payOnce } from '../../pipeline/sources/pay-once.ts';
+import { findDuplicate, payOnce } from '../../pipeline/pay-once.ts';
 import type { Decision } from '../../policy/decision.ts';
 import { resolveIntent } from '../../policy/payees.ts';
-import { findByIdempotencyKey } from '../../store/intents.ts';
-import { readPolicy } from '../../store/policies.ts';
-import type { Agent } from '../../store/schema/agents.ts';
-import type { StoredIntent } from '../../store/schema/intents.ts';
+import { findByIdempotencyKey } from '../../db/intents.ts';
+import { readPolicy } from '../../db/policies.ts';
+import type { Agent } from '../../db/schema/agents.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
 import { relative } from '../format.ts';
 import { type Content, html } from '../html.ts';
 import { keyOfForm } from '../once.ts';
@@ -82,14 +82,14 @@ function verdict({ result, message, wouldFail }: Check): Content {
 }
 
 /** What the person would pay a second time. */
-async function twinOf(
+async function duplicateOf(
   { services, now }: Visit,
   agent: Agent,
   intent: ClassicIntent,
 ): Promise<StoredIntent | undefined> {
   if (intent.type !== 'payment') return undefined;
   const { sql } = services.db;
-  return findTwin(sql, { agentId: agent.id, policy: await readPolicy(sql, agent), now }, intent);
+  return findDuplicate(sql, { agentId: agent.id, policy: await readPolicy(sql, agent), now }, intent);
 }
 
 const alreadySent = ({ id, status, createdAt }: StoredIntent, now: Date): Content =>
@@ -100,11 +100,11 @@ const alreadySent = ({ id, status, createdAt }: StoredIntent, now: Date): Conten
       <a href="/intents/${id}">See that payment</a>`,
   );
 
-function sendButton({ result }: Decision, twin: StoredIntent | undefined): Content {
+function sendButton({ result }: Decision, duplicate: StoredIntent | undefined): Content {
   if (result === 'deny') return null;
-  if (!twin) return button(result === 'allow' ? 'Send it' : 'Ask for approval', 'primary');
-  const label = twin.status === 'rejected' ? 'Ask again' : 'Pay it a second time';
-  return html`<button class="button danger" name="payAgainAfter" value="${twin.id}">${label}</button>`;
+  if (!duplicate) return button(result === 'allow' ? 'Send it' : 'Ask for approval', 'primary');
+  const label = duplicate.status === 'rejected' ? 'Ask again' : 'Pay it a second time';
+  return html`<button class="button danger" name="payAgainAfter" value="${duplicate.id}">${label}</button>`;
 }
 
 async function review(visit: Visit): Promise<View | Response> {
@@ -123,7 +123,7 @@ async function review(visit: Visit): Promise<View | Response> {
     intent,
     untrustedValues: null,
   });
-  const twin = await twinOf(visit, agent, intent);
+  const duplicate = await duplicateOf(visit, agent, intent);
   const send = form(
     visit,
     '/pay',
@@ -131,7 +131,7 @@ async function review(visit: Visit): Promise<View | Response> {
     hidden('reviewed', reviewHash(intent)),
     hidden('idempotencyKey', idempotencyKey),
     html`<div class="actions">
-      ${sendButton(decision, twin)}
+      ${sendButton(decision, duplicate)}
       <button class="button" formaction="/pay/edit">Change it</button>
     </div>`,
   );
@@ -139,7 +139,7 @@ async function review(visit: Visit): Promise<View | Response> {
     title: 'Review',
     section: 'pay',
     body: html`<div class="stack narrow">
-      ${heading('Review', !twin && 'Nothing has been sent yet.')}${twin && alreadySent(twin, now)}
+      ${heading('Review', !duplicate && 'Nothing has been sent yet.')}${duplicate && alreadySent(duplicate, now)}
       ${effectCard({ title: 'What will happen', agent, intent, decision, risks })}
       ${(intent.reason ?? intent.reference) && claimsCard(intent, [], 'your note')}${verdict(decision)}${send}
     </div>`,

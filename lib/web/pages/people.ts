@@ -1,8 +1,8 @@
 import { ne } from 'drizzle-orm';
-import type { InvitationLink, PersonView } from '../../api/sign-in/index.ts';
-import { MAX_LENGTH } from '../../intent/patterns.ts';
-import { Refusal } from '../../intent/refusal.ts';
-import { agents } from '../../store/schema/agents.ts';
+import type { InvitationLink, PersonView } from '../../identity/sign-in/index.ts';
+import { MAX_LENGTH } from '../../core/patterns.ts';
+import { Refusal } from '../../core/refusal.ts';
+import { agents } from '../../db/schema/agents.ts';
 import { moment, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { createFromForm, formKey } from '../once.ts';

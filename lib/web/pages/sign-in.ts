@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
-import type { SignIn } from '../../api/sign-in/index.ts';
-import { chosenOwner, localPath } from '../../api/sign-in/site.ts';
+import type { SignIn } from '../../identity/sign-in/index.ts';
+import { chosenOwner, localPath } from '../../identity/sign-in/site.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { moment } from '../format.ts';
 import { html, words } from '../html.ts';

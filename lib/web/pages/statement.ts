@@ -1,13 +1,13 @@
-import { csvReply } from '../../api/statements/csv.ts';
-import { readStatements } from '../../api/statements/read.ts';
+import { csvReply } from '../../statements/csv.ts';
+import { readStatements } from '../../statements/read.ts';
 import {
   type AssetStatement,
   periodSchema,
   type Statement,
   type StatementLine,
-} from '../../api/statements/schema.ts';
-import { parseOrRefuse, Refusal } from '../../intent/refusal.ts';
-import { idSchema } from '../../intent/text.ts';
+} from '../../statements/schema.ts';
+import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
+import { idSchema } from '../../core/text.ts';
 import { assetName, moment, readable, sentenceCase, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { type Fields, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';

@@ -1,5 +1,5 @@
 import type { BalanceView } from '../../api/funds.ts';
-import type { Agent } from '../../store/schema/agents.ts';
+import type { Agent } from '../../db/schema/agents.ts';
 import { assetName, readable } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import type { Visit } from '../page.ts';

@@ -1,6 +1,6 @@
-import { needsSignedApproval } from '../../intent/approval.ts';
-import { MAX_LENGTH } from '../../intent/patterns.ts';
-import { messageToSign } from '../../pipeline/people/signed-approvals.ts';
+import { needsSignedApproval } from '../../kinds/approval.ts';
+import { MAX_LENGTH } from '../../core/patterns.ts';
+import { messageToSign } from '../../pipeline/approvals/signed-approvals.ts';
 import { type Content, type Html, html } from '../html.ts';
 import type { Visit } from '../page.ts';
 import type { Waiting } from '../reads/intents.ts';

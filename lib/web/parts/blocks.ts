@@ -1,6 +1,6 @@
-import type { IntentStatus } from '../../intent/record.ts';
-import type { AgentStatus } from '../../store/agents.ts';
-import type { ApprovalStatus } from '../../store/schema/approvals.ts';
+import type { IntentStatus } from '../../core/status.ts';
+import type { AgentStatus } from '../../db/agents.ts';
+import type { ApprovalStatus } from '../../db/schema/approvals.ts';
 import { sentenceCase } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
 import { type Fields, link } from '../page.ts';

@@ -1,6 +1,6 @@
-import type { AuthorisedCall, Call } from '../../intent/contract-call.ts';
-import { describeValue } from '../../intent/contract-value.ts';
-import type { ContractCallIntent } from '../../intent/schema.ts';
+import type { AuthorisedCall, Call } from '../../kinds/contract-call.ts';
+import { describeValue } from '../../kinds/contract-value.ts';
+import type { ContractCallIntent } from '../../kinds/schema.ts';
 import { address } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { tag } from './blocks.ts';

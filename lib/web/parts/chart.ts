@@ -1,4 +1,4 @@
-import { greatest } from '../../intent/amount.ts';
+import { greatest } from '../../core/amount.ts';
 import { dateText, money, readable } from '../format.ts';
 import { type Html, html } from '../html.ts';
 import type { DaySpend } from '../reads/intents.ts';

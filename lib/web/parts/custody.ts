@@ -1,8 +1,8 @@
 import type { BalanceView } from '../../api/funds.ts';
-import { splitAsset, XLM } from '../../intent/asset.ts';
-import { treasuryOf } from '../../intent/pins.ts';
-import { personSigns } from '../../store/agents.ts';
-import type { Agent } from '../../store/schema/agents.ts';
+import { splitAsset, XLM } from '../../core/asset.ts';
+import { treasuryOf } from '../../kinds/pins.ts';
+import { personSigns } from '../../db/agents.ts';
+import type { Agent } from '../../db/schema/agents.ts';
 import { address, shortAddress } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
 import type { Visit } from '../page.ts';

@@ -1,5 +1,5 @@
-import { isUncertain } from '../../intent/forecast.ts';
-import type { Failure } from '../../intent/record.ts';
+import { isUncertain } from '../../core/forecast.ts';
+import type { Failure } from '../../core/status.ts';
 import type { Content } from '../html.ts';
 import { notice } from './blocks.ts';
 

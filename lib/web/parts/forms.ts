@@ -1,5 +1,5 @@
-import type { Refusal } from '../../intent/refusal.ts';
-import { redactSecrets } from '../../intent/secrets.ts';
+import type { Refusal } from '../../core/refusal.ts';
+import { redactSecrets } from '../../core/secrets.ts';
 import { type Content, type Html, html, scriptData } from '../html.ts';
 import type { Fields, Visit } from '../page.ts';
 import { notice } from './blocks.ts';

@@ -1,8 +1,8 @@
-import { XLM } from '../../intent/asset.ts';
-import { isHousekeeping } from '../../intent/housekeeping.ts';
-import { isFinal } from '../../intent/record.ts';
-import type { ApprovalRecord } from '../../store/schema/approvals.ts';
-import type { StoredIntent } from '../../store/schema/intents.ts';
+import { XLM } from '../../core/asset.ts';
+import { isSystemIntent } from '../../kinds/system.ts';
+import { isFinal } from '../../core/status.ts';
+import type { ApprovalRecord } from '../../db/schema/approvals.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
 import { moment, money } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { icon } from './icons.ts';
@@ -61,7 +61,7 @@ const X402_NOTES: Partial<Record<Gate, string>> = {
 function passedNote(gate: Gate, intent: StoredIntent, approval?: ApprovalRecord): Content {
   const { decision, simulation, ledger, fee, envelopeCount } = intent;
   if (intent.intent.type === 'x402' && gate in X402_NOTES) return X402_NOTES[gate];
-  if (isHousekeeping(intent.intent) && gate === 'Policy')
+  if (isSystemIntent(intent.intent) && gate === 'Policy')
     return 'No policy applies. It is signed only for the address that this deployment pins.';
   const notes: Record<Gate, Content> = {
     Validate: html`From

@@ -1,9 +1,9 @@
-import { isContract } from '../../intent/address.ts';
-import { toStroops } from '../../intent/amount.ts';
-import { splitAsset } from '../../intent/asset.ts';
-import { REGISTRY_ACTIONS } from '../../intent/describe.ts';
-import { type Outflow, outflowsOf } from '../../intent/outflow.ts';
-import type { AgentIntent } from '../../intent/schema.ts';
+import { isContract } from '../../core/address.ts';
+import { toStroops } from '../../core/amount.ts';
+import { splitAsset } from '../../core/asset.ts';
+import { REGISTRY_ACTIONS } from '../../kinds/describe.ts';
+import { type Outflow, outflowsOf } from '../../kinds/outflow.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
 import { address, assetCode, readable, sentenceCase } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { tag } from './blocks.ts';

@@ -1,13 +1,13 @@
-import { isContract, splitAddress } from '../../intent/address.ts';
-import { XLM } from '../../intent/asset.ts';
-import { TYPE_NAMES } from '../../intent/describe.ts';
-import { payerOf } from '../../intent/hash.ts';
-import { isHousekeeping, type RegistryEntry } from '../../intent/housekeeping.ts';
-import { outflowsOf, totalsOf } from '../../intent/outflow.ts';
-import type { Failure, Simulation } from '../../intent/record.ts';
-import type { AgentIntent, PaymentIntent } from '../../intent/schema.ts';
+import { isContract, splitAddress } from '../../core/address.ts';
+import { XLM } from '../../core/asset.ts';
+import { TYPE_NAMES } from '../../kinds/describe.ts';
+import { payerOf } from '../../core/hash.ts';
+import { isSystemIntent, type RegistryEntry } from '../../kinds/system.ts';
+import { outflowsOf, totalsOf } from '../../kinds/outflow.ts';
+import type { Failure, Simulation } from '../../core/status.ts';
+import type { AgentIntent, PaymentIntent } from '../../kinds/schema.ts';
 import type { Decision, Rule } from '../../policy/decision.ts';
-import type { Agent } from '../../store/schema/agents.ts';
+import type { Agent } from '../../db/schema/agents.ts';
 import { address, assetName, money, relative, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import type { Listed } from '../reads/intents.ts';
@@ -173,7 +173,7 @@ export function effectCard({
 }
 
 export function claimsCard(intent: AgentIntent, sources: Source[], speaker = 'the agent'): Content {
-  if (isHousekeeping(intent)) return null;
+  if (isSystemIntent(intent)) return null;
   const { reason, reference } = intent;
   const resource = intent.type === 'x402' && intent.resource;
   return html`<section class="card claims" aria-labelledby="claims">

@@ -1,7 +1,7 @@
-import { isFinal } from '../../intent/record.ts';
-import { personSigns } from '../../store/agents.ts';
-import type { Agent } from '../../store/schema/agents.ts';
-import type { StoredIntent } from '../../store/schema/intents.ts';
+import { isFinal } from '../../core/status.ts';
+import { personSigns } from '../../db/agents.ts';
+import type { Agent } from '../../db/schema/agents.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
 import { sentenceCase } from '../format.ts';
 import type { Content } from '../html.ts';
 import { notice } from './blocks.ts';

@@ -1,5 +1,5 @@
-import { splitAsset } from '../../intent/asset.ts';
-import type { Failure, UntrustedValue } from '../../intent/record.ts';
+import { splitAsset } from '../../core/asset.ts';
+import type { Failure, UntrustedValue } from '../../core/status.ts';
 import { address } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
 import type { Risk } from '../reads/risks.ts';

@@ -1,12 +1,12 @@
 import { and, desc, eq, gt, gte, inArray, lt, type SQL, sql } from 'drizzle-orm';
-import type { IntentStatus } from '../../intent/record.ts';
-import { startOfDay } from '../../store/budget.ts';
-import { addSeconds, type Sql } from '../../store/database.ts';
-import type { Scope } from '../../store/lists.ts';
-import { before, type Page, type PageRequest, toPage } from '../../store/page.ts';
-import { type Agent, agents } from '../../store/schema/agents.ts';
-import { type ApprovalRecord, approvals } from '../../store/schema/approvals.ts';
-import { envelopes, HOUSEKEEPING, intents, type StoredIntent } from '../../store/schema/intents.ts';
+import type { IntentStatus } from '../../core/status.ts';
+import { startOfDay } from '../../budgets/budget.ts';
+import { addSeconds, type Sql } from '../../db/database.ts';
+import type { Scope } from '../../db/lists.ts';
+import { before, type Page, type PageRequest, toPage } from '../../db/page.ts';
+import { type Agent, agents } from '../../db/schema/agents.ts';
+import { type ApprovalRecord, approvals } from '../../db/schema/approvals.ts';
+import { envelopes, IS_SYSTEM_INTENT, intents, type StoredIntent } from '../../db/schema/intents.ts';
 import { CONFIRMED, OUTFLOWS } from './outflows.ts';
 import { inScope } from './scope.ts';
 
@@ -129,7 +129,7 @@ export async function readDailySpend(
         eq(intents.agentId, agentId),
         CONFIRMED,
         gte(intents.updatedAt, first),
-        sql`not (${HOUSEKEEPING}) and (outflow->>'amount')::numeric > 0`,
+        sql`not (${IS_SYSTEM_INTENT}) and (outflow->>'amount')::numeric > 0`,
         sql`${settledAt} >= ${first.toISOString()}`,
       ),
     )

@@ -1,17 +1,17 @@
 import { and, desc, eq, sql } from 'drizzle-orm';
-import { XLM } from '../../intent/asset.ts';
-import { isHousekeeping } from '../../intent/housekeeping.ts';
-import type { Memo } from '../../intent/memo.ts';
-import { assetsOf, outflowsOf } from '../../intent/outflow.ts';
-import type { UntrustedValue } from '../../intent/record.ts';
-import type { AgentIntent } from '../../intent/schema.ts';
+import { XLM } from '../../core/asset.ts';
+import { isSystemIntent } from '../../kinds/system.ts';
+import type { Memo } from '../../core/memo.ts';
+import { assetsOf, outflowsOf } from '../../kinds/outflow.ts';
+import type { UntrustedValue } from '../../core/status.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
 import { argumentAddresses } from '../../policy/call-arguments.ts';
 import { payeesOf } from '../../policy/payees.ts';
-import type { Sql } from '../../store/database.ts';
-import type { Scope } from '../../store/lists.ts';
-import { readPolicy } from '../../store/policies.ts';
-import { type Agent, agents } from '../../store/schema/agents.ts';
-import { intents } from '../../store/schema/intents.ts';
+import type { Sql } from '../../db/database.ts';
+import type { Scope } from '../../db/lists.ts';
+import { readPolicy } from '../../db/policies.ts';
+import { type Agent, agents } from '../../db/schema/agents.ts';
+import { intents } from '../../db/schema/intents.ts';
 import { addressesLookAlike, assetImitates } from '../lookalike.ts';
 import { CONFIRMED, OUTFLOWS } from './outflows.ts';
 import { inScope } from './scope.ts';
@@ -87,7 +87,7 @@ export async function findRisks(
   history: History,
   { agent, intent, untrustedValues }: Proposal,
 ): Promise<Risk[]> {
-  if (isHousekeeping(intent)) return [];
+  if (isSystemIntent(intent)) return [];
   const policy = await readPolicy(db, agent);
   const risks: Risk[] = [];
   const outflows = outflowsOf(intent);
@@ -99,11 +99,11 @@ export async function findRisks(
   const payees = payeesOf(policy).map(({ address }) => address);
   const named = intent.type === 'contract_call' ? argumentAddresses(intent) : [];
   for (const destination of new Set([...memos.keys(), ...named])) {
-    const twin = original([...history.paid.keys()], payees, (known) =>
+    const duplicate = original([...history.paid.keys()], payees, (known) =>
       addressesLookAlike(destination, known),
     );
     const which = memos.has(destination) ? about(destination) : destination;
-    if (twin) risks.push({ kind: 'lookalike_address', about: which, ...twin });
+    if (duplicate) risks.push({ kind: 'lookalike_address', about: which, ...duplicate });
   }
 
   for (const asset of assetsOf(intent)) {

@@ -1,5 +1,5 @@
 import { Keypair, Operation } from '@stellar/stellar-sdk/base';
-import { replacePolicy } from '../../../lib/pipeline/agents/agents.ts';
+import { replacePolicy } from '../../../lib/agents/agents.ts';
 import { SYSTEM } from '../../../lib/pipeline/services.ts';
 import { policySchema } from '../../../lib/policy/schema.ts';
 

@@ -1,5 +1,5 @@
-import { startInstruction } from '../../../lib/pipeline/sources/instructions.ts';
-import { createPlanReplyHandler } from '../../../lib/pipeline/sources/proposals.ts';
+import { startInstruction } from '../../../lib/instructions/instructions.ts';
+import { createPlanReplyHandler } from '../../../lib/instructions/proposals.ts';
 
 // This Purser has no model, so the rows stand at both ends of the planner's queues.
 async function planned({ purser, agent }) {

@@ -1,14 +1,14 @@
 import { serve } from '@hono/node-server';
 import { createApi } from '../../../lib/api/app.ts';
-import { createEmfMetrics } from '../../../lib/aws/metrics.ts';
-import { createLogger } from '../../../lib/platform/log.ts';
-import { systemRuntime as runtime } from '../../../lib/platform/runtime.ts';
-import { readAccessSettings } from '../../../lib/settings/access.ts';
-import { readNetworkSettings } from '../../../lib/settings/network.ts';
-import { readPipelineConfig } from '../../../lib/settings/pipeline.ts';
+import { createEmfMetrics } from '../../../lib/hosts/aws/metrics.ts';
+import { createLogger } from '../../../lib/core/log.ts';
+import { systemRuntime as runtime } from '../../../lib/core/runtime.ts';
+import { readAccessSettings } from '../../../lib/hosts/settings/access.ts';
+import { readNetworkSettings } from '../../../lib/hosts/settings/network.ts';
+import { readPipelineConfig } from '../../../lib/hosts/settings/pipeline.ts';
 import { connectLedger } from '../../../lib/stellar/connect.ts';
 import { watchLedger } from '../../../lib/stellar/watch.ts';
-import { openPostgres } from '../../../lib/store/postgres.ts';
+import { openPostgres } from '../../../lib/db/postgres.ts';
 import { ready } from './serve.ts';
 
 // The api function alone, with its logs and metrics, and a work queue that only counts.

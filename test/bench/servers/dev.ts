@@ -1,7 +1,7 @@
 import { subscribe } from 'node:diagnostics_channel';
-import { startLocalPurser } from '../../../lib/local/server.ts';
-import { readLocalSettings } from '../../../lib/local/settings.ts';
-import { createLogger } from '../../../lib/platform/log.ts';
+import { startLocalPurser } from '../../../lib/hosts/dev/server.ts';
+import { readLocalSettings } from '../../../lib/hosts/dev/settings.ts';
+import { createLogger } from '../../../lib/core/log.ts';
 import { ready } from './serve.ts';
 
 // `purser dev`, watched from the side: a proxy in front of the ledger would slow what it measures.

@@ -1,0 +1,130 @@
+import { and, desc, eq, inArray, isNull, type SQL, sql } from 'drizzle-orm';
+import type { SystemIntent } from '../kinds/system.ts';
+import { inSeconds, NOW, one, param, prepared, type Sql } from './database.ts';
+import {
+  type Authorisation,
+  authorisations,
+  type Envelope,
+  envelopes,
+  IS_SYSTEM_INTENT,
+  intents,
+  type StoredIntent,
+} from './schema/intents.ts';
+
+export type IntentRef = Pick<StoredIntent, 'id' | 'agentId'>;
+export type IntentChanges = Partial<Omit<StoredIntent, 'id' | 'agentId' | 'intent' | 'intentHash'>>;
+
+const selectIntent = prepared('select_intent', (db) =>
+  db
+    .select()
+    .from(intents)
+    .where(eq(intents.id, param('id'))),
+);
+
+export async function findIntent(db: Sql, id: string): Promise<StoredIntent | undefined> {
+  return (await selectIntent(db).execute({ id }))[0];
+}
+
+const selectForUpdate = prepared('lock_intent', (db) =>
+  db
+    .select()
+    .from(intents)
+    .where(eq(intents.id, param('id')))
+    .for('no key update'),
+);
+
+/** Take the agent's lock first. */
+export async function lockIntent(tx: Sql, id: string): Promise<StoredIntent> {
+  return one(await selectForUpdate(tx).execute({ id }));
+}
+
+const selectByKey = prepared('intent_by_idempotency_key', (db) =>
+  db
+    .select()
+    .from(intents)
+    .where(and(eq(intents.agentId, param('agentId')), eq(intents.idempotencyKey, param('key')))),
+);
+
+export async function findByIdempotencyKey(
+  db: Sql,
+  agentId: string,
+  key: string,
+): Promise<StoredIntent | undefined> {
+  return (await selectByKey(db).execute({ agentId, key }))[0];
+}
+
+/** A compare-and-set on the status that `intent` was read with. */
+export async function updateIntent(
+  tx: Sql,
+  intent: StoredIntent,
+  changes: IntentChanges,
+): Promise<StoredIntent> {
+  one(
+    await tx
+      .update(intents)
+      .set(changes)
+      .where(and(eq(intents.id, intent.id), eq(intents.status, intent.status)))
+      .returning({ id: intents.id }),
+  );
+  return { ...intent, ...changes };
+}
+
+/** Marks matching intents as due in `seconds`, passing over any that another transaction has. */
+export async function setDue(
+  db: Sql,
+  which: SQL | undefined,
+  seconds: number,
+  limit: number,
+  changes: IntentChanges = {},
+): Promise<string[]> {
+  const chosen = db
+    .select({ id: intents.id })
+    .from(intents)
+    .where(which)
+    .orderBy(intents.dueAt, intents.serial)
+    .limit(limit)
+    .for('no key update', { skipLocked: true });
+  const rows = await db
+    .update(intents)
+    .set({ ...changes, dueAt: inSeconds(seconds) })
+    .where(sql`${intents.id} = any(array(${chosen}))`)
+    .returning({ id: intents.id, serial: intents.serial });
+  return rows.toSorted((a, b) => a.serial - b.serial).map(({ id }) => id);
+}
+
+export const OVERDUE = and(
+  inArray(intents.status, ['queued', 'signing', 'submitted', 'awaiting_signature']),
+  sql`${intents.dueAt} <= ${NOW}`,
+);
+
+const selectLive = prepared('live_envelope', (db) =>
+  db
+    .select()
+    .from(envelopes)
+    .where(and(eq(envelopes.intentId, param('intentId')), isNull(envelopes.outcome))),
+);
+
+export async function findLiveEnvelope(db: Sql, intentId: string): Promise<Envelope | undefined> {
+  return (await selectLive(db).execute({ intentId }))[0];
+}
+
+export async function findLiveAuthorisation(db: Sql, intentId: string): Promise<Authorisation | undefined> {
+  const live = and(eq(authorisations.intentId, intentId), isNull(authorisations.outcome));
+  return (await db.select().from(authorisations).where(live))[0];
+}
+
+/** Those that wait for a person cost nothing meanwhile, and are left out. */
+export const countUnsettledX402 = async (db: Sql, agentId: string): Promise<number> =>
+  db.$count(
+    intents,
+    sql`agent_id = ${agentId} and status in ('queued', 'signing', 'submitted') and intent ->> 'type' = 'x402'`,
+  );
+
+export async function latestSystemIntent(
+  db: Sql,
+  agentId: string,
+  type: SystemIntent['type'],
+): Promise<StoredIntent | undefined> {
+  const ofType = and(eq(intents.agentId, agentId), IS_SYSTEM_INTENT, sql`intent ->> 'type' = ${type}`);
+  return (await db.select().from(intents).where(ofType).orderBy(desc(intents.serial)).limit(1))[0];
+}

@@ -1,0 +1,108 @@
+import { and, type Column, desc, eq, exists, inArray, type SQL } from 'drizzle-orm';
+import type { IntentStatus } from '../core/status.ts';
+import type { ActivityRecord } from './chain.ts';
+import type { Sql } from './database.ts';
+import { before, type Page, type PageRequest, toPage } from './page.ts';
+import { activity } from './schema/activity.ts';
+import { type Agent, agents } from './schema/agents.ts';
+import { type ApprovalRecord, type ApprovalStatus, approvals } from './schema/approvals.ts';
+import { intents, type StoredIntent } from './schema/intents.ts';
+
+const bySerial = ({ serial }: { serial: number }): number => serial;
+
+const matching = (column: Column, wanted: string | undefined): SQL | undefined =>
+  wanted === undefined ? undefined : eq(column, wanted);
+
+/** Whose rows a list may show. Null `agentIds` means all of the owner's agents. */
+export interface Scope {
+  ownerId: string | null;
+  agentIds: readonly string[] | null;
+}
+
+export async function listAgents(
+  db: Sql,
+  { ownerId, agentIds }: Scope,
+  page: PageRequest,
+): Promise<Page<Agent>> {
+  const rows = await db
+    .select()
+    .from(agents)
+    .where(
+      and(
+        eq(agents.ownerId, ownerId ?? ''),
+        agentIds ? inArray(agents.id, agentIds) : undefined,
+        before(agents.serial, page),
+      ),
+    )
+    .orderBy(desc(agents.serial))
+    .limit(page.limit + 1);
+  return toPage(rows, page, bySerial);
+}
+
+export async function listIntents(
+  db: Sql,
+  filter: { agentId?: string; status?: IntentStatus | undefined; reference?: string | undefined },
+  page: PageRequest,
+): Promise<Page<StoredIntent>> {
+  const rows = await db
+    .select()
+    .from(intents)
+    .where(
+      and(
+        matching(intents.agentId, filter.agentId),
+        matching(intents.status, filter.status),
+        matching(intents.reference, filter.reference),
+        before(intents.serial, page),
+      ),
+    )
+    .orderBy(desc(intents.serial))
+    .limit(page.limit + 1);
+  return toPage(rows, page, bySerial);
+}
+
+export interface ApprovalFilter {
+  agentId?: string | undefined;
+  intentId?: string | undefined;
+  reference?: string | undefined;
+  status?: ApprovalStatus | undefined;
+}
+
+export async function listApprovals(
+  db: Sql,
+  { ownerId, agentIds }: Scope,
+  page: PageRequest & ApprovalFilter,
+): Promise<Page<ApprovalRecord>> {
+  const inScope = and(
+    eq(approvals.ownerId, ownerId ?? ''),
+    agentIds ? inArray(approvals.agentId, agentIds) : undefined,
+  );
+  const { agentId, intentId, reference, status } = page;
+  const ofIntent = and(eq(intents.id, approvals.intentId), matching(intents.reference, reference));
+  const wanted = and(
+    matching(approvals.agentId, agentId),
+    matching(approvals.intentId, intentId),
+    matching(approvals.status, status),
+    reference === undefined ? undefined : exists(db.select({ id: intents.id }).from(intents).where(ofIntent)),
+  );
+  const rows = await db
+    .select()
+    .from(approvals)
+    .where(and(inScope, wanted, before(approvals.serial, page)))
+    .orderBy(desc(approvals.serial))
+    .limit(page.limit + 1);
+  return toPage(rows, page, bySerial);
+}
+
+export async function listActivity(db: Sql, chain: string, page: PageRequest): Promise<Page<ActivityRecord>> {
+  const rows = await db
+    .select({ record: activity.record })
+    .from(activity)
+    .where(and(eq(activity.chain, chain), before(activity.sequence, page)))
+    .orderBy(desc(activity.sequence))
+    .limit(page.limit + 1);
+  return toPage(
+    rows.map(({ record }) => record),
+    page,
+    ({ sequence }) => sequence,
+  );
+}

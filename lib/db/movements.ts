@@ -1,0 +1,120 @@
+import { and, eq, or, type SQL, sql } from 'drizzle-orm';
+import { XLM } from '../core/asset.ts';
+import { NOW, type Sql } from './database.ts';
+import {
+  type Movement,
+  movements,
+  type StoredChange,
+  type HistoryCursor,
+  trails,
+  type Verdict,
+} from './schema/movements.ts';
+
+/** Which of an agent's accounts. A trail and a movement each say so. */
+export type AccountRef = Pick<HistoryCursor, 'agentId' | 'account'>;
+
+/** A deactivated agent's account that has been merged, or emptied, has no more history to read. */
+export const IS_CLOSED = sql<boolean>`coalesce(standing = 'deactivated' and checked -> 'balances' ->> 'XLM' = '0'
+  and not jsonb_path_exists(checked, '$.balances.* ? (@ != "0")'), false)`;
+
+const trailOf = ({ agentId, account }: AccountRef): SQL | undefined =>
+  and(eq(trails.agentId, agentId), eq(trails.account, account));
+
+export const movementsOf = ({ agentId, account }: AccountRef): SQL =>
+  sql`${movements.agentId} = ${agentId} and ${movements.account} = ${account}`;
+
+export async function findCursor(db: Sql, which: AccountRef): Promise<HistoryCursor | undefined> {
+  return (await db.select().from(trails).where(trailOf(which)))[0];
+}
+
+/** Null if someone else has written since `trail` was read. */
+export async function updateCursor(
+  db: Sql,
+  cursor: HistoryCursor,
+  changes: Partial<HistoryCursor>,
+): Promise<HistoryCursor | null> {
+  const [updated] = await db
+    .update(trails)
+    .set({ ...changes, version: cursor.version + 1 })
+    .where(and(trailOf(cursor), eq(trails.version, cursor.version)))
+    .returning();
+  return updated ?? null;
+}
+
+/** By how much these movements, with their fees, changed each balance. */
+export async function sumMovements(db: Sql, which: SQL | undefined): Promise<Map<string, bigint>> {
+  const parts = sql`(
+    select change ->> 'asset' as asset, (change ->> 'amount')::numeric as amount
+      from movements, jsonb_array_elements(changes) as change where ${which}
+    union all select ${XLM}::text, -fee from movements where fee > 0 and ${which}) as parts`;
+  const rows = await db
+    .select({ asset: sql<string>`asset`, sum: sql<string>`sum(amount)::text` })
+    .from(parts)
+    .groupBy(sql`asset`);
+  return new Map(rows.map(({ asset, sum }) => [asset, BigInt(sum)]));
+}
+
+const isMovement = (movement: Movement): SQL | undefined =>
+  and(movementsOf(movement), eq(movements.ledger, movement.ledger), eq(movements.place, movement.place));
+
+export async function setVerdict(
+  tx: Sql,
+  movement: Movement,
+  verdict: Verdict,
+  intentId: string | null = null,
+): Promise<void> {
+  await tx.update(movements).set({ verdict, intentId, judgedAt: NOW }).where(isMovement(movement));
+}
+
+/** `through` is the trail's checkpoint. Nothing after it is judged or shown, as it may be read again. */
+export const checkedOf = (which: AccountRef, through: number): SQL =>
+  sql`${movementsOf(which)} and ${movements.ledger} <= ${through}`;
+
+export const allCheckedOf = (some: HistoryCursor[]): SQL =>
+  or(...some.map((cursor) => checkedOf(cursor, cursor.checked.ledger))) ?? sql`false`;
+
+export const unjudgedOf = (which: AccountRef, through: number): SQL =>
+  sql`${checkedOf(which, through)} and ${movements.verdict} is null`;
+
+export async function hasUnjudged(db: Sql, which: AccountRef, through = 2 ** 31 - 1): Promise<boolean> {
+  const found = await db
+    .select({ ledger: movements.ledger })
+    .from(movements)
+    .where(unjudgedOf(which, through))
+    .limit(1);
+  return found.length > 0;
+}
+
+export const HAS_DEBIT = sql`jsonb_path_exists(changes, '$[*] ? (@.amount starts with "-")')`;
+
+/** Signatures and losses come first, since anyone can put any number of harmless movements before them. */
+export const listUnjudged = (
+  db: Sql,
+  which: AccountRef,
+  through: number,
+  limit: number,
+): Promise<Movement[]> =>
+  db
+    .select()
+    .from(movements)
+    .where(unjudgedOf(which, through))
+    .orderBy(
+      sql`(as_source or weights is not null or fee > 0 or ${HAS_DEBIT}) desc`,
+      movements.ledger,
+      movements.place,
+    )
+    .limit(limit);
+
+export interface Debit extends Omit<StoredChange, 'amount'> {
+  /** Above zero. */
+  amount: bigint;
+}
+
+export const debitsOf = ({ changes }: Movement): Debit[] =>
+  changes.flatMap((change) =>
+    BigInt(change.amount) < 0n ? { ...change, amount: -BigInt(change.amount) } : [],
+  );
+
+/** Without clawbacks, which are nobody's spending. */
+export const spentIn = (movement: Movement): Debit[] =>
+  debitsOf(movement).filter(({ cause }) => cause !== 'clawback');

@@ -1,0 +1,96 @@
+import { sql } from 'drizzle-orm';
+import {
+  boolean,
+  check,
+  date,
+  index,
+  integer,
+  jsonb,
+  pgTable,
+  primaryKey,
+  text,
+  uniqueIndex,
+} from 'drizzle-orm/pg-core';
+import type { Failure } from '../../core/status.ts';
+import type { IntentType } from '../../kinds/schema.ts';
+import type { Policy } from '../../policy/schema.ts';
+import { instant, stroops, whole } from './columns.ts';
+
+/** The messages to people that an agent has caused, by kind, in the hour that ends at `until`. */
+export interface MessageCounts {
+  until: string;
+  counts: Record<string, number>;
+}
+
+/** An agent's row is the lock for everything of that agent's. */
+export const agents = pgTable(
+  'agents',
+  {
+    id: text().primaryKey(),
+    serial: whole().generatedAlwaysAsIdentity(),
+    ownerId: text().notNull(),
+    name: text().notNull(),
+    persona: text(),
+    address: text(),
+    /** Its owner has only named the address: the account has yet to sign for this agent. */
+    addressUnproved: boolean().notNull().default(false),
+    /** The account contract that holds a `contract` agent's funds. Written once. */
+    contractAddress: text().unique(),
+    /** The recovery key that the ledger has confirmed as a signer of its account. */
+    recoveryAddress: text(),
+    capabilities: jsonb().$type<IntentType[]>().notNull(),
+    signer: text().$type<'managed' | 'testnet' | 'wallet' | 'hardware' | 'contract'>().notNull(),
+    standing: text().$type<'active' | 'paused' | 'deactivated'>().notNull().default('active'),
+    /** Why it is paused. */
+    pause: jsonb().$type<Failure>(),
+    funded: boolean().notNull().default(false),
+    fundingCheckedAt: instant(),
+    provisioningError: jsonb().$type<Failure>(),
+    failures: integer().notNull().default(0),
+    messageCounts: jsonb().$type<MessageCounts>(),
+    policyVersion: integer().notNull().default(0),
+    policyHash: text().notNull().default(''),
+    chainLength: whole().notNull().default(0),
+    chainHead: text(),
+    createdAt: instant().notNull(),
+  },
+  (table) => [
+    index().on(table.ownerId, table.serial),
+    uniqueIndex()
+      .on(table.address)
+      .where(sql`not address_unproved`),
+  ],
+);
+export type Agent = typeof agents.$inferSelect;
+
+export const policies = pgTable(
+  'policies',
+  {
+    agentId: text()
+      .notNull()
+      .references(() => agents.id),
+    version: integer().notNull(),
+    policy: jsonb().$type<Policy>().notNull(),
+    createdAt: instant().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.agentId, table.version] })],
+);
+
+export const budgets = pgTable(
+  'budgets',
+  {
+    agentId: text()
+      .notNull()
+      .references(() => agents.id),
+    /** An asset, or `fees`. */
+    asset: text().notNull(),
+    day: date().notNull(),
+    spentToday: stroops().notNull(),
+    spentThisMonth: stroops().notNull(),
+    held: stroops().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.agentId, table.asset] }),
+    check('budgets_held_not_negative', sql`${table.held} >= 0`),
+  ],
+);

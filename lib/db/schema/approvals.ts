@@ -1,0 +1,43 @@
+import { sql } from 'drizzle-orm';
+import { index, integer, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
+import type { ApprovalSignature } from '../../kinds/approval.ts';
+import { instant, whole } from './columns.ts';
+import { intents } from './intents.ts';
+
+export const APPROVAL_STATUSES = ['pending', 'approved', 'rejected', 'expired', 'cancelled'] as const;
+export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
+
+export interface Vote {
+  subject: string;
+  keyId: string | null;
+  decision: 'approve' | 'reject';
+  comment?: string | undefined;
+  signature?: ApprovalSignature | undefined;
+  at: string;
+}
+
+export const approvals = pgTable(
+  'approvals',
+  {
+    id: text().primaryKey(),
+    serial: whole().generatedAlwaysAsIdentity(),
+    agentId: text().notNull(),
+    ownerId: text().notNull(),
+    intentId: text()
+      .notNull()
+      .references(() => intents.id),
+    intentHash: text().notNull(),
+    status: text().$type<ApprovalStatus>().notNull(),
+    required: integer().notNull(),
+    votes: jsonb().$type<Vote[]>().notNull(),
+    expiresAt: instant().notNull(),
+    createdAt: instant().notNull(),
+  },
+  (table) => [
+    index().on(table.ownerId, table.serial),
+    index('approvals_pending')
+      .on(table.ownerId, table.expiresAt)
+      .where(sql`status = 'pending'`),
+  ],
+);
+export type ApprovalRecord = typeof approvals.$inferSelect;

@@ -1,0 +1,50 @@
+import { sql } from 'drizzle-orm';
+import { index, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
+import type { Failure, UntrustedValue } from '../../core/status.ts';
+import type { Actor } from '../chain.ts';
+import { agents } from './agents.ts';
+import { instant, whole } from './columns.ts';
+
+export interface Proposal {
+  input: unknown;
+  untrustedValues: UntrustedValue[] | null;
+}
+
+/** The message to the planner, whole. These are the parts of it that are read again. */
+export interface StoredPlanRequest {
+  instruction: string;
+  context: { source: string; text: string }[];
+}
+
+export const instructions = pgTable(
+  'instructions',
+  {
+    id: text().primaryKey(),
+    serial: whole().generatedAlwaysAsIdentity(),
+    agentId: text()
+      .notNull()
+      .references(() => agents.id),
+    caller: jsonb().$type<Actor & { keyId: string | null }>().notNull(),
+    request: jsonb().$type<StoredPlanRequest>().notNull(),
+    idempotencyKey: text(),
+    requestHash: text().notNull(),
+    /** `proposing`: a reply has won, and its proposals are on their way to gate 1. */
+    status: text().$type<'planning' | 'proposing' | 'done' | 'failed'>().notNull(),
+    proposals: jsonb().$type<Proposal[]>().notNull().default([]),
+    message: text(),
+    error: jsonb().$type<Failure>(),
+    /** When the sweeper takes it up. Null once it is done or failed. */
+    dueAt: instant(),
+    createdAt: instant().notNull(),
+  },
+  (table) => [
+    index().on(table.agentId, table.serial),
+    uniqueIndex()
+      .on(table.agentId, table.idempotencyKey)
+      .where(sql`idempotency_key is not null`),
+    index('instructions_unfinished')
+      .on(table.agentId, table.dueAt)
+      .where(sql`due_at is not null`),
+  ],
+);
+export type Instruction = typeof instructions.$inferSelect;

@@ -1,0 +1,180 @@
+import { sql } from 'drizzle-orm';
+import { bigint, boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
+import type { Failure, IntentStatus, Simulation, UntrustedValue } from '../../core/status.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
+import type { Decision } from '../../policy/decision.ts';
+import { agents } from './agents.ts';
+import { instant, stroops, whole } from './columns.ts';
+
+/** An intent in one of these has not paid and never will, so its reference is free again. */
+export const REFERENCE_TAKEN = sql`reference is not null and status not in ('denied', 'failed', 'rejected', 'expired', 'cancelled')`;
+
+export const UNFINISHED = sql`status in ('queued', 'awaiting_approval', 'awaiting_signature', 'signing', 'submitted', 'dead_letter')`;
+
+export const BEHIND_OWN = sql`status = 'queued' and error ->> 'code' = 'payments_in_flight'`;
+export const IS_SYSTEM_INTENT = sql`intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep')`;
+
+export const intents = pgTable(
+  'intents',
+  {
+    id: text().primaryKey(),
+    serial: whole().generatedAlwaysAsIdentity(),
+    agentId: text()
+      .notNull()
+      .references(() => agents.id),
+    intent: jsonb().$type<AgentIntent>().notNull(),
+    intentHash: text().notNull(),
+    status: text().$type<IntentStatus>().notNull(),
+    decision: jsonb().$type<Decision>().notNull(),
+    approvalId: text(),
+    simulation: jsonb().$type<Simulation>(),
+    txHash: text(),
+    /** An x402 payment's `PAYMENT-SIGNATURE`, while its auth entry is live. */
+    paymentHeader: text(),
+    ledger: integer(),
+    fee: stroops(),
+    error: jsonb().$type<Failure>(),
+    submittedBy: text().notNull(),
+    keyId: text(),
+    idempotencyKey: text(),
+    requestHash: text(),
+    reference: text(),
+    untrustedValues: jsonb().$type<UntrustedValue[]>(),
+    attempts: integer().notNull().default(0),
+    envelopeCount: integer().notNull().default(0),
+    /** For a person's wallet: whether they have asked for the envelope, and by when they must. */
+    signerReady: boolean().notNull().default(false),
+    signBy: instant(),
+    waitingForLane: boolean().notNull().default(false),
+    /** It cost more than a channel would spend on it, so it takes the agent's own account. */
+    ownLane: boolean().notNull().default(false),
+    /** Until then a worker has it or it is backing off, and a repeated message leaves it alone. */
+    busyUntil: instant(),
+    /** When the sweeper wakes it. Null when only a person can. */
+    dueAt: instant(),
+    createdAt: instant().notNull(),
+    updatedAt: instant().notNull(),
+  },
+  (table) => [
+    index().on(table.agentId, table.serial),
+    uniqueIndex()
+      .on(table.agentId, table.idempotencyKey)
+      .where(sql`idempotency_key is not null`),
+    // The reference first, so that it also finds those of an owner's other agents.
+    uniqueIndex().on(table.reference, table.agentId).where(REFERENCE_TAKEN),
+    // Partial, so that an intent that is simply paid never writes to it.
+    index('intents_unpaid')
+      .on(table.agentId, table.status, table.serial)
+      .where(sql`status in ('denied', 'failed', 'rejected', 'expired', 'cancelled')`),
+    index('intents_answered')
+      .on(table.agentId, table.updatedAt)
+      .where(sql`status in ('confirmed', 'rejected')`),
+    index('intents_unfinished').on(table.status, table.dueAt).where(UNFINISHED),
+    index('intents_housekeeping').on(table.agentId, table.serial).where(IS_SYSTEM_INTENT),
+    index('intents_behind_own').on(table.agentId).where(BEHIND_OWN),
+    index('intents_waiting_for_lane')
+      .on(table.agentId, table.serial)
+      .where(sql`waiting_for_lane`),
+  ],
+);
+export type StoredIntent = Omit<typeof intents.$inferSelect, 'serial'>;
+
+/** Stroops that may leave the agent's account, by asset. Zero marks a trustline that is changing. */
+export type Debits = Record<string, string>;
+
+/** Written before the signer sees it. It is live until ledger proof gives it an outcome. */
+export const envelopes = pgTable(
+  'envelopes',
+  {
+    hash: text().primaryKey(),
+    intentId: text()
+      .notNull()
+      .references(() => intents.id),
+    agentId: text().notNull(),
+    source: text().notNull(),
+    /** Built for an agent whose address is unproved, and so on no lane. */
+    sourceUnproved: boolean().notNull().default(false),
+    sequence: bigint({ mode: 'bigint' }).notNull(),
+    debits: jsonb().$type<Debits>().notNull(),
+    /** The transaction's whole fee, with any resource fee. */
+    bid: stroops().notNull(),
+    maxTime: whole().notNull(),
+    builtAtLedger: integer().notNull(),
+    xdr: text().notNull(),
+    walletSignature: text(),
+    signedXdr: text(),
+    refusal: jsonb().$type<Failure>(),
+    outcome: text().$type<'succeeded' | 'failed' | 'expired' | 'superseded'>(),
+    ledger: integer(),
+    closedAt: instant(),
+    feeCharged: stroops(),
+    resultXdr: text(),
+    createdAt: instant().notNull(),
+  },
+  (table) => [
+    index().on(table.intentId),
+    uniqueIndex('envelopes_one_live_per_intent')
+      .on(table.agentId, table.intentId)
+      .where(sql`outcome is null`),
+    uniqueIndex('envelopes_one_live_per_lane')
+      .on(table.source)
+      .where(sql`outcome is null and not source_unproved`),
+    uniqueIndex('envelopes_one_live_per_claim')
+      .on(table.agentId)
+      .where(sql`outcome is null and source_unproved`),
+    index().on(table.agentId, table.ledger),
+  ],
+);
+export type Envelope = typeof envelopes.$inferSelect;
+
+/** An x402 payment's auth entry. Written before the signer sees it, never rebuilt, and ended only by its nonce. */
+export const authorisations = pgTable(
+  'authorisations',
+  {
+    intentId: text()
+      .primaryKey()
+      .references(() => intents.id),
+    agentId: text().notNull(),
+    payer: text().notNull(),
+    nonce: bigint({ mode: 'bigint' }).notNull(),
+    debits: jsonb().$type<Debits>().notNull(),
+    builtAtLedger: integer().notNull(),
+    expiresAtLedger: integer().notNull(),
+    /** Why no header was issued. */
+    refusal: jsonb().$type<Failure>(),
+    outcome: text().$type<'used' | 'expired'>(),
+    ledger: integer(),
+    createdAt: instant().notNull(),
+  },
+  (table) => [
+    index('authorisations_live')
+      .on(table.agentId)
+      .where(sql`outcome is null`),
+    index().on(table.agentId, table.ledger),
+  ],
+);
+export type Authorisation = typeof authorisations.$inferSelect;
+
+export const lanes = pgTable(
+  'lanes',
+  {
+    address: text().primaryKey(),
+    serial: whole().generatedAlwaysAsIdentity(),
+    /** Null for a channel account, which serves every agent. */
+    agentId: text()
+      .unique()
+      .references(() => agents.id),
+    /** The lease. It ends when its intent gives it up, never by a clock. */
+    intentId: text().unique(),
+    leasedToAgent: text(),
+    /** A read older than this ledger shows a sequence number that is already used. */
+    lastLedger: integer().notNull().default(0),
+    spendable: stroops(),
+    /** What a channel has paid in fees on `feesDay`, in stroops by owner. */
+    feesByOwner: jsonb().$type<Record<string, number>>().notNull().default({}),
+    feesDay: text(),
+    checkedAt: instant(),
+  },
+  (table) => [index().on(table.leasedToAgent)],
+);
+export type Lane = typeof lanes.$inferSelect;

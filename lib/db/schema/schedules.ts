@@ -1,0 +1,43 @@
+import { sql } from 'drizzle-orm';
+import { index, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
+import type { Failure } from '../../core/status.ts';
+import type { IntentRequest } from '../../kinds/schema.ts';
+import type { Actor } from '../chain.ts';
+import { agents } from './agents.ts';
+import { instant, whole } from './columns.ts';
+
+export const schedules = pgTable(
+  'schedules',
+  {
+    id: text().primaryKey(),
+    serial: whole().generatedAlwaysAsIdentity(),
+    agentId: text()
+      .notNull()
+      .references(() => agents.id),
+    cron: text().notNull(),
+    timeZone: text().notNull(),
+    /** A payee's name stays a name, and is looked up at each run. */
+    intent: jsonb().$type<IntentRequest>().notNull(),
+    createdBy: jsonb().$type<Actor>().notNull(),
+    keyId: text(),
+    idempotencyKey: text(),
+    /** Null once it is cancelled. */
+    nextRunAt: instant(),
+    lastRunAt: instant(),
+    /** Of the last run that made an intent. */
+    lastIntentId: text(),
+    /** Why the last run made none. */
+    lastError: jsonb().$type<Failure>(),
+    createdAt: instant().notNull(),
+  },
+  (table) => [
+    index().on(table.agentId, table.serial),
+    uniqueIndex()
+      .on(table.agentId, table.idempotencyKey)
+      .where(sql`idempotency_key is not null`),
+    index('schedules_active')
+      .on(table.nextRunAt)
+      .where(sql`next_run_at is not null`),
+  ],
+);
+export type Schedule = typeof schedules.$inferSelect;

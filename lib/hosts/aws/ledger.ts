@@ -1,0 +1,43 @@
+import { type NetworkSettings, readNetworkSettings } from '../settings/network.ts';
+import { type Environment, SettingError } from '../settings/read.ts';
+import { type Ledger, LedgerUnavailableError } from '../../stellar/ledger.ts';
+import type { Soroban } from '../../stellar/soroban/soroban.ts';
+import { deferred } from './lazy.ts';
+import { type ReadSecret, withSecretSettings } from './secrets.ts';
+import { readPassphrase } from './settings.ts';
+
+const SECRET_SETTINGS = ['HORIZON_URL', 'STELLAR_RPC_URL', 'STELLAR_AUTH_HEADER'];
+
+/** The ledger's secret, if there is one, may say where the server is but never which network it serves. */
+export async function readNetwork(env: Environment, readSecret: ReadSecret): Promise<NetworkSettings> {
+  readPassphrase(env);
+  const network = readNetworkSettings(
+    await withSecretSettings(env, readSecret, 'LEDGER_SECRET_ID', SECRET_SETTINGS),
+  );
+  if (network.horizonUrl ?? network.rpcUrl) return network;
+  throw new SettingError('HORIZON_URL', 'or STELLAR_RPC_URL must be set: AWS has no built-in sandbox');
+}
+
+/**
+ * Connects on first use, so that the kill switch works while the server is down. Nothing is asked of a
+ * server until it has shown the right passphrase: another network's answers would pass for proof.
+ */
+export function checkedLedger(network: NetworkSettings): Ledger {
+  return deferred(async () => {
+    const { connectLedger } = await import('../../stellar/connect.ts');
+    const ledger = connectLedger(network);
+    if ((await ledger.network()).passphrase === network.passphrase) return ledger;
+    throw new LedgerUnavailableError(
+      `STELLAR_NETWORK is ${network.name}, but the server serves another network.`,
+    );
+  });
+}
+
+export function checkedSoroban(network: NetworkSettings): Soroban | undefined {
+  const { rpcUrl } = network;
+  if (rpcUrl === undefined) return undefined;
+  return deferred(async () => {
+    await checkedLedger({ ...network, horizonUrl: undefined }).network();
+    return (await import('../../stellar/soroban/client.ts')).connectSoroban(rpcUrl, network);
+  });
+}

@@ -1,0 +1,186 @@
+import { and, eq, inArray, or, sql } from 'drizzle-orm';
+import type { Context } from 'hono';
+import * as z from 'zod';
+import { accountIdSchema } from '../../core/address.ts';
+import { sha256 } from '../../core/hash.ts';
+import { MAX_LENGTH } from '../../core/patterns.ts';
+import { notFound, parseOrRefuse, Refusal } from '../../core/refusal.ts';
+import { idSchema, labelSchema } from '../../core/text.ts';
+import { changeAgents } from '../../pipeline/unit-of-work.ts';
+import { keyDetails, revokeKey } from '../keys.ts';
+import type { Services } from '../../pipeline/services.ts';
+import type { AccessSettings } from '../../hosts/settings/access.ts';
+import { OIDC_SUBJECT } from '../../hosts/settings/sign-in.ts';
+import { addSeconds, one } from '../../db/database.ts';
+import { insertKey } from '../../db/keys.ts';
+import { before, mapPage, type Page, type PageRequest, toPage } from '../../db/page.ts';
+import { findPerson, invitedBy, selectPasskeys, selectPeople, type StoredPerson } from '../people.ts';
+import { apiKeys } from '../../db/schema/keys.ts';
+import { passkeys, people } from '../../db/schema/people.ts';
+import { assertReach, ownerIdOf, type RequestContext } from '../../api/context.ts';
+import { newToken } from './browser.ts';
+import { requireSite, takesPasskeys } from './site.ts';
+import { type InvitationLink, type PasskeyView, passkeyView, type PersonView, personView } from './views.ts';
+
+const MAX_AGENTS = 200;
+const INVITATION_SECONDS = 3 * 86_400;
+
+export const newPersonSchema = z.strictObject({
+  subject: labelSchema(MAX_LENGTH.subject).describe('Their name in votes and records.'),
+  agentIds: z
+    .array(idSchema)
+    .min(1)
+    .max(MAX_AGENTS)
+    .transform((ids) => [...new Set(ids)]),
+  oidcSubject: z.string().trim().regex(OIDC_SUBJECT, 'must be the "sub" of their tokens').optional(),
+  wallet: z.string().trim().pipe(accountIdSchema).optional(),
+});
+
+export interface Invitation {
+  ownerId: string;
+  subject: string;
+  agentIds: string[];
+  expiresAt: string;
+}
+
+/** All but `readInvitation` and `passkeys` are for owners, and throw 403 for anyone else. */
+export interface People {
+  /** Checks `fields` itself. Someone with no OIDC subject and no wallet gets an invitation. */
+  addPerson(
+    c: Context,
+    caller: RequestContext,
+    fields: unknown,
+  ): Promise<PersonView & { invitation: InvitationLink | null }>;
+  /** A link for a first or a further passkey. It replaces any unused one. */
+  invite(c: Context, caller: RequestContext, personId: string): Promise<InvitationLink>;
+  /** Null when it is unknown, used or expired. Reading does not use it up. */
+  readInvitation(token: string): Promise<Invitation | null>;
+  listPeople(caller: RequestContext, page: PageRequest): Promise<Page<PersonView>>;
+  /** Ends their sessions and withdraws their votes. */
+  removePerson(caller: RequestContext, personId: string): Promise<void>;
+  /** Those enrolled under the caller's subject, however the caller signed in. */
+  passkeys(caller: RequestContext): Promise<PasskeyView[]>;
+}
+
+function ownerOnly(caller: RequestContext): string {
+  if (caller.role !== 'owner') throw new Refusal(403, 'forbidden', 'This needs the role owner.');
+  return ownerIdOf(caller);
+}
+
+function draftInvitation(c: Context, access: AccessSettings): { url: string; hash: string } {
+  const url = new URL('/invite', requireSite(c, access));
+  if (!access.publicUrl) url.hostname = 'localhost';
+  if (!takesPasskeys(url)) throw new Refusal(503, 'not_configured', 'PUBLIC_URL: passkeys need a host name.');
+  const token = newToken();
+  url.searchParams.set('token', token);
+  return { url: url.href, hash: sha256(token) };
+}
+
+export function createPeople(services: Services, access: AccessSettings): People {
+  const { db } = services;
+
+  async function reachPerson(caller: RequestContext, id: string): Promise<StoredPerson> {
+    const found = await findPerson(db.sql, and(eq(people.id, id), eq(apiKeys.ownerId, ownerOnly(caller))));
+    if (!found) throw notFound('person');
+    return found;
+  }
+
+  return {
+    async addPerson(c, caller, fields) {
+      const ownerId = ownerOnly(caller);
+      const { subject, agentIds, oidcSubject, wallet } = parseOrRefuse(
+        newPersonSchema,
+        fields,
+        'invalid_request',
+      );
+      if (oidcSubject && !access.oidc)
+        throw new Refusal(400, 'invalid_request', 'oidcSubject: OIDC_ISSUER is not set.');
+      for (const agentId of agentIds) await assertReach(services, caller, agentId);
+      const draft = oidcSubject || wallet ? null : draftInvitation(c, access);
+      const oidcIssuer = oidcSubject && access.oidc?.issuer;
+
+      return changeAgents(services, agentIds, caller, async (tx, changes) => {
+        const sameIdentity = or(
+          sql`${people.wallet} = ${wallet ?? null}`,
+          sql`(${people.oidcIssuer} = ${oidcIssuer ?? null} and ${people.oidcSubject} = ${oidcSubject ?? null})`,
+        );
+        if (await findPerson(tx, and(eq(apiKeys.ownerId, ownerId), sameIdentity)))
+          throw new Refusal(
+            409,
+            'already_added',
+            'You have an approver with this wallet or OIDC subject. Remove them first.',
+          );
+        const { now } = one(changes).locked;
+        const id = services.runtime.newId('person');
+        const { key } = await insertKey(tx, {
+          id,
+          ownerId,
+          role: 'approver',
+          subject,
+          agentIds,
+          createdAt: now,
+        });
+        const expiresAt = addSeconds(now, INVITATION_SECONDS);
+        const invited = draft && { invitationHash: draft.hash, invitationExpiresAt: expiresAt };
+        const person = one(
+          await tx
+            .insert(people)
+            .values({ id, oidcIssuer, oidcSubject, wallet, ...invited })
+            .returning(),
+        );
+        for (const { locked } of changes)
+          locked.record({ event: 'person.added', details: { ...keyDetails(key), oidcSubject, wallet } });
+        return {
+          ...personView({ key, person }, []),
+          invitation: draft && { url: draft.url, expiresAt: expiresAt.toISOString() },
+        };
+      });
+    },
+    async invite(c, caller, personId) {
+      const { key } = await reachPerson(caller, personId);
+      const { url, hash } = draftInvitation(c, access);
+      return changeAgents(services, key.agentIds, caller, async (tx, changes) => {
+        const expiresAt = addSeconds(one(changes).locked.now, INVITATION_SECONDS);
+        await tx
+          .update(people)
+          .set({ invitationHash: hash, invitationExpiresAt: expiresAt })
+          .where(eq(people.id, key.id));
+        for (const { locked } of changes)
+          locked.record({ event: 'person.invited', details: keyDetails(key) });
+        return { url, expiresAt: expiresAt.toISOString() };
+      });
+    },
+    async readInvitation(token) {
+      const found = await findPerson(db.sql, invitedBy(sha256(token)));
+      if (!found?.person.invitationExpiresAt) return null;
+      const { ownerId, subject, agentIds } = found.key;
+      return { ownerId, subject, agentIds, expiresAt: found.person.invitationExpiresAt.toISOString() };
+    },
+    async listPeople(caller, query) {
+      const own = and(eq(apiKeys.ownerId, ownerOnly(caller)), before(apiKeys.serial, query));
+      const page = toPage(await selectPeople(db.sql, own, query.limit + 1), query, ({ key }) => key.serial);
+      const enrolled = await selectPasskeys(
+        db.sql,
+        inArray(
+          passkeys.personId,
+          page.data.map(({ key }) => key.id),
+        ),
+      );
+      return mapPage(page, (found) =>
+        personView(
+          found,
+          enrolled.filter(({ personId }) => personId === found.key.id),
+        ),
+      );
+    },
+    async removePerson(caller, personId) {
+      await revokeKey(services, caller, (await reachPerson(caller, personId)).key);
+    },
+    async passkeys({ ownerId, subject }) {
+      if (ownerId === null) return [];
+      return (
+        await selectPasskeys(db.sql, and(eq(apiKeys.ownerId, ownerId), eq(apiKeys.subject, subject)))
+      ).map(passkeyView);
+    },
+  };
+}

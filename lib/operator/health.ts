@@ -1,0 +1,100 @@
+import { and, isNull, lt, or, type SQL, sql } from 'drizzle-orm';
+import { STROOPS_PER_UNIT } from '../core/amount.ts';
+import { describeError } from '../core/log.ts';
+import { LedgerUnavailableError } from '../stellar/ledger.ts';
+import { canSign, spendableXlm } from '../stellar/spendable.ts';
+import { inSeconds, one } from '../db/database.ts';
+import { readDeployment } from '../db/deployment.ts';
+import { noteSpendable } from '../settlement/lanes.ts';
+import { deployment } from '../db/schema/deployment.ts';
+import { lanes } from '../db/schema/intents.ts';
+import { noteChannelRecovery } from '../agents/recovery.ts';
+import type { Services } from '../pipeline/services.ts';
+
+/** A lane that can spend less than this raises an alarm while it can still pay many fees. */
+export const LOW_BALANCE = 2n * STROOPS_PER_UNIT;
+
+// Horizon allows 3,600 requests an hour and reads one account in each, so balances are checked sparingly.
+const LANES_PER_SWEEP = 20;
+const RECHECK_SECONDS = 600;
+const RECHECK_LOW_SECONDS = 30;
+
+/** A live envelope this long past its expiry has found no proof, and needs a person. */
+const OVERDUE_SECONDS = 120;
+/** So has an x402 entry of this age, which lives for about five minutes. */
+const OVERDUE_ENTRY_SECONDS = 900;
+
+export async function checkLaneBalances({ db, ledger, watch, log, config }: Services): Promise<void> {
+  const stale = await db.sql
+    .select()
+    .from(lanes)
+    .where(
+      and(
+        sql`not exists (select from agents where id = lanes.agent_id and (not funded or standing = 'deactivated'))`,
+        or(
+          isNull(lanes.checkedAt),
+          lt(lanes.checkedAt, inSeconds(-RECHECK_SECONDS)),
+          and(lt(lanes.spendable, LOW_BALANCE), lt(lanes.checkedAt, inSeconds(-RECHECK_LOW_SECONDS))),
+        ),
+      ),
+    )
+    .orderBy(sql`checked_at nulls first`, lanes.address)
+    .limit(LANES_PER_SWEEP);
+  if (stale.length === 0) return;
+  try {
+    const { channelKey } = await readDeployment(db.sql);
+    const { baseReserve } = await watch.head();
+    const { accounts } = await ledger.accounts(
+      stale.map(({ address }) => address),
+      [],
+    );
+    for (const { address, agentId } of stale) {
+      const account = accounts.get(address);
+      const usable = account && (agentId !== null || canSign(account, channelKey ?? '', 'low'));
+      await noteSpendable(db.sql, address, usable ? spendableXlm(account, baseReserve) : 0n);
+      if (account && agentId === null) await noteChannelRecovery(db.sql, account, config.pins.recovery);
+    }
+  } catch (error) {
+    if (!(error instanceof LedgerUnavailableError)) throw error;
+    log.warn('ledger_unavailable', { error: describeError(error) });
+  }
+}
+
+export interface Health {
+  deadLetters: number;
+  oldestUnfinishedSeconds: number;
+  overdueEnvelopes: number;
+  pendingApprovals: number;
+  lowBalanceAgents: number;
+  lowBalanceChannels: number;
+  secondsSinceSweep: number | null;
+}
+
+const counted = (from: SQL): SQL<number> => sql`(select count(*) from ${from})`.mapWith(Number);
+const secondsSince = (time: SQL): SQL => sql`floor(extract(epoch from purser_now() - ${time}))`;
+
+/** Time spent waiting for a person does not count as unfinished. */
+export async function measureHealth({ db }: Services): Promise<Health> {
+  const low = sql`spendable < ${LOW_BALANCE}`;
+  const waitingSince = sql`(
+    select min(case when approval_id is null then created_at else updated_at end)
+    from intents where status in ('queued', 'signing', 'submitted'))`;
+  const rows = await db.sql
+    .select({
+      deadLetters: counted(sql`intents where status = 'dead_letter'`),
+      oldestUnfinishedSeconds: sql`coalesce(${secondsSince(waitingSince)}, 0)`.mapWith(Number),
+      overdueEnvelopes: counted(sql`(
+        select from envelopes where outcome is null and to_timestamp(max_time) < ${inSeconds(-OVERDUE_SECONDS)}
+        union all
+        select from authorisations where outcome is null and created_at < ${inSeconds(-OVERDUE_ENTRY_SECONDS)}
+      ) as overdue`),
+      pendingApprovals: counted(sql`approvals where status = 'pending'`),
+      lowBalanceAgents: counted(
+        sql`lanes join agents on id = agent_id where standing <> 'deactivated' and ${low}`,
+      ),
+      lowBalanceChannels: counted(sql`lanes where agent_id is null and ${low}`),
+      secondsSinceSweep: secondsSince(sql`swept_at`).mapWith(Number),
+    })
+    .from(deployment);
+  return one(rows);
+}

@@ -1,0 +1,149 @@
+import { and, eq, lte } from 'drizzle-orm';
+import { type ApprovalSignature, pinOf } from '../../kinds/approval.ts';
+import { Refusal } from '../../core/refusal.ts';
+import type { LockedAgent } from '../locked-agent.ts';
+import { NOW, one } from '../../db/database.ts';
+import { readDeployment } from '../../db/deployment.ts';
+import { type ApprovalRecord, approvals, type Vote } from '../../db/schema/approvals.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import { assertNotJustMade } from './new-keys.ts';
+import { assertKeyStands, type Caller } from '../caller.ts';
+import { type UnitOfWork, changeIntent } from '../unit-of-work.ts';
+import { eachAlone } from '../../core/each-alone.ts';
+import { type Services, SYSTEM } from '../services.ts';
+import { assertSignatureCounts, quorumFor } from './signed-approvals.ts';
+import { failure, moveIntent, recordIntent } from '../status.ts';
+
+const MAX_EXPIRED_PER_SWEEP = 500;
+
+export type Ballot =
+  | { decision: 'approve'; intentHash: string; signature?: ApprovalSignature | undefined }
+  | { decision: 'reject'; comment?: string | undefined };
+
+export const canApprove = ({ role }: Caller): boolean => role === 'approver' || role === 'owner';
+
+/** Approvals change only under their agent's lock. */
+export async function saveApproval(
+  locked: LockedAgent,
+  id: string,
+  changes: Partial<ApprovalRecord>,
+): Promise<ApprovalRecord> {
+  return one(await locked.tx.update(approvals).set(changes).where(eq(approvals.id, id)).returning());
+}
+
+/** Reads the approval afresh under the lock, and expires it first if its time has passed. */
+function changeApproval<Result>(
+  services: Services,
+  { id, intentId, agentId }: ApprovalRecord,
+  actor: Caller | typeof SYSTEM,
+  work: (unit: UnitOfWork, intent: StoredIntent, approval: ApprovalRecord) => Promise<Result>,
+): Promise<Result> {
+  return changeIntent(services, { id: intentId, agentId }, actor, async (unit, intent) => {
+    const { locked } = unit;
+    const approval = one(await locked.tx.select().from(approvals).where(eq(approvals.id, id)));
+    if (approval.status !== 'pending' || approval.expiresAt > locked.now) return work(unit, intent, approval);
+    const error = failure('approval_expired', 'Nobody approved it in time.');
+    return work(
+      unit,
+      await moveIntent(unit, intent, 'expired', { error }),
+      await saveApproval(locked, id, { status: 'expired' }),
+    );
+  });
+}
+
+async function assertMayVote(
+  locked: LockedAgent,
+  intent: StoredIntent,
+  approval: ApprovalRecord,
+  caller: Caller,
+  ballot: Ballot,
+): Promise<void> {
+  if (!canApprove(caller))
+    throw new Refusal(403, 'forbidden', 'Only an approver or the owner can decide an approval.');
+  await assertKeyStands(locked, caller);
+  if (approval.status !== 'pending')
+    throw new Refusal(409, 'already_decided', `This approval is already ${approval.status}.`);
+  if (ballot.decision === 'reject') return;
+  if (ballot.intentHash !== approval.intentHash) {
+    throw new Refusal(
+      409,
+      'hash_mismatch',
+      'intentHash: is not the hash of the intent that this approval is for.',
+    );
+  }
+  if ((await locked.policy()).approvals.forbidSelfApproval && caller.subject === intent.submittedBy) {
+    throw new Refusal(403, 'self_approval', 'Whoever submitted an intent may not approve it.');
+  }
+}
+
+/** One rejection decides; approvals decide once they reach the quorum. */
+export async function vote(
+  services: Services,
+  ref: ApprovalRecord,
+  caller: Caller,
+  ballot: Ballot,
+): Promise<ApprovalRecord> {
+  const decided = await changeApproval(services, ref, caller, async (unit, intent, approval) => {
+    const { locked } = unit;
+    if (approval.status === 'expired') return approval;
+    await assertMayVote(locked, intent, approval, caller, ballot);
+    if (ballot.decision === 'approve') await assertNotJustMade(unit, intent, caller);
+
+    const comment = ballot.decision === 'reject' ? ballot.comment : undefined;
+    const signature = ballot.decision === 'approve' ? ballot.signature : undefined;
+    // A repeat replaces the voter's earlier vote, and is of use only when the quorum has since been lowered.
+    const others = approval.votes.filter(
+      ({ subject }) => ballot.decision === 'reject' || subject !== caller.subject,
+    );
+    const required = await quorumFor(unit, intent);
+    if (others.length < approval.votes.length && approval.votes.length < required) {
+      throw new Refusal(409, 'already_voted', 'You have already approved this. It needs another person.');
+    }
+    if (ballot.decision === 'approve')
+      assertSignatureCounts(unit, intent, { ...approval, votes: others }, signature);
+    const cast: Vote = {
+      subject: caller.subject,
+      keyId: caller.keyId,
+      decision: ballot.decision,
+      comment,
+      signature,
+      at: locked.now.toISOString(),
+    };
+    const votes = [...others, cast];
+    recordIntent(locked, intent, 'approval.voted', {
+      approvalId: approval.id,
+      decision: ballot.decision,
+      comment,
+      signedBy: signature && pinOf(signature),
+    });
+
+    if (ballot.decision === 'reject') {
+      await moveIntent(unit, intent, 'rejected', {
+        error: failure('approval_rejected', 'An approver rejected it.'),
+      });
+      return saveApproval(locked, approval.id, { votes, status: 'rejected' });
+    }
+    if (votes.length >= required) await moveIntent(unit, intent, 'queued');
+    return saveApproval(locked, approval.id, {
+      votes,
+      required,
+      status: votes.length >= required ? 'approved' : 'pending',
+    });
+  });
+  // Thrown out here, so that the expiry which this call may have found is committed.
+  if (decided.status === 'expired')
+    throw new Refusal(410, 'approval_expired', 'This approval has expired. Submit the intent again.');
+  return decided;
+}
+
+export async function expireApprovals(services: Services): Promise<void> {
+  // In a restored database, what waits here may have been approved and paid.
+  if (services.config.held || (await readDeployment(services.db.sql)).heldSince) return;
+  const overdue = await services.db.sql
+    .select()
+    .from(approvals)
+    .where(and(eq(approvals.status, 'pending'), lte(approvals.expiresAt, NOW)))
+    .orderBy(approvals.expiresAt)
+    .limit(MAX_EXPIRED_PER_SWEEP);
+  await eachAlone(overdue, (approval) => changeApproval(services, approval, SYSTEM, async () => {}));
+}

@@ -1,0 +1,93 @@
+import {
+  type ApprovalSignature,
+  approvalMessage,
+  needsSignedApproval,
+  validUntil,
+} from '../../kinds/approval.ts';
+import { Refusal } from '../../core/refusal.ts';
+import { isSignedBy, pinnedSigners } from '../../signer/approval-signature.ts';
+import { addressOf } from '../../db/agents.ts';
+import type { Agent } from '../../db/schema/agents.ts';
+import type { ApprovalRecord } from '../../db/schema/approvals.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
+import type { PipelineConfig } from '../services.ts';
+
+// The signer checks all of this again. It is checked here so that a person hears of a problem at once.
+
+export function messageToSign(
+  config: PipelineConfig,
+  agent: Pick<Agent, 'id' | 'address'>,
+  { id: intentId, intent }: Pick<StoredIntent, 'id' | 'intent'>,
+  { expiresAt }: Pick<ApprovalRecord, 'expiresAt'>,
+): string {
+  const bound = {
+    network: config.networkPassphrase,
+    agentId: agent.id,
+    agentAddress: addressOf(agent),
+    intentId,
+    intent,
+  };
+  return approvalMessage(bound, validUntil(expiresAt));
+}
+
+export const signaturesOf = ({ votes }: ApprovalRecord): ApprovalSignature[] =>
+  votes.flatMap(({ signature }) => signature ?? []);
+
+/** The policy's quorum, or the deployment's where that applies and is larger. */
+export async function quorumFor({ locked, services }: UnitOfWork, { intent }: StoredIntent): Promise<number> {
+  const { approvers } = services.config;
+  const { required } = (await locked.policy()).approvals;
+  return Math.max(required, needsSignedApproval(approvers, intent) ? approvers.quorum : 0);
+}
+
+export function satisfiesSigner(
+  { locked, services: { config } }: UnitOfWork,
+  intent: StoredIntent,
+  approval: ApprovalRecord,
+): boolean {
+  if (!needsSignedApproval(config.approvers, intent.intent)) return true;
+  const people = pinnedSigners(
+    config.approvers,
+    messageToSign(config, locked.agent, intent, approval),
+    signaturesOf(approval),
+  );
+  return people.size >= config.approvers.quorum && new Date(validUntil(approval.expiresAt)) > locked.now;
+}
+
+export function assertSignatureCounts(
+  { locked, services: { config } }: UnitOfWork,
+  intent: StoredIntent,
+  approval: ApprovalRecord,
+  signature: ApprovalSignature | undefined,
+): void {
+  const message = messageToSign(config, locked.agent, intent, approval);
+  if (signature && !isSignedBy(message, signature, config.approvers?.origin)) {
+    throw new Refusal(
+      400,
+      'invalid_signature',
+      'signature: is not that key’s signature of this approval’s message.',
+    );
+  }
+  if (!needsSignedApproval(config.approvers, intent.intent)) return;
+  const signed = pinnedSigners(config.approvers, message, signaturesOf(approval));
+  // Votes that only the policy's larger quorum asks for need no pinned key.
+  if (signed.size >= config.approvers.quorum) return;
+  const [person] = pinnedSigners(config.approvers, message, signature ? [signature] : []);
+  if (person === undefined) {
+    throw new Refusal(
+      403,
+      'signature_required',
+      'signature: this amount needs one, by a key that the deployment pins.',
+    );
+  }
+  if (signed.has(person)) {
+    throw new Refusal(409, 'already_voted', 'That person has already signed this. It needs another.');
+  }
+}
+
+/** The signer honours a signed approval for one source and sequence, so its intent keeps its lane for a rebuild. */
+export const mustKeepLane = (
+  { approvers }: PipelineConfig,
+  { intent, envelopeCount }: StoredIntent,
+): boolean => envelopeCount > 0 && needsSignedApproval(approvers, intent);

@@ -1,0 +1,52 @@
+import { and, desc, eq, gt, ne, or, sql } from 'drizzle-orm';
+import type { AgentIntent } from '../kinds/schema.ts';
+import type { Sql } from '../db/database.ts';
+import { type Agent, agents } from '../db/schema/agents.ts';
+import { intents, REFERENCE_TAKEN, type StoredIntent, UNFINISHED } from '../db/schema/intents.ts';
+
+/**
+ * The agent's intents with these fields that are unfinished, or were confirmed or rejected after `since`,
+ * newest first. Of those with one memo, payee's name and resource, only the newest.
+ */
+export async function findAlike(
+  db: Sql,
+  agentId: string,
+  fields: Partial<AgentIntent>,
+  since: Date,
+): Promise<StoredIntent[]> {
+  const variant = sql`jsonb_build_array(intent -> 'memo', intent -> 'payee', intent -> 'resource')`;
+  const rows = await db
+    .selectDistinctOn([variant])
+    .from(intents)
+    .where(
+      and(
+        eq(intents.agentId, agentId),
+        or(UNFINISHED, and(sql`status in ('confirmed', 'rejected')`, gt(intents.updatedAt, since))),
+        sql`${intents.intent} @> ${JSON.stringify(fields)}::jsonb`,
+      ),
+    )
+    .orderBy(variant, desc(intents.serial));
+  return rows.toSorted((a, b) => b.serial - a.serial);
+}
+
+/**
+ * The intents by which the owner's other agents hold this reference. It locks the reference for all of that
+ * owner's agents until the transaction ends. Take the agent's lock first.
+ */
+export async function lockSiblingsReference(
+  tx: Sql,
+  { id, ownerId }: Agent,
+  reference: string,
+): Promise<{ agent: Agent; intent: AgentIntent }[]> {
+  // A statement of its own, so that the next one sees what the lock's last holder committed.
+  await tx.execute(
+    sql`select pg_advisory_xact_lock(hashtext('references'), hashtext(${`${ownerId}\n${reference}`}))`,
+  );
+  return tx
+    .select({ agent: agents, intent: intents.intent })
+    .from(intents)
+    .innerJoin(agents, eq(agents.id, intents.agentId))
+    .where(
+      and(eq(intents.reference, reference), REFERENCE_TAKEN, eq(agents.ownerId, ownerId), ne(agents.id, id)),
+    );
+}

@@ -1,0 +1,126 @@
+import { assetsOf } from '../../kinds/outflow.ts';
+import type { Simulation } from '../../core/status.ts';
+import { addressOf, personSigns } from '../../db/agents.ts';
+import { dayOf, feeBudgetOf, startOfDay } from '../../budgets/budget.ts';
+import { readDeployment } from '../../db/deployment.ts';
+import { noteSpendable, OWNER_SHARES } from '../../settlement/lanes.ts';
+import { updateIntent } from '../../db/intents.ts';
+import type { Lane, StoredIntent } from '../../db/schema/intents.ts';
+import { ownMinTime } from '../wallet-address.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
+import { retryLater } from '../retry.ts';
+import { failure, moveIntent } from '../status.ts';
+import { bidFor } from './bid.ts';
+import { buildEnvelope, type Built, type EnvelopePlan, operationsFor } from './build.ts';
+import { CHANNEL_UNUSABLE, LAGGING, simulate } from './simulate.ts';
+import { readInFlight, type Snapshot } from './snapshot.ts';
+
+// Gates 4 and 5 together, under the agent's lock, so that two payments cannot both count on one balance.
+
+export interface Simulated {
+  /** Null for x402, which has no envelope of ours. */
+  envelope: (Built & EnvelopePlan) | null;
+  simulation: Simulation;
+}
+
+async function timeBounds(
+  { locked, services }: UnitOfWork,
+  { intent, intentHash }: StoredIntent,
+  { head }: Snapshot,
+): Promise<{ minTime: number; maxTime: number }> {
+  // It must not settle on a day that a budget has already left behind.
+  let minTime = 0;
+  for (const asset of [feeBudgetOf(intent), ...assetsOf(intent)])
+    minTime = Math.max(minTime, startOfDay((await locked.budget(asset)).day).getTime() / 1000);
+  if (locked.agent.addressUnproved) minTime = ownMinTime(intentHash, minTime, head.closeTime);
+  const now = Math.max(minTime, head.closeTime, Math.floor(locked.now.getTime() / 1000));
+  const { walletTimeoutSeconds, txTimeoutSeconds } = services.config;
+  return { minTime, maxTime: now + (personSigns(locked.agent) ? walletTimeoutSeconds : txTimeoutSeconds) };
+}
+
+async function build(
+  unit: UnitOfWork,
+  stored: StoredIntent,
+  source: string,
+  snapshot: Snapshot,
+): Promise<Simulated['envelope']> {
+  const { intent, intentHash } = stored;
+  const operations = operationsFor(intent, addressOf(unit.locked.agent), snapshot);
+  const bid = await bidFor(unit, stored, snapshot, operations.length);
+  if (bid === null) return null;
+  const plan: EnvelopePlan = {
+    networkPassphrase: unit.services.config.networkPassphrase,
+    intent,
+    intentHash,
+    operations,
+    contract: snapshot.contract,
+    source,
+    sourceSequence: snapshot.accounts.get(source)?.sequence ?? 0n,
+    bid,
+    ...(await timeBounds(unit, stored, snapshot)),
+  };
+  return { ...plan, ...buildEnvelope(plan) };
+}
+
+const TOO_DEAR = failure(
+  'channel_unusable',
+  'This costs more than a channel pays. It waits for the agent’s own account.',
+);
+
+/** A lease allows for a bid of `MAX_FEE`. What a call's resources add must fit in the owner's share. */
+function isTooDear({ locked, services }: UnitOfWork, lane: Lane, fee: bigint): boolean {
+  if (lane.agentId !== null || fee <= services.config.maxFee) return false;
+  const paid = lane.feesDay === dayOf(locked.now) ? new Map(Object.entries(lane.feesByOwner)) : undefined;
+  return (BigInt(paid?.get(locked.agent.ownerId) ?? 0) + fee) * OWNER_SHARES > (lane.spendable ?? 0n);
+}
+
+/** What was done on the ledger just before the intent was sent, or approved, may be missing from an older one. */
+const predates = ({ head }: Snapshot, { updatedAt }: StoredIntent): boolean =>
+  head.closeTime < Math.floor(updatedAt.getTime() / 1000);
+
+/**
+ * Builds and simulates on the lane, or without one on the agent's own account. Null means that it did
+ * not pass, and that the intent has been failed, denied or put aside.
+ */
+export async function buildAndSimulate(
+  unit: UnitOfWork,
+  stored: StoredIntent,
+  lane: Lane | undefined,
+  snapshot: Snapshot,
+): Promise<Simulated | null> {
+  const { locked, services } = unit;
+  const { intent } = stored;
+  const agentAddress = addressOf(locked.agent);
+  const source = lane?.address ?? agentAddress;
+  const envelope = intent.type === 'x402' ? null : await build(unit, stored, source, snapshot);
+  if (!envelope && intent.type !== 'x402') return null;
+
+  if (lane && envelope && isTooDear(unit, lane, envelope.fee)) {
+    await retryLater(unit, await updateIntent(locked.tx, stored, { ownLane: true }), TOO_DEAR);
+    return null;
+  }
+  const result = simulate({
+    intent,
+    envelopeXdr: envelope?.xdr ?? null,
+    networkPassphrase: services.config.networkPassphrase,
+    agentAddress,
+    snapshot,
+    inFlight: await readInFlight(locked.tx, stored.agentId, snapshot),
+    laneLastLedger: lane?.lastLedger ?? 0,
+    channelKey: source === agentAddress ? null : (await readDeployment(locked.tx)).channelKey,
+    now: locked.now,
+  });
+
+  if (result.outcome === 'pass') return { envelope, simulation: result.simulation };
+  if (result.outcome === 'fail' && predates(snapshot, stored)) {
+    const message = `Waiting for a ledger as new as this intent. By the last one it would fail: ${result.error.message}`;
+    await retryLater(unit, stored, { ...LAGGING, message });
+  } else if (result.outcome === 'fail')
+    await moveIntent(unit, stored, 'failed', { simulation: result.simulation, error: result.error });
+  else {
+    // No longer leased out, until the sweeper sees that it is fit again.
+    if (result.error === CHANNEL_UNUSABLE) await noteSpendable(locked.tx, source, 0n);
+    await retryLater(unit, stored, result.error);
+  }
+  return null;
+}

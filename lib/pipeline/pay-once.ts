@@ -1,0 +1,105 @@
+import { Refusal } from '../core/refusal.ts';
+import type { AgentIntent, PaymentIntent, X402Intent } from '../kinds/schema.ts';
+import { isSamePayee, recipientOf } from '../policy/same-payee.ts';
+import type { Policy } from '../policy/schema.ts';
+import { addSeconds, type Sql } from '../db/database.ts';
+import { findByIdempotencyKey, findIntent } from '../db/intents.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
+import { findAlike } from './duplicates.ts';
+import type { NewIntent } from './admit.ts';
+import { TransactionPipeline } from './pipeline.ts';
+import type { Services } from './services.ts';
+
+const MEMORY_SECONDS = 24 * 3600;
+
+type Paying = PaymentIntent | X402Intent;
+
+interface Job extends Pick<NewIntent, 'agentId' | 'caller' | 'input' | 'idempotencyKey'> {
+  /** The latest like payment, when one more is meant. */
+  payAgainAfter?: string | undefined;
+}
+
+export interface Placed {
+  /** Unless it is `new`, `intent` is an earlier one. */
+  outcome: 'new' | 'repeat' | 'conflict';
+  intent: StoredIntent;
+  /** For a `conflict`: why its key or reference cannot serve. */
+  detail?: string;
+}
+
+const isPaying = (intent: AgentIntent): intent is Paying =>
+  intent.type === 'payment' || intent.type === 'x402';
+
+const toSamePayee = (policy: Policy, a: Paying, b: AgentIntent): boolean =>
+  isPaying(b) && isSamePayee(recipientOf(policy, a), recipientOf(policy, b));
+
+/** A seller may quote another price each time that it is asked, so a purchase goes by its URL. */
+const forSameThing = (a: Paying, b: AgentIntent): boolean =>
+  a.type === 'x402'
+    ? b.type === 'x402' && a.resource === b.resource
+    : b.type === 'payment' && a.asset === b.asset && a.amount === b.amount;
+
+/** The agent's latest intent that this one would repeat. A reference, and a memo that no policy pins, count for nothing. */
+export async function findDuplicate(
+  db: Sql,
+  { agentId, policy, now }: { agentId: string; policy: Policy; now: Date },
+  intent: Paying,
+): Promise<StoredIntent | undefined> {
+  const { destination, asset, amount } = intent;
+  const fields =
+    intent.type === 'x402'
+      ? { type: intent.type, destination, resource: intent.resource }
+      : { type: intent.type, destination, asset, amount };
+  const alike = await findAlike(db, agentId, fields, addSeconds(now, -MEMORY_SECONDS));
+  return alike.find((each) => forSameThing(intent, each.intent) && toSamePayee(policy, intent, each.intent));
+}
+
+const conflict = (intent: StoredIntent, detail: string): Placed => ({ outcome: 'conflict', intent, detail });
+
+/** For a call whose `field` is that of the same payment, made earlier. */
+const sameAs = (earlier: StoredIntent, { payAgainAfter }: Job, field: string): Placed =>
+  earlier.id === payAgainAfter
+    ? conflict(earlier, `This ${field} is the earlier payment’s. A further payment needs its own, or none.`)
+    : { outcome: 'repeat', intent: earlier };
+
+function underReference(policy: Policy, job: Job, intent: Paying, holder: StoredIntent): Placed {
+  if (!isPaying(holder.intent))
+    return conflict(holder, 'This reference was used for another kind of intent.');
+  if (!toSamePayee(policy, intent, holder.intent))
+    return conflict(holder, 'This reference was used for another payee.');
+  if (!forSameThing(intent, holder.intent))
+    return conflict(holder, 'This reference was used for another amount, asset or purchase.');
+  return sameAs(holder, job, 'reference');
+}
+
+/** For a caller, such as a model or a browser, that may repeat a payment under a new key or none. */
+export async function payOnce(services: Services, job: Job): Promise<Placed> {
+  const { agentId, idempotencyKey = '', payAgainAfter } = job;
+  let keyIsKnown = true;
+  let earlier: Placed | undefined;
+
+  const precondition: NewIntent['precondition'] = async (locked, { resolve, referenceHolder }) => {
+    keyIsKnown = false;
+    const intent = await resolve(locked);
+    if (!isPaying(intent)) throw new Refusal(400, 'invalid_intent', 'type: must be "payment" or "x402"');
+    const policy = await locked.policy();
+    const holder = referenceHolder && (await findIntent(locked.tx, referenceHolder));
+    if (holder) earlier = underReference(policy, job, intent, holder);
+    else {
+      const duplicate = await findDuplicate(locked.tx, { agentId, policy, now: locked.now }, intent);
+      if (duplicate && duplicate.id !== payAgainAfter) earlier = { outcome: 'repeat', intent: duplicate };
+    }
+    if (earlier) throw new Refusal(409, 'duplicate_payment', 'This repeats an earlier payment.');
+  };
+
+  try {
+    const intent = await new TransactionPipeline(services).execute({ ...job, kind: 'new', precondition });
+    return keyIsKnown ? sameAs(intent, job, 'idempotency key') : { outcome: 'new', intent };
+  } catch (error) {
+    if (earlier) return earlier;
+    const mismatch = error instanceof Refusal && error.code === 'idempotency_mismatch';
+    const holder = mismatch && (await findByIdempotencyKey(services.db.sql, agentId, idempotencyKey));
+    if (!holder) throw error;
+    return conflict(holder, 'This idempotency key was used with other arguments.');
+  }
+}

@@ -1,0 +1,99 @@
+import { describeError } from '../core/log.ts';
+import type { MetricName } from '../core/metrics.ts';
+import { LockedAgent } from './locked-agent.ts';
+import type { Actor } from '../db/chain.ts';
+import { one, type Sql } from '../db/database.ts';
+import { type IntentRef, lockIntent } from '../db/intents.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
+import { fillOutbox } from '../webhooks/outbox.ts';
+import type { Services } from './services.ts';
+
+/** One transaction under one agent's lock. */
+export interface UnitOfWork {
+  services: Services;
+  locked: LockedAgent;
+  /** For hints only: the process may die before it runs. */
+  afterCommit(effect: () => Promise<void>): void;
+}
+
+export const isHeld = ({ services, locked }: UnitOfWork): boolean => services.config.held || locked.held;
+
+export interface UnitOptions {
+  /** Set when the change may move an intent into `signing` or `submitted`. */
+  sending?: boolean;
+}
+
+const COUNTED_EVENTS: Record<string, MetricName> = {
+  'intent.admitted': 'IntentsAdmitted',
+  'intent.denied': 'IntentsDenied',
+  'intent.confirmed': 'IntentsConfirmed',
+  'intent.failed': 'IntentsFailed',
+};
+
+function report({ log, metrics }: Services, locked: LockedAgent): void {
+  for (const { event, agentId, intentId, txHash, error, decision } of locked.records) {
+    log.info(event, {
+      agentId,
+      intentId,
+      txHash: txHash ?? undefined,
+      code: error?.code,
+      rule: decision?.rule ?? undefined,
+    });
+    const metric = COUNTED_EVENTS[event];
+    if (metric) metrics(metric, 1);
+  }
+}
+
+/** Locks are always taken in this order: agents by id, kill switch, intent, lane, webhook. */
+export async function changeAgents<Result>(
+  services: Services,
+  agentIds: readonly string[],
+  actor: Actor,
+  work: (tx: Sql, changes: UnitOfWork[]) => Promise<Result>,
+  options: UnitOptions = {},
+): Promise<Result> {
+  const effects: (() => Promise<void>)[] = [];
+  const changes: UnitOfWork[] = [];
+  const result = await services.db.transaction(async (tx) => {
+    for (const agentId of agentIds.toSorted()) {
+      changes.push({
+        services,
+        locked: await LockedAgent.open(tx, agentId, actor, options.sending),
+        afterCommit: (effect) => effects.push(effect),
+      });
+    }
+    const outcome = await work(tx, changes);
+    for (const { locked } of changes) {
+      effects.push(...(await fillOutbox(services, locked)));
+      await locked.close();
+    }
+    return outcome;
+  });
+  for (const { locked } of changes) report(services, locked);
+  for (const effect of effects) {
+    await effect().catch((error: unknown) => services.log.warn('hint_lost', { error: describeError(error) }));
+  }
+  return result;
+}
+
+export function changeAgent<Result>(
+  services: Services,
+  agentId: string,
+  actor: Actor,
+  work: (unit: UnitOfWork) => Promise<Result>,
+  options?: UnitOptions,
+): Promise<Result> {
+  return changeAgents(services, [agentId], actor, (_, changes) => work(one(changes)), options);
+}
+
+export function changeIntent<Result>(
+  services: Services,
+  ref: IntentRef,
+  actor: Actor,
+  work: (unit: UnitOfWork, intent: StoredIntent) => Promise<Result>,
+  options?: UnitOptions,
+): Promise<Result> {
+  const withIntent = async (unit: UnitOfWork): Promise<Result> =>
+    work(unit, await lockIntent(unit.locked.tx, ref.id));
+  return changeAgent(services, ref.agentId, actor, withIntent, options);
+}

@@ -1,0 +1,52 @@
+import type { IntentStatus } from '../core/status.ts';
+import { Refusal } from '../core/refusal.ts';
+import type { Actor } from '../db/chain.ts';
+import type { Agent } from '../db/schema/agents.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
+import type { HistoryCursor } from '../db/schema/movements.ts';
+import { saveApproval } from '../pipeline/approvals/approvals.ts';
+import { type UnitOfWork, changeAgent, isHeld } from '../pipeline/unit-of-work.ts';
+import type { Services } from '../pipeline/services.ts';
+import { type Move, moveIntent } from '../pipeline/status.ts';
+
+/** One agent's turn. Each part of it commits in batches and finds its work afresh, so it may stop anywhere. */
+export interface Step {
+  services: Services;
+  actor: Actor;
+  agent: Agent;
+  /** Of its own account, and of its account contract if that can be read. */
+  trails: HistoryCursor[];
+  enough: () => boolean;
+}
+
+export const BATCH = 200;
+export const UNPROVEN = 'unproven';
+/** Unfinished, with no live envelope. */
+export const WAITING: IntentStatus[] = ['queued', 'awaiting_approval', 'awaiting_signature', 'dead_letter'];
+
+export const notHeld = (): Refusal =>
+  new Refusal(
+    409,
+    'not_held',
+    'The pipeline is not held. After a restore, start it with HOLD=true. Otherwise run "purser hold".',
+  );
+
+export const whileHeld = <Result>(
+  { services, agent, actor }: Step,
+  work: (unit: UnitOfWork) => Promise<Result>,
+): Promise<Result> =>
+  changeAgent(services, agent.id, actor, (unit) => {
+    if (!isHeld(unit)) throw notHeld();
+    return work(unit);
+  });
+
+export async function endWait(
+  unit: UnitOfWork,
+  intent: StoredIntent,
+  status: IntentStatus,
+  move: Move,
+): Promise<StoredIntent> {
+  if (intent.status === 'awaiting_approval' && intent.approvalId !== null)
+    await saveApproval(unit.locked, intent.approvalId, { status: 'cancelled' });
+  return moveIntent(unit, intent, status, { ...move, reconciled: true });
+}

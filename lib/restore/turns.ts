@@ -1,0 +1,120 @@
+import { and, eq, gt, inArray, isNotNull, ne, or } from 'drizzle-orm';
+import { MAX_ENTRY_LEDGERS } from '../kinds/x402.ts';
+import { LedgerUnavailableError } from '../stellar/ledger.ts';
+import { addressOf, personSigns } from '../db/agents.ts';
+import { IS_CLOSED } from '../db/movements.ts';
+import { readPolicy } from '../db/policies.ts';
+import { type Agent, agents } from '../db/schema/agents.ts';
+import { intents } from '../db/schema/intents.ts';
+import { type Checkpoint, type HistoryCursor, trails } from '../db/schema/movements.ts';
+import { accountsOf, isReadable, type Watched } from '../statements/history/accounts.ts';
+import { follow } from '../statements/history/follow.ts';
+import type { Services } from '../pipeline/services.ts';
+import { hint } from '../pipeline/wake.ts';
+
+// What must have happened before an agent can be reconciled.
+
+const READING_SECONDS = 6;
+const CLOCK_SLACK_SECONDS = 2;
+
+export interface Cursor {
+  /** In milliseconds. */
+  startedAt: number;
+  startLedger: number;
+  /** The serial of the last agent that is done. */
+  afterAgent: number;
+}
+
+type Moment = Pick<Checkpoint, 'ledger' | 'time'>;
+
+/** After `lastChance`, nothing that was signed before the reconciliation began can enter a ledger. */
+export interface Turn {
+  agent: Agent;
+  lastChance: Moment;
+}
+
+export const isPast = (moment: Moment | undefined, { lastChance }: Turn): boolean =>
+  moment !== undefined && moment.time > lastChance.time && moment.ledger > lastChance.ledger;
+
+/** How far each of the agent's accounts has been read. */
+export async function trailsOf(
+  services: Services,
+  agent: Agent,
+): Promise<(Watched & { cursor?: HistoryCursor; closed?: boolean })[]> {
+  const rows = await services.db.sql
+    .select({ cursor: trails, closed: IS_CLOSED })
+    .from(trails)
+    .innerJoin(agents, eq(agents.id, trails.agentId))
+    .where(eq(trails.agentId, agent.id));
+  return accountsOf(agent)
+    .filter((watched) => isReadable(services, watched))
+    .map((watched) => ({ ...watched, ...rows.find(({ cursor }) => cursor.account === watched.account) }));
+}
+
+export async function nextTurns({ db, config }: Services, cursor: Cursor, most: number): Promise<Turn[]> {
+  const mayBeFunded = and(isNotNull(agents.address), ne(agents.standing, 'deactivated'));
+  const rows = await db.sql
+    .select()
+    .from(agents)
+    .where(and(or(eq(agents.funded, true), mayBeFunded), gt(agents.serial, cursor.afterAgent)))
+    .orderBy(agents.serial)
+    .limit(most);
+  const turns: Turn[] = [];
+  for (const agent of rows) {
+    const timeout = personSigns(agent) ? config.walletTimeoutSeconds : config.txTimeoutSeconds;
+    const signsEntries = (await readPolicy(db.sql, agent)).allowedTypes.includes('x402');
+    const time = Math.ceil(cursor.startedAt / 1000) + timeout + CLOCK_SLACK_SECONDS;
+    const ledger = cursor.startLedger + (signsEntries ? MAX_ENTRY_LEDGERS : 0);
+    turns.push({ agent, lastChance: { time, ledger } });
+  }
+  return turns;
+}
+
+/** Reads on in the histories that must be read further, once that is of use. Gives what stood in the way. */
+export async function readHistories(services: Services, turns: Turn[]): Promise<string | null> {
+  const behind: (Turn & Watched)[] = [];
+  for (const turn of turns.filter(({ agent }) => agent.funded)) {
+    for (const { account, cursor, closed } of await trailsOf(services, turn.agent))
+      if (!closed && !isPast(cursor?.checked, turn)) behind.push({ ...turn, account });
+  }
+  const [first] = behind;
+  if (!first) return null;
+  try {
+    const { sequence: ledger, closeTime: time } = await services.watch.head();
+    const ready = behind.filter((turn) => isPast({ ledger, time }, turn));
+    if (ready[0] !== first) {
+      const until =
+        time > first.lastChance.time
+          ? `ledger ${first.lastChance.ledger}`
+          : new Date(first.lastChance.time * 1000).toISOString();
+      return `What was signed since the backup could still land until ${until}.`;
+    }
+    await follow(services, ready, READING_SECONDS);
+    return null;
+  } catch (error) {
+    if (error instanceof LedgerUnavailableError) return error.message;
+    throw error;
+  }
+}
+
+/** An agent that the backup knows as unfunded may have been funded since, and have spent. Null if it was not. */
+export async function lateFunding(services: Services, agent: Agent): Promise<string | null> {
+  try {
+    if ((await services.ledger.accounts([addressOf(agent)], [])).accounts.size === 0) return null;
+  } catch (error) {
+    if (error instanceof LedgerUnavailableError) return error.message;
+    throw error;
+  }
+  await hint(services, { v: 1, kind: 'agent', agentId: agent.id });
+  return `${agent.id} was funded after the backup, and is being taken on.`;
+}
+
+/** What was live at the backup ends by the usual proof, which the pipeline seeks even while it is held. */
+export async function liveIntentOf({ db }: Services, agent: Agent): Promise<string | undefined> {
+  const [live] = await db.sql
+    .select({ id: intents.id })
+    .from(intents)
+    .where(and(eq(intents.agentId, agent.id), inArray(intents.status, ['signing', 'submitted'])))
+    .limit(1);
+  return live?.id;
+}

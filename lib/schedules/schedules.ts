@@ -1,0 +1,109 @@
+import { and, eq } from 'drizzle-orm';
+import * as z from 'zod';
+import { canonicalJson } from '../core/hash.ts';
+import { MAX_LENGTH } from '../core/patterns.ts';
+import { Refusal } from '../core/refusal.ts';
+import { type IntentRequest, intentSchema } from '../kinds/schema.ts';
+import type { LockedAgent } from '../pipeline/locked-agent.ts';
+import type { Actor } from '../db/chain.ts';
+import { one, type Sql } from '../db/database.ts';
+import { activeOf, cancelSchedules } from './cancel.ts';
+import { type Schedule, schedules } from '../db/schema/schedules.ts';
+import { assertKeyStands, type Caller } from '../pipeline/caller.ts';
+import { changeAgent } from '../pipeline/unit-of-work.ts';
+import { cronSchema, nextRun, timeZoneSchema } from './cron.ts';
+import { resolve } from '../pipeline/gates/validate.ts';
+import type { Services } from '../pipeline/services.ts';
+
+const MAX_ACTIVE = 50;
+
+/** An agent pays a reference once, so each run has its own. */
+export const intentOfRun = (intent: IntentRequest, runAt: Date): IntentRequest =>
+  intent.reference === undefined
+    ? intent
+    : { ...intent, reference: `${intent.reference}/${runAt.toISOString().slice(0, 16)}Z` };
+
+const MAX_REFERENCE = MAX_LENGTH.reference - '/2030-01-01T00:00Z'.length;
+
+export const newScheduleSchema = z
+  .strictObject({ cron: cronSchema, timeZone: timeZoneSchema.default('UTC'), intent: intentSchema })
+  .refine(({ intent }) => (intent.reference?.length ?? 0) <= MAX_REFERENCE, {
+    path: ['intent', 'reference'],
+    error: `must be at most ${MAX_REFERENCE} characters, as each run adds its time`,
+  });
+export type NewSchedule = z.output<typeof newScheduleSchema>;
+
+export async function findSchedule(db: Sql, id: string): Promise<Schedule | undefined> {
+  return (await db.select().from(schedules).where(eq(schedules.id, id)))[0];
+}
+
+async function findRepeat(
+  locked: LockedAgent,
+  key: string,
+  fields: NewSchedule,
+): Promise<Schedule | undefined> {
+  const [earlier] = await locked.tx
+    .select()
+    .from(schedules)
+    .where(and(eq(schedules.agentId, locked.agent.id), eq(schedules.idempotencyKey, key)));
+  if (!earlier) return undefined;
+  const { cron, timeZone, intent } = earlier;
+  if (canonicalJson({ cron, timeZone, intent }) === canonicalJson(fields)) return earlier;
+  const detail = 'This Idempotency-Key was used with another body. Use a new key for a new schedule.';
+  throw new Refusal(422, 'idempotency_mismatch', detail);
+}
+
+export function createSchedule(
+  services: Services,
+  agentId: string,
+  caller: Caller,
+  fields: NewSchedule,
+  idempotencyKey?: string,
+): Promise<Schedule> {
+  return changeAgent(services, agentId, caller, async ({ locked }) => {
+    const earlier = idempotencyKey && (await findRepeat(locked, idempotencyKey, fields));
+    if (earlier) return earlier;
+    await assertKeyStands(locked, caller);
+    if (locked.agent.standing === 'deactivated')
+      throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
+    if (fields.intent.type === 'x402')
+      throw new Refusal(
+        400,
+        'invalid_intent',
+        'intent: an x402 payment answers one request, so it cannot recur.',
+      );
+    if (fields.intent.type !== 'contract_call') resolve(await locked.policy(), fields.intent);
+    if ((await locked.tx.$count(schedules, activeOf(locked))) >= MAX_ACTIVE)
+      throw new Refusal(
+        409,
+        'too_many_schedules',
+        `An agent may have ${MAX_ACTIVE} schedules. Cancel one first.`,
+      );
+
+    const id = services.runtime.newId('sch');
+    locked.record({ event: 'schedule.created', details: { scheduleId: id, ...fields } });
+    return one(
+      await locked.tx
+        .insert(schedules)
+        .values({
+          ...fields,
+          id,
+          agentId,
+          createdBy: locked.actor,
+          keyId: caller.keyId,
+          idempotencyKey,
+          nextRunAt: nextRun(fields.cron, fields.timeZone, locked.now),
+          createdAt: locked.now,
+        })
+        .returning(),
+    );
+  });
+}
+
+export const cancelSchedule = (
+  services: Services,
+  { id, agentId }: Pick<Schedule, 'id' | 'agentId'>,
+  actor: Actor,
+  why = `Cancelled by the ${actor.role}.`,
+): Promise<void> =>
+  changeAgent(services, agentId, actor, ({ locked }) => cancelSchedules(locked, why, eq(schedules.id, id)));

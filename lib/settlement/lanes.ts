@@ -1,0 +1,168 @@
+import { eq, type SQL, sql } from 'drizzle-orm';
+import { type Database, inSeconds, NOW, param, prepared, type Sql } from '../db/database.ts';
+import { IS_SYSTEM_INTENT, intents, type Lane, lanes, type StoredIntent } from '../db/schema/intents.ts';
+
+/** Whatever its policies allow, one owner gets no more than a tenth of a channel's funds in a day. */
+export const OWNER_SHARES = 10n;
+
+const TODAY = sql`to_char(${NOW} at time zone 'UTC', 'YYYY-MM-DD')`;
+const feesToday = (ownerId: SQL): SQL =>
+  sql`coalesce(case when fees_day = ${TODAY} then (fees_by_owner ->> ${ownerId})::numeric end, 0)`;
+
+/** A channel needs the signer function's signature, which an agent with a person's wallet never asks for. */
+const channelFitFor = (agentId: SQL): SQL =>
+  sql`agent_id is null and spendable >= ${param('minimum')}
+    and (select signer not in ('wallet', 'hardware')
+        and ${feesToday(sql`owner_id`)} * ${sql.raw(String(OWNER_SHARES))} < spendable
+      from agents where agents.id = ${agentId})`;
+
+const selectLeased = prepared('leased_lane', (db) =>
+  db
+    .select()
+    .from(lanes)
+    .where(eq(lanes.intentId, param('id'))),
+);
+
+export async function leasedLane(db: Sql, intentId: string): Promise<Lane | undefined> {
+  return (await selectLeased(db).execute({ id: intentId }))[0];
+}
+
+const leaseFree = prepared('lease_free_lane', (db) =>
+  db
+    .update(lanes)
+    .set({ intentId: param('id'), leasedToAgent: param('agentId') })
+    .where(
+      sql`address = (
+        select address from lanes
+        where intent_id is null and (
+          (agent_id = ${param('agentId')}
+            and not exists (select from intents where waiting_for_lane and agent_id = ${param('agentId')}))
+          or (not ${param('ownLane')} and ${channelFitFor(param('agentId'))}
+            and not exists (select from intents where waiting_for_lane)))
+        order by agent_id is null, last_ledger, address limit 1 for update skip locked)`,
+    )
+    .returning(),
+);
+
+/**
+ * The agent's own account if it is free, else the channel that has rested longest and holds `minimum`.
+ * It never jumps the line: while others wait, lanes are given out by `handOutLane`.
+ */
+export async function leaseLane(
+  tx: Sql,
+  { id, agentId, ownLane }: StoredIntent,
+  minimum: bigint,
+): Promise<Lane | undefined> {
+  return (await leaseFree(tx).execute({ id, agentId, ownLane, minimum }))[0];
+}
+
+const endLease = prepared('release_lane', (db) =>
+  db
+    .update(lanes)
+    .set({
+      intentId: null,
+      leasedToAgent: null,
+      lastLedger: sql`greatest(last_ledger, ${param('ledger')})`,
+      // Balances are read seldom, and a surge can drain a channel in between.
+      spendable: sql`spendable - ${param('feeCharged')}`,
+      feesByOwner: sql`(
+        select case when fees_day = ${TODAY} then fees_by_owner else '{}' end
+          || jsonb_build_object(owner_id, ${feesToday(sql`owner_id`)} + ${param('feeCharged')})
+        from agents where agents.id = leased_to_agent)`,
+      feesDay: TODAY,
+    })
+    .where(eq(lanes.intentId, param('id')))
+    .returning({ address: lanes.address }),
+);
+
+/** The ledger in which the lane's sequence number moved, and what that cost the lane. */
+export interface LaneUse {
+  ledger: number;
+  feeCharged: bigint;
+}
+
+/** Says whether the intent held one. */
+export async function releaseLane(
+  tx: Sql,
+  id: string,
+  use: LaneUse = { ledger: 0, feeCharged: 0n },
+): Promise<boolean> {
+  return (await endLease(tx).execute({ id, ...use })).length > 0;
+}
+
+/**
+ * An owner's and Purser's own intents go first, so that no queue of an agent's making holds up a withdrawal.
+ * Only the latest few are looked at: an agent has an anchor for every hour of its life.
+ */
+const FIRST_SYSTEM_INTENT = sql`
+  select id from (
+    select id, serial, waiting_for_lane from intents
+    where agent_id = turn.agent_id and ${IS_SYSTEM_INTENT} order by serial desc limit 20) as latest
+  where waiting_for_lane order by serial limit 1`;
+
+// `agents_waiting` has each waiting agent's oldest intent, found by hopping through the index, so a long backlog
+// costs nothing. The owner with the fewest channels goes first, and its agent with the fewest lanes.
+// Nothing here waits for a lock.
+const pairUp = prepared('hand_out_lane', (db) =>
+  db
+    .with(
+      db.$with('pair', {}).as(sql`
+        with recursive agents_waiting as (
+          (select agent_id, serial from intents where waiting_for_lane order by agent_id, serial limit 1)
+          union all
+          select next.* from agents_waiting, lateral (
+            select agent_id, serial from intents where waiting_for_lane and agent_id > agents_waiting.agent_id
+            order by agent_id, serial limit 1) as next
+        )
+        select waiter.id as intent, waiter.agent_id as agent, lane.address as lane
+        from (
+          select agent_id from agents_waiting
+          join agents on agents.id = agent_id
+          left join (
+            select owner_id, count(*) as channels from lanes join agents on agents.id = leased_to_agent
+            where lanes.agent_id is null group by owner_id) as holders using (owner_id)
+          order by coalesce(channels, 0),
+            (select count(*) from lanes where leased_to_agent = agents_waiting.agent_id), agents_waiting.serial
+        ) as turn,
+        lateral (
+          select address, agent_id is not null as own from lanes
+          where intent_id is null
+            and (agent_id = turn.agent_id or (${channelFitFor(sql`turn.agent_id`)}))
+          order by agent_id is null, last_ledger, address limit 1 for update skip locked) as lane,
+        lateral (
+          select * from (
+            select id, agent_id from intents where id = (${FIRST_SYSTEM_INTENT})
+              and waiting_for_lane::int = 1 -- Spelled so that the whole backlog's index is no choice.
+              and (lane.own or not own_lane)
+            for no key update skip locked) as housekeeping
+          union all
+          select * from (
+            select id, agent_id from intents where waiting_for_lane and agent_id = turn.agent_id
+              and (lane.own or not own_lane)
+            order by serial limit 1 for no key update skip locked) as oldest
+          limit 1) as waiter
+        limit 1`),
+      db.$with('leased', {}).as(sql`
+        update lanes set intent_id = pair.intent, leased_to_agent = pair.agent from pair where address = pair.lane`),
+    )
+    .update(intents)
+    .set({ waitingForLane: false, dueAt: inSeconds(param('seconds')) })
+    .where(sql`${intents.id} = (select intent from pair)`)
+    .returning({ id: intents.id }),
+);
+
+/** Gives one free lane to the intent whose turn it is, and returns that intent's id. */
+export async function handOutLane(
+  db: Database,
+  minimum: bigint,
+  dueInSeconds: number,
+): Promise<string | undefined> {
+  return (await pairUp(db.sql).execute({ minimum, seconds: dueInSeconds }))[0]?.id;
+}
+
+export async function noteSpendable(db: Sql, address: string, spendable: bigint): Promise<void> {
+  await db
+    .update(lanes)
+    .set({ spendable, checkedAt: inSeconds(0) })
+    .where(eq(lanes.address, address));
+}

@@ -1,0 +1,54 @@
+import type { Ledger, LedgerTransaction, Lookup } from '../stellar/ledger.ts';
+import type { Envelope } from '../db/schema/intents.ts';
+
+export type Proof =
+  | { outcome: 'landed'; transaction: LedgerTransaction }
+  | { outcome: 'superseded'; ledger: number }
+  | { outcome: 'expired' };
+
+export interface Doubts {
+  /** A ledger known to have closed after the envelope's `maxTime`. */
+  expiredAtLedger: number | null;
+  /** A node said that the sequence number is wrong. That proves nothing, but is a reason to look. */
+  sequenceRefused: boolean;
+}
+
+const coversLifetime = (lookup: Lookup, envelope: Envelope): boolean =>
+  !lookup.found &&
+  lookup.searched !== null &&
+  lookup.searched.latestCloseTime > envelope.maxTime &&
+  lookup.searched.oldestLedger <= envelope.builtAtLedger;
+
+/**
+ * The only four things that end a live envelope. Servers behind one URL may be ledgers apart, so two
+ * answers are combined by their ledger numbers alone. Null means "not known yet", never "not paid".
+ */
+export async function seekProof(ledger: Ledger, envelope: Envelope, doubts: Doubts): Promise<Proof | null> {
+  // 1. Our hash is in a ledger.
+  const lookup = await ledger.find(envelope.hash);
+  if (lookup.found) return { outcome: 'landed', transaction: lookup.transaction };
+
+  const { expiredAtLedger, sequenceRefused } = doubts;
+  if (expiredAtLedger === null && !sequenceRefused) return null;
+
+  // 2. After the envelope expired, its sequence number was still unused.
+  const { asOf, accounts } = await ledger.accounts([envelope.source], []);
+  const source = accounts.get(envelope.source);
+  if (source && source.sequence < envelope.sequence) {
+    return expiredAtLedger !== null && asOf !== null && asOf >= expiredAtLedger
+      ? { outcome: 'expired' }
+      : null;
+  }
+
+  // 3. Another transaction used its sequence number. That the number has moved is not enough: ours may have moved it.
+  const user = await ledger.findBySequence(envelope.source, envelope.sequence, envelope.builtAtLedger);
+  if (user?.hash === envelope.hash) return { outcome: 'landed', transaction: user };
+  if (user) return { outcome: 'superseded', ledger: user.ledger };
+
+  // 4. A search of the envelope's whole lifetime did not find it. RPC reads the range that it reports
+  // after it has searched, so a node that is catching up may overstate it: this comes last, and is asked twice.
+  if (!coversLifetime(lookup, envelope)) return null;
+  const again = await ledger.find(envelope.hash);
+  if (again.found) return { outcome: 'landed', transaction: again.transaction };
+  return coversLifetime(again, envelope) ? { outcome: 'expired' } : null;
+}

@@ -1,0 +1,68 @@
+import * as z from 'zod';
+import { failureSchema } from '../core/status.ts';
+
+const FORM = 'must be a date such as 2026-03-31, or a time such as 2026-03-31T11:59:59Z';
+
+const bound = z
+  .union([z.iso.date(), z.iso.datetime({ precision: 0 })], { error: FORM })
+  .refine((text) => text >= '1970', 'must be in 1970 or later')
+  .optional();
+
+export const periodSchema = z.object({
+  from: bound.describe(
+    'A UTC date, or a time to the second. The default is the first day of the month of `to`.',
+  ),
+  to: bound.describe('Inclusive. The default is today.'),
+});
+export type PeriodInput = z.output<typeof periodSchema>;
+
+const lineSchema = z.object({
+  time: z.iso.datetime(),
+  ledger: z.int(),
+  txHash: z.string().nullable(),
+  kind: z.enum([
+    'deposit',
+    'payment',
+    'withdrawal',
+    'allowance',
+    'clawback',
+    'trade',
+    'fee',
+    'unexplained',
+    'gap',
+  ]),
+  amount: z.string().describe('Below zero for money that left.'),
+  balance: z.string().describe('After this line.'),
+  counterparty: z.string().nullable(),
+  memo: z.object({ type: z.string(), value: z.string() }).nullable(),
+  intentId: z.string().nullable(),
+  payee: z.string().nullable(),
+  reference: z.string().nullable(),
+  approvers: z.array(z.string()),
+});
+export type StatementLine = z.output<typeof lineSchema>;
+
+const assetSchema = z.object({
+  asset: z.string(),
+  heldBy: z
+    .enum(['contract', 'fee_account'])
+    .optional()
+    .describe('For an agent with an account contract. Its own account pays only fees.'),
+  opening: z.string(),
+  closing: z.string(),
+  totals: z.object({ in: z.string(), out: z.string(), fees: z.string() }),
+  lines: z.array(lineSchema).describe('Oldest first.'),
+});
+export type AssetStatement = z.output<typeof assetSchema>;
+
+export const statementSchema = z.object({
+  agentId: z.string(),
+  agentName: z.string(),
+  stellarAddress: z.string().nullable(),
+  from: z.iso.datetime(),
+  to: z.iso.datetime(),
+  checkedThroughLedger: z.int().nullable(),
+  warnings: z.array(failureSchema).describe('Empty when the statement covers its whole period.'),
+  data: z.array(assetSchema),
+});
+export type Statement = z.output<typeof statementSchema>;

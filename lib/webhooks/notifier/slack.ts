@@ -1,0 +1,63 @@
+import { splitAsset } from '../../core/asset.ts';
+import { describeCall } from '../../kinds/contract-call.ts';
+import { describeOutflow, notesOf, summarise } from '../../kinds/describe.ts';
+import { outflowsOf } from '../../kinds/outflow.ts';
+import { HIDDEN_CHARACTERS } from '../../core/patterns.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
+import { HEADLINES, type WebhookEvent } from './events.ts';
+
+const MAX_SECTION_LENGTH = 3000;
+
+const escape = (text: string): string =>
+  text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+
+/** One line, so that it cannot pose as the next, and with nothing that hides or reorders text. */
+const asLine = (text: string): string =>
+  escape(text.replace(/\s+/g, ' ').replace(HIDDEN_CHARACTERS, '\uFFFD'));
+
+type Line = [label: string, value: string | undefined];
+
+function plain(lines: Line[]): object[] {
+  const text = lines.flatMap(([label, value]) => (value ? `${label}: ${asLine(value)}` : [])).join('\n');
+  if (text === '') return [];
+  return [
+    { type: 'section', text: { type: 'plain_text', emoji: false, text: text.slice(0, MAX_SECTION_LENGTH) } },
+  ];
+}
+
+const summary = (intent: AgentIntent): string => summarise(intent, (asset) => splitAsset(asset).code);
+
+/** Slack reads markup in `text` and in `mrkdwn`, so what people wrote goes only into `plain_text`. */
+export function slackMessage({ type, data }: WebhookEvent): object {
+  const { intent, approvalUrl } = data;
+  const payment = intent?.type === 'payment' ? intent : undefined;
+  const call = intent?.type === 'contract_call' ? intent : undefined;
+  const headline = intent ? `${HEADLINES[type]}: ${summary(intent)}` : HEADLINES[type];
+  const text = approvalUrl ? `${headline}\n<${escape(approvalUrl)}|Review it in Purser>` : headline;
+  return {
+    text,
+    unfurl_links: false,
+    blocks: [
+      { type: 'section', text: { type: 'mrkdwn', verbatim: true, text } },
+      ...plain([
+        ['Agent', data.agentName],
+        ['Payee', payment?.payee],
+        ['Asset', intent && 'asset' in intent ? intent.asset : undefined],
+        ['Memo', payment?.memo?.value],
+        ['Loosens', data.loosens?.join(', ')],
+        ['Takes effect', data.effectiveAt],
+        ['Given to', data.subject && `${data.role} ${data.subject}`],
+        ['Deleted by', data.removedBy],
+        ['Rule', data.rule],
+        ['Transaction', data.txHash],
+        ['Why', data.error?.message],
+      ]),
+      ...plain((call ? outflowsOf(call) : []).map((move) => ['Authorises', describeOutflow(move)])),
+      ...plain([['Call (its names and text are not checked)', call && describeCall(call)]]),
+      ...plain([
+        ['The agent says (not checked)', intent && notesOf(intent).reason],
+        ['The seller says (not checked)', intent?.type === 'x402' ? intent.resource : undefined],
+      ]),
+    ],
+  };
+}
