@@ -92,6 +92,7 @@ export function guardAgainstReset(ledger: Ledger, db: Database, passphrase: stri
     accounts: guarded((...args) => ledger.accounts(...args)),
     submit: guarded((...args) => ledger.submit(...args)),
     find: guarded((...args) => ledger.find(...args)),
+    findAll: guarded((...args) => ledger.findAll(...args)),
     findBySequence: guarded((...args) => ledger.findBySequence(...args)),
     history: guarded((...args) => ledger.history(...args)),
   };

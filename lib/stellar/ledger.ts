@@ -15,6 +15,11 @@ export interface Ledger {
   submit(envelopeXdr: string): Promise<Submission>;
   find(hash: string): Promise<Lookup>;
   /**
+   * Those of `hashes` that landed after ledger `after`, up to `through`, by looking each up or by reading whole
+   * ledgers, whichever takes fewer requests. A look-up also finds one outside that range. A miss proves nothing.
+   */
+  findAll(hashes: readonly string[], after: number, through: number): Promise<Findings>;
+  /**
    * The transaction that used up or jumped over `sequence` of `source`. `sinceLedger` must be no later
    * than the ledger at which ours was signed.
    * Null means that this server cannot show one, which proves nothing.
@@ -96,6 +101,12 @@ export interface LedgerTransaction {
   /** Horizon's name for the first failed operation's result, else the transaction's; `unknown` if undecodable. */
   resultCode: string;
   resultXdr: string;
+}
+
+export interface Findings {
+  found: LedgerTransaction[];
+  /** The last ledger that was read whole, and at least `after`. Look-ups are taken to cover the range. */
+  through: number;
 }
 
 /** One account's ledgers after `after`, up to and including `through`. */

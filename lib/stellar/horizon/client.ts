@@ -1,9 +1,11 @@
 import { type EndpointOptions, openEndpoint } from '../endpoint.ts';
+import { cheapestSearch } from '../find-all.ts';
 import type { FeeStats, Ledger, LedgerHead, Lookup, NetworkInfo, Submission } from '../ledger.ts';
 import { toSubmission, UNREADABLE_ENVELOPE } from '../submission.ts';
 import { horizonAccounts } from './accounts.ts';
 import { readAccountHistories } from './account-history.ts';
 import { findSequenceInHistory } from './history.ts';
+import { searchHorizon } from './ledgers.ts';
 import {
   feeStatsReply,
   isProblem,
@@ -74,6 +76,7 @@ export function horizonLedger(url: string, options: EndpointOptions): Ledger {
     accounts: horizonAccounts(horizon),
     submit,
     find,
+    findAll: cheapestSearch(find, searchHorizon(horizon)),
     findBySequence: (source, sequence, sinceLedger) =>
       findSequenceInHistory(horizon, source, sequence, sinceLedger),
     history: (spans, enough) => readAccountHistories(horizon, spans, enough),

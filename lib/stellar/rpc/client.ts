@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type EndpointOptions, int64, integer } from '../endpoint.ts';
+import { cheapestSearch } from '../find-all.ts';
 import type { FeeStats, Ledger, LedgerTransaction, Submission } from '../ledger.ts';
 import { coreStatus, toSubmission, UNREADABLE_ENVELOPE } from '../submission.ts';
 import { ledgerOfSequence, readAccounts } from './accounts.ts';
@@ -8,7 +9,7 @@ import { rpcHead } from './head.ts';
 import { scanHistory } from './history.ts';
 import { INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, openRpc } from './json-rpc.ts';
 import { rpcPages } from './pages.ts';
-import { findSequenceInLedger, findTransaction } from './transactions.ts';
+import { findSequenceInLedger, findTransaction, searchRpc } from './transactions.ts';
 
 const networkResult = z.object({ passphrase: z.string().min(1), protocolVersion: integer });
 const feeStatsResult = z.object({ inclusionFee: z.object({ p90: int64 }) });
@@ -24,6 +25,7 @@ export function rpcLedger(url: string, options: EndpointOptions): Ledger {
   const rpc = openRpc(url, options);
   const readEntries = rpcEntries(rpc);
   const readPage = rpcPages(rpc);
+  const find: Ledger['find'] = (hash) => findTransaction(rpc, hash);
 
   async function closeTime(startLedger: number): Promise<number | null> {
     const params = { startLedger, pagination: { limit: 1 } };
@@ -54,7 +56,8 @@ export function rpcLedger(url: string, options: EndpointOptions): Ledger {
     fees,
     accounts: (addresses, assets) => readAccounts(readEntries, addresses, assets),
     submit,
-    find: (hash) => findTransaction(rpc, hash),
+    find,
+    findAll: cheapestSearch(find, searchRpc(readPage)),
     findBySequence,
     history: (spans, enough) => scanHistory(rpc, readPage, spans, enough),
     historyAllowance: async () => HISTORIES_A_MINUTE,

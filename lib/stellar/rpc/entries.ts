@@ -17,22 +17,26 @@ const UNKNOWN_SIGNER = new xdr.Signer({
 
 const entriesResult = z.object({
   latestLedger: integer,
-  entries: z.array(z.object({ key: z.string(), xdr: z.string() })).nullable(),
+  entries: z.array(z.object({ key: z.string(), xdr: z.string(), lastModifiedLedgerSeq: integer })).nullable(),
 });
+
+type Encoded = NonNullable<z.infer<typeof entriesResult>['entries']>[number];
 
 export interface Entries {
   /** The server reads all keys of a request as of exactly this ledger. Null if none was asked for. */
   asOf: number | null;
   /** By base64 key. An absent entry does not exist. */
   found: ReadonlyMap<string, xdr.LedgerEntryData>;
+  /** The ledger that last changed each of those. */
+  modified: ReadonlyMap<string, number>;
 }
 
 export type ReadEntries = (keys: readonly string[]) => Promise<Entries>;
 
 export function rpcEntries(rpc: Rpc): ReadEntries {
-  async function send(keys: string[]): Promise<{ ledger: number; encoded: Map<string, string> }> {
+  async function send(keys: string[]): Promise<{ ledger: number; encoded: Map<string, Encoded> }> {
     const { latestLedger, entries } = await rpc.call('getLedgerEntries', { keys }, entriesResult);
-    const encoded = new Map(entries?.map((entry) => [entry.key, entry.xdr]));
+    const encoded = new Map(entries?.map((entry) => [entry.key, entry]));
     if (keys.filter((key) => encoded.has(key)).length < encoded.size) {
       throw rpc.unavailable('answered about other ledger entries');
     }
@@ -53,17 +57,20 @@ export function rpcEntries(rpc: Rpc): ReadEntries {
   const read = shareReads(send, { maxKeys: MAX_KEYS, maxInFlight: MAX_IN_FLIGHT });
   return async (keys) => {
     const found = new Map<string, xdr.LedgerEntryData>();
+    const modified = new Map<string, number>();
     const ledgers = await Promise.all(
       inChunks(keys, MAX_KEYS).map(async (chunk) => {
         const { ledger, encoded } = await read(chunk);
         // Each caller decodes its own, so an undecodable entry fails nobody else in the batch.
         for (const key of chunk) {
-          const entryXdr = encoded.get(key);
-          if (entryXdr !== undefined) found.set(key, decode(entryXdr));
+          const entry = encoded.get(key);
+          if (!entry) continue;
+          found.set(key, decode(entry.xdr));
+          modified.set(key, entry.lastModifiedLedgerSeq);
         }
         return ledger;
       }),
     );
-    return { asOf: ledgers.length > 0 ? Math.min(...ledgers) : null, found };
+    return { asOf: ledgers.length > 0 ? Math.min(...ledgers) : null, found, modified };
   };
 }

@@ -1,0 +1,82 @@
+import * as z from 'zod';
+import { type Endpoint, integer } from '../endpoint.ts';
+import type { SearchLedgers } from '../find-all.ts';
+import { startOf } from './history.ts';
+import { toTransaction, type TransactionRecord, transactionsReply, unixSeconds } from './replies.ts';
+
+const PAGE_SIZE = 200;
+
+const listedLedger = z
+  .object({
+    sequence: integer,
+    closed_at: unixSeconds,
+    successful_transaction_count: integer,
+    failed_transaction_count: integer.nullable(),
+  })
+  .transform((ledger) => ({
+    sequence: ledger.sequence,
+    closeTime: ledger.closed_at,
+    size: ledger.successful_transaction_count + (ledger.failed_transaction_count ?? 0),
+  }));
+export type ListedLedger = z.output<typeof listedLedger>;
+
+const listReply = z.object({ _embedded: z.object({ records: z.array(listedLedger) }) });
+
+/** One page of the ledgers that follow `after`. None if the server lacks the first. */
+export async function listLedgers(
+  horizon: Endpoint,
+  after: number,
+  through: number,
+): Promise<ListedLedger[]> {
+  const limit = String(Math.min(PAGE_SIZE, through - after));
+  const query = { order: 'asc', cursor: String(startOf(after)), limit };
+  const { records } = horizon.read(await horizon.send({ path: '/ledgers', query }), listReply)._embedded;
+  return records.filter(({ sequence }, place) => sequence === after + 1 + place);
+}
+
+export const pagesOf = (ledgers: ListedLedger[]): number =>
+  Math.ceil(ledgers.reduce((sum, { size }) => sum + size, 0) / PAGE_SIZE);
+
+/**
+ * Each ledger with all its transactions. It stops at the first of which the server gives fewer than it counted,
+ * as a node does that lags or filters what it stores.
+ */
+export async function* readLedgers(
+  horizon: Endpoint,
+  ledgers: ListedLedger[],
+): AsyncGenerator<[ListedLedger, TransactionRecord[]]> {
+  let unread = ledgers.reduce((sum, { size }) => sum + size, 0);
+  let cursor = startOf(ledgers[0]?.sequence ?? 0);
+  const read: TransactionRecord[] = [];
+  for (const ledger of ledgers) {
+    while (read.length < ledger.size) {
+      const limit = String(Math.min(PAGE_SIZE, unread));
+      const query = { order: 'asc', cursor: String(cursor), limit, include_failed: 'true' };
+      const reply = await horizon.send({ path: '/transactions', query });
+      const { records } = horizon.read(reply, transactionsReply)._embedded;
+      const last = records.at(-1);
+      if (!last || last.paging_token <= cursor) return;
+      cursor = last.paging_token;
+      unread -= records.length;
+      read.push(...records);
+    }
+    const records = read.splice(0, ledger.size);
+    if (records.some((record) => record.ledger !== ledger.sequence)) return;
+    yield [ledger, records];
+  }
+}
+
+export const searchHorizon =
+  (horizon: Endpoint): SearchLedgers =>
+  async (hashes, after, through) => {
+    const ledgers = await listLedgers(horizon, after, through);
+    if (pagesOf(ledgers) > hashes.size) return null;
+    const found = [];
+    let reached = after;
+    for await (const [{ sequence }, records] of readLedgers(horizon, ledgers)) {
+      const ours = records.filter((record) => hashes.has(record.inner_transaction?.hash ?? record.hash));
+      found.push(...ours.map(toTransaction));
+      reached = sequence;
+    }
+    return reached > after ? { found, through: reached } : null;
+  };
