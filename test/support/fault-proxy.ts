@@ -21,6 +21,8 @@ const HORIZON_KINDS: [RegExp, RequestKind][] = [
   [/\/accounts\/\w+$/, 'account'],
   [/\/transactions_async$/, 'submit'],
   [/\/transactions\/\w+$/, 'find'],
+  [/\/transactions\?.*include_failed/, 'history'],
+  [/\/ledgers\?order=asc/, 'history'],
   [/\/ledgers$/, 'head'],
   [/\/fee_stats$/, 'fees'],
 ];
@@ -38,10 +40,11 @@ const RPC_KINDS = {
 /** These describe one hop, not the message. */
 const HOP_HEADERS = /^(host|connection|keep-alive|content-length|content-encoding|transfer-encoding)$/;
 
-function kindOf(pathname, body): RequestKind {
+function kindOf(path, body): RequestKind {
   const rpcMethod = /"method"\s*:\s*"(\w+)"/.exec(body)?.[1];
   if (rpcMethod) return RPC_KINDS[rpcMethod] ?? 'other';
-  return HORIZON_KINDS.find(([pattern]) => pattern.test(pathname))?.[1] ?? 'other';
+  const forms = [path, path.split('?')[0]];
+  return HORIZON_KINDS.find(([pattern]) => forms.some((form) => pattern.test(form)))?.[1] ?? 'other';
 }
 
 const endToEnd = (headers) => Object.fromEntries([...headers].filter(([name]) => !HOP_HEADERS.test(name)));
@@ -61,7 +64,7 @@ export async function startFaultProxy(targetUrl: string) {
     const headers = endToEnd(Object.entries(incoming.headers));
     const forward = () =>
       fetch(target.origin + path, { method, headers, body: body || null, redirect: 'manual' });
-    const request = { kind: kindOf(path.split('?')[0], body), method, path, body, forward };
+    const request = { kind: kindOf(path, body), method, path, body, forward };
     requests.push(request);
 
     const reply = await (interceptor ? interceptor(request) : forward());

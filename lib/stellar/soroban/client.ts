@@ -25,11 +25,6 @@ const simulationResult = z.union([
   }),
 ]);
 
-const entriesResult = z.object({
-  latestLedger: integer,
-  entries: z.array(z.object({ key: z.string(), lastModifiedLedgerSeq: integer })).nullable(),
-});
-
 const versionResult = z.object({ captiveCoreVersion: z.string().optional() });
 
 const feeStatsResult = z.object({ sorobanInclusionFee: z.object({ p90: int64 }) });
@@ -44,6 +39,7 @@ function summarise(error: string): string {
 /** Sends nothing until the first call. */
 export function connectSoroban(url: string, options: EndpointOptions): Soroban {
   const rpc = openRpc(url, options);
+  const entries = rpcEntries(rpc);
 
   async function missingHost(): Promise<string | null> {
     try {
@@ -83,8 +79,8 @@ export function connectSoroban(url: string, options: EndpointOptions): Soroban {
       const [{ auth: recorded, xdr: returned }] = run.results;
       // These two go into what is signed, so every byte must be understood. What the call returns does not.
       const data = decodeExactly(xdr.SorobanTransactionData, run.transactionData);
-      const entries = (recorded ?? []).map((entry) => decodeExactly(xdr.SorobanAuthorizationEntry, entry));
-      if (!data || !entries.every((entry) => entry !== null))
+      const given = (recorded ?? []).map((entry) => decodeExactly(xdr.SorobanAuthorizationEntry, entry));
+      if (!data || !given.every((entry) => entry !== null))
         return {
           ledger,
           ok: false,
@@ -94,7 +90,7 @@ export function connectSoroban(url: string, options: EndpointOptions): Soroban {
       return {
         ledger,
         ok: true,
-        auth: entries,
+        auth: given,
         data,
         result: result && !result.stoppedAt ? result.value : xdr.ScVal.scvVoid(),
       };
@@ -106,7 +102,7 @@ export function connectSoroban(url: string, options: EndpointOptions): Soroban {
       };
     },
 
-    entries: rpcEntries(rpc),
+    entries,
     ...rpcLifetimes(rpc),
 
     async nonce(address, nonce): Promise<NonceState> {
@@ -117,10 +113,9 @@ export function connectSoroban(url: string, options: EndpointOptions): Soroban {
           durability: xdr.ContractDataDurability.temporary,
         }),
       ).toXdr('base64');
-      const { latestLedger, entries } = await rpc.call('getLedgerEntries', { keys: [key] }, entriesResult);
-      if (entries?.some((entry) => entry.key !== key))
-        throw rpc.unavailable('answered about other ledger entries');
-      const usedAt = entries?.[0]?.lastModifiedLedgerSeq ?? null;
+      // Nonces that are asked for together share one request.
+      const { asOf, modified } = await entries([key]);
+      const [latestLedger, usedAt] = [asOf ?? 0, modified.get(key) ?? null];
       if (usedAt !== null && usedAt > latestLedger)
         throw rpc.unavailable('sent an entry from a ledger to come');
       return { asOf: latestLedger, usedAt };
