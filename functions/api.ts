@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
 import { handle, type LambdaEvent } from 'hono/aws-lambda';
-import { createApi } from '../lib/api/app.ts';
-import { problemResponse } from '../lib/api/problem.ts';
+import { createApi } from '../lib/hosts/api.ts';
+import { problemResponse } from '../lib/http/problem.ts';
 import { readAccess } from '../lib/hosts/aws/access.ts';
 import { entry, log } from '../lib/hosts/aws/entry.ts';
 import { keptFor } from '../lib/hosts/aws/lazy.ts';

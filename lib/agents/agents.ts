@@ -6,7 +6,7 @@ import type { Actor } from '../db/chain.ts';
 import { NOW } from '../db/database.ts';
 import { insertKey } from '../db/keys.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
-import type { PolicyChange } from '../db/schema/policy-changes.ts';
+import type { PolicyChange } from './tables.ts';
 import { cancelWaiting } from '../pipeline/cancel.ts';
 import { type UnitOfWork, changeAgent } from '../pipeline/unit-of-work.ts';
 import { pausedBy } from '../pipeline/pause.ts';

@@ -6,7 +6,7 @@ import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import type { Actor } from '../db/chain.ts';
 import { addSeconds, NOW } from '../db/database.ts';
 import { type Agent, policies } from '../db/schema/agents.ts';
-import { type PolicyChange, policyChanges, type Proposed } from '../db/schema/policy-changes.ts';
+import { type PolicyChange, policyChanges, type Proposed } from './tables.ts';
 import { type UnitOfWork, changeAgent, isHeld } from '../pipeline/unit-of-work.ts';
 import { eachAlone } from '../core/each-alone.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';

@@ -5,11 +5,11 @@ import { notFound, Refusal } from '../core/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
 import { describeError } from '../core/log.ts';
 import type { Authenticate } from './auth.ts';
-import { hasRole, type RequestContext } from './context.ts';
+import { hasRole, type RequestContext } from '../http/context.ts';
 import { parseJsonBody } from './json-body.ts';
 import { answerOnce } from './once.ts';
-import { asRefusal, problemResponse } from './problem.ts';
-import { addressOf, type RateLimit } from './rate-limit.ts';
+import { asRefusal, problemResponse } from '../http/problem.ts';
+import { addressOf, type RateLimit } from '../http/rate-limit.ts';
 import { bodyCode, checkInput, DEFAULT_BODY_LIMIT, type Route } from './route.ts';
 import type { SignIn } from '../identity/sign-in/index.ts';
 

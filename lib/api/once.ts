@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
 import { type Attempt, createOnce } from '../pipeline/create-once.ts';
-import type { RequestContext } from './context.ts';
+import type { RequestContext } from '../http/context.ts';
 import { givenIdempotencyKey } from './headers.ts';
 import type { Call, Route } from './route.ts';
 

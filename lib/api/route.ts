@@ -2,7 +2,7 @@ import type { Context } from 'hono';
 import * as z from 'zod';
 import { parseOrRefuse, Refusal } from '../core/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
-import type { RequestContext, Role } from './context.ts';
+import type { RequestContext, Role } from '../http/context.ts';
 import { assertKnownQuery } from './query.ts';
 import { IDEMPOTENCY_KEY } from './headers.ts';
 

@@ -1,14 +1,9 @@
 import type { Progress } from '../api/routes/reconcile.ts';
-import type { PeriodInput, Statement } from '../statements/schema.ts';
+import type { PeriodInput, Statement } from '../wire/statements.ts';
 import { at, type Send } from './transport.ts';
 import type { Intent } from './types.ts';
 
-export type {
-  AssetStatement,
-  PeriodInput as Period,
-  Statement,
-  StatementLine,
-} from '../statements/schema.ts';
+export type { AssetStatement, PeriodInput as Period, Statement, StatementLine } from '../wire/statements.ts';
 export type AgentReport = Progress['data'][number];
 export type { Progress as ReconcileStep };
 

@@ -1,4 +1,4 @@
-import type { RegistryView } from '../api/registry.ts';
+import type { RegistryView } from '../registry/view.ts';
 import type { LinkInput } from '../api/routes/contracts.ts';
 import { at, type Send } from './transport.ts';
 import type { Agent } from './types.ts';

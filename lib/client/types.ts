@@ -4,7 +4,7 @@ import type { IntentInput, IntentType } from '../kinds/schema.ts';
 import type { Policy, PolicyInput } from '../policy/schema.ts';
 
 // Types only: the client runs none of the server's code.
-export type { BalanceView as Balance, BudgetView as Budget } from '../api/funds.ts';
+export type { BalanceView as Balance, BudgetView as Budget } from '../custody/funds.ts';
 export type { InstructionView as Instruction } from '../api/routes/instructions.ts';
 export type {
   RevocationView as Revocation,

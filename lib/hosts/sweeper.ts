@@ -12,7 +12,7 @@ import { encryptWebhooks } from '../webhooks/encryption.ts';
 import { checkLaneBalances, measureHealth } from '../operator/health.ts';
 import { resumeInstructions } from '../instructions/instructions.ts';
 import { followAccounts } from '../statements/history/movements.ts';
-import { wakeOldKeys } from '../agents/old-keys.ts';
+import { wakeOldKeys } from '../agents/recovery/old-keys.ts';
 import { applyDuePolicies } from '../agents/policy-changes.ts';
 import { keepRegistry } from '../registry/registry.ts';
 import { runSchedules } from '../schedules/schedule-runs.ts';

@@ -3,7 +3,7 @@ import { signedMessageSchema, workMessageSchema } from '../queue/messages.ts';
 import type { MessageHandler } from '../queue/queue.ts';
 import { acceptChannelKey, provisionChannels } from '../operator/channels.ts';
 import { TransactionPipeline } from '../pipeline/pipeline.ts';
-import { removeOldKeys, submitRekeying } from '../agents/old-keys.ts';
+import { removeOldKeys, submitRekeying } from '../agents/recovery/old-keys.ts';
 import { acceptAgentKey, provisionAgent } from '../agents/provisioning.ts';
 import type { WorkerServices } from '../pipeline/services.ts';
 

@@ -9,7 +9,7 @@ import { approvals } from '../db/schema/approvals.ts';
 import { intents, UNFINISHED } from '../db/schema/intents.ts';
 import { type ApiKey, apiKeys } from '../db/schema/keys.ts';
 import { people } from '../db/schema/people.ts';
-import { schedules } from '../db/schema/schedules.ts';
+import { schedules } from '../schedules/tables.ts';
 import { saveApproval } from '../pipeline/approvals/approvals.ts';
 import { cancelWaiting } from '../pipeline/cancel.ts';
 import { type UnitOfWork, changeAgents } from '../pipeline/unit-of-work.ts';

@@ -8,7 +8,7 @@ import { payeesOf } from '../policy/payees.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { addSeconds, NOW, one } from '../db/database.ts';
 import { findInstruction, readHistory, saveInstruction } from './store.ts';
-import { type Instruction, instructions } from '../db/schema/instructions.ts';
+import { type Instruction, instructions } from './tables.ts';
 import { assertKeyStands, type Caller } from '../pipeline/caller.ts';
 import { type UnitOfWork, changeAgent } from '../pipeline/unit-of-work.ts';
 import { denialMessage } from '../pipeline/gates/policy.ts';

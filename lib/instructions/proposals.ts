@@ -14,7 +14,7 @@ import type { MessageHandler } from '../queue/queue.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { addSeconds } from '../db/database.ts';
 import { findInstruction, intentIdsOf, proposalKey, saveInstruction } from './store.ts';
-import { type Instruction, instructions, type Proposal } from '../db/schema/instructions.ts';
+import { type Instruction, instructions, type Proposal } from './tables.ts';
 import { type UnitOfWork, changeAgent } from '../pipeline/unit-of-work.ts';
 import { resolve, validateClassic } from '../pipeline/gates/validate.ts';
 import { countFailure } from '../pipeline/automatic-pause.ts';

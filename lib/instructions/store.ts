@@ -1,7 +1,7 @@
 import { and, desc, eq, inArray, sql } from 'drizzle-orm';
 import { MAX_COUNT, MAX_LENGTH } from '../core/patterns.ts';
 import { one, type Sql } from '../db/database.ts';
-import { type Instruction, instructions } from '../db/schema/instructions.ts';
+import { type Instruction, instructions } from './tables.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 
 /** A client's keys are printable ASCII, so none can be one with a line feed. */

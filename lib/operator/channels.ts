@@ -8,7 +8,7 @@ import { inSeconds, NOW, one, type Sql } from '../db/database.ts';
 import { lockDeployment, readDeployment, recordForDeployment } from '../db/deployment.ts';
 import { deployment } from '../db/schema/deployment.ts';
 import { type Lane, lanes } from '../db/schema/intents.ts';
-import { noteChannelRecovery } from '../agents/recovery.ts';
+import { noteChannelRecovery } from '../agents/recovery/cover.ts';
 import { type Services, SYSTEM, type WorkerServices } from '../pipeline/services.ts';
 import { handOutLanes, hint } from '../pipeline/wake.ts';
 

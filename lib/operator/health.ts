@@ -8,7 +8,7 @@ import { readDeployment } from '../db/deployment.ts';
 import { noteSpendable } from '../settlement/lanes.ts';
 import { deployment } from '../db/schema/deployment.ts';
 import { lanes } from '../db/schema/intents.ts';
-import { noteChannelRecovery } from '../agents/recovery.ts';
+import { noteChannelRecovery } from '../agents/recovery/cover.ts';
 import type { Services } from '../pipeline/services.ts';
 
 /** A lane that can spend less than this raises an alarm while it can still pay many fees. */

@@ -2,7 +2,7 @@ import { and, eq, gt, isNotNull, type SQL, sql } from 'drizzle-orm';
 import { NOW, type Sql } from '../db/database.ts';
 import { activity } from '../db/schema/activity.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
-import { type RegistryNotes, registryNotes } from '../db/schema/registry.ts';
+import { type RegistryNotes, registryNotes } from './tables.ts';
 
 export type NotesKey = Pick<RegistryNotes, 'agentId' | 'registry'>;
 

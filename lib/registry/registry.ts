@@ -6,7 +6,7 @@ import { readDeployment } from '../db/deployment.ts';
 import { latestSystemIntent } from '../db/intents.ts';
 import { saveNotes, takeUnread } from './notes.ts';
 import type { Agent } from '../db/schema/agents.ts';
-import type { RegistryNotes } from '../db/schema/registry.ts';
+import type { RegistryNotes } from './tables.ts';
 import { cancelWaiting } from '../pipeline/cancel.ts';
 import { changeAgent, isHeld } from '../pipeline/unit-of-work.ts';
 import { eachAlone } from '../core/each-alone.ts';

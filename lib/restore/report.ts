@@ -4,7 +4,7 @@ import { one } from '../db/database.ts';
 import { debitsOf } from '../db/movements.ts';
 import { intents } from '../db/schema/intents.ts';
 import { movements } from '../db/schema/movements.ts';
-import { schedules } from '../db/schema/schedules.ts';
+import { schedules } from '../schedules/tables.ts';
 import { showDebits } from '../statements/history/drift.ts';
 import { RECENTLY_FORGOTTEN } from './doubts.ts';
 import { type Step, UNPROVEN, WAITING } from './step.ts';

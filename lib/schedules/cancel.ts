@@ -1,6 +1,6 @@
 import { and, eq, isNotNull, type SQL } from 'drizzle-orm';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
-import { schedules } from '../db/schema/schedules.ts';
+import { schedules } from './tables.ts';
 
 export const activeOf = ({ agent }: LockedAgent): SQL | undefined =>
   and(eq(schedules.agentId, agent.id), isNotNull(schedules.nextRunAt));

@@ -8,10 +8,10 @@ import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import type { Actor } from '../db/chain.ts';
 import { one, type Sql } from '../db/database.ts';
 import { activeOf, cancelSchedules } from './cancel.ts';
-import { type Schedule, schedules } from '../db/schema/schedules.ts';
+import { type Schedule, schedules } from './tables.ts';
 import { assertKeyStands, type Caller } from '../pipeline/caller.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
-import { cronSchema, nextRun, timeZoneSchema } from './cron.ts';
+import { cronSchema, nextRun, timeZoneSchema } from '../core/cron.ts';
 import { resolve } from '../pipeline/gates/validate.ts';
 import type { Services } from '../pipeline/services.ts';
 

@@ -1,7 +1,7 @@
 import type { Context } from 'hono';
 import { splitAsset } from '../core/asset.ts';
 import { type Cell, toCsv } from '../web/csv.ts';
-import type { AssetStatement, Statement, StatementLine } from './schema.ts';
+import type { AssetStatement, Statement, StatementLine } from '../wire/statements.ts';
 
 const COLUMNS = [
   'time',

@@ -6,7 +6,7 @@ import { approvals, type Vote } from '../db/schema/approvals.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { type Movement, movements, type StoredChange } from '../db/schema/movements.ts';
 import type { NamePayee } from './payees.ts';
-import type { AssetStatement, StatementLine } from './schema.ts';
+import type { AssetStatement, StatementLine } from '../wire/statements.ts';
 
 export interface Entry {
   movement: Movement;

@@ -13,10 +13,10 @@ import { readDeployment } from '../db/deployment.ts';
 import { checkedOf, findCursor, IS_CLOSED, sumMovements } from '../db/movements.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { movements, type HistoryCursor, trails } from '../db/schema/movements.ts';
-import { ownerIdOf, reachAgent, type RequestContext } from '../api/context.ts';
+import { ownerIdOf, reachAgent, type RequestContext } from '../http/context.ts';
 import { assetStatement, readEntries } from './lines.ts';
 import { readPayeeNames } from './payees.ts';
-import type { AssetStatement, PeriodInput, Statement } from './schema.ts';
+import type { AssetStatement, PeriodInput, Statement } from '../wire/statements.ts';
 
 // Lambda cannot answer with more than 6 MB, and its JSON escapes each quote.
 const MAX_TRANSACTIONS = 5000;

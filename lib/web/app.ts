@@ -1,9 +1,9 @@
 import { STATUS_CODES } from 'node:http';
 import { type Context, type Handler, Hono } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
-import { hasRole } from '../api/context.ts';
+import { hasRole } from '../http/context.ts';
 import type { Trace } from '../api/mount.ts';
-import { asRefusal, problemResponse, retryAfter } from '../api/problem.ts';
+import { asRefusal, problemResponse, retryAfter } from '../http/problem.ts';
 import type { SignIn } from '../identity/sign-in/index.ts';
 import { ID_PATTERN } from '../core/patterns.ts';
 import { notFound, Refusal } from '../core/refusal.ts';
@@ -16,7 +16,7 @@ import { layout, plainLayout } from './layout.ts';
 import { link, type PageRoute, type View, type Visit } from './page.ts';
 import { PAGES } from './pages/index.ts';
 import { invitationPage, signInPage } from './pages/sign-in.ts';
-import { readPulse } from './reads/scope.ts';
+import { readPulse } from '../db/scope.ts';
 import { pageHeaders, readFields } from './request.ts';
 
 /** The page's script sends the pulse that it last saw, and gets a 204 if nothing has changed. */

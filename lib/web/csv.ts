@@ -6,7 +6,7 @@ import { assetsOf, type Outflow, outflowsOf } from '../kinds/outflow.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { reveal } from './html.ts';
-import type { Listed } from './reads/intents.ts';
+import type { Listed } from '../agents/intents.ts';
 
 export type Cell = string | number | null | undefined;
 

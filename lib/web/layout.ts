@@ -1,4 +1,4 @@
-import { hasRole, type Role } from '../api/context.ts';
+import { hasRole, type Role } from '../http/context.ts';
 import type { Services } from '../pipeline/services.ts';
 import { PASSPHRASES } from '../stellar/networks.ts';
 import { sentenceCase } from './format.ts';
@@ -6,7 +6,7 @@ import { type Content, type Html, html, words } from './html.ts';
 import { DECIDERS, link, OWNER, type Section, type View, type Visit } from './page.ts';
 import { live, notice, tag } from './parts/blocks.ts';
 import { icon } from './parts/icons.ts';
-import { countPending } from './reads/scope.ts';
+import { countPending } from '../db/scope.ts';
 
 const PACE_SECONDS = 2;
 

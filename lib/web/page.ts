@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
-import type { RequestContext, Role } from '../api/context.ts';
+import type { RequestContext, Role } from '../http/context.ts';
 import { pageQuery } from '../api/route.ts';
 import type { Session, SignIn } from '../identity/sign-in/index.ts';
 import { localPath } from '../identity/sign-in/site.ts';

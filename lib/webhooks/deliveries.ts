@@ -19,7 +19,7 @@ import { notFound, Refusal } from '../core/refusal.ts';
 import { type NotifyReply, notifyReplySchema } from './notifier/messages.ts';
 import type { MessageHandler } from '../queue/queue.ts';
 import { addSeconds, inSeconds, NOW, type Sql } from '../db/database.ts';
-import { deliveries, type Delivery, UNANSWERED, type Webhook, webhooks } from '../db/schema/webhooks.ts';
+import { deliveries, type Delivery, UNANSWERED, type Webhook, webhooks } from './tables.ts';
 import { eachAlone } from '../core/each-alone.ts';
 import type { Services } from '../pipeline/services.ts';
 import { targetReader } from './encryption.ts';

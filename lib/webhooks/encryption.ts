@@ -2,7 +2,7 @@ import { and, eq, isNull, ne } from 'drizzle-orm';
 import { Refusal } from '../core/refusal.ts';
 import type { EncryptionKey } from '../core/encryption.ts';
 import type { Sql } from '../db/database.ts';
-import { type Webhook, webhooks } from '../db/schema/webhooks.ts';
+import { type Webhook, webhooks } from './tables.ts';
 import type { Services } from '../pipeline/services.ts';
 
 export interface Target {

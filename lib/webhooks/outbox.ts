@@ -1,14 +1,14 @@
 import { and, eq, isNull, type SQL } from 'drizzle-orm';
 import * as z from 'zod';
 import type { AgentIntent } from '../kinds/schema.ts';
-import { EVENT_TYPES, type EventType, WARNINGS, type WebhookEvent } from './notifier/events.ts';
+import { EVENT_TYPES, type EventType, WARNINGS, type WebhookEvent } from '../wire/events.ts';
 import { slackMessage } from './notifier/slack.ts';
 import { describeError } from '../core/log.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import type { ActivityRecord } from '../db/chain.ts';
 import type { Sql } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
-import { deliveries, type Webhook, webhooks } from '../db/schema/webhooks.ts';
+import { deliveries, type Webhook, webhooks } from './tables.ts';
 import { firstAttempt, sendAttempts } from './deliveries.ts';
 import { isNotifierBehind } from './pace.ts';
 import { recordsToTell } from '../pipeline/approvals/attention.ts';

@@ -1,8 +1,8 @@
 import { and, eq, inArray, isNotNull, lte, notExists, type SQL, sql } from 'drizzle-orm';
-import { WARNINGS } from './notifier/events.ts';
+import { WARNINGS } from '../wire/events.ts';
 import type { NotifyReply } from './notifier/messages.ts';
 import { inSeconds, NOW, one, type Sql } from '../db/database.ts';
-import { deliveries, UNANSWERED, webhooks } from '../db/schema/webhooks.ts';
+import { deliveries, UNANSWERED, webhooks } from './tables.ts';
 
 // A receiver that is overloaded is left alone for a while. Then only the sweeper sends to it, at a pace that
 // each success raises and each overload halves, until its backlog is gone. Warnings go first, so that a

@@ -1,7 +1,7 @@
 import { request } from 'node:http';
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { createApi } from '../../lib/api/app.ts';
+import { createApi } from '../../lib/hosts/api.ts';
 import { readAccessSettings } from '../../lib/hosts/settings/access.ts';
 import { caller, newKey } from '../support/http.ts';
 import { startPurser } from '../support/purser.ts';

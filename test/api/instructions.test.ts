@@ -6,7 +6,7 @@ import { resumeInstructions, startInstruction } from '../../lib/instructions/ins
 import { createPlanReplyHandler, submitProposals } from '../../lib/instructions/proposals.ts';
 import { SettingError } from '../../lib/hosts/settings/read.ts';
 import { findInstruction } from '../../lib/instructions/store.ts';
-import { instructions } from '../../lib/db/schema/instructions.ts';
+import { instructions } from '../../lib/instructions/tables.ts';
 import { eventually } from '../support/http.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';

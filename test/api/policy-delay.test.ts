@@ -7,7 +7,7 @@ import { changeAgent } from '../../lib/pipeline/unit-of-work.ts';
 import { applyDuePolicies, writePolicy } from '../../lib/agents/policy-changes.ts';
 import { SYSTEM } from '../../lib/pipeline/services.ts';
 import { policySchema } from '../../lib/policy/schema.ts';
-import { policyChanges } from '../../lib/db/schema/policy-changes.ts';
+import { policyChanges } from '../../lib/agents/tables.ts';
 import { commandsFor, saved } from '../cli/terminal.ts';
 import { eventually } from '../support/http.ts';
 import { startPurser } from '../support/purser.ts';

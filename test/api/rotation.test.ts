@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { serve } from '@hono/node-server';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { createApi } from '../../lib/api/app.ts';
+import { createApi } from '../../lib/hosts/api.ts';
 import { readAccessSettings } from '../../lib/hosts/settings/access.ts';
 import { caller, newKey } from '../support/http.ts';
 import { approve, startPurser } from '../support/purser.ts';

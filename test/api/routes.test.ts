@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { createApi, createDoors } from '../../lib/api/app.ts';
-import { createRest } from '../../lib/api/rest.ts';
+import { createApi, createDoors } from '../../lib/hosts/api.ts';
+import { createRest } from '../../lib/hosts/api-rest.ts';
 import { readAccessSettings } from '../../lib/hosts/settings/access.ts';
 import { caller, newKey } from '../support/http.ts';
 import { startPurser } from '../support/purser.ts';

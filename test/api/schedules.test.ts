@@ -1,10 +1,10 @@
 import { eq } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { nextRun } from '../../lib/schedules/cron.ts';
+import { nextRun } from '../../lib/core/cron.ts';
 import { runSchedules } from '../../lib/schedules/schedule-runs.ts';
 import { sweep } from '../../lib/hosts/sweeper.ts';
 import { apiKeys } from '../../lib/db/schema/keys.ts';
-import { schedules } from '../../lib/db/schema/schedules.ts';
+import { schedules } from '../../lib/schedules/tables.ts';
 import { caller } from '../support/http.ts';
 import { missingPostgres, startPostgres } from '../support/postgres.ts';
 import { approve, startPurser } from '../support/purser.ts';

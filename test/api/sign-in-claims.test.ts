@@ -5,7 +5,7 @@ import { text } from 'node:stream/consumers';
 import { Keypair, Transaction } from '@stellar/stellar-sdk/base';
 import { SignJWT } from 'jose';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { createApi } from '../../lib/api/app.ts';
+import { createApi } from '../../lib/hosts/api.ts';
 import { readAccessSettings } from '../../lib/hosts/settings/access.ts';
 import { caller, newKey } from '../support/http.ts';
 import { startPurser } from '../support/purser.ts';

@@ -1,7 +1,7 @@
 import { createPublicKey, generateKeyPairSync } from 'node:crypto';
 import { SignJWT, UnsecuredJWT } from 'jose';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { createApi } from '../../lib/api/app.ts';
+import { createApi } from '../../lib/hosts/api.ts';
 import { readAccessSettings } from '../../lib/hosts/settings/access.ts';
 import { caller } from '../support/http.ts';
 import { AUDIENCE, startOidcProvider } from '../support/oidc.ts';

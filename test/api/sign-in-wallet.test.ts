@@ -1,7 +1,7 @@
 import { WebAuth } from '@stellar/stellar-sdk';
 import { Keypair, Operation, Transaction } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { createApi } from '../../lib/api/app.ts';
+import { createApi } from '../../lib/hosts/api.ts';
 import { readAccessSettings } from '../../lib/hosts/settings/access.ts';
 import { caller } from '../support/http.ts';
 import { missingPostgres, query, startPostgres } from '../support/postgres.ts';

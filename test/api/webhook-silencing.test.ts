@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { sweep } from '../../lib/hosts/sweeper.ts';
-import { deliveries, webhooks } from '../../lib/db/schema/webhooks.ts';
+import { deliveries, webhooks } from '../../lib/webhooks/tables.ts';
 import { takeClock } from '../support/clock.ts';
 import { eventually } from '../support/http.ts';
 import { createTestAgent, startPurser } from '../support/purser.ts';

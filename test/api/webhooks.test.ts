@@ -11,7 +11,7 @@ import { SYSTEM } from '../../lib/pipeline/services.ts';
 import { createWebhook } from '../../lib/webhooks/webhooks.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { activity } from '../../lib/db/schema/activity.ts';
-import { deliveries, webhooks } from '../../lib/db/schema/webhooks.ts';
+import { deliveries, webhooks } from '../../lib/webhooks/tables.ts';
 import { eventually, newKey } from '../support/http.ts';
 import { missingPostgres, startPostgres } from '../support/postgres.ts';
 import { approve, createTestAgent, startPurser } from '../support/purser.ts';

@@ -11,7 +11,7 @@ import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { createLogger } from '../../lib/core/log.ts';
 import { serveSandbox } from '../../lib/sandbox/index.ts';
 import { dayOf, startOfDay } from '../../lib/budgets/budget.ts';
-import { readDailySpend } from '../../lib/web/reads/intents.ts';
+import { readDailySpend } from '../../lib/agents/intents.ts';
 import { commandsFor } from '../cli/terminal.ts';
 import { buy, eventsOf, settle, settledStatement } from '../support/books.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';

@@ -45,6 +45,6 @@ test("the api starts without Stellar's XDR or the AWS SDK", () => {
     }
   }
   const loaded = [...atStart].flatMap((file) => Object.keys(outputs[file].inputs));
-  expect(loaded).toContain('lib/api/app.ts');
+  expect(loaded).toContain('lib/hosts/api.ts');
   expect(loaded.filter((file) => /stellar-sdk.*\/xdr\/|@aws-sdk/.test(file))).toEqual([]);
 });

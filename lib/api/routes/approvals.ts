@@ -10,8 +10,8 @@ import { findApproval } from '../../db/approvals.ts';
 import { listApprovals } from '../../db/lists.ts';
 import { APPROVAL_STATUSES, type ApprovalRecord } from '../../db/schema/approvals.ts';
 import { riskText } from '../../web/parts/risks.ts';
-import { findRisks, readHistory } from '../../web/reads/risks.ts';
-import { canReach, reachAgent, reachIntent, type RequestContext } from '../context.ts';
+import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
+import { canReach, reachAgent, reachIntent, type RequestContext } from '../../http/context.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 import { type ApprovalView, approvalView, approvalViews, approvalViewSchema } from '../views.ts';
 

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { contractIdSchema } from '../../core/address.ts';
 import { hashSchema } from '../../core/text.ts';
-import { linkAccount } from '../../agents/account-contract.ts';
-import { reachAgent } from '../context.ts';
-import { readRegistryView, registryViewSchema } from '../registry.ts';
+import { linkAccount } from '../../custody/account-contract.ts';
+import { reachAgent } from '../../http/context.ts';
+import { readRegistryView, registryViewSchema } from '../../registry/view.ts';
 import { type Route, route } from '../route.ts';
 import { agentView, agentViewSchema } from '../views.ts';
 

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { amountSchema } from '../../core/amount.ts';
 import { assetSchema } from '../../core/asset.ts';
-import { closeAccount, withdraw } from '../../agents/custody.ts';
-import { reachAgent } from '../context.ts';
+import { closeAccount, withdraw } from '../../custody/custody.ts';
+import { reachAgent } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER } from '../headers.ts';
 import { type Route, route } from '../route.ts';
 import { intentViewSchema } from '../views.ts';

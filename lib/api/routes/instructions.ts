@@ -7,8 +7,8 @@ import { startInstruction } from '../../instructions/instructions.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { waitFor } from '../../pipeline/wait.ts';
 import { findInstruction, instructionOf, intentIdsOf } from '../../instructions/store.ts';
-import type { Instruction } from '../../db/schema/instructions.ts';
-import { assertReach, canReach, reachIntent } from '../context.ts';
+import type { Instruction } from '../../instructions/tables.ts';
+import { assertReach, canReach, reachIntent } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
 import { type Route, route } from '../route.ts';
 

@@ -14,7 +14,7 @@ import { findIntent } from '../../db/intents.ts';
 import { listIntents } from '../../db/lists.ts';
 import { mapPage } from '../../db/page.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
-import { assertReach, reachIntent } from '../context.ts';
+import { assertReach, reachIntent } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 import { checkViewSchema, intentView, intentViewSchema } from '../views.ts';

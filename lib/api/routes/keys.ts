@@ -7,7 +7,7 @@ import { issueKey, revokeKey, rotateKey } from '../../identity/keys.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { before, mapPage, toPage } from '../../db/page.ts';
 import { type ApiKey, apiKeys } from '../../db/schema/keys.ts';
-import { assertReach, ownerIdOf, type RequestContext } from '../context.ts';
+import { assertReach, ownerIdOf, type RequestContext } from '../../http/context.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 import { keyView, keyViewSchema } from '../views.ts';
 

@@ -3,7 +3,7 @@ import { parseOrRefuse } from '../../core/refusal.ts';
 import { paymentSchema, x402Schema } from '../../kinds/schema.ts';
 import { idSchema } from '../../core/text.ts';
 import { payOnce } from '../../pipeline/pay-once.ts';
-import { assertReach } from '../context.ts';
+import { assertReach } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey } from '../headers.ts';
 import { type Route, route } from '../route.ts';
 import { intentView, intentViewSchema } from '../views.ts';

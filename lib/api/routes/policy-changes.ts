@@ -4,8 +4,8 @@ import { notFound } from '../../core/refusal.ts';
 import { INTENT_TYPES } from '../../kinds/schema.ts';
 import { cancelChange } from '../../agents/policy-changes.ts';
 import { policySchema } from '../../policy/schema.ts';
-import { type PolicyChange, policyChanges } from '../../db/schema/policy-changes.ts';
-import { assertReach, canReach } from '../context.ts';
+import { type PolicyChange, policyChanges } from '../../agents/tables.ts';
+import { assertReach, canReach } from '../../http/context.ts';
 import { pageOf, type Route, route } from '../route.ts';
 
 export const policyChangeViewSchema = z.object({

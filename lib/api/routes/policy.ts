@@ -8,7 +8,7 @@ import { policySchema } from '../../policy/schema.ts';
 import { toPage } from '../../db/page.ts';
 import { readPolicy } from '../../db/policies.ts';
 import { readHistory } from '../../agents/past-intents.ts';
-import { assertReach, reachAgent } from '../context.ts';
+import { assertReach, reachAgent } from '../../http/context.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 import { intentViewSchema } from '../views.ts';
 import { policyChangeRoutes, policyChangeView, policyChangeViewSchema } from './policy-changes.ts';

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { HASH_PATTERN } from '../../core/patterns.ts';
 import { cursorSchema, progressSchema, reconcile } from '../../restore/index.ts';
 import { matchByHand } from '../../restore/prove.ts';
-import { reachIntent } from '../context.ts';
+import { reachIntent } from '../../http/context.ts';
 import { type Route, route } from '../route.ts';
 import { intentView, intentViewSchema } from '../views.ts';
 

@@ -10,8 +10,8 @@ import {
 } from '../../schedules/schedules.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { before, mapPage, toPage } from '../../db/page.ts';
-import { type Schedule, schedules } from '../../db/schema/schedules.ts';
-import { assertReach, canReach, type RequestContext } from '../context.ts';
+import { type Schedule, schedules } from '../../schedules/tables.ts';
+import { assertReach, canReach, type RequestContext } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey } from '../headers.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { type Route, route } from '../route.ts';
 import { csvReply } from '../../statements/csv.ts';
 import { readStatements } from '../../statements/read.ts';
-import { periodSchema, statementSchema } from '../../statements/schema.ts';
+import { periodSchema, statementSchema } from '../../wire/statements.ts';
 
 const shared = {
   method: 'GET',

@@ -2,7 +2,7 @@ import { and, desc, eq } from 'drizzle-orm';
 import * as z from 'zod';
 import { failureSchema } from '../../core/status.ts';
 import { describeIssues, notFound, Refusal } from '../../core/refusal.ts';
-import { EVENT_TYPES } from '../../webhooks/notifier/events.ts';
+import { EVENT_TYPES } from '../../wire/events.ts';
 import { redeliver } from '../../webhooks/deliveries.ts';
 import { type Target, targetReader } from '../../webhooks/encryption.ts';
 import { createWebhook, deleteWebhook, newWebhookSchema, ownedBy } from '../../webhooks/webhooks.ts';
@@ -14,8 +14,8 @@ import {
   type Webhook,
   WEBHOOK_FORMATS,
   webhooks,
-} from '../../db/schema/webhooks.ts';
-import { ownerIdOf } from '../context.ts';
+} from '../../webhooks/tables.ts';
+import { ownerIdOf } from '../../http/context.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 
 export const webhookViewSchema = z.object({

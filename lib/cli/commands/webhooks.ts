@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { Delivery, NewWebhook } from '../../client/index.ts';
-import { EVENT_TYPES } from '../../webhooks/notifier/events.ts';
+import { EVENT_TYPES } from '../../wire/events.ts';
 import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { type LimitOption, limitOption } from '../options.ts';
 import type { Session } from '../session.ts';

@@ -1,5 +1,5 @@
 import type { Hono } from 'hono';
-import { createApi } from '../../api/app.ts';
+import { createApi } from '../api.ts';
 import type { ApiEnv } from '../../api/mount.ts';
 import type { PlanReply, PlanRequest } from '../../model/messages.ts';
 import type { NotifyReply, NotifyRequest } from '../../webhooks/notifier/messages.ts';

@@ -7,7 +7,7 @@ import {
   STATUS_CODES,
 } from 'node:http';
 import type { Socket } from 'node:net';
-import { problemText } from '../../api/problem.ts';
+import { problemText } from '../../http/problem.ts';
 import { Refusal } from '../../core/refusal.ts';
 
 // Bounds how long a request may take to arrive. Its reply may take as long as it needs.

@@ -4,7 +4,7 @@ import { NOW, type Sql } from '../../db/database.ts';
 import { selectPeople, type StoredPerson } from '../people.ts';
 import { apiKeys } from '../../db/schema/keys.ts';
 import { passkeys, people } from '../../db/schema/people.ts';
-import type { RequestContext } from '../../api/context.ts';
+import type { RequestContext } from '../../http/context.ts';
 import type { Proof } from './identities.ts';
 
 // An address or a subject is no secret, so any owner can name it. Only its holder learns who has, and only

@@ -4,7 +4,7 @@ import { sha256 } from '../../core/hash.ts';
 import { Refusal } from '../../core/refusal.ts';
 import type { AccessSettings } from '../../hosts/settings/access.ts';
 import type { SignInMethod } from '../../db/schema/people.ts';
-import { developmentOwner, type RequestContext } from '../../api/context.ts';
+import { developmentOwner, type RequestContext } from '../../http/context.ts';
 import { OwnerNotChosen } from './approvers.ts';
 import { CHALLENGE_SECONDS } from './challenges.ts';
 import { cookie } from './cookies.ts';

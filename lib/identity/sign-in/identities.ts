@@ -4,7 +4,7 @@ import type { MappedOwner } from '../../hosts/settings/sign-in.ts';
 import type { Database } from '../../db/database.ts';
 import { findValidKey } from '../../db/keys.ts';
 import type { SignInMethod } from '../../db/schema/people.ts';
-import type { RequestContext } from '../../api/context.ts';
+import type { RequestContext } from '../../http/context.ts';
 import { approverOf } from './approvers.ts';
 
 /** What a caller has proved. It says nothing about what they may do. */

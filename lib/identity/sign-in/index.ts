@@ -2,7 +2,7 @@ import type { Context, Hono } from 'hono';
 import type { Services } from '../../pipeline/services.ts';
 import type { AccessSettings } from '../../hosts/settings/access.ts';
 import type { SignInMethod } from '../../db/schema/people.ts';
-import type { RequestContext } from '../../api/context.ts';
+import type { RequestContext } from '../../http/context.ts';
 import { otherOwners } from './approvers.ts';
 import { type Browser, createBrowser } from './browser.ts';
 import { createChallenges } from './challenges.ts';

@@ -3,7 +3,7 @@ import { sha256 } from '../../core/hash.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { describeError } from '../../core/log.ts';
 import type { OidcSettings } from '../../hosts/settings/sign-in.ts';
-import type { RequestContext } from '../../api/context.ts';
+import type { RequestContext } from '../../http/context.ts';
 import { newToken } from './browser.ts';
 import { CHALLENGE_SECONDS } from './challenges.ts';
 import { cookie } from './cookies.ts';

@@ -17,7 +17,7 @@ import { before, mapPage, type Page, type PageRequest, toPage } from '../../db/p
 import { findPerson, invitedBy, selectPasskeys, selectPeople, type StoredPerson } from '../people.ts';
 import { apiKeys } from '../../db/schema/keys.ts';
 import { passkeys, people } from '../../db/schema/people.ts';
-import { assertReach, ownerIdOf, type RequestContext } from '../../api/context.ts';
+import { assertReach, ownerIdOf, type RequestContext } from '../../http/context.ts';
 import { newToken } from './browser.ts';
 import { requireSite, takesPasskeys } from './site.ts';
 import { type InvitationLink, type PasskeyView, passkeyView, type PersonView, personView } from './views.ts';

@@ -8,8 +8,8 @@ import { lockDeployment, recordForDeployment } from '../../db/deployment.ts';
 import type { Page, PageRequest } from '../../db/page.ts';
 import { sessions, type StoredSession } from '../../db/schema/people.ts';
 import { findSession, insertSession, pageSessions, spendChallenge } from '../sessions.ts';
-import type { RequestContext } from '../../api/context.ts';
-import { createRateLimit } from '../../api/rate-limit.ts';
+import type { RequestContext } from '../../http/context.ts';
+import { createRateLimit } from '../../http/rate-limit.ts';
 import type { Identify, Proof } from './identities.ts';
 import { type SessionView, sessionView } from './views.ts';
 

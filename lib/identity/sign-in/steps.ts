@@ -3,7 +3,7 @@ import type * as z from 'zod';
 import { describeIssues, Refusal } from '../../core/refusal.ts';
 import type { Services } from '../../pipeline/services.ts';
 import type { AccessSettings } from '../../hosts/settings/access.ts';
-import { asRefusal } from '../../api/problem.ts';
+import { asRefusal } from '../../http/problem.ts';
 import type { Browser } from './browser.ts';
 import type { Challenges } from './challenges.ts';
 import type { Identify } from './identities.ts';

@@ -18,7 +18,7 @@ import type { Soroban } from '../../stellar/soroban/soroban.ts';
 import { fromInvocation } from '../../stellar/soroban/values.ts';
 import { findAgent, personSigns, statusOf } from '../../db/agents.ts';
 import { readPolicy } from '../../db/policies.ts';
-import { refuseWithoutHost } from '../../operator/contracts.ts';
+import { refuseWithoutHost } from '../contract-host.ts';
 import { sorobanFor } from '../rpc.ts';
 import type { Services } from '../services.ts';
 import { invalid } from './validate.ts';

@@ -2,7 +2,7 @@ import { and, eq, gte, isNotNull, ne, notInArray, type SQL, sql } from 'drizzle-
 import type { Sql } from '../../db/database.ts';
 import { type Agent, agents } from '../../db/schema/agents.ts';
 import { IS_SYSTEM_INTENT, intents } from '../../db/schema/intents.ts';
-import { type Risk, upkeepNotes } from '../../db/schema/upkeep.ts';
+import { type Risk, upkeepNotes } from './tables.ts';
 
 const MAX_NAMED = 200;
 

@@ -3,7 +3,7 @@ import { addressOf } from '../../db/agents.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import { latestSystemIntent } from '../../db/intents.ts';
 import type { Agent } from '../../db/schema/agents.ts';
-import type { Risk } from '../../db/schema/upkeep.ts';
+import type { Risk } from './tables.ts';
 import { anyUsesContracts, listDue, RECHECK_LEDGERS, risksOf, saveUpkeep } from './notes.ts';
 import { isUnseen, standsInTheWay, submitSystemIntent } from '../../pipeline/system-intents.ts';
 import { changeAgent } from '../../pipeline/unit-of-work.ts';

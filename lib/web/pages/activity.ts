@@ -12,8 +12,8 @@ import { card, empty, heading, live, pager, rows } from '../parts/blocks.ts';
 import { button, input, select } from '../parts/forms.ts';
 import { icon } from '../parts/icons.ts';
 import { intentRow } from '../parts/intent.ts';
-import { findIntents } from '../reads/intents.ts';
-import { agentChoices } from '../reads/scope.ts';
+import { findIntents } from '../../agents/intents.ts';
+import { agentChoices } from '../../db/scope.ts';
 
 const PAGE_SIZE = 50;
 

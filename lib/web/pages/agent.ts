@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { assertReach, reachAgent } from '../../api/context.ts';
-import { readBudget } from '../../api/funds.ts';
+import { assertReach, reachAgent } from '../../http/context.ts';
+import { readBudget } from '../../custody/funds.ts';
 import { agentView } from '../../api/views.ts';
 import { toStroops } from '../../core/amount.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
@@ -18,8 +18,8 @@ import { spendChart } from '../parts/chart.ts';
 import { custodyCard, recoveryKey } from '../parts/custody.ts';
 import { button, disclosure, form, hidden, input } from '../parts/forms.ts';
 import { intentRow } from '../parts/intent.ts';
-import { balancesIfKnown } from '../reads/balances.ts';
-import { findIntents, readDailySpend } from '../reads/intents.ts';
+import { balancesIfKnown } from '../balances.ts';
+import { findIntents, readDailySpend } from '../../agents/intents.ts';
 
 const CHART_DAYS = 30;
 const RECENT = 6;

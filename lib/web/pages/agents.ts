@@ -6,7 +6,7 @@ import { type Html, html, words } from '../html.ts';
 import { link, OWNER, pageFrom, type PageRoute, type Visit } from '../page.ts';
 import { balanceList, pauseOrResume } from '../parts/agent.ts';
 import { badge, empty, heading, live, pager } from '../parts/blocks.ts';
-import { balancesIfKnown } from '../reads/balances.ts';
+import { balancesIfKnown } from '../balances.ts';
 
 /** Each costs a request to the ledger, out of the allowance that payments need too. */
 const PAGE_SIZE = 12;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reachAgent, reachIntent } from '../../api/context.ts';
+import { reachAgent, reachIntent } from '../../http/context.ts';
 import { reachApproval } from '../../api/routes/approvals.ts';
 import { approvalSignatureSchema } from '../../kinds/approval.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
@@ -19,8 +19,8 @@ import { button, form, hidden, refused } from '../parts/forms.ts';
 import { votesOf } from '../parts/gates.ts';
 import { claimsCard, effectCard } from '../parts/intent.ts';
 import { effectTitle, outcome } from '../parts/outcome.ts';
-import { findRisks, readHistory } from '../reads/risks.ts';
-import { readSources } from '../reads/sources.ts';
+import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
+import { readSources } from '../../instructions/sources.ts';
 
 async function show(visit: Visit, refusal?: Refusal): Promise<View> {
   const { services, caller, id, now } = visit;

@@ -1,4 +1,4 @@
-import { reachAgent } from '../../api/context.ts';
+import { reachAgent } from '../../http/context.ts';
 import type { ActivityRecord, Actor } from '../../db/chain.ts';
 import { listActivity } from '../../db/lists.ts';
 import { moment, sentenceCase } from '../format.ts';

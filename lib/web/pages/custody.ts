@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { reachAgent } from '../../api/context.ts';
+import { reachAgent } from '../../http/context.ts';
 import { amountSchema } from '../../core/amount.ts';
 import { assetSchema } from '../../core/asset.ts';
 import { parseOrRefuse } from '../../core/refusal.ts';
 import { idSchema } from '../../core/text.ts';
-import { closeAccount, withdraw } from '../../agents/custody.ts';
+import { closeAccount, withdraw } from '../../custody/custody.ts';
 import { goTo, OWNER, type PageRoute } from '../page.ts';
 
 const closeSchema = z.object({ idempotencyKey: idSchema });

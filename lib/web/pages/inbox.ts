@@ -4,9 +4,9 @@ import { pageFrom, type PageRoute, PEOPLE, type Visit } from '../page.ts';
 import { card, empty, heading, live, pager, type Row, rows } from '../parts/blocks.ts';
 import { intentRow } from '../parts/intent.ts';
 import { riskTags } from '../parts/risks.ts';
-import { findIntents, findWaiting, type Waiting } from '../reads/intents.ts';
-import { findRisks, readHistory } from '../reads/risks.ts';
-import { agentChoices } from '../reads/scope.ts';
+import { findIntents, findWaiting, type Waiting } from '../../agents/intents.ts';
+import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
+import { agentChoices } from '../../db/scope.ts';
 
 const PAGE_SIZE = 25;
 const RECENT = 5;

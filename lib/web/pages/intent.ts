@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reachAgent, reachIntent } from '../../api/context.ts';
+import { reachAgent, reachIntent } from '../../http/context.ts';
 import { TYPE_NAMES } from '../../kinds/describe.ts';
 import { isFinal } from '../../core/status.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
@@ -20,8 +20,8 @@ import { button, disclosure, form, PROBLEM, scriptButton, walletButtons } from '
 import { gateList } from '../parts/gates.ts';
 import { claimsCard, effectCard } from '../parts/intent.ts';
 import { effectTitle, outcome } from '../parts/outcome.ts';
-import { findRisks, readHistory } from '../reads/risks.ts';
-import { readSources } from '../reads/sources.ts';
+import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
+import { readSources } from '../../instructions/sources.ts';
 
 /** It stays true while the envelope is built, so that the form outlasts the wallet's prompt. */
 const wantsSignature = (agent: Agent, { status, signerReady }: StoredIntent): boolean =>

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { ownerIdOf } from '../../api/context.ts';
+import { ownerIdOf } from '../../http/context.ts';
 import { accountIdSchema, addressSchema } from '../../core/address.ts';
 import { amountOrZeroSchema } from '../../core/amount.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';

@@ -8,7 +8,7 @@ import { formKey } from '../once.ts';
 import { type Fields, link, type View, type Visit } from '../page.ts';
 import { empty, heading } from '../parts/blocks.ts';
 import { button, checkbox, form, hidden, input, refused, select } from '../parts/forms.ts';
-import { agentChoices } from '../reads/scope.ts';
+import { agentChoices } from '../../db/scope.ts';
 
 const MEMO_TYPES = [
   ['text', 'Text'],

@@ -1,4 +1,4 @@
-import { reachAgent } from '../../api/context.ts';
+import { reachAgent } from '../../http/context.ts';
 import { isUncertain } from '../../core/forecast.ts';
 import { hashOf } from '../../core/hash.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
@@ -21,7 +21,7 @@ import { badge, heading, notice } from '../parts/blocks.ts';
 import { forecastNotice } from '../parts/forecast.ts';
 import { button, form, hidden } from '../parts/forms.ts';
 import { claimsCard, effectCard } from '../parts/intent.ts';
-import { findRisks, readHistory } from '../reads/risks.ts';
+import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
 import { payForm } from './pay-form.ts';
 
 /** What the API would have been sent. Gate 1 is its judge. */

@@ -9,7 +9,7 @@ import { createFromForm, formKey } from '../once.ts';
 import { goTo, OWNER, pageFrom, type PageRoute, type View, type Visit } from '../page.ts';
 import { backTo, card, empty, heading, live, pager, type Row, rows, tag } from '../parts/blocks.ts';
 import { button, checkbox, disclosure, form, input, PROBLEM, refused, scriptButton } from '../parts/forms.ts';
-import { agentChoices } from '../reads/scope.ts';
+import { agentChoices } from '../../db/scope.ts';
 
 const PAGE_SIZE = 50;
 const AGENT_FIELD = 'agent:';

@@ -8,7 +8,7 @@ import { link, type View } from '../page.ts';
 import { facts, notice } from '../parts/blocks.ts';
 import { button, hidden, input, PROBLEM, scriptButton, walletButtons } from '../parts/forms.ts';
 import { icon } from '../parts/icons.ts';
-import { agentChoices } from '../reads/scope.ts';
+import { agentChoices } from '../../db/scope.ts';
 
 // By code, so that a link cannot make this page say what its sender likes.
 const ERRORS = new Map([

@@ -5,7 +5,7 @@ import {
   periodSchema,
   type Statement,
   type StatementLine,
-} from '../../statements/schema.ts';
+} from '../../wire/statements.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import { idSchema } from '../../core/text.ts';
 import { assetName, moment, readable, sentenceCase, shortAddress } from '../format.ts';
@@ -14,7 +14,7 @@ import { type Fields, link, OWNER, type PageRoute, type View, type Visit } from 
 import { card, empty, facts, heading, notice, type Row, rows, tag } from '../parts/blocks.ts';
 import { button, input, select } from '../parts/forms.ts';
 import { icon } from '../parts/icons.ts';
-import { agentChoices } from '../reads/scope.ts';
+import { agentChoices } from '../../db/scope.ts';
 
 const MAX_LINES_SHOWN = 500;
 

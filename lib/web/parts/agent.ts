@@ -1,4 +1,4 @@
-import type { BalanceView } from '../../api/funds.ts';
+import type { BalanceView } from '../../custody/funds.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { assetName, readable } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';

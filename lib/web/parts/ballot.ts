@@ -3,8 +3,8 @@ import { MAX_LENGTH } from '../../core/patterns.ts';
 import { messageToSign } from '../../pipeline/approvals/signed-approvals.ts';
 import { type Content, type Html, html } from '../html.ts';
 import type { Visit } from '../page.ts';
-import type { Waiting } from '../reads/intents.ts';
-import type { Risk } from '../reads/risks.ts';
+import type { Waiting } from '../../agents/intents.ts';
+import type { Risk } from '../../pipeline/approvals/risks.ts';
 import { notice } from './blocks.ts';
 import {
   button,

@@ -1,7 +1,7 @@
 import { greatest } from '../../core/amount.ts';
 import { dateText, money, readable } from '../format.ts';
 import { type Html, html } from '../html.ts';
-import type { DaySpend } from '../reads/intents.ts';
+import type { DaySpend } from '../../agents/intents.ts';
 
 const HEIGHT = 100n;
 const STEP = 10;

@@ -1,4 +1,4 @@
-import type { BalanceView } from '../../api/funds.ts';
+import type { BalanceView } from '../../custody/funds.ts';
 import { splitAsset, XLM } from '../../core/asset.ts';
 import { treasuryOf } from '../../kinds/pins.ts';
 import { personSigns } from '../../db/agents.ts';

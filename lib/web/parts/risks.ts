@@ -2,7 +2,7 @@ import { splitAsset } from '../../core/asset.ts';
 import type { Failure, UntrustedValue } from '../../core/status.ts';
 import { address } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
-import type { Risk } from '../reads/risks.ts';
+import type { Risk } from '../../pipeline/approvals/risks.ts';
 import { notice, tag } from './blocks.ts';
 
 const LABELS: Record<Risk['kind'], string> = {

@@ -4,7 +4,7 @@ import { describeOutflow, notesOf, summarise } from '../../kinds/describe.ts';
 import { outflowsOf } from '../../kinds/outflow.ts';
 import { HIDDEN_CHARACTERS } from '../../core/patterns.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
-import { HEADLINES, type WebhookEvent } from './events.ts';
+import { HEADLINES, type WebhookEvent } from '../../wire/events.ts';
 
 const MAX_SECTION_LENGTH = 3000;
 

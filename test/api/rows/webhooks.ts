@@ -1,5 +1,5 @@
 import { createWebhook } from '../../../lib/webhooks/webhooks.ts';
-import { deliveries } from '../../../lib/db/schema/webhooks.ts';
+import { deliveries } from '../../../lib/webhooks/tables.ts';
 
 // No row may send anything out: the event never happens here, and the stored target is refused unresolved.
 const body = { url: 'https://hooks.invalid/a', events: ['schedule.skipped'] };

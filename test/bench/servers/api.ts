@@ -1,5 +1,5 @@
 import { serve } from '@hono/node-server';
-import { createApi } from '../../../lib/api/app.ts';
+import { createApi } from '../../../lib/hosts/api.ts';
 import { createEmfMetrics } from '../../../lib/hosts/aws/metrics.ts';
 import { createLogger } from '../../../lib/core/log.ts';
 import { systemRuntime as runtime } from '../../../lib/core/runtime.ts';

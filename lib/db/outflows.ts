@@ -1,5 +1,5 @@
 import { type SQL, sql } from 'drizzle-orm';
-import { intents } from '../../db/schema/intents.ts';
+import { intents } from './schema/intents.ts';
 
 /** `outflowsOf` in SQL: a JSON array of a call's token moves, or else of the intent itself. */
 export const OUTFLOWS: SQL = sql`case when ${intents.intent}->>'type' = 'contract_call'

@@ -1,4 +1,4 @@
-import { splitAsset, XLM } from '../core/asset.ts';
+import { splitAsset, XLM } from '../../core/asset.ts';
 
 /** An address's first character is its type and its second has four values, so they cost a forger nothing. */
 const FREE_CHARACTERS = 2;

@@ -1,12 +1,12 @@
 import { and, eq, isNull, ne, notInArray, sql } from 'drizzle-orm';
-import type { LedgerAccount } from '../stellar/ledger.ts';
-import { canRecover } from '../stellar/recovery/signers.ts';
-import type { Sql } from '../db/database.ts';
+import type { LedgerAccount } from '../../stellar/ledger.ts';
+import { canRecover } from '../../stellar/recovery/signers.ts';
+import type { Sql } from '../../db/database.ts';
 import { listOldKeys, listWithOldKey } from './old-key-checks.ts';
-import { agents } from '../db/schema/agents.ts';
-import { lanes } from '../db/schema/intents.ts';
-import { channelRecovery } from '../db/schema/recovery.ts';
-import type { Services } from '../pipeline/services.ts';
+import { agents } from '../../db/schema/agents.ts';
+import { lanes } from '../../db/schema/intents.ts';
+import { channelRecovery } from './tables.ts';
+import type { Services } from '../../pipeline/services.ts';
 
 const MAX_NAMED = 200;
 

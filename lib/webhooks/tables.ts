@@ -1,7 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { index, integer, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
-import type { Failure } from '../../core/status.ts';
-import { instant, whole } from './columns.ts';
+import type { Failure } from '../core/status.ts';
+import { instant, whole } from '../db/schema/columns.ts';
 
 export const WEBHOOK_FORMATS = ['standard', 'slack'] as const;
 export const DELIVERY_STATUSES = ['pending', 'delivered', 'failed'] as const;

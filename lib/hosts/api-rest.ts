@@ -1,11 +1,11 @@
 import type { Hono } from 'hono';
 import { notFound } from '../core/refusal.ts';
 import { createDashboard } from '../web/app.ts';
-import { type ApiEnv, type ApiDeps, mountPages, mountRoutes, newApp, type Trace } from './mount.ts';
-import { openApiDocument } from './openapi.ts';
-import { problemResponse } from './problem.ts';
-import { assertKnownQuery } from './query.ts';
-import { ROUTES } from './routes/index.ts';
+import { type ApiEnv, type ApiDeps, mountPages, mountRoutes, newApp, type Trace } from '../api/mount.ts';
+import { openApiDocument } from '../api/openapi.ts';
+import { problemResponse } from '../http/problem.ts';
+import { assertKnownQuery } from '../api/query.ts';
+import { ROUTES } from '../api/routes/index.ts';
 import { keySteps } from '../identity/sign-in/key.ts';
 import { passkeySteps } from '../identity/sign-in/passkeys.ts';
 import { walletSteps } from '../identity/sign-in/wallet.ts';

@@ -1,5 +1,5 @@
 import { Cron } from 'croner';
-import { labelSchema } from '../core/text.ts';
+import { labelSchema } from './text.ts';
 
 // Croner would also take seconds, a year, a date, and a "?" that stands for the time of parsing.
 const FIVE_FIELDS = /^[\w*,/#-]+(?:\s+[\w*,/#-]+){4}$/;

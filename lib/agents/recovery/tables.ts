@@ -1,6 +1,6 @@
 import { jsonb, pgTable, text } from 'drizzle-orm/pg-core';
-import { instant } from './columns.ts';
-import { lanes } from './intents.ts';
+import { instant } from '../../db/schema/columns.ts';
+import { lanes } from '../../db/schema/intents.ts';
 
 /** The recovery key that could empty a channel, when the ledger was last read. */
 export const channelRecovery = pgTable('channel_recovery', {

@@ -2,7 +2,7 @@ import { eq } from 'drizzle-orm';
 import * as z from 'zod';
 import { formatAmount, greatest, toStroops } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
-import { readContractFunds } from '../agents/account-contract.ts';
+import { readContractFunds } from './account-contract.ts';
 import type { Services } from '../pipeline/services.ts';
 import { spendableOf, spendableXlm } from '../stellar/spendable.ts';
 import { type Budget, budgetAt, FEES, startOfDay } from '../budgets/budget.ts';

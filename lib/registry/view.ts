@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { failureSchema, isFinal } from '../core/status.ts';
-import { readListing } from '../registry/registry.ts';
+import { readListing } from './registry.ts';
 import type { Services } from '../pipeline/services.ts';
 import { latestSystemIntent } from '../db/intents.ts';
-import { findNotes, holdsHead } from '../registry/notes.ts';
+import { findNotes, holdsHead } from './notes.ts';
 import type { Agent } from '../db/schema/agents.ts';
 
 const time = z.iso.datetime();

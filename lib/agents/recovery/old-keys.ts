@@ -1,16 +1,16 @@
 import { eq } from 'drizzle-orm';
-import type { SignedMessage } from '../queue/messages.ts';
-import type { LedgerAccount } from '../stellar/ledger.ts';
-import { canSign } from '../stellar/spendable.ts';
-import { readDeployment } from '../db/deployment.ts';
-import { latestSystemIntent } from '../db/intents.ts';
+import type { SignedMessage } from '../../queue/messages.ts';
+import type { LedgerAccount } from '../../stellar/ledger.ts';
+import { canSign } from '../../stellar/spendable.ts';
+import { readDeployment } from '../../db/deployment.ts';
+import { latestSystemIntent } from '../../db/intents.ts';
 import { listOldKeys, noteOldKeys, notePinnedKey, takeDueAccounts } from './old-key-checks.ts';
-import { type Lane, lanes } from '../db/schema/intents.ts';
-import { changeAgent } from '../pipeline/unit-of-work.ts';
-import { type Services, SYSTEM, type WorkerServices } from '../pipeline/services.ts';
-import { hint } from '../pipeline/wake.ts';
-import { isUnseen, submitSystemIntent } from '../pipeline/system-intents.ts';
-import { noteChannelRecovery } from './recovery.ts';
+import { type Lane, lanes } from '../../db/schema/intents.ts';
+import { changeAgent } from '../../pipeline/unit-of-work.ts';
+import { type Services, SYSTEM, type WorkerServices } from '../../pipeline/services.ts';
+import { hint } from '../../pipeline/wake.ts';
+import { isUnseen, submitSystemIntent } from '../../pipeline/system-intents.ts';
+import { noteChannelRecovery } from './cover.ts';
 
 // A recovery key that is no longer pinned comes off every account, in the transaction that adds the pinned one.
 // The ledger says what is left to do, so any step may be lost or repeated.

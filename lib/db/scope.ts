@@ -1,9 +1,9 @@
 import { and, eq, inArray, type SQL, sql } from 'drizzle-orm';
-import { sha256 } from '../../core/hash.ts';
-import { one, type Sql } from '../../db/database.ts';
-import type { Scope } from '../../db/lists.ts';
-import { agents } from '../../db/schema/agents.ts';
-import { approvals } from '../../db/schema/approvals.ts';
+import { sha256 } from '../core/hash.ts';
+import { one, type Sql } from './database.ts';
+import type { Scope } from './lists.ts';
+import { agents } from './schema/agents.ts';
+import { approvals } from './schema/approvals.ts';
 
 /** A condition on `agents`. The operator owns none. */
 export const inScope = ({ ownerId, agentIds }: Scope): SQL | undefined =>

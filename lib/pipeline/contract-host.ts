@@ -1,7 +1,7 @@
 import type { Failure } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
 import { PASSPHRASES } from '../stellar/networks.ts';
-import type { Services } from '../pipeline/services.ts';
+import type { Services } from './services.ts';
 
 /** Why the sandbox cannot run contracts. No other network is asked. */
 export async function readContractsError({ soroban, config }: Services): Promise<Failure | null> {

@@ -1,10 +1,10 @@
 import { sql } from 'drizzle-orm';
 import { index, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
-import type { Failure } from '../../core/status.ts';
-import type { IntentRequest } from '../../kinds/schema.ts';
-import type { Actor } from '../chain.ts';
-import { agents } from './agents.ts';
-import { instant, whole } from './columns.ts';
+import type { Failure } from '../core/status.ts';
+import type { IntentRequest } from '../kinds/schema.ts';
+import type { Actor } from '../db/chain.ts';
+import { agents } from '../db/schema/agents.ts';
+import { instant, whole } from '../db/schema/columns.ts';
 
 export const schedules = pgTable(
   'schedules',

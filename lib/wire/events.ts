@@ -1,5 +1,5 @@
-import type { Failure } from '../../core/status.ts';
-import type { AgentIntent } from '../../kinds/schema.ts';
+import type { Failure } from '../core/status.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
 
 /** Each event that a webhook can get, with its headline for people. */
 export const HEADLINES = {

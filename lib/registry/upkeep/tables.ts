@@ -1,6 +1,6 @@
 import { integer, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
 import type { Failure } from '../../core/status.ts';
-import { agents } from './agents.ts';
+import { agents } from '../../db/schema/agents.ts';
 
 export type Risk = Failure & { contractId: string };
 

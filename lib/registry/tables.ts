@@ -1,7 +1,7 @@
 import { boolean, integer, jsonb, pgTable, primaryKey, text } from 'drizzle-orm/pg-core';
-import type { Failure } from '../../core/status.ts';
-import { agents } from './agents.ts';
-import { instant, whole } from './columns.ts';
+import type { Failure } from '../core/status.ts';
+import { agents } from '../db/schema/agents.ts';
+import { instant, whole } from '../db/schema/columns.ts';
 
 /** The sweeper's notes on an agent in a registry. They only spare work: the registry says what is so. */
 export const registryNotes = pgTable(

@@ -3,15 +3,15 @@ import type { Hono, MiddlewareHandler } from 'hono';
 import { refuseAfterReset } from '../operator/network-reset.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { Logger } from '../core/log.ts';
-import type { AccessSettings } from '../hosts/settings/access.ts';
+import type { AccessSettings } from './settings/access.ts';
 import { readDeployment } from '../db/deployment.ts';
-import { createAuthenticate } from './auth.ts';
-import { loopbackOnly } from './loopback.ts';
-import { type ApiEnv, type ApiDeps, mountRoutes, newApp, type Trace } from './mount.ts';
-import { databaseUnavailable } from './problem.ts';
-import { assertKnownQuery } from './query.ts';
-import { createRateLimit } from './rate-limit.ts';
-import { intentRoutes } from './routes/intents.ts';
+import { createAuthenticate } from '../api/auth.ts';
+import { loopbackOnly } from '../http/loopback.ts';
+import { type ApiEnv, type ApiDeps, mountRoutes, newApp, type Trace } from '../api/mount.ts';
+import { databaseUnavailable } from '../http/problem.ts';
+import { assertKnownQuery } from '../api/query.ts';
+import { createRateLimit } from '../http/rate-limit.ts';
+import { intentRoutes } from '../api/routes/intents.ts';
 import { createSignIn } from '../identity/sign-in/index.ts';
 
 /** The path is logged as its pattern: a caller's own text never reaches the log. */
@@ -57,7 +57,7 @@ export function createApi(services: Services, access: AccessSettings): Hono<ApiE
 
   let rest: Promise<Hono<ApiEnv>> | undefined;
   return app.notFound(async (c) => {
-    rest ??= import('./rest.ts').then(({ createRest }) => createRest(deps));
+    rest ??= import('./api-rest.ts').then(({ createRest }) => createRest(deps));
     return (await rest).fetch(c.req.raw, { ...(c.env as object), trace: c.get('trace') });
   });
 }

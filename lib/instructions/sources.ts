@@ -1,10 +1,10 @@
-import { splitAsset } from '../../core/asset.ts';
-import { assetsOf } from '../../kinds/outflow.ts';
-import type { UntrustedValue } from '../../core/status.ts';
-import type { AgentIntent } from '../../kinds/schema.ts';
-import type { Sql } from '../../db/database.ts';
-import { instructionOf } from '../../instructions/store.ts';
-import type { StoredIntent } from '../../db/schema/intents.ts';
+import { splitAsset } from '../core/asset.ts';
+import { assetsOf } from '../kinds/outflow.ts';
+import type { UntrustedValue } from '../core/status.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import type { Sql } from '../db/database.ts';
+import { instructionOf } from './store.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
 
 /** Outside text that a model took a value from. */
 export interface Source {
