@@ -1,13 +1,14 @@
 import { and, desc, eq, gt, gte, inArray, lt, type SQL, sql } from 'drizzle-orm';
-import type { IntentStatus } from '../core/status.ts';
 import { startOfDay } from '../budgets/budget.ts';
+import type { IntentStatus } from '../core/status.ts';
 import { addSeconds, type Sql } from '../db/database.ts';
 import type { Scope } from '../db/lists.ts';
+import { CONFIRMED, OUTFLOWS } from '../db/outflows.ts';
 import { before, type Page, type PageRequest, toPage } from '../db/page.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { type ApprovalRecord, approvals } from '../db/schema/approvals.ts';
-import { envelopes, IS_SYSTEM_INTENT, intents, type StoredIntent } from '../db/schema/intents.ts';
-import { CONFIRMED, OUTFLOWS } from '../db/outflows.ts';
+import { attempts } from '../db/schema/attempts.ts';
+import { intents, IS_SYSTEM_INTENT, type StoredIntent } from '../db/schema/intents.ts';
 import { inScope } from '../db/scope.ts';
 
 export interface Listed {
@@ -111,8 +112,8 @@ export async function readDailySpend(
   days: number,
 ): Promise<Map<string, DaySpend[]>> {
   const first = addSeconds(today, (1 - days) * 86_400);
-  // An x402 payment has no envelope, and counts on the day that its proof was seen.
-  const settledAt = sql`coalesce(${envelopes.closedAt}, ${intents.updatedAt})`;
+  // A payment that a reconciliation found has no attempt.
+  const settledAt = sql`coalesce(${attempts.closedAt}, ${intents.updatedAt})`;
   const dayNumber = sql`floor(extract(epoch from ${settledAt}) / 86400)`.mapWith(Number);
   const asset = sql<string>`outflow->>'asset'`;
   const totals = await db
@@ -122,7 +123,7 @@ export async function readDailySpend(
       stroops: sql`sum(replace(outflow->>'amount', '.', '')::numeric)`.mapWith(BigInt),
     })
     .from(intents)
-    .leftJoin(envelopes, and(eq(envelopes.intentId, intents.id), eq(envelopes.outcome, 'succeeded')))
+    .leftJoin(attempts, and(eq(attempts.id, intents.attemptId), eq(attempts.outcome, 'succeeded')))
     .crossJoinLateral(sql`jsonb_array_elements(${OUTFLOWS}) outflow`)
     .where(
       and(

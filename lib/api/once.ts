@@ -1,11 +1,14 @@
 import type { Context } from 'hono';
-import { type Attempt, createOnce } from '../pipeline/create-once.ts';
 import type { RequestContext } from '../http/context.ts';
+import { createOnce, type CreationRequest } from '../pipeline/create-once.ts';
 import { givenIdempotencyKey } from './headers.ts';
 import type { Call, Route } from './route.ts';
 
 /** Undefined without an `Idempotency-Key`. */
-export async function attemptOf(c: Context, { ownerId }: RequestContext): Promise<Attempt | undefined> {
+export async function attemptOf(
+  c: Context,
+  { ownerId }: RequestContext,
+): Promise<CreationRequest | undefined> {
   const idempotencyKey = givenIdempotencyKey(c);
   if (idempotencyKey === undefined) return undefined;
   const text = (await c.req.text()).trim();

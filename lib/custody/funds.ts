@@ -1,15 +1,15 @@
-import { eq } from 'drizzle-orm';
-import * as z from 'zod';
+import { type Budget, FEES, startOfDay } from '../budgets/budget.ts';
+import { Budgets } from '../budgets/budgets.ts';
 import { formatAmount, greatest, toStroops } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
-import { readContractFunds } from './account-contract.ts';
-import type { Services } from '../pipeline/services.ts';
-import { spendableOf, spendableXlm } from '../stellar/spendable.ts';
-import { type Budget, budgetAt, FEES, startOfDay } from '../budgets/budget.ts';
 import { addSeconds } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { readPolicy } from '../db/policies.ts';
-import { type Agent, budgets } from '../db/schema/agents.ts';
+import type { Agent } from '../db/schema/agents.ts';
+import type { Services } from '../pipeline/services.ts';
+import { spendableOf, spendableXlm } from '../stellar/spendable.ts';
+import { readContractFunds } from './account-contract.ts';
+import * as z from 'zod';
 
 const allowanceSchema = z.object({
   asset: z.string(),
@@ -45,16 +45,18 @@ function allowance(budget: Budget, dailyLimit: string, monthlyLimit?: string): A
 export async function readBudget({ db }: Services, agent: Agent): Promise<BudgetView> {
   const { allowedAssets, limits, dailyFeeLimit } = await readPolicy(db.sql, agent);
   const { now } = await readDeployment(db.sql);
-  const rows = await db.sql.select().from(budgets).where(eq(budgets.agentId, agent.id));
+  const budgets = await Budgets.read(db.sql, agent.id, now);
   return {
-    data: [...new Set(allowedAssets)].map((asset) =>
-      allowance(
-        budgetAt(rows, asset, now),
-        limits[asset]?.dailySpendingLimit ?? '0',
-        limits[asset]?.monthlySpendingLimit,
+    data: await Promise.all(
+      [...new Set(allowedAssets)].map(async (asset) =>
+        allowance(
+          await budgets.of(asset),
+          limits[asset]?.dailySpendingLimit ?? '0',
+          limits[asset]?.monthlySpendingLimit,
+        ),
       ),
     ),
-    fees: { ...allowance(budgetAt(rows, FEES, now), dailyFeeLimit), asset: XLM },
+    fees: { ...allowance(await budgets.of(FEES), dailyFeeLimit), asset: XLM },
   };
 }
 

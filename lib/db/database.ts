@@ -17,10 +17,10 @@ export const MIGRATIONS_FOLDER = fileURLToPath(new URL('migrations', import.meta
 export const DRIZZLE_OPTIONS = { casing: 'snake_case' } as const;
 
 /** The database's clock, the only one that processes share. It is a function so that a simulation can set it. */
-export const NOW = sql`purser_now()`.mapWith((value: string) => new Date(value));
+export const NOW = sql`database_now()`.mapWith((value: string) => new Date(value));
 
 export const inSeconds = (seconds: number | SQL): SQL =>
-  sql`purser_now() + ${seconds}::float8 * interval '1 second'`;
+  sql`database_now() + ${seconds}::float8 * interval '1 second'`;
 
 export const addSeconds = (time: Date, seconds: number): Date => new Date(time.getTime() + seconds * 1000);
 

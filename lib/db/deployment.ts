@@ -48,8 +48,8 @@ export async function pinNetwork(db: Sql, passphrase: string): Promise<void> {
   const { network } = one(
     await db
       .update(deployment)
-      .set({ network: sql`coalesce(network, ${passphrase})` })
-      .returning({ network: deployment.network }),
+      .set({ networkPassphrase: sql`coalesce(network_passphrase, ${passphrase})` })
+      .returning({ network: deployment.networkPassphrase }),
   );
   if (network !== passphrase) {
     throw new Error(

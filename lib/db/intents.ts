@@ -1,15 +1,7 @@
-import { and, desc, eq, inArray, isNull, type SQL, sql } from 'drizzle-orm';
+import { and, desc, eq, inArray, type SQL, sql } from 'drizzle-orm';
 import type { SystemIntent } from '../kinds/system.ts';
 import { inSeconds, NOW, one, param, prepared, type Sql } from './database.ts';
-import {
-  type Authorisation,
-  authorisations,
-  type Envelope,
-  envelopes,
-  IS_SYSTEM_INTENT,
-  intents,
-  type StoredIntent,
-} from './schema/intents.ts';
+import { intents, IS_SYSTEM_INTENT, type StoredIntent } from './schema/intents.ts';
 
 export type IntentRef = Pick<StoredIntent, 'id' | 'agentId'>;
 export type IntentChanges = Partial<Omit<StoredIntent, 'id' | 'agentId' | 'intent' | 'intentHash'>>;
@@ -53,22 +45,6 @@ export async function findByIdempotencyKey(
   return (await selectByKey(db).execute({ agentId, key }))[0];
 }
 
-/** A compare-and-set on the status that `intent` was read with. */
-export async function updateIntent(
-  tx: Sql,
-  intent: StoredIntent,
-  changes: IntentChanges,
-): Promise<StoredIntent> {
-  one(
-    await tx
-      .update(intents)
-      .set(changes)
-      .where(and(eq(intents.id, intent.id), eq(intents.status, intent.status)))
-      .returning({ id: intents.id }),
-  );
-  return { ...intent, ...changes };
-}
-
 /** Marks matching intents as due in `seconds`, passing over any that another transaction has. */
 export async function setDue(
   db: Sql,
@@ -93,25 +69,9 @@ export async function setDue(
 }
 
 export const OVERDUE = and(
-  inArray(intents.status, ['queued', 'signing', 'submitted', 'awaiting_signature']),
+  inArray(intents.status, ['queued', 'signing', 'awaiting_signature']),
   sql`${intents.dueAt} <= ${NOW}`,
 );
-
-const selectLive = prepared('live_envelope', (db) =>
-  db
-    .select()
-    .from(envelopes)
-    .where(and(eq(envelopes.intentId, param('intentId')), isNull(envelopes.outcome))),
-);
-
-export async function findLiveEnvelope(db: Sql, intentId: string): Promise<Envelope | undefined> {
-  return (await selectLive(db).execute({ intentId }))[0];
-}
-
-export async function findLiveAuthorisation(db: Sql, intentId: string): Promise<Authorisation | undefined> {
-  const live = and(eq(authorisations.intentId, intentId), isNull(authorisations.outcome));
-  return (await db.select().from(authorisations).where(live))[0];
-}
 
 /** Those that wait for a person cost nothing meanwhile, and are left out. */
 export const countUnsettledX402 = async (db: Sql, agentId: string): Promise<number> =>

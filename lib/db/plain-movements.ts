@@ -2,7 +2,7 @@ import { and, eq, sql } from 'drizzle-orm';
 import { MAX_ENTRY_LEDGERS } from '../kinds/x402.ts';
 import { NOW, type Sql } from './database.ts';
 import { type AccountRef, findCursor, HAS_DEBIT, unjudgedOf } from './movements.ts';
-import { authorisations, envelopes } from './schema/intents.ts';
+import { attempts } from './schema/attempts.ts';
 import { movements } from './schema/movements.ts';
 
 /**
@@ -15,13 +15,13 @@ export async function judgePlainMovements(db: Sql, which: AccountRef): Promise<n
   // An envelope is stored before it is signed, and a fee bump is known by its inner hash.
   await db
     .update(movements)
-    .set({ verdict: 'ours', intentId: sql`${envelopes.intentId}`, judgedAt: NOW })
-    .from(envelopes)
+    .set({ verdict: 'ours', intentId: sql`intent_ids[1]`, judgedAt: NOW })
+    .from(attempts)
     .where(
       and(
         unjudgedOf(which, through),
-        eq(envelopes.hash, movements.hash),
-        eq(envelopes.agentId, agentId),
+        eq(attempts.id, movements.hash),
+        eq(attempts.agentId, agentId),
         // One that the books hold to have missed the ledger was not counted, and may have been paid again.
         sql`(outcome is null or outcome in ('succeeded', 'failed'))`,
       ),
@@ -33,11 +33,11 @@ export async function judgePlainMovements(db: Sql, which: AccountRef): Promise<n
     group by named having count(*) = 1`;
   await db
     .update(movements)
-    .set({ verdict: 'ours', intentId: sql`${authorisations.intentId}`, judgedAt: NOW })
-    .from(authorisations)
+    .set({ verdict: 'ours', intentId: sql`intent_ids[1]`, judgedAt: NOW })
+    .from(attempts)
     .where(
-      sql`${unjudgedOf(which, through)} and ${authorisations.agentId} = ${agentId} and fee = 0 and not as_source
-        and (outcome is null or ${authorisations.ledger} >= ${since}) and ${movements.ledger} <= expires_at_ledger
+      sql`${unjudgedOf(which, through)} and ${attempts.agentId} = ${agentId} and type = 'entry' and fee = 0 and not as_source
+        and (outcome is null or ${attempts.ledger} >= ${since}) and ${movements.ledger} <= expires_at_ledger
         and nonces = jsonb_build_array(nonce::text) and nonce::text in (${namedOnce})
         and jsonb_array_length(changes) = 1
         and changes -> 0 ->> 'amount' = '-' || (debits ->> (changes -> 0 ->> 'asset'))`,

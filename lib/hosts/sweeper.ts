@@ -1,24 +1,24 @@
 import { and, eq, ne, or, sql } from 'drizzle-orm';
+import { applyDuePolicies } from '../agents/policy-changes.ts';
+import { wakeOldKeys } from '../agents/recovery/old-keys.ts';
 import { describeError } from '../core/log.ts';
 import { NOW } from '../db/database.ts';
 import { OVERDUE, setDue } from '../db/intents.ts';
 import { agents } from '../db/schema/agents.ts';
 import { deployment } from '../db/schema/deployment.ts';
-import { eraseOldReplies } from '../pipeline/create-once.ts';
-import { expireApprovals } from '../pipeline/approvals/approvals.ts';
+import { resumeInstructions } from '../instructions/instructions.ts';
 import { countChannels } from '../operator/channels.ts';
+import { checkLaneBalances, measureHealth } from '../operator/health.ts';
+import { expireApprovals } from '../pipeline/approvals/approvals.ts';
+import { eraseOldReplies } from '../pipeline/create-once.ts';
+import type { Services } from '../pipeline/services.ts';
+import { handOutLanes, hint, wake, wakeFollower } from '../pipeline/wake.ts';
+import { keepRegistry } from '../registry/registry.ts';
+import { keepContractsAlive } from '../registry/upkeep/upkeep.ts';
+import { runSchedules } from '../schedules/schedule-runs.ts';
+import { followAccounts } from '../statements/history/movements.ts';
 import { purgeDeliveries, retryDeliveries } from '../webhooks/deliveries.ts';
 import { encryptWebhooks } from '../webhooks/encryption.ts';
-import { checkLaneBalances, measureHealth } from '../operator/health.ts';
-import { resumeInstructions } from '../instructions/instructions.ts';
-import { followAccounts } from '../statements/history/movements.ts';
-import { wakeOldKeys } from '../agents/recovery/old-keys.ts';
-import { applyDuePolicies } from '../agents/policy-changes.ts';
-import { keepRegistry } from '../registry/registry.ts';
-import { runSchedules } from '../schedules/schedule-runs.ts';
-import type { Services } from '../pipeline/services.ts';
-import { keepContractsAlive } from '../registry/upkeep/upkeep.ts';
-import { handOutLanes, hint, wake } from '../pipeline/wake.ts';
 
 const MAX_WOKEN = 1_000;
 /** Each costs a ledger request, an agent may stay unfunded for months, and payments need the server's allowance. */
@@ -72,6 +72,7 @@ async function reportHealth(services: Services): Promise<void> {
 const JOBS = {
   expireApprovals,
   wakeOverdue,
+  wakeFollower,
   handOutLanes,
   wakeOldKeys,
   wakeProvisioning,

@@ -31,6 +31,7 @@ export function createWorker(services: WorkerServices): Worker {
       if (message.kind === 'intent') return pipeline.execute({ kind: 'stored', intentId: message.intentId });
       if (message.kind === 'wallet_signed')
         return pipeline.execute({ kind: 'stored', intentId: message.intentId, answer: message });
+      if (message.kind === 'follow') return pipeline.execute(message);
       if (message.kind === 'agent') return provisionAgent(services, message.agentId);
       if (message.kind === 'old_keys') return removeOldKeys(services, message.address);
       return provisionChannels(services);

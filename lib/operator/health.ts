@@ -71,7 +71,7 @@ export interface Health {
 }
 
 const counted = (from: SQL): SQL<number> => sql`(select count(*) from ${from})`.mapWith(Number);
-const secondsSince = (time: SQL): SQL => sql`floor(extract(epoch from purser_now() - ${time}))`;
+const secondsSince = (time: SQL): SQL => sql`floor(extract(epoch from database_now() - ${time}))`;
 
 /** Time spent waiting for a person does not count as unfinished. */
 export async function measureHealth({ db }: Services): Promise<Health> {
@@ -83,11 +83,9 @@ export async function measureHealth({ db }: Services): Promise<Health> {
     .select({
       deadLetters: counted(sql`intents where status = 'dead_letter'`),
       oldestUnfinishedSeconds: sql`coalesce(${secondsSince(waitingSince)}, 0)`.mapWith(Number),
-      overdueEnvelopes: counted(sql`(
-        select from envelopes where outcome is null and to_timestamp(max_time) < ${inSeconds(-OVERDUE_SECONDS)}
-        union all
-        select from authorisations where outcome is null and created_at < ${inSeconds(-OVERDUE_ENTRY_SECONDS)}
-      ) as overdue`),
+      overdueEnvelopes: counted(sql`attempts where outcome is null and case type
+        when 'envelope' then to_timestamp(max_time) < ${inSeconds(-OVERDUE_SECONDS)}
+        else created_at < ${inSeconds(-OVERDUE_ENTRY_SECONDS)} end`),
       pendingApprovals: counted(sql`approvals where status = 'pending'`),
       lowBalanceAgents: counted(
         sql`lanes join agents on id = agent_id where standing <> 'deactivated' and ${low}`,

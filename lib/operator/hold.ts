@@ -1,11 +1,12 @@
-import { eq, isNull } from 'drizzle-orm';
+import { and, eq, isNull } from 'drizzle-orm';
 import { Refusal } from '../core/refusal.ts';
 import type { Actor } from '../db/chain.ts';
 import { lockDeployment, lockKillSwitch, readDeployment, recordForDeployment } from '../db/deployment.ts';
-import { envelopes, intents } from '../db/schema/intents.ts';
-import { announceToAll } from '../webhooks/outbox.ts';
+import { attempts } from '../db/schema/attempts.ts';
+import { intents } from '../db/schema/intents.ts';
 import type { Services } from '../pipeline/services.ts';
 import { hurryQueued } from '../pipeline/wake.ts';
+import { announceToAll } from '../webhooks/outbox.ts';
 
 export interface Hold {
   engaged: boolean;
@@ -24,7 +25,10 @@ export async function readHold({ db, config }: Services): Promise<Hold> {
     bySetting: config.held,
     reason: holdReason,
     since: heldSince?.toISOString() ?? null,
-    liveEnvelopes: await db.sql.$count(envelopes, isNull(envelopes.outcome)),
+    liveEnvelopes: await db.sql.$count(
+      attempts,
+      and(isNull(attempts.outcome), eq(attempts.type, 'envelope')),
+    ),
     queued: await db.sql.$count(intents, eq(intents.status, 'queued')),
   };
 }

@@ -1,26 +1,25 @@
 import { hashOf, intentHash } from '../core/hash.ts';
-import { type SystemIntent, isSystemIntent } from '../kinds/system.ts';
-import { drawsOf } from '../kinds/outflow.ts';
-import type { UntrustedValue } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
-import type { AgentIntent } from '../kinds/schema.ts';
-import { countsTowardPause } from '../policy/decision.ts';
-import { UNSTARTED } from './admission.ts';
-import type { LockedAgent } from './locked-agent.ts';
-import { hold } from '../budgets/budget.ts';
+import type { UntrustedValue } from '../core/status.ts';
 import type { Actor } from '../db/chain.ts';
 import { addSeconds } from '../db/database.ts';
 import { findIntent } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
+import { drawsOf } from '../kinds/outflow.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import { isSystemIntent, type SystemIntent } from '../kinds/system.ts';
+import { countsTowardPause } from '../policy/decision.ts';
+import { readAdmissionFacts, UNSTARTED } from './admission.ts';
+import { refusalToAdmit } from './approvals/attention.ts';
+import { countFailure } from './automatic-pause.ts';
 import { type Caller, keyRevoked } from './caller.ts';
-import { type UnitOfWork, changeAgent } from './unit-of-work.ts';
 import { denial, judge } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
-import { countFailure } from './automatic-pause.ts';
-import { refusalToAdmit } from './approvals/attention.ts';
+import type { LockedAgent } from './locked-agent.ts';
 import { assertNoSiblingPays } from './references.ts';
 import type { Services } from './services.ts';
 import { recordIntent } from './status.ts';
+import { changeAgent, type UnitOfWork } from './unit-of-work.ts';
 
 export interface Admission {
   /** The intent as it would be stored. */
@@ -112,11 +111,10 @@ async function insertJudged(
     createdAt: now,
     updatedAt: now,
   };
-  locked.addIntent(stored);
+  locked.saveIntent(stored);
   recordIntent(locked, stored, denied ? 'intent.denied' : 'intent.admitted');
   if (!denied) {
-    for (const [asset, stroops] of drawsOf(intent))
-      await locked.changeBudget(asset, (budget) => hold(budget, stroops));
+    for (const [asset, stroops] of drawsOf(intent)) await locked.budgets.reserve(id, asset, stroops);
   } else if (countsTowardPause(decision.rule)) await countFailure(unit);
   return stored;
 }
@@ -135,7 +133,7 @@ export async function admit(
   const requestHash = idempotencyKey === null ? null : hashOf('purser/request/1', request);
   return changeAgent(services, job.agentId, caller, async (unit) => {
     const { locked } = unit;
-    const facts = await locked.admissionFacts({
+    const facts = await readAdmissionFacts(locked, {
       idempotencyKey,
       keyId: caller.keyId,
       reference: referenceOf(request),

@@ -1,61 +1,50 @@
-import type { Failure } from '../core/status.ts';
 import { describeError } from '../core/log.ts';
-import type { Decision } from '../policy/decision.ts';
-import { LedgerUnavailableError } from '../stellar/ledger.ts';
+import type { Failure } from '../core/status.ts';
 import { addressOf, personSigns } from '../db/agents.ts';
 import { addSeconds } from '../db/database.ts';
-import { updateIntent } from '../db/intents.ts';
-import { isRevoked } from '../db/keys.ts';
-import { leasedLane, leaseLane } from '../settlement/lanes.ts';
-import type { Agent } from '../db/schema/agents.ts';
+import type { IntentRef } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
+import { needsSignedApproval } from '../kinds/approval.ts';
+import type { Decision } from '../policy/decision.ts';
+import { claimIntent } from '../settlement/lanes.ts';
+import { LedgerUnavailableError } from '../stellar/ledger.ts';
 import { cancel } from './cancel.ts';
-import { type UnitOfWork, changeIntent, isHeld } from './unit-of-work.ts';
 import { askForApproval, askForSignature, isAuthorised } from './gates/authorise.ts';
-import { deny, judgeAgain } from './gates/policy.ts';
 import { buildAndSimulate } from './gates/build-and-simulate.ts';
-import { type Live, storeEnvelope } from './gates/sign.ts';
+import { isX402 } from './gates/entry.ts';
+import { deny, judgeAgain } from './gates/policy.ts';
+import { type Live, storeAttempt } from './gates/sign.ts';
 import { LAGGING } from './gates/simulate.ts';
 import { readSnapshot, type Snapshot } from './gates/snapshot.ts';
 import { isStillValid } from './gates/validate.ts';
-import { isX402, storeEntry } from './gates/x402-sign.ts';
+import { inGroup } from './group-commit.ts';
+import type { Situation } from './intent-state.ts';
 import { retryLater } from './retry.ts';
-import { type Services, SYSTEM } from './services.ts';
+import type { Services } from './services.ts';
 import { failure, giveUpLane, moveIntent } from './status.ts';
+import { isHeld, type UnitOfWork } from './unit-of-work.ts';
 import { handOutLanes, wake } from './wake.ts';
 
-// A queued intent's way to the signer: one transaction to claim it, a read of the ledger with no
-// transaction open, and a second that judges it again and commits the result.
+// A queued intent's way to the signer: one statement to claim it and a lane, a read of the ledger with no
+// transaction open, and one transaction that judges it again and commits the result.
 
-/** A freed lane wakes whoever waits for it. This is only the sweeper's safety net. */
-const LANE_WAIT_SECONDS = 600;
 const MAX_SNAPSHOT_AGE_SECONDS = 20;
 
-interface Claim {
-  intent: StoredIntent;
-  agent: Agent;
-  lane: string | null;
-  /** It was to be signed, so the kill switch is held still while it commits. */
-  sending: boolean;
-  at: Date;
-}
-
-/** With no envelope, it is an auth entry that is live. */
-type ToSign = Live | { intent: StoredIntent; envelope: null };
+/** For the first two, gates 4 and 5 only show a person what would happen. */
+type Next = 'approval' | 'signature' | 'attempt';
 
 interface Rechecked {
   decision: Decision;
-  /** Only `envelope` takes a lane. For the first two, gates 4 and 5 are a rehearsal before a person is asked. */
-  next: 'approval' | 'signature' | 'envelope' | 'entry';
+  next: Next;
 }
 
 /** Gates 1 to 3 for a stored intent. Null if it has ended here, or is held. */
 async function recheck(unit: UnitOfWork, intent: StoredIntent): Promise<Rechecked | null> {
   // Before any judgement: in a restored database, a queued intent may have been paid.
   if (isHeld(unit)) {
-    await giveUpLane(unit, intent);
+    giveUpLane(unit, intent);
     const dueAt = addSeconds(unit.locked.now, unit.services.config.claimSeconds);
-    await updateIntent(unit.locked.tx, intent, { waitingForLane: false, busyUntil: null, dueAt });
+    unit.locked.saveIntent(intent, { waitingForLane: false, busyUntil: null, dueAt });
     return null;
   }
   if (!isStillValid(intent.intent)) {
@@ -65,7 +54,7 @@ async function recheck(unit: UnitOfWork, intent: StoredIntent): Promise<Rechecke
     return null;
   }
   // Revoking a key leaves an intent whose envelope is live, and the tail of a very long queue.
-  if (intent.keyId !== null && (await isRevoked(unit.locked.tx, intent.keyId))) {
+  if (unit.locked.stateOf(intent.id).keyRevoked) {
     await cancel(unit, intent, 'The key that submitted it was revoked.');
     return null;
   }
@@ -75,120 +64,121 @@ async function recheck(unit: UnitOfWork, intent: StoredIntent): Promise<Rechecke
     return null;
   }
   if (!(await isAuthorised(unit, intent, decision))) return { decision, next: 'approval' };
-  if (isX402(intent)) return { decision, next: 'entry' };
-  return {
-    decision,
-    next: personSigns(unit.locked.agent) && !intent.signerReady ? 'signature' : 'envelope',
-  };
+  return { decision, next: personSigns(unit.locked.agent) && !intent.signerReady ? 'signature' : 'attempt' };
 }
 
-async function claim(unit: UnitOfWork, intent: StoredIntent, maySign: boolean): Promise<Claim | null> {
-  const { locked, services } = unit;
-  const { config } = services;
-  const rechecked = intent.status === 'queued' ? await recheck(unit, intent) : null;
-  if (!rechecked || (intent.busyUntil && intent.busyUntil > locked.now)) return null;
-  if ((rechecked.next === 'envelope' || rechecked.next === 'entry') && !maySign) {
-    unit.afterCommit(() => wake(services, intent.id));
-    return null;
-  }
-  if (intent.attempts >= config.maxAttempts) {
+/** Nothing has changed since it was allowed, so it need not be judged before it takes a lane as well as after. */
+function isAsAdmitted(
+  { config }: Services,
+  { intent, agent, killSwitch, held, keyRevoked }: Situation,
+): boolean {
+  const { result, policyVersion } = intent.decision;
+  const stopped = killSwitch || held || config.held || keyRevoked || agent.standing !== 'active';
+  const allowed =
+    result === 'allow' &&
+    policyVersion === agent.policyVersion &&
+    !needsSignedApproval(config.approvers, intent.intent);
+  return allowed && !stopped && !personSigns(agent) && intent.tries < config.maxAttempts;
+}
+
+const isBusy = ({ busyUntil }: StoredIntent, now: Date): boolean => busyUntil !== null && busyUntil > now;
+
+/** What an intent that may have been stopped, denied or approved needs next. Null if nothing, for now. */
+function findNext(services: Services, ref: IntentRef): Promise<Next | null> {
+  return inGroup(services, ref.agentId, [ref.id], async (unit) => {
+    const { intent } = unit.locked.stateOf(ref.id);
+    const rechecked = intent.status === 'queued' ? await recheck(unit, intent) : null;
+    if (!rechecked || isBusy(intent, unit.locked.now)) return null;
+    if (intent.tries < services.config.maxAttempts) return rechecked.next;
     const last = intent.error?.message ?? 'The worker stopped each time.';
     await moveIntent(unit, intent, 'dead_letter', {
-      error: failure('retries_exhausted', `Gave up after ${intent.attempts} attempts. ${last}`),
+      error: failure('retries_exhausted', `Gave up after ${intent.tries} attempts. ${last}`),
     });
     return null;
-  }
+  });
+}
 
-  let lane: string | null = null;
-  if (rechecked.next === 'envelope' && !locked.agent.addressUnproved) {
-    lane =
-      ((await leasedLane(locked.tx, intent.id)) ?? (await leaseLane(locked.tx, intent, config.maxFee)))
-        ?.address ?? null;
-    if (lane === null) {
-      await updateIntent(locked.tx, intent, {
-        waitingForLane: true,
-        busyUntil: null,
-        dueAt: addSeconds(locked.now, LANE_WAIT_SECONDS),
-      });
-      // A lane may be freed before this commits, by someone who cannot see this intent waiting yet.
-      unit.afterCommit(() => handOutLanes(services));
-      return null;
-    }
-  } else await giveUpLane(unit, intent);
+interface Claim extends Situation {
+  /** It was to be signed, so the kill switch is held still while it commits. */
+  sending: boolean;
+  leased: string | null;
+}
 
-  const until = addSeconds(locked.now, config.claimSeconds);
-  const changes = { attempts: intent.attempts + 1, waitingForLane: false, busyUntil: until, dueAt: until };
-  const sending = rechecked.next === 'envelope' || rechecked.next === 'entry';
-  return {
-    intent: await updateIntent(locked.tx, intent, changes),
-    agent: locked.agent,
-    lane,
-    sending,
-    at: locked.now,
-  };
+async function claim(services: Services, situation: Situation, sending: boolean): Promise<Claim | null> {
+  const { db, config } = services;
+  const { intent, agent, lane, rowVersion, now } = situation;
+  if (isBusy(intent, now)) return null;
+  const needsLane = sending && !lane && !isX402(intent) && !agent.addressUnproved;
+  const claimed = await claimIntent(db.sql, intent, {
+    rowVersion,
+    needsLane,
+    minimum: config.maxFee,
+    seconds: config.claimSeconds,
+  });
+  if (claimed && !claimed.waiting)
+    return { ...situation, sending, leased: claimed.leased ?? lane?.address ?? null };
+  // A lane may have been freed meanwhile, by someone who could not see this intent waiting yet.
+  await (claimed ? handOutLanes(services) : wake(services, intent.id));
+  return null;
 }
 
 async function commit(
   unit: UnitOfWork,
-  intent: StoredIntent,
   claimed: Claim,
   snapshot: Snapshot | LedgerUnavailableError,
-): Promise<ToSign | null> {
+): Promise<Live | null> {
   const { locked } = unit;
-  const lane = await leasedLane(locked.tx, intent.id);
+  const { intent, lane } = locked.stateOf(claimed.intent.id);
   const unmoved =
     intent.status === 'queued' &&
     !intent.waitingForLane &&
-    intent.envelopeCount === claimed.intent.envelopeCount &&
+    intent.attemptId === claimed.intent.attemptId &&
     intent.approvalId === claimed.intent.approvalId &&
-    (lane?.address ?? null) === claimed.lane;
+    (lane?.address ?? null) === claimed.leased;
   const rechecked = unmoved ? await recheck(unit, intent) : null;
   if (!rechecked) return null;
 
-  const putAside = (why: Failure): Promise<null> => retryLater(unit, intent, why).then(() => null);
+  const putAside = (why: Failure): null => (retryLater(unit, intent, why), null);
   if (snapshot instanceof LedgerUnavailableError) return putAside(failure(snapshot.code, snapshot.message));
-  if (locked.now > addSeconds(claimed.at, MAX_SNAPSHOT_AGE_SECONDS)) return putAside(LAGGING);
-  const signing = rechecked.next === 'envelope' || rechecked.next === 'entry';
-  if (signing && !claimed.sending)
+  if (locked.now > addSeconds(claimed.now, MAX_SNAPSHOT_AGE_SECONDS)) return putAside(LAGGING);
+  const { decision, next } = rechecked;
+  if (next === 'attempt' && !claimed.sending)
     return putAside(failure('policy_changed', 'Approval is no longer needed.'));
 
   const simulated = await buildAndSimulate(unit, intent, lane, snapshot);
   if (!simulated) return null;
-  const { envelope, simulation } = simulated;
-  const passed = { decision: rechecked.decision, simulation };
-  if (signing && envelope) return storeEnvelope(unit, intent, passed, envelope, snapshot);
-  if (signing && isX402(intent))
-    return { intent: await storeEntry(unit, intent, passed, snapshot), envelope: null };
-  const ask = rechecked.next === 'approval' ? askForApproval : askForSignature;
-  await ask(unit, intent, rechecked.decision, simulation);
+  if (next === 'attempt') return storeAttempt(unit, intent, decision, simulated, snapshot);
+  await (next === 'approval' ? askForApproval : askForSignature)(
+    unit,
+    intent,
+    decision,
+    simulated.simulation,
+  );
   return null;
 }
 
 /** Gates 1 to 5, and the storing half of gate 6. Returns what is now live, if anything. */
 export async function advance(
   services: Services,
-  stored: StoredIntent,
+  situation: Situation,
   maySign: boolean,
-): Promise<{ agent: Agent; live: ToSign } | null> {
-  const claimed = await changeIntent(services, stored, SYSTEM, (unit, intent) =>
-    claim(unit, intent, maySign),
-  );
+): Promise<Live | null> {
+  const { intent, agent } = situation;
+  const next = isAsAdmitted(services, situation) ? 'attempt' : await findNext(services, intent);
+  if (next === 'attempt' && !maySign) await wake(services, intent.id);
+  const claimed =
+    next && (next !== 'attempt' || maySign) && (await claim(services, situation, next === 'attempt'));
   if (!claimed) return null;
 
-  const { agent, lane } = claimed;
-  const snapshot = await readSnapshot(services, stored.intent, agent, lane ?? addressOf(agent)).catch(
-    (error: unknown) => {
-      if (!(error instanceof LedgerUnavailableError)) throw error;
-      services.log.warn('ledger_unavailable', { intentId: stored.id, error: describeError(error) });
-      return error;
-    },
-  );
-  const live = await changeIntent(
+  const snapshot = await readSnapshot(
     services,
-    stored,
-    SYSTEM,
-    (unit, intent) => commit(unit, intent, claimed, snapshot),
-    { sending: claimed.sending },
-  );
-  return live && { agent, live };
+    intent.intent,
+    agent,
+    claimed.leased ?? addressOf(agent),
+  ).catch((error: unknown) => {
+    if (!(error instanceof LedgerUnavailableError)) throw error;
+    services.log.warn('ledger_unavailable', { intentId: intent.id, error: describeError(error) });
+    return error;
+  });
+  return inGroup(services, agent.id, [intent.id], (unit) => commit(unit, claimed, snapshot), claimed);
 }

@@ -38,6 +38,7 @@ export async function cancelWaiting(unit: UnitOfWork, why: string, which?: SQL):
     .limit(MAX_CANCELLED_AT_ONCE)
     .for('no key update');
   for (const intent of found) await cancel(unit, intent, why);
+  await unit.locked.flush();
   if (found.length === MAX_CANCELLED_AT_ONCE) unit.afterCommit(() => hurryQueued(unit.services, agent.id));
 }
 
@@ -57,6 +58,6 @@ export function retryIntent(services: Services, ref: IntentRef, actor: Actor): P
         `Only a dead letter can be retried, and this intent is ${intent.status}.`,
       );
     }
-    return moveIntent(unit, intent, 'queued', { attempts: 0, error: null });
+    return moveIntent(unit, intent, 'queued', { tries: 0, error: null });
   });
 }

@@ -1,49 +1,37 @@
+import { personSigns } from '../db/agents.ts';
 import { findIntent } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { advance } from './advance.ts';
-import { recordProof } from './gates/record.ts';
-import { type Live, requestSignature } from './gates/sign.ts';
-import { acceptAnswer, type SignerAnswer } from './gates/signature.ts';
-import { follow, resume } from './gates/submit.ts';
-import { followEntry } from './gates/x402-proof.ts';
-import { acceptEntryAnswer, isX402, requestEntrySignature } from './gates/x402-sign.ts';
-import type { Services, WorkerServices } from './services.ts';
-import { hasLiveEnvelope } from './status.ts';
 import { expireUnsigned } from './approvals/wallet.ts';
+import { requestSignature, requestSignatureAgain } from './gates/sign.ts';
+import { acceptAnswer, type SignerAnswer } from './gates/signature.ts';
+import { followerOf, startFollowing, submit } from './gates/submit.ts';
+import { readSituation } from './intent-state.ts';
+import type { Services, WorkerServices } from './services.ts';
 
-export interface StoredJob {
-  kind: 'stored';
-  intentId: string;
-  answer?: SignerAnswer;
+export type LaterJob = { kind: 'stored'; intentId: string; answer?: SignerAnswer } | { kind: 'follow' };
+
+/** With a live attempt an intent resumes at gate 6 or 7, and is never judged afresh. Without one it starts at gate 1. */
+export async function continueJob(worker: WorkerServices, job: LaterJob): Promise<void> {
+  if (job.kind === 'follow') return followerOf(worker).run();
+  const situation = await readSituation(worker.db.sql, job.intentId);
+  if (!situation) return;
+  const { status } = situation.intent;
+  if (job.answer) {
+    const signed = await acceptAnswer(worker, situation, job.answer);
+    if (signed) await submit(worker, signed);
+  } else if (status === 'queued') {
+    const live = await advance(worker, situation, true);
+    if (live) await requestSignature(worker, situation.agent, live);
+    // A wallet may submit by itself, so the ledger is watched from the start.
+    if (live && personSigns(situation.agent)) await startFollowing(worker);
+  } else if (status === 'signing') await requestSignatureAgain(worker, situation);
+  else if (status === 'awaiting_signature') await expireUnsigned(worker, situation.intent);
 }
 
-async function settle(worker: WorkerServices, live: Live | null, justSigned: boolean): Promise<void> {
-  const proof = live && (await follow(worker, live, justSigned));
-  if (live && proof) await recordProof(worker, live, proof);
-}
-
-/** With a live envelope it resumes at gate 6 or 7, and is never judged afresh. Without one it starts at gate 1. */
-export async function continueStored(worker: WorkerServices, { intentId, answer }: StoredJob): Promise<void> {
-  const intent = await findIntent(worker.db.sql, intentId);
-  if (!intent) return;
-  if (answer) {
-    if (intent.status !== 'signing') return;
-    if (isX402(intent)) await acceptEntryAnswer(worker, intent, answer);
-    else await settle(worker, await acceptAnswer(worker, intent, answer), true);
-  } else if (hasLiveEnvelope(intent)) {
-    if (isX402(intent)) await followEntry(worker, intent);
-    else await settle(worker, await resume(worker, intent), false);
-  } else if (intent.status === 'queued') {
-    const built = await advance(worker, intent, true);
-    if (built?.live.envelope) await requestSignature(worker, built.agent, built.live);
-    else if (built) await requestEntrySignature(worker, built.agent, built.live.intent);
-  } else if (intent.status === 'awaiting_signature') {
-    await expireUnsigned(worker, intent);
-  }
-}
-
-/** Rehearses a new intent and opens its approval, so that the reply to its request can name it. */
+/** Simulates a new intent and opens its approval, so that the reply to its request can name it. */
 export async function continueToApproval(services: Services, intent: StoredIntent): Promise<StoredIntent> {
-  await advance(services, intent, false);
+  const situation = await readSituation(services.db.sql, intent.id);
+  if (situation?.intent.status === 'queued') await advance(services, situation, false);
   return (await findIntent(services.db.sql, intent.id)) ?? intent;
 }

@@ -10,7 +10,7 @@ import type { Services } from './services.ts';
 /** A reply may hold a secret, which a credential that is stolen later must not fetch. */
 const REPLAY_SECONDS = 24 * 3600;
 
-export interface Attempt {
+export interface CreationRequest {
   /** Null for the operator. */
   ownerId: string | null;
   path: string;
@@ -25,12 +25,12 @@ export interface Attempt {
 export type Made = object & { id?: string | undefined };
 
 /** A reply opens only for the credential and the key that asked for it. */
-const contextOf = ({ credential, idempotencyKey }: Attempt): string =>
+const contextOf = ({ credential, idempotencyKey }: CreationRequest): string =>
   hashOf('purser/creation-reply/1', [credential, idempotencyKey]);
 
-function unseal(key: EncryptionKey, attempt: Attempt, sealed: string): Made | undefined {
+function unseal(key: EncryptionKey, asked: CreationRequest, sealed: string): Made | undefined {
   try {
-    return JSON.parse(key.decrypt(sealed, contextOf(attempt))) as Made;
+    return JSON.parse(key.decrypt(sealed, contextOf(asked))) as Made;
   } catch {
     return undefined;
   }
@@ -49,11 +49,11 @@ function alreadyCreated(resourceId: string | null): Refusal {
  */
 export async function createOnce<Result extends Made>(
   services: Services,
-  attempt: Attempt | undefined,
+  asked: CreationRequest | undefined,
   create: (services: Services) => Promise<Result>,
 ): Promise<Result> {
-  if (!attempt) return create(services);
-  const { ownerId, path, idempotencyKey, request } = attempt;
+  if (!asked) return create(services);
+  const { ownerId, path, idempotencyKey, request } = asked;
   const keyHash = hashOf('purser/creation-key/1', [ownerId, path, idempotencyKey]);
   // With the key in it, a secret in the request cannot be guessed from its hash.
   const requestHash = hashOf('purser/creation/1', { idempotencyKey, request });
@@ -63,13 +63,13 @@ export async function createOnce<Result extends Made>(
   async function replay(): Promise<Result | undefined> {
     const fresh = sql<boolean>`${gt(creations.createdAt, inSeconds(-REPLAY_SECONDS))}`;
     const [found] = await services.db.sql.select({ earlier: creations, fresh }).from(creations).where(ofKey);
-    if (!found || !attempt) return undefined;
+    if (!found || !asked) return undefined;
     const { earlier } = found;
     if (earlier.requestHash !== requestHash) {
       const detail = 'This Idempotency-Key was used with another body. Use a new key to create another.';
       throw new Refusal(422, 'idempotency_mismatch', detail);
     }
-    const reply = found.fresh && earlier.sealedReply && unseal(key, attempt, earlier.sealedReply);
+    const reply = found.fresh && earlier.sealedReply && unseal(key, asked, earlier.sealedReply);
     if (!reply) throw alreadyCreated(earlier.resourceId);
     return reply as Result;
   }
@@ -83,7 +83,7 @@ export async function createOnce<Result extends Made>(
         last: async (tx, made) =>
           tx
             .update(creations)
-            .set({ resourceId: made.id, sealedReply: key.encrypt(JSON.stringify(made), contextOf(attempt)) })
+            .set({ resourceId: made.id, sealedReply: key.encrypt(JSON.stringify(made), contextOf(asked)) })
             .where(ofKey),
       },
       create,

@@ -1,13 +1,19 @@
-import { eq, type SQL, sql } from 'drizzle-orm';
+import { eq, sql } from 'drizzle-orm';
+import type { Budget } from '../budgets/budget.ts';
+import { Budgets } from '../budgets/budgets.ts';
 import { notFound } from '../core/refusal.ts';
-import type { Policy } from '../policy/schema.ts';
-import { type AdmissionFacts, insertIntentParams, insertIntentSql, readAdmissionFacts } from './admission.ts';
-import { type Budget, budgetAt } from '../budgets/budget.ts';
-import { type ActivityRecord, type Actor, extendChain, type ActivityEvent } from '../db/chain.ts';
+import { type ActivityEvent, type ActivityRecord, type Actor, extendChain } from '../db/chain.ts';
 import { param, prepared, type Sql } from '../db/database.ts';
+import type { IntentChanges } from '../db/intents.ts';
 import { readPolicy } from '../db/policies.ts';
-import { type Agent, agents, budgets } from '../db/schema/agents.ts';
+import { type Agent, agents } from '../db/schema/agents.ts';
+import type { Attempt } from '../db/schema/attempts.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
+import type { Policy } from '../policy/schema.ts';
+import { type InFlight, isUnseenAt, readInFlight } from '../settlement/attempts.ts';
+import type { LaneUse } from '../settlement/lanes.ts';
+import { type IntentState, lockIntents } from './intent-state.ts';
+import { writeAll } from './writes.ts';
 
 // The function runs once the lock is held. Unlike the statement around it, it sees what is so by then.
 const lockAgent = prepared('lock_agent', (db) => {
@@ -30,46 +36,9 @@ const lockAgent = prepared('lock_agent', (db) => {
     .crossJoinLateral(sql`deployment_state(${locked.id} is not null and ${param('sending')}) as state`);
 });
 
-const lockBudgets = prepared('lock_budgets', (db) =>
-  db
-    .select()
-    .from(budgets)
-    .where(eq(budgets.agentId, param('id')))
-    .for('update'),
-);
-
-// One statement, because every round trip here is time under the agent's lock.
-function writing(
-  db: Sql,
-  ...more: SQL[]
-): { prepare(name: string): { execute(params: Record<string, unknown>): Promise<unknown> } } {
-  const saveBudgets = sql`
-    insert into budgets (agent_id, asset, day, spent_today, spent_this_month, held)
-    select ${param('agentId')}::text, * from jsonb_to_recordset(${param('budgets')}::jsonb)
-      as budget (asset text, day date, "spentToday" numeric, "spentThisMonth" numeric, held numeric)
-    on conflict (agent_id, asset) do update set day = excluded.day, held = excluded.held,
-      spent_today = excluded.spent_today, spent_this_month = excluded.spent_this_month`;
-  const appendRecords = sql`
-    insert into activity (chain, sequence, record)
-    select ${param('agentId')}::text, (record ->> 'sequence')::bigint, record
-    from jsonb_array_elements(${param('records')}::jsonb) as record`;
-  return db
-    .with(
-      ...[saveBudgets, appendRecords, ...more].map((write, index) =>
-        db.$with(`write_${index}`, {}).as(write),
-      ),
-    )
-    .update(agents)
-    .set({ chainLength: param('chainLength'), chainHead: param('chainHead') })
-    .where(eq(agents.id, param('agentId')));
-}
-
-const writeBooks = prepared('write_books', (db) => writing(db));
-const writeBooksAndIntent = prepared('write_books_and_intent', (db) => writing(db, insertIntentSql(db)));
-
 /**
- * One agent's budgets and activity chain, inside a transaction that holds the agent's row lock.
- * Changes and the records of them are written together by `close`.
+ * One agent inside a transaction that holds its row lock. Changes to its intents, attempts, lanes and budgets
+ * are written by `close`, together with the records of them, so a query on `tx` sees them only after `flush`.
  */
 export class LockedAgent {
   readonly tx: Sql;
@@ -78,10 +47,16 @@ export class LockedAgent {
   readonly now: Date;
   readonly killSwitch: boolean;
   readonly held: boolean;
+  readonly budgets: Budgets;
   readonly records: ActivityRecord[] = [];
-  #stored: Budget[] | null = null;
-  #newIntent: StoredIntent | null = null;
-  readonly #changed = new Map<string, Budget>();
+  /** Known once an intent has been locked. */
+  channelKey: string | null = null;
+  readonly #states = new Map<string, IntentState>();
+  readonly #intents = new Map<string, StoredIntent>();
+  readonly #newAttempts = new Map<string, Attempt>();
+  readonly #attempts = new Map<string, Attempt>();
+  readonly #freed = new Map<string, LaneUse & { id: string }>();
+  #inFlight: { asOf: number; attempts: InFlight[] } | undefined;
 
   private constructor(
     tx: Sql,
@@ -94,6 +69,7 @@ export class LockedAgent {
     this.now = locked.now;
     this.killSwitch = locked.killSwitch;
     this.held = locked.held;
+    this.budgets = new Budgets(tx, locked.agent.id, locked.now);
   }
 
   /** With `sending`, neither the kill switch nor the hold can change until the transaction ends. */
@@ -107,30 +83,68 @@ export class LockedAgent {
     return readPolicy(this.tx, this.agent);
   }
 
-  async admissionFacts(
-    about: Pick<StoredIntent, 'keyId' | 'idempotencyKey' | 'reference'>,
-  ): Promise<AdmissionFacts> {
-    const facts = await readAdmissionFacts(this.tx, { agentId: this.agent.id, ...about });
-    this.#stored ??= facts.budgets;
-    return facts;
+  budget(asset: string): Promise<Budget> {
+    return this.budgets.of(asset);
   }
 
-  /** One to a transaction. Its row does not exist until `close`. */
-  addIntent(intent: StoredIntent): void {
-    if (this.#newIntent) throw new Error('A transaction admits one intent.');
-    this.#newIntent = intent;
+  async lockIntents(ids: string[]): Promise<void> {
+    const { states, channelKey } = await lockIntents(this.tx, this.agent.id, [...new Set(ids)], this.budgets);
+    for (const state of states) this.#states.set(state.intent.id, state);
+    this.channelKey = channelKey;
   }
 
-  async budget(asset: string): Promise<Budget> {
-    this.#stored ??= await lockBudgets(this.tx).execute({ id: this.agent.id });
-    return this.#changed.get(asset) ?? budgetAt(this.#stored, asset, this.now);
+  /** Of an intent that has been locked, with this transaction's changes. */
+  stateOf(id: string): IntentState {
+    const state = this.#states.get(id);
+    if (!state) throw new Error('The intent has not been locked.');
+    return state;
   }
 
-  async changeBudget(asset: string, change: (budget: Budget) => Budget): Promise<void> {
-    this.#changed.set(asset, change(await this.budget(asset)));
+  saveIntent(from: StoredIntent, changes: IntentChanges = {}): StoredIntent {
+    if ((this.#intents.get(from.id) ?? from).status !== from.status)
+      throw new Error('The intent has moved on.');
+    const intent = { ...from, ...changes };
+    this.#intents.set(intent.id, intent);
+    const state = this.#states.get(intent.id);
+    if (state) state.intent = intent;
+    return intent;
   }
 
-  async changeAgent(changes: Partial<Agent>): Promise<void> {
+  /** Its intents must have been locked. The commit fails if its id is taken. */
+  addAttempt(attempt: Attempt): Attempt {
+    return this.#keep(this.#newAttempts, attempt);
+  }
+
+  saveAttempt(attempt: Attempt): Attempt {
+    return this.#keep(this.#attempts, attempt);
+  }
+
+  #keep(list: Map<string, Attempt>, attempt: Attempt): Attempt {
+    list.set(attempt.id, attempt);
+    for (const id of attempt.intentIds) this.stateOf(id).attempt = attempt;
+    return attempt;
+  }
+
+  /** False if the intent is known to have none. */
+  releaseLane(id: string, use: LaneUse = { ledger: 0, feeCharged: 0n }): boolean {
+    const state = this.#states.get(id);
+    if (state?.lane === null) return false;
+    if (state) state.lane = null;
+    this.#freed.set(id, { id, ...use });
+    return true;
+  }
+
+  /** The agent's attempts whose effect a read of that ledger may not show, this transaction's too. */
+  async inFlight(asOf: number): Promise<InFlight[]> {
+    if (!this.#inFlight || this.#inFlight.asOf > asOf)
+      this.#inFlight = { asOf, attempts: await readInFlight(this.tx, this.agent.id, asOf) };
+    return [...this.#inFlight.attempts, ...this.#newAttempts.values()].filter((attempt) =>
+      isUnseenAt(asOf, attempt),
+    );
+  }
+
+  async changeAgent(given: Partial<Agent>): Promise<void> {
+    const changes = { ...given, version: this.agent.version + 1 };
     await this.tx.update(agents).set(changes).where(eq(agents.id, this.agent.id));
     Object.assign(this.agent, changes);
   }
@@ -141,18 +155,20 @@ export class LockedAgent {
     this.records.push(extendChain(agent, { ...event, ...about }));
   }
 
-  async close(): Promise<void> {
-    if (this.records.length === 0 && this.#changed.size === 0) return;
-    const { id, chainLength, chainHead } = this.agent;
-    await (this.#newIntent ? writeBooksAndIntent : writeBooks)(this.tx).execute({
-      ...(this.#newIntent && insertIntentParams(this.#newIntent)),
-      agentId: id,
-      chainLength,
-      chainHead,
-      records: JSON.stringify(this.records),
-      budgets: JSON.stringify([...this.#changed.values()], (_, value: unknown) =>
-        typeof value === 'bigint' ? value.toString() : value,
-      ),
+  /** Writes the intents now. */
+  async flush(): Promise<void> {
+    await writeAll(this.tx, this.agent, { intents: [...this.#intents.values()] });
+    this.#intents.clear();
+  }
+
+  close(): Promise<void> {
+    return writeAll(this.tx, this.agent, {
+      intents: [...this.#intents.values()],
+      newAttempts: [...this.#newAttempts.values()],
+      attempts: [...this.#attempts.values()],
+      lanes: [...this.#freed.values()],
+      ...this.budgets.changed,
+      records: this.records.map((record) => ({ chain: this.agent.id, sequence: record.sequence, record })),
     });
   }
 }

@@ -1,8 +1,8 @@
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { admit, type NewJob } from './admit.ts';
-import type * as LaterGates from './continue.ts';
 import type { Services, WorkerServices } from './services.ts';
-import { wake } from './wake.ts';
+import { wake, wakeFollower } from './wake.ts';
+import type * as LaterGates from './continue.ts';
 
 let loading: Promise<typeof LaterGates> | undefined;
 
@@ -23,13 +23,12 @@ export class TransactionPipeline {
 
   /** Runs an intent until it must wait. Any job may be repeated, raced or cut off at any point. */
   execute(job: NewJob): Promise<StoredIntent>;
-  execute(job: LaterGates.StoredJob): Promise<void>;
-  async execute(job: NewJob | LaterGates.StoredJob): Promise<StoredIntent | void> {
+  execute(job: LaterGates.LaterJob): Promise<void>;
+  async execute(job: NewJob | LaterGates.LaterJob): Promise<StoredIntent | void> {
     const services = this.#services;
-    if (job.kind === 'stored') {
-      return 'sign' in services
-        ? (await laterGates()).continueStored(services, job)
-        : wake(services, job.intentId);
+    if (job.kind === 'stored' || job.kind === 'follow') {
+      if ('sign' in services) return (await laterGates()).continueJob(services, job);
+      return job.kind === 'stored' ? wake(services, job.intentId) : wakeFollower(services);
     }
     const { intent, repeated } = await admit(services, job);
     if (repeated || intent.status !== 'queued') return intent;

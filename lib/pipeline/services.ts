@@ -1,19 +1,20 @@
-import type { PinnedApprovers } from '../kinds/approval.ts';
-import type { Pins } from '../kinds/pins.ts';
-import type { PlanRequest } from '../model/messages.ts';
-import type { NotifyRequest } from '../webhooks/notifier/messages.ts';
-import type { WebhookSettings } from '../webhooks/notifier/target.ts';
 import type { EncryptionKey } from '../core/encryption.ts';
 import type { Logger } from '../core/log.ts';
 import type { Metrics } from '../core/metrics.ts';
 import type { Runtime } from '../core/runtime.ts';
+import type { Actor } from '../db/chain.ts';
+import type { Database } from '../db/database.ts';
+import type { PinnedApprovers } from '../kinds/approval.ts';
+import type { Pins } from '../kinds/pins.ts';
+import type { PlanRequest } from '../model/messages.ts';
 import type { SignMessage, WorkMessage } from '../queue/messages.ts';
 import type { ExecutionQueue } from '../queue/queue.ts';
 import type { Ledger } from '../stellar/ledger.ts';
 import type { Soroban } from '../stellar/soroban/soroban.ts';
 import type { LedgerWatch } from '../stellar/watch.ts';
-import type { Actor } from '../db/chain.ts';
-import type { Database } from '../db/database.ts';
+import type { NotifyRequest } from '../webhooks/notifier/messages.ts';
+import type { WebhookSettings } from '../webhooks/notifier/target.ts';
+import { LockedAgent } from './locked-agent.ts';
 
 export interface PipelineConfig {
   networkPassphrase: string;
@@ -36,7 +37,7 @@ export interface PipelineConfig {
   held: boolean;
   /** How long a worker may be silent before the sweeper takes it for dead. */
   claimSeconds: number;
-  /** How long one invocation polls the ledger before it hands over to the next. */
+  /** How long one invocation follows the ledger before it hands over to the next. */
   pollSeconds: number;
   /** Tries at building an envelope before an intent becomes a dead letter. */
   maxAttempts: number;
@@ -60,6 +61,8 @@ export interface Services {
   webhooks?: WebhookSettings;
   /** Read when it is needed, so that its loss stops no payment. */
   encryptionKey: () => Promise<EncryptionKey>;
+  /** Writes what a transaction's records are to tell others, inside it. Returns the sends to make after it. */
+  outbox(services: Services, locked: LockedAgent): Promise<(() => Promise<void>)[]>;
   runtime: Runtime;
   log: Logger;
   metrics: Metrics;

@@ -1,18 +1,16 @@
-import { isSystemIntent } from '../kinds/system.ts';
-import { drawsOf } from '../kinds/outflow.ts';
-import { type Failure, type IntentStatus, isAtRest, isFinal } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
 import { redactSecrets } from '../core/secrets.ts';
-import { countsTowardPause } from '../policy/decision.ts';
-import type { LockedAgent } from './locked-agent.ts';
-import { release } from '../budgets/budget.ts';
+import { type Failure, type IntentStatus, isAtRest, isFinal } from '../core/status.ts';
 import type { ActivityRecord } from '../db/chain.ts';
 import { addSeconds } from '../db/database.ts';
-import { type IntentChanges, updateIntent } from '../db/intents.ts';
-import { type LaneUse, releaseLane } from '../settlement/lanes.ts';
+import type { IntentChanges } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
-import type { UnitOfWork } from './unit-of-work.ts';
+import { isSystemIntent } from '../kinds/system.ts';
+import { countsTowardPause } from '../policy/decision.ts';
+import type { LaneUse } from '../settlement/lanes.ts';
 import { countFailure, forgetFailures } from './automatic-pause.ts';
+import type { LockedAgent } from './locked-agent.ts';
+import type { UnitOfWork } from './unit-of-work.ts';
 import { handOutLanes, wake, wakeThoseBehind } from './wake.ts';
 
 /** Every legal change of status. Only gate 8, holding ledger proof, moves an intent out of the last two rows. */
@@ -29,12 +27,12 @@ export const STATUS_TABLE: Partial<Record<IntentStatus, readonly IntentStatus[]>
   awaiting_approval: ['queued', 'rejected', 'expired', 'cancelled'],
   awaiting_signature: ['queued', 'expired', 'cancelled'],
   dead_letter: ['queued', 'cancelled'],
-  // Only an x402 payment expires from here.
+  // Only an auth entry's intent expires from here.
   signing: ['submitted', 'confirmed', 'failed', 'queued', 'expired'],
   submitted: ['confirmed', 'failed', 'queued', 'expired'],
 };
 
-export const hasLiveEnvelope = ({ status }: StoredIntent): boolean =>
+export const hasLiveAttempt = ({ status }: StoredIntent): boolean =>
   status === 'signing' || status === 'submitted';
 
 export const failure = (code: string, message: string): Failure => ({
@@ -71,10 +69,8 @@ export function recordIntent(
   });
 }
 
-export async function giveUpLane(unit: UnitOfWork, intent: StoredIntent, use?: LaneUse): Promise<void> {
-  if (await releaseLane(unit.locked.tx, intent.id, use)) {
-    unit.afterCommit(() => handOutLanes(unit.services, 1));
-  }
+export function giveUpLane(unit: UnitOfWork, intent: StoredIntent, use?: LaneUse): void {
+  if (unit.locked.releaseLane(intent.id, use)) unit.afterCommit(() => handOutLanes(unit.services), 'lanes');
 }
 
 export interface Move extends IntentChanges {
@@ -83,7 +79,7 @@ export interface Move extends IntentChanges {
   reconciled?: true;
 }
 
-/** The one place where a status changes, with its hold, its lane, its record and the count toward a halt. */
+/** The one place where a status changes, with its reservations, its lane, its record and the count toward a pause. */
 export async function moveIntent(
   unit: UnitOfWork,
   from: StoredIntent,
@@ -92,29 +88,30 @@ export async function moveIntent(
 ): Promise<StoredIntent> {
   const { locked, services } = unit;
   const allowed = reconciled
-    ? !isFinal(from.status) && !hasLiveEnvelope(from)
+    ? !isFinal(from.status) && !hasLiveAttempt(from)
     : STATUS_TABLE[from.status]?.includes(status);
   if (!allowed) {
     throw new Refusal(409, 'wrong_status', `An intent that is ${from.status} cannot become ${status}.`);
   }
-  const intent = await updateIntent(locked.tx, from, {
+  const intent = locked.saveIntent(from, {
     status,
     waitingForLane: false,
     busyUntil: null,
-    dueAt: isAtRest(status) ? null : addSeconds(locked.now, services.config.claimSeconds),
+    dueAt:
+      isAtRest(status) || status === 'submitted'
+        ? null
+        : addSeconds(locked.now, services.config.claimSeconds),
     updatedAt: locked.now,
     ...changes,
   });
   recordIntent(locked, intent, `intent.${status}`, details);
 
-  if (from.status === 'queued' && status !== 'signing') await giveUpLane(unit, intent);
-  if (hasLiveEnvelope(from) && !hasLiveEnvelope(intent))
-    unit.afterCommit(() => wakeThoseBehind(services, intent.agentId));
+  if (from.status === 'queued' && status !== 'signing') giveUpLane(unit, intent);
+  if (hasLiveAttempt(from) && !hasLiveAttempt(intent))
+    unit.afterCommit(() => wakeThoseBehind(services, intent.agentId), 'behind');
   if (status === 'queued') unit.afterCommit(() => wake(services, intent.id));
-  const draws = drawsOf(intent.intent);
-  if (isFinal(status))
-    for (const [asset, stroops] of draws)
-      await locked.changeBudget(asset, (budget) => release(budget, stroops));
+  // Gate 8 has posted whatever was spent.
+  if (isFinal(status)) await locked.budgets.void(intent.id);
 
   if (isSystemIntent(intent.intent)) return intent;
   if (status === 'confirmed' && intent.intent.type !== 'trustline') await forgetFailures(locked);

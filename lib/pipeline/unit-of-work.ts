@@ -1,19 +1,18 @@
 import { describeError } from '../core/log.ts';
 import type { MetricName } from '../core/metrics.ts';
-import { LockedAgent } from './locked-agent.ts';
 import type { Actor } from '../db/chain.ts';
 import { one, type Sql } from '../db/database.ts';
-import { type IntentRef, lockIntent } from '../db/intents.ts';
+import type { IntentRef } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
-import { fillOutbox } from '../webhooks/outbox.ts';
+import { LockedAgent } from './locked-agent.ts';
 import type { Services } from './services.ts';
 
 /** One transaction under one agent's lock. */
 export interface UnitOfWork {
   services: Services;
   locked: LockedAgent;
-  /** For hints only: the process may die before it runs. */
-  afterCommit(effect: () => Promise<void>): void;
+  /** For hints only: the process may die before it runs. Of those with one `name`, only the last runs. */
+  afterCommit(effect: () => Promise<void>, name?: string): void;
 }
 
 export const isHeld = ({ services, locked }: UnitOfWork): boolean => services.config.held || locked.held;
@@ -52,25 +51,25 @@ export async function changeAgents<Result>(
   work: (tx: Sql, changes: UnitOfWork[]) => Promise<Result>,
   options: UnitOptions = {},
 ): Promise<Result> {
-  const effects: (() => Promise<void>)[] = [];
+  const effects = new Map<unknown, () => Promise<void>>();
   const changes: UnitOfWork[] = [];
   const result = await services.db.transaction(async (tx) => {
     for (const agentId of agentIds.toSorted()) {
       changes.push({
         services,
         locked: await LockedAgent.open(tx, agentId, actor, options.sending),
-        afterCommit: (effect) => effects.push(effect),
+        afterCommit: (effect, name) => void effects.set(name ?? effect, effect),
       });
     }
     const outcome = await work(tx, changes);
     for (const { locked } of changes) {
-      effects.push(...(await fillOutbox(services, locked)));
+      for (const send of await services.outbox(services, locked)) effects.set(send, send);
       await locked.close();
     }
     return outcome;
   });
   for (const { locked } of changes) report(services, locked);
-  for (const effect of effects) {
+  for (const effect of effects.values()) {
     await effect().catch((error: unknown) => services.log.warn('hint_lost', { error: describeError(error) }));
   }
   return result;
@@ -93,7 +92,9 @@ export function changeIntent<Result>(
   work: (unit: UnitOfWork, intent: StoredIntent) => Promise<Result>,
   options?: UnitOptions,
 ): Promise<Result> {
-  const withIntent = async (unit: UnitOfWork): Promise<Result> =>
-    work(unit, await lockIntent(unit.locked.tx, ref.id));
+  async function withIntent(unit: UnitOfWork): Promise<Result> {
+    await unit.locked.lockIntents([ref.id]);
+    return work(unit, unit.locked.stateOf(ref.id).intent);
+  }
   return changeAgent(services, ref.agentId, actor, withIntent, options);
 }

@@ -1,9 +1,10 @@
 import { and, eq } from 'drizzle-orm';
 import { describeError } from '../core/log.ts';
-import type { WorkMessage } from '../queue/messages.ts';
 import { setDue } from '../db/intents.ts';
-import { handOutLane } from '../settlement/lanes.ts';
 import { BEHIND_OWN, intents } from '../db/schema/intents.ts';
+import type { WorkMessage } from '../queue/messages.ts';
+import { listDue } from '../settlement/attempts.ts';
+import { handOutLane } from '../settlement/lanes.ts';
 import type { Services } from './services.ts';
 
 const MAX_HAND_OUTS = 1_000;
@@ -32,7 +33,7 @@ export async function handOutLanes(services: Services, most = MAX_HAND_OUTS): Pr
   }
 }
 
-/** After a stop, has queued intents judged again now, so that their holds are released. The sweeper finds the rest. */
+/** After a stop, has queued intents judged again now, so that their reservations end. The sweeper finds the rest. */
 export async function hurryQueued(services: Services, agentId?: string): Promise<void> {
   const queued = and(
     eq(intents.status, 'queued'),
@@ -52,4 +53,9 @@ export async function wakeThoseBehind(services: Services, agentId: string): Prom
     { busyUntil: null },
   );
   await Promise.all(ids.map((id) => wake(services, id)));
+}
+
+/** The sweeper's safety net under the follower, and what brings it back to an attempt that it put off. */
+export async function wakeFollower(services: Services): Promise<void> {
+  if ((await listDue(services.db.sql)).length > 0) await hint(services, { v: 1, kind: 'follow' });
 }

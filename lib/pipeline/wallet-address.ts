@@ -1,9 +1,11 @@
 import { and, eq, inArray } from 'drizzle-orm';
 import { Refusal } from '../core/refusal.ts';
 import { addressOf } from '../db/agents.ts';
-import type { LockedAgent } from './locked-agent.ts';
+import { one } from '../db/database.ts';
 import { agents } from '../db/schema/agents.ts';
-import { type Envelope, envelopes, intents, lanes } from '../db/schema/intents.ts';
+import { type Attempt, attempts } from '../db/schema/attempts.ts';
+import { intents, lanes } from '../db/schema/intents.ts';
+import type { LockedAgent } from './locked-agent.ts';
 
 // Anyone can name a wallet's address, so naming it takes nothing. Until the account signs for an agent, that agent
 // has no lane, and to everyone else its envelope is like any transaction that the wallet may send by itself.
@@ -41,17 +43,18 @@ export const ownMinTime = (intentHash: string, earliest: number, latest: number)
  * The account has signed this envelope, so it becomes the agent's lane, leased to the envelope's intent.
  * False if it is already another agent's, or a channel.
  */
-export async function proveAddress(locked: LockedAgent, { hash, intentId }: Envelope): Promise<boolean> {
+export async function proveAddress(locked: LockedAgent, { id: hash, intentIds }: Attempt): Promise<boolean> {
   const { tx, agent } = locked;
   if (!agent.addressUnproved) return true;
   const address = addressOf(agent);
   const made = await tx
     .insert(lanes)
-    .values({ address, agentId: agent.id, intentId, leasedToAgent: agent.id })
+    .values({ address, agentId: agent.id, intentId: one(intentIds), leasedToAgent: agent.id })
     .onConflictDoNothing()
     .returning();
   if (made.length === 0) return false;
-  await tx.update(envelopes).set({ sourceUnproved: false }).where(eq(envelopes.hash, hash));
+  await tx.update(attempts).set({ sourceUnproved: false }).where(eq(attempts.id, hash));
+  locked.stateOf(one(intentIds)).lane = one(made);
   await locked.changeAgent({ addressUnproved: false });
   locked.record({ event: 'agent.address_proved', txHash: hash, details: { address } });
   return true;

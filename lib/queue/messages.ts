@@ -28,6 +28,7 @@ export const workMessageSchema = z.discriminatedUnion('kind', [
   z.object({ v, kind: z.literal('wallet_signed'), intentId: idSchema }),
   z.object({ v, kind: z.literal('agent'), agentId: idSchema }),
   z.object({ v, kind: z.literal('channels') }),
+  z.object({ v, kind: z.literal('follow') }),
   z.object({ v, kind: z.literal('old_keys'), address: accountIdSchema }),
 ]);
 export type WorkMessage = z.output<typeof workMessageSchema>;

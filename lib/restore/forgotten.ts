@@ -1,8 +1,8 @@
-import { treasuryOf } from '../kinds/pins.ts';
+import { FEES } from '../budgets/budget.ts';
 import { addressOf } from '../db/agents.ts';
-import { FEES, spend } from '../budgets/budget.ts';
 import { type Debit, listUnjudged, setVerdict, spentIn } from '../db/movements.ts';
 import type { Movement } from '../db/schema/movements.ts';
+import { treasuryOf } from '../kinds/pins.ts';
 import type { UnitOfWork } from '../pipeline/unit-of-work.ts';
 import { recordClawbacks, recordDrift, showDebits } from '../statements/history/drift.ts';
 import { explain } from '../statements/history/explain.ts';
@@ -19,7 +19,7 @@ async function countSpend(
   for (const { asset, amount, counterparty } of debits) {
     // An owner's withdrawal is outside the limits.
     if (treasury !== null && counterparty === treasury) continue;
-    await locked.changeBudget(asset, (budget) => spend(budget, sign * amount, closedAt));
+    await locked.budgets.charge(services.runtime.newId('forgotten'), asset, sign * amount, closedAt);
   }
 }
 
@@ -30,7 +30,12 @@ export const feeOf = ({ account, signed, nonces, sourceFee }: Movement): bigint 
 /** Counts a transaction that has no intent against the budgets, or with `sign` -1 takes that back. */
 export async function countForgotten(unit: UnitOfWork, movement: Movement, sign: bigint): Promise<void> {
   await countSpend(unit, spentIn(movement), movement.closedAt, sign);
-  await unit.locked.changeBudget(FEES, (budget) => spend(budget, sign * feeOf(movement), movement.closedAt));
+  await unit.locked.budgets.charge(
+    unit.services.runtime.newId('forgotten'),
+    FEES,
+    sign * feeOf(movement),
+    movement.closedAt,
+  );
 }
 
 async function adopt(unit: UnitOfWork, movement: Movement): Promise<void> {

@@ -1,20 +1,19 @@
 import { and, desc, eq, gt, inArray, isNull, or, sql } from 'drizzle-orm';
+import { feeBudgetOf } from '../budgets/budget.ts';
 import { formatAmount } from '../core/amount.ts';
 import { Refusal } from '../core/refusal.ts';
-import { feeBudgetOf, spend } from '../budgets/budget.ts';
 import type { Actor } from '../db/chain.ts';
 import type { IntentRef } from '../db/intents.ts';
 import { allCheckedOf, checkedOf, setVerdict } from '../db/movements.ts';
 import { judgePlainMovements } from '../db/plain-movements.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { type Movement, movements } from '../db/schema/movements.ts';
-import { type UnitOfWork, changeIntent } from '../pipeline/unit-of-work.ts';
-import { spendDraws } from '../pipeline/gates/record.ts';
-import { accountsOf } from '../statements/history/accounts.ts';
 import type { Services } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
-import { countForgotten, feeOf } from './forgotten.ts';
+import { changeIntent, type UnitOfWork } from '../pipeline/unit-of-work.ts';
+import { accountsOf } from '../statements/history/accounts.ts';
 import { areAlike, carriesOut } from './fingerprint.ts';
+import { countForgotten, feeOf } from './forgotten.ts';
 import { BATCH, endWait, type Step, UNPROVEN, WAITING, whileHeld } from './step.ts';
 
 // What only one intent puts on the ledger: its hash as the memo or, for x402, `nonceOf` that hash.
@@ -43,8 +42,8 @@ async function recover(unit: UnitOfWork, intent: StoredIntent, movement: Movemen
     if (part.verdict === 'forgotten') await countForgotten(unit, part, -1n);
     await setVerdict(locked.tx, part, 'recovered', intent.id);
   }
-  await locked.changeBudget(feeBudgetOf(intent.intent), (budget) => spend(budget, fee, closedAt));
-  if (successful) await spendDraws(locked, intent, closedAt);
+  await locked.budgets.charge(unit.services.runtime.newId('fee'), feeBudgetOf(intent.intent), fee, closedAt);
+  if (successful) await locked.budgets.post(intent.id, closedAt);
   return endWait(unit, intent, successful ? 'confirmed' : 'failed', {
     txHash: hash,
     ledger,

@@ -1,6 +1,7 @@
 import { eq, type SQL, sql } from 'drizzle-orm';
 import { type Database, inSeconds, NOW, param, prepared, type Sql } from '../db/database.ts';
-import { IS_SYSTEM_INTENT, intents, type Lane, lanes, type StoredIntent } from '../db/schema/intents.ts';
+import { jsonRows } from '../db/rows.ts';
+import { intents, IS_SYSTEM_INTENT, lanes, type StoredIntent } from '../db/schema/intents.ts';
 
 /** Whatever its policies allow, one owner gets no more than a tenth of a channel's funds in a day. */
 export const OWNER_SHARES = 10n;
@@ -16,64 +17,66 @@ const channelFitFor = (agentId: SQL): SQL =>
         and ${feesToday(sql`owner_id`)} * ${sql.raw(String(OWNER_SHARES))} < spendable
       from agents where agents.id = ${agentId})`;
 
-const selectLeased = prepared('leased_lane', (db) =>
-  db
-    .select()
-    .from(lanes)
-    .where(eq(lanes.intentId, param('id'))),
-);
+export const LANE_ROWS = jsonRows(lanes);
 
-export async function leasedLane(db: Sql, intentId: string): Promise<Lane | undefined> {
-  return (await selectLeased(db).execute({ id: intentId }))[0];
-}
+/** A freed lane wakes whoever waits for it. This is only the sweeper's safety net. */
+const LANE_WAIT_SECONDS = 600;
 
-const leaseFree = prepared('lease_free_lane', (db) =>
+const FREE_LANE = sql`
+  select address from lanes
+  where intent_id is null and (
+    (agent_id = ${param('agentId')}
+      and not exists (select from intents where waiting_for_lane and agent_id = ${param('agentId')}))
+    or (not ${param('ownLane')} and ${channelFitFor(param('agentId'))}
+      and not exists (select from intents where waiting_for_lane)))
+  order by agent_id is null, last_ledger, address limit 1 for update skip locked`;
+
+const HAS_LANE = sql`(not ${param('needsLane')} or exists (select from leased))`;
+
+const claim = prepared('claim_intent', (db) =>
   db
-    .update(lanes)
-    .set({ intentId: param('id'), leasedToAgent: param('agentId') })
-    .where(
-      sql`address = (
-        select address from lanes
-        where intent_id is null and (
-          (agent_id = ${param('agentId')}
-            and not exists (select from intents where waiting_for_lane and agent_id = ${param('agentId')}))
-          or (not ${param('ownLane')} and ${channelFitFor(param('agentId'))}
-            and not exists (select from intents where waiting_for_lane)))
-        order by agent_id is null, last_ledger, address limit 1 for update skip locked)`,
+    .with(
+      db.$with('unchanged', {}).as(sql`
+        select from intents where id = ${param('id')} and xmin::text = ${param('rowVersion')} for no key update`),
+      db.$with('leased', {}).as(sql`
+        update lanes set intent_id = ${param('id')}, leased_to_agent = ${param('agentId')}
+        where ${param('needsLane')} and exists (select from unchanged) and address = (${FREE_LANE})
+        returning address`),
     )
-    .returning(),
+    .update(intents)
+    .set({
+      tries: sql`tries + ${HAS_LANE}::int`,
+      waitingForLane: sql`not ${HAS_LANE}`,
+      busyUntil: sql`case when ${HAS_LANE} then ${inSeconds(param('seconds'))} end`,
+      dueAt: inSeconds(
+        sql`(case when ${HAS_LANE} then ${param('seconds')}::float8 else ${sql.raw(String(LANE_WAIT_SECONDS))} end)`,
+      ),
+    })
+    .where(sql`${intents.id} = ${param('id')} and exists (select from unchanged)`)
+    .returning({ waiting: intents.waitingForLane, leased: sql<string | null>`(select address from leased)` }),
 );
+
+export interface ClaimRequest {
+  /** The intent's `xmin` when it was read. Whatever leases or frees its lane writes its row too. */
+  rowVersion: string;
+  needsLane: boolean;
+  /** What a channel must be able to spend. */
+  minimum: bigint;
+  seconds: number;
+}
 
 /**
- * The agent's own account if it is free, else the channel that has rested longest and holds `minimum`.
- * It never jumps the line: while others wait, lanes are given out by `handOutLane`.
+ * Makes a queued intent this worker's for some seconds, with the agent's own account if that is free, else the
+ * channel that has rested longest. It never jumps the line: while others wait, so does it. Undefined if the
+ * intent has changed since it was read.
  */
-export async function leaseLane(
-  tx: Sql,
+export async function claimIntent(
+  db: Sql,
   { id, agentId, ownLane }: StoredIntent,
-  minimum: bigint,
-): Promise<Lane | undefined> {
-  return (await leaseFree(tx).execute({ id, agentId, ownLane, minimum }))[0];
+  request: ClaimRequest,
+): Promise<{ waiting: boolean; leased: string | null } | undefined> {
+  return (await claim(db).execute({ id, agentId, ownLane, ...request }))[0];
 }
-
-const endLease = prepared('release_lane', (db) =>
-  db
-    .update(lanes)
-    .set({
-      intentId: null,
-      leasedToAgent: null,
-      lastLedger: sql`greatest(last_ledger, ${param('ledger')})`,
-      // Balances are read seldom, and a surge can drain a channel in between.
-      spendable: sql`spendable - ${param('feeCharged')}`,
-      feesByOwner: sql`(
-        select case when fees_day = ${TODAY} then fees_by_owner else '{}' end
-          || jsonb_build_object(owner_id, ${feesToday(sql`owner_id`)} + ${param('feeCharged')})
-        from agents where agents.id = leased_to_agent)`,
-      feesDay: TODAY,
-    })
-    .where(eq(lanes.intentId, param('id')))
-    .returning({ address: lanes.address }),
-);
 
 /** The ledger in which the lane's sequence number moved, and what that cost the lane. */
 export interface LaneUse {
@@ -81,14 +84,18 @@ export interface LaneUse {
   feeCharged: bigint;
 }
 
-/** Says whether the intent held one. */
-export async function releaseLane(
-  tx: Sql,
-  id: string,
-  use: LaneUse = { ledger: 0, feeCharged: 0n },
-): Promise<boolean> {
-  return (await endLease(tx).execute({ id, ...use })).length > 0;
-}
+/** Ends the leases of the intents in `json`, each a `LaneUse` with its `id`. */
+export const releaseLanes = (json: SQL): SQL => sql`
+  update lanes set intent_id = null, leased_to_agent = null, last_ledger = greatest(last_ledger, used.ledger),
+    -- Balances are read seldom, and a surge can drain a channel in between.
+    spendable = spendable - "feeCharged",
+    fees_by_owner = (
+      select case when fees_day = ${TODAY} then fees_by_owner else '{}' end
+        || jsonb_build_object(owner_id, ${feesToday(sql`owner_id`)} + "feeCharged")
+      from agents where agents.id = leased_to_agent),
+    fees_day = ${TODAY}
+  from json_to_recordset(${json}::text::json) as used (id text, ledger integer, "feeCharged" numeric)
+  where intent_id = used.id`;
 
 /**
  * An owner's and Purser's own intents go first, so that no queue of an agent's making holds up a withdrawal.

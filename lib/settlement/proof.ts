@@ -1,8 +1,10 @@
+import type { Envelope } from '../db/schema/attempts.ts';
 import type { Ledger, LedgerTransaction, Lookup } from '../stellar/ledger.ts';
-import type { Envelope } from '../db/schema/intents.ts';
 
 export type Proof =
   | { outcome: 'landed'; transaction: LedgerTransaction }
+  /** An entry's nonce, which tells no more than its ledger. */
+  | { outcome: 'used'; ledger: number }
   | { outcome: 'superseded'; ledger: number }
   | { outcome: 'expired' };
 
@@ -25,7 +27,7 @@ const coversLifetime = (lookup: Lookup, envelope: Envelope): boolean =>
  */
 export async function seekProof(ledger: Ledger, envelope: Envelope, doubts: Doubts): Promise<Proof | null> {
   // 1. Our hash is in a ledger.
-  const lookup = await ledger.find(envelope.hash);
+  const lookup = await ledger.find(envelope.id);
   if (lookup.found) return { outcome: 'landed', transaction: lookup.transaction };
 
   const { expiredAtLedger, sequenceRefused } = doubts;
@@ -34,21 +36,21 @@ export async function seekProof(ledger: Ledger, envelope: Envelope, doubts: Doub
   // 2. After the envelope expired, its sequence number was still unused.
   const { asOf, accounts } = await ledger.accounts([envelope.source], []);
   const source = accounts.get(envelope.source);
-  if (source && source.sequence < envelope.sequence) {
+  if (source && source.sequence < envelope.nonce) {
     return expiredAtLedger !== null && asOf !== null && asOf >= expiredAtLedger
       ? { outcome: 'expired' }
       : null;
   }
 
   // 3. Another transaction used its sequence number. That the number has moved is not enough: ours may have moved it.
-  const user = await ledger.findBySequence(envelope.source, envelope.sequence, envelope.builtAtLedger);
-  if (user?.hash === envelope.hash) return { outcome: 'landed', transaction: user };
+  const user = await ledger.findBySequence(envelope.source, envelope.nonce, envelope.builtAtLedger);
+  if (user?.hash === envelope.id) return { outcome: 'landed', transaction: user };
   if (user) return { outcome: 'superseded', ledger: user.ledger };
 
   // 4. A search of the envelope's whole lifetime did not find it. RPC reads the range that it reports
   // after it has searched, so a node that is catching up may overstate it: this comes last, and is asked twice.
   if (!coversLifetime(lookup, envelope)) return null;
-  const again = await ledger.find(envelope.hash);
+  const again = await ledger.find(envelope.id);
   if (again.found) return { outcome: 'landed', transaction: again.transaction };
   return coversLifetime(again, envelope) ? { outcome: 'expired' } : null;
 }

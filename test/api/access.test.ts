@@ -73,7 +73,7 @@ describe('with API_KEYS', () => {
     for (const path of ['/v1/keys', agent.path, `${agent.path}/activity`])
       expect((await purser.owner.get(path)).text).not.toContain(body.apiKey);
     await purser.services.db.sql.execute(
-      sql`update api_keys set expires_at = purser_now() where id = ${body.id}`,
+      sql`update api_keys set expires_at = database_now() where id = ${body.id}`,
     );
     expect((await bot.get(`${agent.path}/budget`)).status).toBe(401);
     for (const wrong of [{ expiresAt: '2020-01-01T00:00:00Z' }, { role: 'owner' }, { agentIds: [] }])

@@ -117,13 +117,13 @@ describe.skipIf(missingPostgres())('what an agent can ask of people', () => {
       // The hour's end, by the database's clock.
       await query(
         postgres.url,
-        `create or replace function purser_now() returns timestamptz language sql stable
+        `create or replace function database_now() returns timestamptz language sql stable
            return date_trunc('milliseconds', statement_timestamp()) + interval '${body.retryAfterSeconds} seconds'`,
       );
       const later = await agent.submit('1');
       await query(
         postgres.url,
-        `create or replace function purser_now() returns timestamptz language sql stable
+        `create or replace function database_now() returns timestamptz language sql stable
            return date_trunc('milliseconds', statement_timestamp())`,
       );
       expect(later.status).toBe(202);

@@ -194,7 +194,7 @@ describe('an approval ends', () => {
   test('at its expiry, without waiting for a sweep', async () => {
     const { agent, intent } = await waiting();
     await purser.services.db.sql.execute(
-      sql`update approvals set expires_at = purser_now() where id = ${intent.approvalId}`,
+      sql`update approvals set expires_at = database_now() where id = ${intent.approvalId}`,
     );
     expect((await approve(purser.owner, intent)).status).toBe(410);
     expect((await agent.read(intent.id)).status).toBe('expired');

@@ -67,7 +67,7 @@ describe.skipIf(missingPostgres())('a database outage is a 503 with Retry-After'
   });
 
   test('which an MCP tool waits out', async () => {
-    expect((await droppedDuring('lock budgets', () => callTool('get_budget'))).text).toContain(
+    expect((await droppedDuring('lock budget_accounts', () => callTool('get_budget'))).text).toContain(
       '"isError":false',
     );
   });

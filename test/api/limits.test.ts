@@ -90,7 +90,9 @@ describe('Bounded', () => {
     const agent = await purser.agent({ limits: { XLM: { dailySpendingLimit: '100' } } });
     await agent.pay('40');
     await agent.pay('60');
-    await purser.services.db.sql.execute(sql`update budgets set day = day - 1 where agent_id = ${agent.id}`);
+    await purser.services.db.sql.execute(
+      sql`update budget_accounts set period = period - 1 where scope = ${agent.id} and id like '%/day'`,
+    );
     const [budget] = (await agent.budget()).data;
     expect(budget).toMatchObject({ spent: '0.0000000', held: '60.0000000', remaining: '40.0000000' });
     expect(budget.resetsAt).toMatch(/T00:00:00/);

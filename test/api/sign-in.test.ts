@@ -127,7 +127,7 @@ describe('sessions', () => {
 
   test('sessions expire, and old and surplus rows are cleared', async () => {
     const tab = await signedIn(purser.owner);
-    await rows('update sessions set expires_at = purser_now()');
+    await rows('update sessions set expires_at = database_now()');
     expect(await tab.isSignedIn()).toBe(false);
     for (let count = 0; count < 22; count++) await signedIn(purser.operator);
     expect(await rows('select role from sessions')).toEqual(Array(20).fill({ role: 'operator' }));
@@ -217,7 +217,7 @@ describe('passkeys', () => {
 
   test('an invitation ends when it expires, is replaced, or its person is removed', async () => {
     for (const end of [
-      () => rows('update people set invitation_expires_at = purser_now()'),
+      () => rows('update people set invitation_expires_at = database_now()'),
       (id) => purser.owner.post(`/v1/people/${id}/invitation`),
       (id) => purser.owner.delete(`/v1/people/${id}`),
     ]) {

@@ -103,7 +103,7 @@ test.skipIf(missingPostgres())(
       const ends = await Promise.all(which.map((n) => servers[n].kill('SIGKILL')));
       // A code means that it had already died by itself.
       for (const { code, stderr } of ends) expect(code, stderr).toBeNull();
-      if (which.length === servers.length) orphaned += await count('envelopes where outcome is null');
+      if (which.length === servers.length) orphaned += await count('attempts where outcome is null');
       await Promise.all(which.map(async (n) => (servers[n] = await spawnServer(envs[n]))));
     }
     async function wreck() {
@@ -128,7 +128,7 @@ test.skipIf(missingPostgres())(
     expect(unanswered).toBeGreaterThan(0);
     expect(orphaned).toBeGreaterThan(0);
     expect(await count('lanes where intent_id is not null')).toBe(0);
-    expect(await count('envelopes where outcome is null')).toBe(0);
+    expect(await count('attempts where outcome is null')).toBe(0);
     for (const [index, agent] of agents.entries()) {
       const own = ids.filter((_, n) => n % AGENTS === index).toSorted();
       const intents = await readAll(owner, `${agent.path}/intents`);

@@ -38,8 +38,11 @@ test('Stoppable: a revoked key’s intents end unpaid, however many there are', 
     insert into intents (id, agent_id, intent, intent_hash, status, decision, submitted_by, key_id, created_at, updated_at)
     select id || '_' || n, agent_id, intent || '{"amount":"0.0000001"}', intent_hash, 'queued', decision, submitted_by, key_id, now(), now()
     from intents, generate_series(1, 1002) as n where id = ${id}`);
+  await db.sql.execute(sql`
+    insert into reservations (holder, account_id, amount, status)
+    select holder || '_' || n, account_id, 1, status from reservations, generate_series(1, 1002) as n where holder = ${id}`);
   await db.sql.execute(
-    sql`update budgets set held = held + 1002 where agent_id = ${agent.id} and asset = 'XLM'`,
+    sql`update budget_accounts set reserved = reserved + 1002 where id like ${`${agent.id}/XLM/%`}`,
   );
 
   const key = (await purser.owner.get('/v1/keys')).body.data.find(({ agentIds }) =>

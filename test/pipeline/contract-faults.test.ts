@@ -156,7 +156,7 @@ describe.skipIf(missingSoroban())('contract calls and x402', () => {
     const agent = await spender();
     const { id } = (await agent.buy(1)).body;
     const { rows } = await purser.services.db.sql.execute(
-      sql`select nonce::text from authorisations where intent_id = ${id}`,
+      sql`select nonce::text from attempts where intent_ids[1] = ${id}`,
     );
     const nonce = Buffer.from(BigInt(rows[0].nonce).toString(16).padStart(16, '0'), 'hex');
     const asksNonce = (body) =>

@@ -90,7 +90,7 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('Drift through contra
     await agent.reaches(id, 'submitted');
     // What a server leaves that wrongly calls the nonce unused.
     await purser.services.db.sql.execute(
-      sql`update authorisations set outcome = 'expired' where intent_id = ${id}`,
+      sql`update attempts set outcome = 'expired' where intent_ids[1] = ${id}`,
     );
     await settle(agent, chain, id);
     await linesOf(agent);
@@ -103,7 +103,7 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('Drift through contra
     await agent.reaches(id, 'submitted');
     expect((await measureHealth(purser.services)).overdueEnvelopes).toBe(0);
     await purser.services.db.sql.execute(
-      sql`update authorisations set created_at = created_at - interval '1 hour' where intent_id = ${id}`,
+      sql`update attempts set created_at = created_at - interval '1 hour' where intent_ids[1] = ${id}`,
     );
     expect((await measureHealth(purser.services)).overdueEnvelopes).toBe(1);
   });

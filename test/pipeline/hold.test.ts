@@ -44,7 +44,7 @@ test('a hold that outlasts every retry denies nothing, makes no dead letter and 
 
   for (const id of ids) {
     const stored = await findIntent(purser.services.db.sql, id);
-    expect(stored).toMatchObject({ status: 'queued', attempts: 0, envelopeCount: 0, error: null });
+    expect(stored).toMatchObject({ status: 'queued', tries: 0, envelopeCount: 0, error: null });
   }
   expect((await purser.owner.get(agent.path)).body.status).toBe('active');
   expect((await purser.operator.get('/v1/status')).body.hold).toMatchObject({ queued: 3, liveEnvelopes: 0 });

@@ -113,7 +113,7 @@ describe.concurrent.each(LEDGERS)('%s', (ledger) => {
       let refused;
       signerFault = (request) => (refused = { ...request, intentHash: '0'.repeat(64) });
       const replies = await submitFive(agent);
-      const recorded = 'select from envelopes where refusal is not null';
+      const recorded = 'select from attempts where refusal is not null';
       await eventually(
         async () => (await purser.services.db.sql.execute(recorded)).rows.length > 0,
         'the refusal',

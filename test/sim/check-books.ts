@@ -27,15 +27,16 @@ function* everyChangeRecorded({ intents, witnessed, activity }: Evidence) {
   }
 }
 
-function* budgetsEqualLedger({ agents, budgets, payments }: Evidence) {
+function* budgetsEqualLedger({ agents, accounts, payments }: Evidence) {
   const costs: [string, (payment: Payment) => bigint][] = [
     ['XLM', paid],
     [FEES, ({ feeCharged }) => feeCharged],
   ];
   for (const { id } of agents) {
     for (const [asset, costOf] of costs) {
-      const row = budgets.find((budget) => budget.agentId === id && budget.asset === asset);
-      const { day = '', spentToday = 0n, spentThisMonth = 0n } = row ?? {};
+      const account = (window: string) => accounts.find((row) => row.id === `${id}/${asset}/${window}`);
+      const { period: day = '', posted: spentToday = 0n } = account('day') ?? {};
+      const spentThisMonth = account('month')?.posted ?? 0n;
       const since = (start: string) =>
         sum(payments.filter((payment) => payment.agentId === id && payment.day >= start).map(costOf));
       const [today, thisMonth] = [since(day), since(day.slice(0, 7))];
@@ -45,15 +46,25 @@ function* budgetsEqualLedger({ agents, budgets, payments }: Evidence) {
   }
 }
 
+function* totalsEqualRows({ accounts, reservations }: Evidence) {
+  for (const { id, period, posted, reserved } of accounts) {
+    const rows = reservations.filter(({ accountId }) => accountId === id);
+    const pending = sum(rows.filter(({ status }) => status === 'pending').map(({ amount }) => amount));
+    const spent = sum(rows.filter((row) => row.period === period).map((row) => row.spent));
+    if (posted !== spent || reserved !== pending)
+      yield `${id} has ${posted} posted and ${reserved} reserved; its rows have ${spent} and ${pending}`;
+  }
+}
+
 export function* recorded(evidence: Evidence) {
   yield* chainsVerify(evidence);
   yield* everyChangeRecorded(evidence);
   yield* budgetsEqualLedger(evidence);
+  yield* totalsEqualRows(evidence);
 }
 
-export function* nothingLeft({ budgets, lanes, envelopes }: Evidence) {
-  for (const { agentId, asset, held } of budgets)
-    if (held !== 0n) yield `${agentId} holds ${held} of ${asset}`;
+export function* nothingLeft({ accounts, lanes, envelopes }: Evidence) {
+  for (const { id, reserved } of accounts) if (reserved !== 0n) yield `${id} has ${reserved} reserved`;
   for (const { address, intentId } of lanes) if (intentId !== null) yield `${intentId} leases ${address}`;
-  for (const { hash, outcome } of envelopes) if (outcome === null) yield `${hash} is live`;
+  for (const { id, outcome } of envelopes) if (outcome === null) yield `${id} is live`;
 }

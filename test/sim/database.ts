@@ -48,7 +48,7 @@ export class SharedDatabase {
   #query(...statement: Statement) {
     const { scheduler } = this.#world;
     return scheduler.perform(async () => {
-      if (/purser_now|deployment_state/.test(statement[0]))
+      if (/database_now|deployment_state/.test(statement[0]))
         await this.#run(`select set_config('sim.now', $1, false)`, [String(scheduler.now + this.skewMs)]);
       return this.#run(...statement);
     });

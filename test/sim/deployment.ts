@@ -1,3 +1,4 @@
+import { fillOutbox } from '../../lib/webhooks/outbox.ts';
 import { Transaction } from '@stellar/stellar-sdk/base';
 import type { Services } from '../../lib/pipeline/services.ts';
 import { createWorker } from '../../lib/hosts/worker.ts';
@@ -117,7 +118,17 @@ export function deploy({ world, network, database, keys }: Surroundings, server:
     const ledger = connectLedger({ ...settings, transport, runtime, timeoutMs: REAL_TIMEOUT_MS });
     const watch = watchLedger(ledger, runtime, settings.pollMs);
     const db = database.connect(process);
-    return { db, ledger, watch, work: work(process), runtime, log, metrics: noMetrics, config };
+    return {
+      outbox: fillOutbox,
+      db,
+      ledger,
+      watch,
+      work: work(process),
+      runtime,
+      log,
+      metrics: noMetrics,
+      config,
+    };
   }
 
   const pipeline = pool('pipeline', 2, (process) =>

@@ -3,10 +3,12 @@ import { toStroops } from '../../lib/core/amount.ts';
 import type { IntentStatus } from '../../lib/core/status.ts';
 import { SANDBOX_PASSPHRASE, type SandboxTransaction } from '../../lib/sandbox/sandbox.ts';
 import { activity } from '../../lib/db/schema/activity.ts';
-import { agents, budgets, policies } from '../../lib/db/schema/agents.ts';
+import { agents, policies } from '../../lib/db/schema/agents.ts';
 import type { Vote } from '../../lib/db/schema/approvals.ts';
 import { deployment } from '../../lib/db/schema/deployment.ts';
-import { envelopes, intents, lanes } from '../../lib/db/schema/intents.ts';
+import { budgetAccounts, reservations } from '../../lib/budgets/tables.ts';
+import { attempts } from '../../lib/db/schema/attempts.ts';
+import { intents, lanes } from '../../lib/db/schema/intents.ts';
 import type { Approval, Order } from './people.ts';
 import type { Postgres } from './postgres.ts';
 import type { Stage } from './stage.ts';
@@ -68,10 +70,11 @@ export async function gatherEvidence(stage: Stage, { query, sql }: Postgres, sto
       .map((transaction) => readPayment(transaction, stage)),
     witnessed: (await query('select * from witnessed order by serial')).rows as Witnessed[],
     intents: await sql.select().from(intents).orderBy(intents.serial),
-    envelopes: await sql.select().from(envelopes).orderBy(envelopes.hash),
+    envelopes: await sql.select().from(attempts).orderBy(attempts.id),
     lanes: await sql.select().from(lanes),
     agents: await sql.select().from(agents).orderBy(agents.id),
-    budgets: await sql.select().from(budgets),
+    accounts: await sql.select().from(budgetAccounts),
+    reservations: await sql.select().from(reservations),
     policies: await sql.select().from(policies),
     activity: await sql.select().from(activity).orderBy(activity.chain, activity.sequence),
     deployment: await sql.select().from(deployment),

@@ -6,10 +6,10 @@ import { withPreparedStatements } from './statements.ts';
 // The witness notes every change of status with what was in force at that moment. It commits or rolls
 // back with the change, and owes nothing to the records that the pipeline writes about itself.
 const INSTRUMENTS = `
-  create or replace function purser_now() returns timestamptz language sql stable
+  create or replace function database_now() returns timestamptz language sql stable
     return timestamptz 'epoch' + current_setting('sim.now')::bigint * interval '1 millisecond';
 
-  create or replace function purser_clock() returns timestamptz language sql volatile return purser_now();
+  create or replace function database_clock() returns timestamptz language sql volatile return database_now();
 
   create table witnessed (
     serial integer generated always as identity, turn integer, "intentId" text, status text,

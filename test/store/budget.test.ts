@@ -1,8 +1,18 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { budgetAt, hold, release, spend } from '../../lib/budgets/budget.ts';
+import { Budgets } from '../../lib/budgets/budgets.ts';
 
-const on = (day) => ({ asset: 'XLM', day, spentToday: 10n, spentThisMonth: 30n, held: 5n });
+const on = (day) => [
+  { id: 'a/XLM/day', scope: 'a', period: day, posted: 10n, reserved: 5n },
+  { id: 'a/XLM/month', scope: 'a', period: `${day.slice(0, 8)}01`, posted: 30n, reserved: 5n },
+];
+
+function open(accounts, now) {
+  const budgets = new Budgets(null, 'a', new Date(now));
+  budgets.know(structuredClone(accounts));
+  return budgets;
+}
+
 const summary = ({ day, spentToday, spentThisMonth, held }) =>
   `${day} ${spentToday} ${spentThisMonth} ${held}`;
 
@@ -14,8 +24,8 @@ test.each([
   ['2027-03-15', '2028-03-15T12:00:00Z', '2028-03-15 0 0 5'],
   ['2028-02-29', '2028-03-01T00:30:00+01:00', '2028-02-29 10 30 5'],
   ['2028-03-01', '2028-02-29T23:59:59Z', '2028-03-01 10 30 5'],
-])('Bounded: the row of %s, read at %s, is %s', (day, now, expected) => {
-  expect(summary(budgetAt([on(day)], 'XLM', new Date(now)))).toBe(expected);
+])('Bounded: the row of %s, read at %s, is %s', async (day, now, expected) => {
+  expect(summary(await open(on(day), now).of('XLM'))).toBe(expected);
 });
 
 test.each([
@@ -24,12 +34,14 @@ test.each([
   ['2028-03-01', '2028-02-29T23:59:59Z', '2028-03-01 10 30 5'],
   ['2028-03-01', '2028-03-02T00:00:00Z', '2028-03-02 1 31 5'],
   ['2028-03-31', '2028-04-01T00:00:00Z', '2028-04-01 1 1 5'],
-])('Bounded: the row of %s, after a stroop settles at %s, is %s', (day, closedAt, expected) => {
-  expect(summary(spend(on(day), 1n, new Date(closedAt)))).toBe(expected);
+])('Bounded: the row of %s, after a stroop settles at %s, is %s', async (day, closedAt, expected) => {
+  const budgets = open(on(day), day);
+  await budgets.charge('one', 'XLM', 1n, new Date(closedAt));
+  expect(summary(await budgets.of('XLM'))).toBe(expected);
 });
 
-test('each asset has a budget of its own', () => {
-  expect(summary(budgetAt([on('2028-03-01')], 'fees', new Date('2028-03-01')))).toBe('2028-03-01 0 0 0');
+test('each asset has a budget of its own', async () => {
+  expect(summary(await open(on('2028-03-01'), '2028-03-01').of('fees'))).toBe('2028-03-01 0 0 0');
 });
 
 test('Bounded: in any order of settlements, the row equals the sums of history', async () => {
@@ -37,8 +49,22 @@ test('Bounded: in any order of settlements, the row equals the sums of history',
   const history = fc.array(fc.tuple(fc.bigInt(1n, 2n ** 62n), time, time), { minLength: 1 });
   const property = fc.asyncProperty(history, async (payments) => {
     let rows = [];
-    for (const [amount, now, closedAt] of payments)
-      rows = [release(spend(hold(budgetAt(rows, 'XLM', now), amount), amount, closedAt), amount)];
+    const reservations = [];
+    for (const [amount, now, closedAt] of payments) {
+      const budgets = open(rows, now);
+      await budgets.reserve('paid', 'XLM', amount + 1n);
+      await budgets.reserve('unpaid', 'XLM', amount);
+      await budgets.post('paid', closedAt, amount);
+      // Each ends once, so all but one of these do nothing.
+      for (const holder of ['paid', 'unpaid', 'unpaid']) await budgets.void(holder);
+      await budgets.post('unpaid', closedAt);
+      rows = budgets.changed.accounts;
+      reservations.push(...budgets.changed.reservations);
+    }
+    for (const { id, period, posted } of rows) {
+      const own = reservations.filter((row) => row.accountId === id && row.period === period);
+      expect(own.reduce((sum, { spent }) => sum + spent, 0n)).toBe(posted);
+    }
 
     const day = new Date(Math.max(...payments.flatMap(([, ...times]) => times))).toISOString().slice(0, 10);
     const sumOf = (prefix) =>
@@ -46,9 +72,13 @@ test('Bounded: in any order of settlements, the row equals the sums of history',
         (sum, [amount, , closedAt]) => (closedAt.toISOString().startsWith(prefix) ? sum + amount : sum),
         0n,
       );
-    expect(rows).toEqual([
-      { asset: 'XLM', day, spentToday: sumOf(day), spentThisMonth: sumOf(day.slice(0, 7)), held: 0n },
-    ]);
+    expect(await open(rows, day).of('XLM')).toEqual({
+      asset: 'XLM',
+      day,
+      spentToday: sumOf(day),
+      spentThisMonth: sumOf(day.slice(0, 7)),
+      held: 0n,
+    });
   });
   await fc.assert(property, { seed: 1, numRuns: 300 });
 });

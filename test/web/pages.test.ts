@@ -1,7 +1,7 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { eq, sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { envelopes } from '../../lib/db/schema/intents.ts';
+import { attempts } from '../../lib/db/schema/attempts.ts';
 import { PAGES } from '../../lib/web/pages/index.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { startPurser, WAIT } from '../support/purser.ts';
@@ -376,9 +376,9 @@ test('the chart counts the last 30 days, and activity merges agents newest first
   ])
     paid.push((await payer.pay(amount)).body.id);
   await purser.services.db.sql
-    .update(envelopes)
+    .update(attempts)
     .set({ closedAt: new Date(Date.now() - 31 * 86_400_000) })
-    .where(eq(envelopes.intentId, paid[0]));
+    .where(eq(attempts.intentIds, [paid[0]]));
   expect((await people.owner.get(`/agents/${one.id}`)).text).toMatch(/>5\.00<[^]{0,200}in 30 days/);
   const listed = [...(await people.owner.get('/activity')).text.matchAll(/id="row-([\w-]+)"/g)];
   expect(listed.slice(0, 4).map(([, id]) => id)).toEqual(paid.toReversed());

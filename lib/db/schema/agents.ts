@@ -1,20 +1,9 @@
 import { sql } from 'drizzle-orm';
-import {
-  boolean,
-  check,
-  date,
-  index,
-  integer,
-  jsonb,
-  pgTable,
-  primaryKey,
-  text,
-  uniqueIndex,
-} from 'drizzle-orm/pg-core';
+import { boolean, index, integer, jsonb, pgTable, primaryKey, text, uniqueIndex } from 'drizzle-orm/pg-core';
 import type { Failure } from '../../core/status.ts';
 import type { IntentType } from '../../kinds/schema.ts';
 import type { Policy } from '../../policy/schema.ts';
-import { instant, stroops, whole } from './columns.ts';
+import { instant, whole } from './columns.ts';
 
 /** The messages to people that an agent has caused, by kind, in the hour that ends at `until`. */
 export interface MessageCounts {
@@ -48,6 +37,8 @@ export const agents = pgTable(
     provisioningError: jsonb().$type<Failure>(),
     failures: integer().notNull().default(0),
     messageCounts: jsonb().$type<MessageCounts>(),
+    /** Rises with each change to this row or to the agent's keys, so that admission can trust what it remembers. */
+    version: integer().notNull().default(0),
     policyVersion: integer().notNull().default(0),
     policyHash: text().notNull().default(''),
     chainLength: whole().notNull().default(0),
@@ -74,23 +65,4 @@ export const policies = pgTable(
     createdAt: instant().notNull(),
   },
   (table) => [primaryKey({ columns: [table.agentId, table.version] })],
-);
-
-export const budgets = pgTable(
-  'budgets',
-  {
-    agentId: text()
-      .notNull()
-      .references(() => agents.id),
-    /** An asset, or `fees`. */
-    asset: text().notNull(),
-    day: date().notNull(),
-    spentToday: stroops().notNull(),
-    spentThisMonth: stroops().notNull(),
-    held: stroops().notNull(),
-  },
-  (table) => [
-    primaryKey({ columns: [table.agentId, table.asset] }),
-    check('budgets_held_not_negative', sql`${table.held} >= 0`),
-  ],
 );

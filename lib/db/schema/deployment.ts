@@ -12,7 +12,7 @@ export const deployment = pgTable(
   'deployment',
   {
     single: boolean().primaryKey().default(true),
-    network: text(),
+    networkPassphrase: text(),
     /** A recent ledger of a test network. A server without it has been reset. */
     knownLedger: jsonb().$type<KnownLedger>(),
     networkReset: boolean().notNull().default(false),

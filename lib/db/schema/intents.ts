@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import { bigint, boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
+import { boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
 import type { Failure, IntentStatus, Simulation, UntrustedValue } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import type { Decision } from '../../policy/decision.ts';
@@ -40,7 +40,10 @@ export const intents = pgTable(
     requestHash: text(),
     reference: text(),
     untrustedValues: jsonb().$type<UntrustedValue[]>(),
-    attempts: integer().notNull().default(0),
+    /** Its latest attempt, which is live while it is `signing` or `submitted`. So it never has two. */
+    attemptId: text(),
+    /** At getting through gates 4 and 5, since it was last sent on by a person. */
+    tries: integer().notNull().default(0),
     envelopeCount: integer().notNull().default(0),
     /** For a person's wallet: whether they have asked for the envelope, and by when they must. */
     signerReady: boolean().notNull().default(false),
@@ -78,82 +81,6 @@ export const intents = pgTable(
   ],
 );
 export type StoredIntent = Omit<typeof intents.$inferSelect, 'serial'>;
-
-/** Stroops that may leave the agent's account, by asset. Zero marks a trustline that is changing. */
-export type Debits = Record<string, string>;
-
-/** Written before the signer sees it. It is live until ledger proof gives it an outcome. */
-export const envelopes = pgTable(
-  'envelopes',
-  {
-    hash: text().primaryKey(),
-    intentId: text()
-      .notNull()
-      .references(() => intents.id),
-    agentId: text().notNull(),
-    source: text().notNull(),
-    /** Built for an agent whose address is unproved, and so on no lane. */
-    sourceUnproved: boolean().notNull().default(false),
-    sequence: bigint({ mode: 'bigint' }).notNull(),
-    debits: jsonb().$type<Debits>().notNull(),
-    /** The transaction's whole fee, with any resource fee. */
-    bid: stroops().notNull(),
-    maxTime: whole().notNull(),
-    builtAtLedger: integer().notNull(),
-    xdr: text().notNull(),
-    walletSignature: text(),
-    signedXdr: text(),
-    refusal: jsonb().$type<Failure>(),
-    outcome: text().$type<'succeeded' | 'failed' | 'expired' | 'superseded'>(),
-    ledger: integer(),
-    closedAt: instant(),
-    feeCharged: stroops(),
-    resultXdr: text(),
-    createdAt: instant().notNull(),
-  },
-  (table) => [
-    index().on(table.intentId),
-    uniqueIndex('envelopes_one_live_per_intent')
-      .on(table.agentId, table.intentId)
-      .where(sql`outcome is null`),
-    uniqueIndex('envelopes_one_live_per_lane')
-      .on(table.source)
-      .where(sql`outcome is null and not source_unproved`),
-    uniqueIndex('envelopes_one_live_per_claim')
-      .on(table.agentId)
-      .where(sql`outcome is null and source_unproved`),
-    index().on(table.agentId, table.ledger),
-  ],
-);
-export type Envelope = typeof envelopes.$inferSelect;
-
-/** An x402 payment's auth entry. Written before the signer sees it, never rebuilt, and ended only by its nonce. */
-export const authorisations = pgTable(
-  'authorisations',
-  {
-    intentId: text()
-      .primaryKey()
-      .references(() => intents.id),
-    agentId: text().notNull(),
-    payer: text().notNull(),
-    nonce: bigint({ mode: 'bigint' }).notNull(),
-    debits: jsonb().$type<Debits>().notNull(),
-    builtAtLedger: integer().notNull(),
-    expiresAtLedger: integer().notNull(),
-    /** Why no header was issued. */
-    refusal: jsonb().$type<Failure>(),
-    outcome: text().$type<'used' | 'expired'>(),
-    ledger: integer(),
-    createdAt: instant().notNull(),
-  },
-  (table) => [
-    index('authorisations_live')
-      .on(table.agentId)
-      .where(sql`outcome is null`),
-    index().on(table.agentId, table.ledger),
-  ],
-);
-export type Authorisation = typeof authorisations.$inferSelect;
 
 export const lanes = pgTable(
   'lanes',

@@ -1,13 +1,14 @@
-import { guardAgainstReset } from '../../operator/network-reset.ts';
-import type { Services } from '../../pipeline/services.ts';
 import { loadEncryptionKey } from '../../core/encryption.ts';
 import { systemRuntime as runtime } from '../../core/runtime.ts';
+import { openPostgres } from '../../db/postgres.ts';
+import { guardAgainstReset } from '../../operator/network-reset.ts';
+import type { Services } from '../../pipeline/services.ts';
+import { watchLedger } from '../../stellar/watch.ts';
+import { fillOutbox } from '../../webhooks/outbox.ts';
 import type { NetworkSettings } from '../settings/network.ts';
 import { readPipelineConfig } from '../settings/pipeline.ts';
 import type { Environment } from '../settings/read.ts';
 import { readWebhookSettings } from '../settings/webhooks.ts';
-import { watchLedger } from '../../stellar/watch.ts';
-import { openPostgres } from '../../db/postgres.ts';
 import { connectionTo, hangingUpOnSilence, readLogin } from './database.ts';
 import { log } from './entry.ts';
 import { keptFor } from './lazy.ts';
@@ -43,6 +44,7 @@ export async function connectServices(
     encryptionKey: keptFor(Infinity, () =>
       loadEncryptionKey('the stack’s EncryptionKey secret', readKey, log),
     ),
+    outbox: fillOutbox,
     runtime,
     log,
     metrics: createEmfMetrics(required(env, 'PURSER_DEPLOYMENT')),

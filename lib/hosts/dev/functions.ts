@@ -1,23 +1,24 @@
 import type { Hono } from 'hono';
-import { createApi } from '../api.ts';
 import type { ApiEnv } from '../../api/mount.ts';
-import type { PlanReply, PlanRequest } from '../../model/messages.ts';
-import type { NotifyReply, NotifyRequest } from '../../webhooks/notifier/messages.ts';
-import { createNotifier } from '../../webhooks/notifier/notifier.ts';
-import { createNotifyReplyHandler } from '../../webhooks/deliveries.ts';
-import { createPlanReplyHandler } from '../../instructions/proposals.ts';
-import type { Services } from '../../pipeline/services.ts';
-import { createWorker } from '../worker.ts';
 import type { Logger } from '../../core/log.ts';
 import { noMetrics } from '../../core/metrics.ts';
 import type { Runtime } from '../../core/runtime.ts';
+import type { Database } from '../../db/database.ts';
+import { createPlanReplyHandler } from '../../instructions/proposals.ts';
+import type { PlanReply, PlanRequest } from '../../model/messages.ts';
+import type { Services } from '../../pipeline/services.ts';
 import { MemoryQueue } from '../../queue/memory.ts';
 import type { SignedMessage, SignMessage, WorkMessage } from '../../queue/messages.ts';
 import { fundByFriendbot } from '../../stellar/friendbot.ts';
 import type { Ledger } from '../../stellar/ledger.ts';
 import type { Soroban } from '../../stellar/soroban/soroban.ts';
 import { watchLedger } from '../../stellar/watch.ts';
-import type { Database } from '../../db/database.ts';
+import { createNotifyReplyHandler } from '../../webhooks/deliveries.ts';
+import type { NotifyReply, NotifyRequest } from '../../webhooks/notifier/messages.ts';
+import { createNotifier } from '../../webhooks/notifier/notifier.ts';
+import { fillOutbox } from '../../webhooks/outbox.ts';
+import { createApi } from '../api.ts';
+import { createWorker } from '../worker.ts';
 import { localEncryptionKey } from './encryption-key.ts';
 import { createLocalPlanner } from './planner.ts';
 import type { LocalSettings } from './settings.ts';
@@ -63,6 +64,7 @@ export async function wireFunctions(
     notify,
     webhooks,
     encryptionKey: await localEncryptionKey(settings.dataDir, log),
+    outbox: fillOutbox,
     runtime,
     log,
     metrics,

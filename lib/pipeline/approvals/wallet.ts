@@ -1,20 +1,21 @@
 import { Transaction } from '@stellar/stellar-sdk/base';
-import { eq } from 'drizzle-orm';
 import { Refusal } from '../../core/refusal.ts';
+import { addressOf, personSigns } from '../../db/agents.ts';
+import type { Actor } from '../../db/chain.ts';
+import { findIntent, type IntentRef } from '../../db/intents.ts';
+import type { Envelope } from '../../db/schema/attempts.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
 import { SignerRefusal } from '../../signer/signer.ts';
 import { UserWalletSigner } from '../../signer/wallet.ts';
-import { addressOf, findAgent, personSigns } from '../../db/agents.ts';
-import type { Actor } from '../../db/chain.ts';
-import { findIntent, findLiveEnvelope, type IntentRef } from '../../db/intents.ts';
-import { type Envelope, envelopes, type StoredIntent } from '../../db/schema/intents.ts';
-import { proveAddress, takeTurn } from '../wallet-address.ts';
-import { type UnitOfWork, changeIntent, isHeld } from '../unit-of-work.ts';
 import { simulatesAfresh } from '../gates/sign.ts';
+import { liveAttemptOf, readSituation } from '../intent-state.ts';
 import { type Services, SYSTEM } from '../services.ts';
 import { failure, moveIntent, recordIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
+import { changeIntent, isHeld, type UnitOfWork } from '../unit-of-work.ts';
 import { waitFor } from '../wait.ts';
 import { hint } from '../wake.ts';
+import { proveAddress, takeTurn } from '../wallet-address.ts';
 
 // Intents of an agent whose key a person holds, in a wallet or a hardware device.
 
@@ -43,7 +44,7 @@ function assertMaySign({ locked }: UnitOfWork, intent: StoredIntent): void {
 }
 
 function toSign(
-  { xdr, hash, maxTime }: Envelope,
+  { xdr, id: hash, maxTime }: Envelope,
   address: string,
   networkPassphrase: string,
 ): EnvelopeToSign {
@@ -68,7 +69,7 @@ export async function prepareEnvelope(
     changeIntent(services, ref, actor, async (unit, intent) => {
       assertMaySign(unit, intent);
       if (intent.status !== 'awaiting_signature' || !(await takeTurn(unit.locked))) return intent;
-      return moveIntent(unit, intent, 'queued', { signerReady: true, attempts: 0, error: null });
+      return moveIntent(unit, intent, 'queued', { signerReady: true, tries: 0, error: null });
     });
   let ready = await ask();
   const waitsItsTurn = (): boolean => ready.status === 'awaiting_signature';
@@ -81,12 +82,11 @@ export async function prepareEnvelope(
   );
   if (intent.status === 'queued' || intent.status === 'awaiting_signature') return null;
 
-  const agent = await findAgent(db.sql, ref.agentId);
-  const envelope = await findLiveEnvelope(db.sql, ref.id);
-  if (intent.status !== 'signing' || !agent || !envelope) throw notForSigning(intent);
-  if (ready.status === 'signing' && !(await simulatesAfresh(services, agent, { intent, envelope })))
-    return null;
-  return toSign(envelope, addressOf(agent), config.networkPassphrase);
+  const situation = await readSituation(db.sql, ref.id);
+  const envelope = situation && liveAttemptOf(situation);
+  if (intent.status !== 'signing' || !situation || envelope?.type !== 'envelope') throw notForSigning(intent);
+  if (ready.status === 'signing' && !(await simulatesAfresh(services, situation, envelope))) return null;
+  return toSign(envelope, addressOf(situation.agent), config.networkPassphrase);
 }
 
 async function signatureFrom(
@@ -116,8 +116,8 @@ export function acceptWalletSignature(
   return changeIntent(services, ref, actor, async (unit, intent) => {
     const { locked } = unit;
     assertMaySign(unit, intent);
-    const envelope = await findLiveEnvelope(locked.tx, intent.id);
-    if (!envelope) throw notForSigning(intent);
+    const envelope = liveAttemptOf(locked.stateOf(intent.id));
+    if (envelope?.type !== 'envelope') throw notForSigning(intent);
     const walletSignature = await signatureFrom(
       envelope,
       addressOf(locked.agent),
@@ -132,7 +132,7 @@ export function acceptWalletSignature(
         'This account already serves another agent, or as a channel. Use another.',
       );
     if (envelope.walletSignature === null) {
-      await locked.tx.update(envelopes).set({ walletSignature }).where(eq(envelopes.hash, envelope.hash));
+      locked.saveAttempt({ ...envelope, sourceUnproved: false, walletSignature });
       recordIntent(locked, intent, 'intent.signed_by_wallet');
     }
     unit.afterCommit(() => hint(services, { v: 1, kind: 'wallet_signed', intentId: intent.id }));

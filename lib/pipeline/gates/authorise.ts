@@ -31,6 +31,8 @@ export async function isAuthorised(
 
 /** An intent for which nobody may be asked ends here. As a cancellation, it does not count toward a pause. */
 async function mayAsk(unit: UnitOfWork, intent: StoredIntent, decision: Decision): Promise<boolean> {
+  // Those that wait are counted in the database.
+  await unit.locked.flush();
   const refusal = await takeTurnToAsk(unit.locked, intent.intent);
   if (refusal)
     await moveIntent(unit, intent, 'cancelled', {
@@ -56,7 +58,7 @@ export async function askForSignature(
     signBy,
     dueAt: signBy,
     error: null,
-    attempts: 0,
+    tries: 0,
   });
 }
 
@@ -90,7 +92,7 @@ export async function askForApproval(
     decision,
     simulation,
     error: null,
-    attempts: 0,
+    tries: 0,
     signerReady: false,
     signBy: null,
     details: { approvalId },

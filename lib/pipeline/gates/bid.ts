@@ -1,12 +1,10 @@
-import { and, eq, max } from 'drizzle-orm';
-import { formatAmount, greatest, least, toStroops } from '../../core/amount.ts';
-import { windsDown } from '../../kinds/system.ts';
-import type { LockedAgent } from '../locked-agent.ts';
 import { feeBudgetOf } from '../../budgets/budget.ts';
-import { envelopes, type StoredIntent } from '../../db/schema/intents.ts';
-import type { UnitOfWork } from '../unit-of-work.ts';
+import { formatAmount, greatest, least, toStroops } from '../../core/amount.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import { windsDown } from '../../kinds/system.ts';
 import { retryLater } from '../retry.ts';
 import { failure, moveIntent } from '../status.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
 import { deny } from './policy.ts';
 import { IN_FLIGHT } from './simulate-operation.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -15,15 +13,6 @@ import type { Snapshot } from './snapshot.ts';
 
 /** In a day. It is no policy's to set, since a deactivated agent's can no longer be changed. */
 const WINDING_DOWN_FEE_LIMIT = toStroops('5');
-
-async function highestExpiredBid(locked: LockedAgent, intent: StoredIntent): Promise<bigint> {
-  if (intent.envelopeCount === 0) return 0n;
-  const [highest] = await locked.tx
-    .select({ bid: max(envelopes.bid) })
-    .from(envelopes)
-    .where(and(eq(envelopes.intentId, intent.id), eq(envelopes.outcome, 'expired')));
-  return BigInt(highest?.bid ?? 0);
-}
 
 /** The bid for each operation. Null when a limit on fees stops the intent, for now or for good. */
 export async function bidFor(
@@ -50,10 +39,11 @@ export async function bidFor(
   // A bid below this would only block the lane until it expired, when other bids are about to be released.
   const worthBidding = greatest(head.baseFee, least(fees.goingRate, each(maxFee), leftToday));
   if (leftToday < head.baseFee) await deny(unit, intent, 'fee_limit');
-  else if (leftNow < worthBidding) await retryLater(unit, intent, IN_FLIGHT);
+  else if (leftNow < worthBidding) retryLater(unit, intent, IN_FLIGHT);
   else {
     // There are no fee bumps, and the network charges only the going rate, so the first bid is generous.
-    const expiredBid = each((await highestExpiredBid(locked, intent)) - resourceFee);
+    const last = locked.stateOf(intent.id).attempt;
+    const expiredBid = last?.outcome === 'expired' ? each(last.bid - resourceFee) : 0n;
     return least(greatest(head.baseFee * 10n, fees.goingRate * 2n, expiredBid * 4n), each(maxFee), leftNow);
   }
   return null;

@@ -1,19 +1,17 @@
-import { assetsOf } from '../../kinds/outflow.ts';
+import { dayOf, feeBudgetOf, startOfDay } from '../../budgets/budget.ts';
 import type { Simulation } from '../../core/status.ts';
 import { addressOf, personSigns } from '../../db/agents.ts';
-import { dayOf, feeBudgetOf, startOfDay } from '../../budgets/budget.ts';
-import { readDeployment } from '../../db/deployment.ts';
-import { noteSpendable, OWNER_SHARES } from '../../settlement/lanes.ts';
-import { updateIntent } from '../../db/intents.ts';
 import type { Lane, StoredIntent } from '../../db/schema/intents.ts';
-import { ownMinTime } from '../wallet-address.ts';
-import type { UnitOfWork } from '../unit-of-work.ts';
+import { assetsOf } from '../../kinds/outflow.ts';
+import { noteSpendable, OWNER_SHARES } from '../../settlement/lanes.ts';
 import { retryLater } from '../retry.ts';
 import { failure, moveIntent } from '../status.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
+import { ownMinTime } from '../wallet-address.ts';
 import { bidFor } from './bid.ts';
 import { buildEnvelope, type Built, type EnvelopePlan, operationsFor } from './build.ts';
 import { CHANNEL_UNUSABLE, LAGGING, simulate } from './simulate.ts';
-import { readInFlight, type Snapshot } from './snapshot.ts';
+import { ledgerOf, type Snapshot } from './snapshot.ts';
 
 // Gates 4 and 5 together, under the agent's lock, so that two payments cannot both count on one balance.
 
@@ -85,7 +83,7 @@ const predates = ({ head }: Snapshot, { updatedAt }: StoredIntent): boolean =>
 export async function buildAndSimulate(
   unit: UnitOfWork,
   stored: StoredIntent,
-  lane: Lane | undefined,
+  lane: Lane | null,
   snapshot: Snapshot,
 ): Promise<Simulated | null> {
   const { locked, services } = unit;
@@ -96,7 +94,7 @@ export async function buildAndSimulate(
   if (!envelope && intent.type !== 'x402') return null;
 
   if (lane && envelope && isTooDear(unit, lane, envelope.fee)) {
-    await retryLater(unit, await updateIntent(locked.tx, stored, { ownLane: true }), TOO_DEAR);
+    retryLater(unit, locked.saveIntent(stored, { ownLane: true }), TOO_DEAR);
     return null;
   }
   const result = simulate({
@@ -105,22 +103,22 @@ export async function buildAndSimulate(
     networkPassphrase: services.config.networkPassphrase,
     agentAddress,
     snapshot,
-    inFlight: await readInFlight(locked.tx, stored.agentId, snapshot),
+    inFlight: await locked.inFlight(ledgerOf(snapshot)),
     laneLastLedger: lane?.lastLedger ?? 0,
-    channelKey: source === agentAddress ? null : (await readDeployment(locked.tx)).channelKey,
+    channelKey: source === agentAddress ? null : locked.channelKey,
     now: locked.now,
   });
 
   if (result.outcome === 'pass') return { envelope, simulation: result.simulation };
   if (result.outcome === 'fail' && predates(snapshot, stored)) {
     const message = `Waiting for a ledger as new as this intent. By the last one it would fail: ${result.error.message}`;
-    await retryLater(unit, stored, { ...LAGGING, message });
+    retryLater(unit, stored, { ...LAGGING, message });
   } else if (result.outcome === 'fail')
     await moveIntent(unit, stored, 'failed', { simulation: result.simulation, error: result.error });
   else {
     // No longer leased out, until the sweeper sees that it is fit again.
     if (result.error === CHANNEL_UNUSABLE) await noteSpendable(locked.tx, source, 0n);
-    await retryLater(unit, stored, result.error);
+    retryLater(unit, stored, result.error);
   }
   return null;
 }

@@ -1,16 +1,17 @@
 import { greatest, least } from '../../core/amount.ts';
 import { INCONCLUSIVE, LEDGER_UNAVAILABLE } from '../../core/forecast.ts';
 import type { Failure } from '../../core/status.ts';
-import type { AgentIntent } from '../../kinds/schema.ts';
-import { LedgerUnavailableError } from '../../stellar/ledger.ts';
 import { addressOf } from '../../db/agents.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import type { Agent } from '../../db/schema/agents.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
+import { readInFlight } from '../../settlement/attempts.ts';
+import { LedgerUnavailableError } from '../../stellar/ledger.ts';
 import type { Services } from '../services.ts';
 import { failure } from '../status.ts';
 import { buildEnvelope, operationsFor } from './build.ts';
 import { simulate, type SimulationResult } from './simulate.ts';
-import { readInFlight, readSnapshot, type Snapshot } from './snapshot.ts';
+import { ledgerOf, readSnapshot, type Snapshot } from './snapshot.ts';
 
 // Gates 4 and 5 on the agent's own account, for an envelope that is thrown away. Nothing is locked or written.
 
@@ -62,7 +63,7 @@ async function simulateNow(
     networkPassphrase: config.networkPassphrase,
     agentAddress,
     snapshot,
-    inFlight: await readInFlight(db.sql, agent.id, snapshot),
+    inFlight: await readInFlight(db.sql, agent.id, ledgerOf(snapshot)),
     laneLastLedger: 0,
     channelKey: null,
     now: (await readDeployment(db.sql)).now,

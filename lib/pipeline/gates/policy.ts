@@ -1,21 +1,21 @@
-import { needsSignedApproval } from '../../kinds/approval.ts';
-import { isSystemIntent } from '../../kinds/system.ts';
-import { drawsOf } from '../../kinds/outflow.ts';
+import { FEES } from '../../budgets/budget.ts';
 import type { Failure } from '../../core/status.ts';
+import { type AgentStatus, statusOf } from '../../db/agents.ts';
+import type { Agent } from '../../db/schema/agents.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import { needsSignedApproval } from '../../kinds/approval.ts';
+import { drawsOf } from '../../kinds/outflow.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
+import { isSystemIntent } from '../../kinds/system.ts';
 import { type Decision, DENIAL_MESSAGES, type Rule } from '../../policy/decision.ts';
 import { explainOverBudget } from '../../policy/denial.ts';
 import { evaluate, type Usage, type Verdict } from '../../policy/evaluate.ts';
-import { type AgentStatus, statusOf } from '../../db/agents.ts';
-import type { LockedAgent } from '../locked-agent.ts';
-import { FEES, release } from '../../budgets/budget.ts';
-import type { Agent } from '../../db/schema/agents.ts';
-import type { StoredIntent } from '../../db/schema/intents.ts';
 import { callFactsFor } from '../call-facts.ts';
-import type { UnitOfWork } from '../unit-of-work.ts';
+import type { LockedAgent } from '../locked-agent.ts';
 import { pauseOf } from '../pause.ts';
 import { failure, moveIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
 
 // Gate 2. Everything here runs under the agent's lock.
 
@@ -33,13 +33,16 @@ export function denialMessage(agent: Agent, rule: Rule): string {
   return INACTIVE[statusOf(agent)] ?? DENIAL_MESSAGES[rule];
 }
 
-/** Leaves out the intent's own hold, if it has one. */
+/** Leaves out the intent's own reservation, if it has one. */
 const usageOf = async (
   locked: LockedAgent,
   asset: string,
   stroops: bigint,
   holding: boolean,
-): Promise<Usage> => release(await locked.budget(asset), holding ? stroops : 0n);
+): Promise<Usage> => {
+  const budget = await locked.budget(asset);
+  return holding ? { ...budget, held: budget.held - stroops } : budget;
+};
 
 async function whyOverBudget(
   locked: LockedAgent,

@@ -1,103 +1,113 @@
-import { eq } from 'drizzle-orm';
 import { formatAmount } from '../../core/amount.ts';
-import { drawsOf } from '../../kinds/outflow.ts';
-import type { LedgerTransaction } from '../../stellar/ledger.ts';
-import type { LockedAgent } from '../locked-agent.ts';
-import { feeBudgetOf, release, spend } from '../../budgets/budget.ts';
-import { findLiveEnvelope } from '../../db/intents.ts';
-import { type Envelope, envelopes, type StoredIntent } from '../../db/schema/intents.ts';
-import { proveAddress } from '../wallet-address.ts';
-import { type UnitOfWork, changeIntent } from '../unit-of-work.ts';
-import { type Services, SYSTEM } from '../services.ts';
-import { mustKeepLane } from '../approvals/signed-approvals.ts';
-import { failure, giveUpLane, moveIntent } from '../status.ts';
+import { one } from '../../db/database.ts';
+import type { Attempt } from '../../db/schema/attempts.ts';
 import type { Proof } from '../../settlement/proof.ts';
-import type { Live } from './sign.ts';
+import type { LedgerTransaction } from '../../stellar/ledger.ts';
+import { mustKeepLane } from '../approvals/signed-approvals.ts';
+import { inGroup } from '../group-commit.ts';
+import { liveAttemptOf } from '../intent-state.ts';
+import type { Services } from '../services.ts';
+import { failure, giveUpLane, moveIntent } from '../status.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
+import { proveAddress } from '../wallet-address.ts';
 
 // Gate 8.
 
-export async function spendDraws(
-  locked: LockedAgent,
-  { intent }: StoredIntent,
-  closedAt: Date,
-): Promise<void> {
-  for (const [asset, stroops] of drawsOf(intent))
-    await locked.changeBudget(asset, (budget) => spend(budget, stroops, closedAt));
-}
-
-async function endEnvelope(
-  { locked }: UnitOfWork,
-  { intent, envelope }: Live,
-  ending: Partial<Envelope>,
-): Promise<void> {
-  await locked.tx.update(envelopes).set(ending).where(eq(envelopes.hash, envelope.hash));
-  await locked.changeBudget(feeBudgetOf(intent.intent), (budget) => release(budget, envelope.bid));
-}
+type Landing = Pick<LedgerTransaction, 'successful' | 'ledger' | 'feeCharged' | 'resultCode'> & {
+  closedAt: Date;
+};
 
 async function recordLanded(
   unit: UnitOfWork,
-  { intent, envelope }: Live,
-  transaction: LedgerTransaction,
+  attempt: Attempt,
+  landing: Landing,
+  resultXdr: string | null,
 ): Promise<void> {
   const { locked } = unit;
-  const { successful, ledger, feeCharged, resultXdr, resultCode } = transaction;
-  const closedAt = new Date(transaction.closeTime * 1000);
-  await endEnvelope(
-    unit,
-    { intent, envelope },
-    {
-      outcome: successful ? 'succeeded' : 'failed',
-      ledger,
-      closedAt,
-      feeCharged,
-      resultXdr,
-    },
-  );
+  const { successful, ledger, feeCharged, resultCode, closedAt } = landing;
   // A wallet may have submitted by itself.
-  await proveAddress(locked, envelope);
-  await giveUpLane(unit, intent, { ledger, feeCharged });
-  await locked.changeBudget(feeBudgetOf(intent.intent), (budget) => spend(budget, feeCharged, closedAt));
-  if (successful) await spendDraws(locked, intent, closedAt);
-  await moveIntent(unit, intent, successful ? 'confirmed' : 'failed', {
+  if (attempt.sourceUnproved) await proveAddress(locked, attempt);
+  locked.saveAttempt({
+    ...attempt,
+    outcome: successful ? 'succeeded' : 'failed',
     ledger,
-    fee: feeCharged,
-    error: successful
-      ? null
-      : failure(resultCode, `The ledger took the fee and refused the operation: ${resultCode}.`),
-    details: { ledger, fee: formatAmount(feeCharged) },
+    closedAt,
+    feeCharged,
+    resultXdr,
   });
+  await locked.budgets.post(attempt.id, closedAt, feeCharged);
+  const fee = feeCharged / BigInt(attempt.intentIds.length);
+  for (const id of attempt.intentIds) {
+    const { intent } = locked.stateOf(id);
+    giveUpLane(unit, intent, { ledger, feeCharged });
+    if (successful) await locked.budgets.post(id, closedAt);
+    await moveIntent(unit, intent, successful ? 'confirmed' : 'failed', {
+      ledger,
+      fee,
+      paymentHeader: null,
+      error: successful
+        ? null
+        : failure(resultCode, `The ledger took the fee and refused the operation: ${resultCode}.`),
+      details: attempt.type === 'envelope' ? { ledger, fee: formatAmount(fee) } : { ledger },
+    });
+  }
 }
 
+/** An envelope's intent is built again, unless it was refused. An entry's never is: its nonce is its intent's. */
 async function recordDead(
   unit: UnitOfWork,
-  { intent, envelope }: Live,
-  proof: Exclude<Proof, { outcome: 'landed' }>,
+  attempt: Attempt,
+  proof: Extract<Proof, { outcome: 'expired' | 'superseded' }>,
 ): Promise<void> {
-  await endEnvelope(unit, { intent, envelope }, { outcome: proof.outcome });
-  const refusal = envelope.signedXdr === null ? envelope.refusal : null;
-  if (proof.outcome === 'superseded')
-    await giveUpLane(unit, intent, { ledger: proof.ledger, feeCharged: 0n });
-  else if (refusal || !mustKeepLane(unit.services.config, intent)) await giveUpLane(unit, intent);
-  await moveIntent(unit, intent, refusal ? 'failed' : 'queued', {
-    txHash: null,
-    signerReady: false,
-    error:
-      refusal ??
-      failure(`envelope_${proof.outcome}`, 'The ledger shows that the last envelope can never land.'),
-    details: { deadEnvelope: envelope.hash, proof: proof.outcome },
-  });
-  unit.afterCommit(async () => unit.services.metrics('EnvelopesExpired', 1));
+  const { locked, services } = unit;
+  const { outcome } = proof;
+  locked.saveAttempt({ ...attempt, outcome });
+  await locked.budgets.void(attempt.id);
+  for (const id of attempt.intentIds) {
+    const { intent } = locked.stateOf(id);
+    const refusal = intent.status === 'signing' ? attempt.refusal : null;
+    if (attempt.type === 'entry') {
+      const error =
+        refusal ??
+        failure('not_settled', 'The seller did not settle the payment in time, and now never can.');
+      await moveIntent(unit, intent, refusal ? 'failed' : 'expired', { paymentHeader: null, error });
+      continue;
+    }
+    if (outcome === 'superseded') giveUpLane(unit, intent, { ledger: proof.ledger, feeCharged: 0n });
+    else if (refusal || !mustKeepLane(services.config, intent)) giveUpLane(unit, intent);
+    await moveIntent(unit, intent, refusal ? 'failed' : 'queued', {
+      txHash: null,
+      signerReady: false,
+      error:
+        refusal ?? failure(`envelope_${outcome}`, 'The ledger shows that the last envelope can never land.'),
+      details: { deadEnvelope: attempt.id, proof: outcome },
+    });
+    unit.afterCommit(async () => services.metrics('EnvelopesExpired', 1));
+  }
 }
 
 export function recordProof(
   services: Services,
-  { intent: ref, envelope: { hash } }: Live,
+  { id, agentId, intentIds }: Attempt,
   proof: Proof,
 ): Promise<void> {
-  return changeIntent(services, ref, SYSTEM, async (unit, intent: StoredIntent) => {
-    const envelope = await findLiveEnvelope(unit.locked.tx, intent.id);
-    if (envelope?.hash !== hash) return;
-    if (proof.outcome === 'landed') await recordLanded(unit, { intent, envelope }, proof.transaction);
-    else await recordDead(unit, { intent, envelope }, proof);
+  return inGroup(services, agentId, intentIds, async (unit) => {
+    const attempt = liveAttemptOf(unit.locked.stateOf(one(intentIds)));
+    if (attempt?.id !== id) return;
+    if (proof.outcome === 'landed') {
+      const { transaction } = proof;
+      const closedAt = new Date(transaction.closeTime * 1000);
+      return recordLanded(unit, attempt, { ...transaction, closedAt }, transaction.resultXdr);
+    }
+    if (proof.outcome !== 'used') return recordDead(unit, attempt, proof);
+    // A nonce tells no close time. Its amount was reserved until now, so counting it today never passes a limit.
+    const landing = {
+      successful: true,
+      ledger: proof.ledger,
+      feeCharged: 0n,
+      resultCode: '',
+      closedAt: unit.locked.now,
+    };
+    return recordLanded(unit, attempt, landing, null);
   });
 }

@@ -1,77 +1,84 @@
-import { needsSignedApproval, validUntil } from '../../kinds/approval.ts';
-import type { Simulation } from '../../core/status.ts';
-import type { Decision } from '../../policy/decision.ts';
-import type { SigningRequest } from '../../queue/messages.ts';
+import { feeBudgetOf } from '../../budgets/budget.ts';
+import { describeError } from '../../core/log.ts';
 import { addressOf, keyKindOf, personSigns } from '../../db/agents.ts';
 import { findApproval } from '../../db/approvals.ts';
-import { feeBudgetOf, hold } from '../../budgets/budget.ts';
-import { one } from '../../db/database.ts';
-import { readDeployment } from '../../db/deployment.ts';
-import { findLiveEnvelope } from '../../db/intents.ts';
+import { addSeconds } from '../../db/database.ts';
 import type { Agent } from '../../db/schema/agents.ts';
-import { type Envelope, envelopes, type StoredIntent } from '../../db/schema/intents.ts';
-import type { UnitOfWork } from '../unit-of-work.ts';
-import type { Services, WorkerServices } from '../services.ts';
+import type { Attempt } from '../../db/schema/attempts.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import { needsSignedApproval, validUntil } from '../../kinds/approval.ts';
+import type { Decision } from '../../policy/decision.ts';
+import type { SigningRequest } from '../../queue/messages.ts';
+import { readInFlight, UNSIGNED } from '../../settlement/attempts.ts';
+import { LedgerUnavailableError } from '../../stellar/ledger.ts';
 import { signaturesOf } from '../approvals/signed-approvals.ts';
+import { liveAttemptOf, type Situation } from '../intent-state.ts';
+import type { Services, WorkerServices } from '../services.ts';
 import { moveIntent } from '../status.ts';
-import { agentUnlessStopped } from '../stop.ts';
-import { hint, wake } from '../wake.ts';
-import type { Built, EnvelopePlan } from './build.ts';
+import { stopOn } from '../stop.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
+import { hint } from '../wake.ts';
+import type { Simulated } from './build-and-simulate.ts';
+import { entryFor, entryPayload } from './entry.ts';
 import { simulate } from './simulate.ts';
-import { debitsOf, ledgerOf, readInFlight, readSnapshot, type Snapshot } from './snapshot.ts';
+import { debitsOf, ledgerOf, readSnapshot, type Snapshot } from './snapshot.ts';
 
 // Gate 6, up to the request.
 
 export interface Live {
   intent: StoredIntent;
-  envelope: Envelope;
+  attempt: Attempt;
 }
 
-/** What gates 2 and 5 found. */
-export interface Passed {
-  decision: Decision;
-  simulation: Simulation;
-}
-
-/** From this commit on the envelope is live, whether or not the signer ever hears of it. */
-export async function storeEnvelope(
+/** From this commit on the attempt is live, whether or not the signer ever hears of it. */
+export async function storeAttempt(
   unit: UnitOfWork,
   stored: StoredIntent,
-  { decision, simulation }: Passed,
-  { xdr, hash, fee, ...plan }: Built & EnvelopePlan,
+  decision: Decision,
+  { envelope, simulation }: Simulated,
   snapshot: Snapshot,
 ): Promise<Live> {
-  const { locked } = unit;
-  await locked.changeBudget(feeBudgetOf(stored.intent), (budget) => hold(budget, fee));
-  // The hash is the primary key, so one transaction can never stand for two intents.
-  const envelope = one(
-    await locked.tx
-      .insert(envelopes)
-      .values({
-        hash,
-        xdr,
-        intentId: stored.id,
-        agentId: stored.agentId,
-        source: plan.source,
-        sourceUnproved: locked.agent.addressUnproved,
-        sequence: plan.sourceSequence + 1n,
-        debits: debitsOf(stored.intent, snapshot.head),
-        bid: fee,
-        maxTime: plan.maxTime,
-        builtAtLedger: Math.min(snapshot.head.sequence, ledgerOf(snapshot)),
-        createdAt: locked.now,
-      })
-      .returning(),
+  const { locked, services } = unit;
+  const { agent, now } = locked;
+  const builtAtLedger = Math.min(envelope ? snapshot.head.sequence : Infinity, ledgerOf(snapshot));
+  const shared = {
+    ...UNSIGNED,
+    agentId: agent.id,
+    intentIds: [stored.id],
+    debits: debitsOf(stored.intent, snapshot.head),
+    builtAtLedger,
+    createdAt: now,
+  };
+  const attempt = locked.addAttempt(
+    envelope
+      ? {
+          ...shared,
+          type: 'envelope',
+          id: envelope.hash,
+          source: envelope.source,
+          sourceUnproved: agent.addressUnproved,
+          nonce: envelope.sourceSequence + 1n,
+          bid: envelope.fee,
+          maxTime: envelope.maxTime,
+          xdr: envelope.xdr,
+        }
+      : { ...shared, ...entryFor(agent, stored, builtAtLedger) },
   );
-  const changes = {
+  if (envelope) await locked.budgets.reserve(attempt.id, feeBudgetOf(stored.intent), attempt.bid);
+  const intent = await moveIntent(unit, stored, 'signing', {
     decision,
     simulation,
-    txHash: hash,
     error: null,
-    envelopeCount: stored.envelopeCount + 1,
-  };
-  return { intent: await moveIntent(unit, stored, 'signing', changes), envelope };
+    attemptId: attempt.id,
+    busyUntil: addSeconds(now, services.config.claimSeconds / 2),
+    ...(envelope && { txHash: envelope.hash, envelopeCount: stored.envelopeCount + 1 }),
+  });
+  return { intent, attempt };
 }
+
+/** What its keys sign: an envelope's hash, or that of an entry's preimage. */
+export const payloadOfAttempt = (services: Services, agent: Agent, { intent, attempt }: Live): string =>
+  attempt.type === 'envelope' ? attempt.id : entryPayload(services, agent, intent, attempt);
 
 async function signedApprovalOf(
   { db, config }: Services,
@@ -84,74 +91,72 @@ async function signedApprovalOf(
     : undefined;
 }
 
-/** Null when a person holds the key. */
-export async function signingRequest(
-  services: Services,
-  agent: Agent,
-  intent: StoredIntent,
-  txHash: string,
-): Promise<SigningRequest | null> {
+/** Nothing is asked when a person holds the key. */
+export async function requestSignature(services: WorkerServices, agent: Agent, live: Live): Promise<void> {
+  const { intent, attempt } = live;
   const signer = keyKindOf(agent);
-  return (
-    signer && {
-      v: 1,
-      network: services.config.networkPassphrase,
-      agentId: agent.id,
-      agentAddress: addressOf(agent),
-      signer,
-      intentId: intent.id,
-      intent: intent.intent,
-      intentHash: intent.intentHash,
-      txHash,
-      approval: await signedApprovalOf(services, intent),
-    }
-  );
+  if (!signer) return;
+  await services.sign.send({
+    v: 1,
+    network: services.config.networkPassphrase,
+    agentId: agent.id,
+    agentAddress: addressOf(agent),
+    signer,
+    intentId: intent.id,
+    intent: intent.intent,
+    intentHash: intent.intentHash,
+    txHash: payloadOfAttempt(services, agent, live),
+    approval: await signedApprovalOf(services, intent),
+    ...(attempt.type === 'envelope'
+      ? { kind: 'sign', envelopeXdr: attempt.xdr }
+      : { kind: 'authorise', expiresAtLedger: attempt.expiresAtLedger }),
+  });
 }
 
-export async function requestSignature(
-  services: WorkerServices,
-  agent: Agent,
-  { intent, envelope }: Live,
-): Promise<void> {
-  const request = await signingRequest(services, agent, intent, envelope.hash);
-  // A wallet may submit by itself, so someone must watch the ledger from the start.
-  if (!request) return wake(services, intent.id);
-  await services.sign.send({ ...request, kind: 'sign', envelopeXdr: envelope.xdr });
-}
-
-/** Gate 5 again, on a stored envelope's own bytes, or on a stored auth entry's call. */
+/** Gate 5 again, on a stored envelope's own bytes, or on a stored entry's call. One that has expired fails. */
 export async function simulatesAfresh(
   services: Services,
-  agent: Agent,
-  { intent, envelope }: { intent: StoredIntent; envelope?: Envelope },
+  situation: Situation,
+  attempt: Attempt,
 ): Promise<boolean> {
-  const { db, config } = services;
+  const { agent, intent, channelKey, now } = situation;
   const agentAddress = addressOf(agent);
-  const snapshot = await readSnapshot(services, intent.intent, agent, envelope?.source ?? agentAddress);
-  const { channelKey, now } = await readDeployment(db.sql);
+  const isEnvelope = attempt.type === 'envelope';
+  const snapshot = await readSnapshot(
+    services,
+    intent.intent,
+    agent,
+    isEnvelope ? attempt.source : agentAddress,
+  );
+  if (isEnvelope ? snapshot.head.closeTime > attempt.maxTime : ledgerOf(snapshot) >= attempt.expiresAtLedger)
+    return false;
+  const inFlight = await readInFlight(services.db.sql, agent.id, ledgerOf(snapshot));
   const { outcome } = simulate({
     intent: intent.intent,
-    envelopeXdr: envelope?.xdr ?? null,
-    networkPassphrase: config.networkPassphrase,
+    envelopeXdr: attempt.xdr,
+    networkPassphrase: services.config.networkPassphrase,
     agentAddress,
     snapshot,
-    inFlight: (await readInFlight(db.sql, agent.id, snapshot)).filter(
-      ({ intentId }) => intentId !== intent.id,
-    ),
-    laneLastLedger: envelope?.builtAtLedger ?? 0,
+    inFlight: inFlight.filter(({ intentIds }) => !intentIds.includes(intent.id)),
+    laneLastLedger: isEnvelope ? attempt.builtAtLedger : 0,
     channelKey,
     now,
   });
   return outcome === 'pass';
 }
 
-/** For a request or an answer that was lost. */
-export async function requestSignatureAgain(services: WorkerServices, intent: StoredIntent): Promise<void> {
-  const agent = await agentUnlessStopped(services.db.sql, intent);
-  const envelope = await findLiveEnvelope(services.db.sql, intent.id);
-  if (!agent || envelope?.hash !== intent.txHash || envelope.refusal || envelope.signedXdr) return;
-  if (envelope.walletSignature) await hint(services, { v: 1, kind: 'wallet_signed', intentId: intent.id });
-  else if (!personSigns(agent) && (await simulatesAfresh(services, agent, { intent, envelope }))) {
-    await requestSignature(services, agent, { intent, envelope });
+/** For a request or an answer that was lost. The sweeper asks for this while the intent is `signing`. */
+export async function requestSignatureAgain(services: WorkerServices, situation: Situation): Promise<void> {
+  const { agent, intent, now } = situation;
+  const attempt = liveAttemptOf(situation);
+  if (!attempt || attempt.refusal || stopOn(situation, intent.intent)) return;
+  if (attempt.walletSignature) return hint(services, { v: 1, kind: 'wallet_signed', intentId: intent.id });
+  if (personSigns(agent) || (intent.busyUntil && intent.busyUntil > now)) return;
+  try {
+    if (await simulatesAfresh(services, situation, attempt))
+      await requestSignature(services, agent, { intent, attempt });
+  } catch (error) {
+    if (!(error instanceof LedgerUnavailableError)) throw error;
+    services.log.warn('ledger_unavailable', { intentId: intent.id, error: describeError(error) });
   }
 }

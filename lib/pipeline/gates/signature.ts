@@ -1,89 +1,100 @@
 import { Transaction } from '@stellar/stellar-sdk/base';
-import { eq } from 'drizzle-orm';
+import type { Failure } from '../../core/status.ts';
+import { addressOf } from '../../db/agents.ts';
+import { one } from '../../db/database.ts';
+import type { IntentChanges } from '../../db/intents.ts';
+import type { Attempt } from '../../db/schema/attempts.ts';
 import type { SignedMessage } from '../../queue/messages.ts';
 import { attachSignature } from '../../stellar/signatures.ts';
 import { verifySignature } from '../../stellar/verify.ts';
-import { addressOf } from '../../db/agents.ts';
-import { addSeconds } from '../../db/database.ts';
-import { readDeployment } from '../../db/deployment.ts';
-import { findLiveEnvelope } from '../../db/intents.ts';
-import { type Envelope, envelopes, type StoredIntent } from '../../db/schema/intents.ts';
-import { type UnitOfWork, changeIntent } from '../unit-of-work.ts';
-import { SYSTEM, type WorkerServices } from '../services.ts';
+import { inGroup } from '../group-commit.ts';
+import { liveAttemptOf, type Situation } from '../intent-state.ts';
+import type { WorkerServices } from '../services.ts';
 import { failure, moveIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
-import type { Live } from './sign.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
+import { headerFor } from './entry.ts';
+import { payloadOfAttempt } from './sign.ts';
 
 // Gate 6, when the answer comes back.
 
 /** A wallet's signature is already stored with its envelope. */
 export type SignerAnswer = Extract<SignedMessage, { kind: 'signed' | 'refused' }> | { kind: 'wallet_signed' };
-type Signatures = Extract<SignedMessage, { kind: 'signed' }>['signatures'];
 
-/** The stored envelope with the signatures that it needs, or null if one is missing or false. */
-function assemble(
-  envelope: Envelope,
-  passphrase: string,
-  needed: (string | null)[],
-  given: Signatures,
-): string | null {
-  const transaction = new Transaction(envelope.xdr, passphrase);
-  for (const key of needed) {
+/** What a signed attempt adds to its own row and to its intent's, or why it cannot be sent. */
+type Signed = { attempt?: Pick<Attempt, 'signedXdr'>; intent?: IntentChanges } | { refusal: Failure };
+
+/** The signatures that the attempt needs, by key, or null if one is missing or false. */
+function verified(
+  situation: Situation,
+  attempt: Attempt,
+  payload: string,
+  answer: Exclude<SignerAnswer, { kind: 'refused' }>,
+): Map<string, Buffer> | null {
+  const agentAddress = addressOf(situation.agent);
+  const onChannel = attempt.type === 'envelope' && attempt.source !== agentAddress;
+  const given =
+    answer.kind === 'signed'
+      ? answer.signatures
+      : [{ publicKey: agentAddress, signature: attempt.walletSignature ?? '' }];
+  const signatures = new Map<string, Buffer>();
+  for (const key of onChannel ? [agentAddress, situation.channelKey] : [agentAddress]) {
     const signature = Buffer.from(
       given.find(({ publicKey }) => publicKey === key)?.signature ?? '',
       'base64',
     );
-    if (key === null || !verifySignature(key, Buffer.from(envelope.hash, 'hex'), signature)) return null;
-    attachSignature(transaction, key, signature);
+    if (key === null || !verifySignature(key, Buffer.from(payload, 'hex'), signature)) return null;
+    signatures.set(key, signature);
   }
-  return transaction.toXdr();
+  return signatures;
+}
+
+async function assemble(
+  services: WorkerServices,
+  situation: Situation,
+  attempt: Attempt,
+  answer: SignerAnswer,
+): Promise<Signed | null> {
+  const { agent, intent } = situation;
+  const payload = payloadOfAttempt(services, agent, { intent, attempt });
+  if ('txHash' in answer && answer.txHash !== payload) return null;
+  if (answer.kind === 'refused') return { refusal: failure(`signer_${answer.code}`, answer.message) };
+  const signatures = verified(situation, attempt, payload, answer);
+  if (!signatures) {
+    services.log.error('signature_invalid', { intentId: intent.id, txHash: payload });
+    return null;
+  }
+  if (attempt.type === 'entry') {
+    const header = await headerFor(services, situation, attempt, one([...signatures.values()]));
+    return 'code' in header ? { refusal: header } : { intent: header };
+  }
+  const transaction = new Transaction(attempt.xdr, services.config.networkPassphrase);
+  for (const [key, signature] of signatures) attachSignature(transaction, key, signature);
+  return { attempt: { signedXdr: transaction.toXdr() } };
 }
 
 /**
- * Returns the envelope if the caller should now follow it. A refusal ends nothing: the signer may have
- * signed a copy of the request, so the hold stays until the ledger proves the envelope dead.
+ * Returns the attempt if gate 7 should now have it. A refusal ends nothing: the signer may have signed a
+ * copy of the request, so the reservations stay until the ledger proves the attempt dead.
  */
-export function acceptAnswer(
+export async function acceptAnswer(
   services: WorkerServices,
-  stored: StoredIntent,
+  situation: Situation,
   answer: SignerAnswer,
-): Promise<Live | null> {
-  const { config, log } = services;
-  const accept = async (unit: UnitOfWork, intent: StoredIntent): Promise<Live | null> => {
+): Promise<Attempt | null> {
+  const { id, agentId, status } = situation.intent;
+  const asked = status === 'signing' && liveAttemptOf(situation);
+  const signed = asked && (await assemble(services, situation, asked, answer));
+  if (!asked || !signed) return null;
+
+  const accept = async (unit: UnitOfWork): Promise<Attempt | null> => {
     const { locked } = unit;
-    const envelope = await findLiveEnvelope(locked.tx, intent.id);
-    if (intent.status !== 'signing' || !envelope || ('txHash' in answer && answer.txHash !== envelope.hash))
-      return null;
-    const save = async (changes: Partial<Envelope>): Promise<Envelope> => {
-      await locked.tx.update(envelopes).set(changes).where(eq(envelopes.hash, envelope.hash));
-      return { ...envelope, ...changes };
-    };
-
-    if (answer.kind === 'refused') {
-      await save({ refusal: failure(`signer_${answer.code}`, answer.message) });
-      return null;
-    }
+    const { intent, attempt } = locked.stateOf(id);
+    if (intent.status !== 'signing' || attempt?.id !== asked.id) return null;
+    if ('refusal' in signed) return locked.saveAttempt({ ...attempt, ...signed });
     if (stopOn(locked, intent.intent)) return null;
-
-    const agentAddress = addressOf(locked.agent);
-    const needed =
-      envelope.source === agentAddress
-        ? [agentAddress]
-        : [agentAddress, (await readDeployment(locked.tx)).channelKey];
-    const given =
-      answer.kind === 'signed'
-        ? answer.signatures
-        : [{ publicKey: agentAddress, signature: envelope.walletSignature ?? '' }];
-    const signedXdr = assemble(envelope, config.networkPassphrase, needed, given);
-    if (signedXdr === null) {
-      log.error('signature_invalid', { intentId: intent.id, txHash: envelope.hash });
-      return null;
-    }
-    const busyUntil = addSeconds(locked.now, config.claimSeconds);
-    return {
-      envelope: await save({ signedXdr }),
-      intent: await moveIntent(unit, intent, 'submitted', { busyUntil }),
-    };
+    await moveIntent(unit, intent, 'submitted', signed.intent);
+    return locked.saveAttempt({ ...attempt, ...signed.attempt });
   };
-  return changeIntent(services, stored, SYSTEM, accept, { sending: true });
+  return inGroup(services, agentId, [id], accept, { sending: true });
 }

@@ -3,10 +3,10 @@ import { splitAddress } from '../../core/address.ts';
 import { formatAmount, MAX_STROOPS, toStroops } from '../../core/amount.ts';
 import { splitAsset, XLM } from '../../core/asset.ts';
 import type { Failure } from '../../core/status.ts';
+import type { InFlight } from '../../settlement/attempts.ts';
 import type { LedgerAccount } from '../../stellar/ledger.ts';
 import { minimumBalance, spendableOf, spendableXlm } from '../../stellar/spendable.ts';
 import { failure } from '../status.ts';
-import type { InFlight } from './snapshot.ts';
 
 export interface SimulationContext {
   agent: LedgerAccount;

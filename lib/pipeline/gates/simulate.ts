@@ -2,11 +2,12 @@ import { Transaction } from '@stellar/stellar-sdk/base';
 import { formatAmount } from '../../core/amount.ts';
 import type { Failure, Simulation } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
+import type { InFlight } from '../../settlement/attempts.ts';
 import { canSign, spendableXlm } from '../../stellar/spendable.ts';
 import { failure } from '../status.ts';
 import { simulateContract } from './simulate-contract.ts';
-import { type SimulationContext, simulateOperations } from './simulate-operation.ts';
-import { type InFlight, ledgerOf, type Snapshot } from './snapshot.ts';
+import { simulateOperations, type SimulationContext } from './simulate-operation.ts';
+import { ledgerOf, type Snapshot } from './snapshot.ts';
 
 // Gate 5. Pure: it judges the envelope's own bytes against a snapshot.
 

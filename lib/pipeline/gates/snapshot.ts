@@ -1,7 +1,10 @@
-import { and, eq, gt, isNull, or, sql } from 'drizzle-orm';
+import { and } from 'drizzle-orm';
 import { isContract, splitAddress } from '../../core/address.ts';
 import { MAX_STROOPS } from '../../core/amount.ts';
 import { splitAsset, XLM } from '../../core/asset.ts';
+import { addressOf } from '../../db/agents.ts';
+import type { Agent } from '../../db/schema/agents.ts';
+import type { Debits } from '../../db/schema/attempts.ts';
 import { assetsOf, type Outflow, outflowsOf, totalsOf } from '../../kinds/outflow.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import {
@@ -12,10 +15,6 @@ import {
 } from '../../stellar/ledger.ts';
 import { type Invocation, invocationOf } from '../../stellar/soroban/invocation.ts';
 import { type ContractRun, NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
-import { addressOf } from '../../db/agents.ts';
-import { param, prepared, type Sql } from '../../db/database.ts';
-import type { Agent } from '../../db/schema/agents.ts';
-import { authorisations, type Debits, envelopes } from '../../db/schema/intents.ts';
 import type { Services } from '../services.ts';
 
 // What gates 4 and 5 need to know, read before their transaction opens.
@@ -76,41 +75,6 @@ export async function readSnapshot(
 
 export const ledgerOf = ({ asOf, head, contract }: Snapshot): number =>
   Math.min(asOf ?? head.sequence, contract?.run.ledger ?? Infinity);
-
-export interface InFlight {
-  intentId: string;
-  source: string;
-  debits: Debits;
-  bid: bigint;
-  /** Set if it has landed, in a ledger that the snapshot does not show yet. */
-  ledger: number | null;
-}
-
-const selectInFlight = prepared('in_flight', (db) => {
-  const unseen = (table: typeof envelopes | typeof authorisations): ReturnType<typeof and> =>
-    and(eq(table.agentId, param('agentId')), or(isNull(table.outcome), gt(table.ledger, param('ledger'))));
-  const { intentId, source, debits, bid, ledger } = envelopes;
-  const entries = db
-    .select({
-      intentId: authorisations.intentId,
-      source: authorisations.payer,
-      debits: authorisations.debits,
-      bid: sql<bigint>`0`,
-      ledger: authorisations.ledger,
-    })
-    .from(authorisations)
-    // Past its last ledger an entry has done all that it ever will, whether or not we can prove what.
-    .where(and(unseen(authorisations), gt(authorisations.expiresAtLedger, param('ledger'))));
-  return db
-    .select({ intentId, source, debits, bid, ledger })
-    .from(envelopes)
-    .where(unseen(envelopes))
-    .unionAll(entries);
-});
-
-/** The agent's envelopes and auth entries whose effect the snapshot may not show. */
-export const readInFlight = (db: Sql, agentId: string, snapshot: Snapshot): Promise<InFlight[]> =>
-  selectInFlight(db).execute({ agentId, ledger: ledgerOf(snapshot) });
 
 /** The outflows that leave the agent's own account at once. */
 export const transfersOf = (intent: AgentIntent): Outflow[] =>

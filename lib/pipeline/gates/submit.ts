@@ -1,60 +1,40 @@
-import { findLiveEnvelope } from '../../db/intents.ts';
-import type { StoredIntent } from '../../db/schema/intents.ts';
+import { one } from '../../db/database.ts';
+import type { Attempt, Envelope } from '../../db/schema/attempts.ts';
+import { Follower } from '../../settlement/follower.ts';
+import { readSituation } from '../intent-state.ts';
 import type { WorkerServices } from '../services.ts';
-import { agentUnlessStopped } from '../stop.ts';
-import { type Doubts, type Proof, seekProof } from '../../settlement/proof.ts';
-import { pursue, takeUp } from './pursue.ts';
-import { type Live, requestSignatureAgain } from './sign.ts';
+import { stopOn } from '../stop.ts';
+import { hint } from '../wake.ts';
+import { recordProof } from './record.ts';
 
-// Gate 7.
+// Gate 7. An envelope is sent here, an entry by its seller, and the follower awaits the proof of either.
 
-/** A node keeps a transaction for four ledgers before it drops it. */
-const RESEND_AFTER_LEDGERS = 3;
+const followers = new WeakMap<WorkerServices, Follower>();
 
-/** Takes up a live envelope that nobody is following. */
-export async function resume(services: WorkerServices, intent: StoredIntent): Promise<Live | null> {
-  if (!(await takeUp(services, intent))) return null;
-  const envelope = await findLiveEnvelope(services.db.sql, intent.id);
-  return envelope?.hash === intent.txHash ? { intent, envelope } : null;
+/** A stop cannot recall what a node already has, but nothing is offered again while it lasts. */
+async function mayResend({ db }: WorkerServices, { intentIds }: Envelope): Promise<boolean> {
+  const situation = await readSituation(db.sql, one(intentIds));
+  return situation !== undefined && !stopOn(situation, situation.intent.intent);
 }
 
-/** Sends, and resends the same bytes, until the ledger gives proof. */
-export function follow(
-  services: WorkerServices,
-  { intent, envelope }: Live,
-  justSigned: boolean,
-): Promise<Proof | null> {
-  const { db, ledger, log } = services;
-  const doubts: Doubts = { expiredAtLedger: null, sequenceRefused: false };
-  let sendAtLedger = 0;
-  let mayBeStopped = !justSigned;
+export function followerOf(services: WorkerServices): Follower {
+  const follower =
+    followers.get(services) ??
+    new Follower(services, {
+      mayResend: (envelope) => mayResend(services, envelope),
+      record: (attempt, proof) => recordProof(services, attempt, proof),
+      handOver: () => hint(services, { v: 1, kind: 'follow' }),
+    });
+  followers.set(services, follower);
+  return follower;
+}
 
-  async function send(signedXdr: string, seen: number): Promise<void> {
-    sendAtLedger = seen + 1;
-    // A stop cannot recall what a node already has, but nothing is offered again while it lasts.
-    if (mayBeStopped && !(await agentUnlessStopped(db.sql, intent))) return;
-    mayBeStopped = true;
-    const answer = await ledger.submit(signedXdr);
-    if (answer.status === 'pending' || answer.status === 'duplicate')
-      sendAtLedger = seen + RESEND_AFTER_LEDGERS;
-    if (answer.status === 'refused') {
-      doubts.sequenceRefused ||= answer.code === 'tx_bad_seq';
-      log.info('submission_refused', { intentId: intent.id, txHash: envelope.hash, code: answer.code });
-    }
-  }
+export async function startFollowing(services: WorkerServices): Promise<void> {
+  if (!followerOf(services).nudge()) await hint(services, { v: 1, kind: 'follow' });
+}
 
-  return pursue(services, intent, {
-    builtAtLedger: envelope.builtAtLedger,
-    expiresAt: envelope.maxTime,
-    async push(seen, renewed) {
-      if (doubts.expiredAtLedger !== null) return;
-      if (envelope.signedXdr === null) {
-        if (renewed) await requestSignatureAgain(services, intent);
-      } else if (seen >= sendAtLedger) await send(envelope.signedXdr, seen);
-    },
-    prove(head) {
-      if (head.closeTime > envelope.maxTime) doubts.expiredAtLedger ??= head.sequence;
-      return seekProof(ledger, envelope, doubts);
-    },
-  });
+export async function submit(services: WorkerServices, attempt: Attempt): Promise<void> {
+  if (attempt.type === 'envelope' && attempt.signedXdr !== null)
+    await followerOf(services).send(attempt, attempt.signedXdr);
+  await startFollowing(services);
 }

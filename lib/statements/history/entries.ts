@@ -1,11 +1,12 @@
 import { and, between, eq, gte, isNull, or, type SQL, sql } from 'drizzle-orm';
+import { HAS_DEBIT, movementsOf, spentIn } from '../../db/movements.ts';
+import { attempts, type Debits } from '../../db/schema/attempts.ts';
+import { intents } from '../../db/schema/intents.ts';
+import { type Movement, movements } from '../../db/schema/movements.ts';
 import { drawsOf } from '../../kinds/outflow.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import { MAX_ENTRY_LEDGERS } from '../../kinds/x402.ts';
 import type { LockedAgent } from '../../pipeline/locked-agent.ts';
-import { HAS_DEBIT, movementsOf, spentIn } from '../../db/movements.ts';
-import { authorisations, type Debits, intents } from '../../db/schema/intents.ts';
-import { type Movement, movements } from '../../db/schema/movements.ts';
 import { addressOfAccount } from './accounts.ts';
 
 // The host ignores an auth entry that it does not need, so anyone's transaction can name any nonce, and
@@ -16,6 +17,8 @@ export interface EntryCover {
   covered: Debits[];
   intentId: string | null;
 }
+
+export const CARRIES = sql`${intents.id} = any(${attempts.intentIds})`;
 
 /** From whichever account pays it. The stored debits are only those of the agent's own. */
 export const drawnBy = (intent: AgentIntent): Debits =>
@@ -42,28 +45,29 @@ export async function entriesLeft({ tx, agent }: LockedAgent, movement: Movement
     );
   const sharers = [movement, ...earlier];
   const named = await tx
-    .select({ entry: authorisations, intent: intents.intent })
-    .from(authorisations)
-    .innerJoin(intents, eq(intents.id, authorisations.intentId))
+    .select({ entry: attempts, intentId: intents.id, intent: intents.intent })
+    .from(attempts)
+    .innerJoin(intents, CARRIES)
     .where(
       and(
-        eq(authorisations.agentId, agent.id),
-        eq(authorisations.payer, addressOfAccount({ agent, account: movement.account })),
+        eq(attempts.agentId, agent.id),
+        eq(attempts.type, 'entry'),
+        eq(attempts.source, addressOfAccount({ agent, account: movement.account })),
         // Live or used. One that the books hold to have expired was never counted as spent.
-        or(isNull(authorisations.outcome), gte(authorisations.ledger, ledger - 2 * MAX_ENTRY_LEDGERS)),
+        or(isNull(attempts.outcome), gte(attempts.ledger, ledger - 2 * MAX_ENTRY_LEDGERS)),
         sql`nonce::text = any(${noncesOf(sharers)})`,
       ),
     );
   const usableBy = (user: Movement): typeof named =>
     named.filter(
       ({ entry: { nonce, expiresAtLedger } }) =>
-        user.nonces.includes(String(nonce)) && user.ledger <= expiresAtLedger,
+        user.nonces.includes(String(nonce)) && user.ledger <= (expiresAtLedger ?? 0),
     );
   return {
     covered: [
       ...[...new Set(sharers.flatMap(usableBy))].map(({ intent }) => drawnBy(intent)),
       ...earlier.flatMap(spentIn).map(({ asset, amount }) => ({ [asset]: String(-amount) })),
     ],
-    intentId: usableBy(movement)[0]?.entry.intentId ?? null,
+    intentId: usableBy(movement)[0]?.intentId ?? null,
   };
 }

@@ -1,16 +1,17 @@
-import { and, eq, gte, isNull, lte, or, type SQL, sql } from 'drizzle-orm';
+import { and, eq, gte, isNull, lte, or, sql } from 'drizzle-orm';
 import { greatest, least } from '../../core/amount.ts';
 import { XLM } from '../../core/asset.ts';
-import { outflowsOf } from '../../kinds/outflow.ts';
 import { addressOf } from '../../db/agents.ts';
-import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import { addSeconds } from '../../db/database.ts';
 import { type Debit, movementsOf, spentIn, sumMovements } from '../../db/movements.ts';
-import { authorisations, type Debits, envelopes, intents } from '../../db/schema/intents.ts';
+import { attempts, type Debits } from '../../db/schema/attempts.ts';
+import { intents } from '../../db/schema/intents.ts';
 import { type Movement, movements, type Verdict, type Weights } from '../../db/schema/movements.ts';
+import { outflowsOf } from '../../kinds/outflow.ts';
+import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import type { UnitOfWork } from '../../pipeline/unit-of-work.ts';
 import { addressOfAccount, hasNewKey } from './accounts.ts';
-import { drawnBy, entriesLeft } from './entries.ts';
+import { CARRIES, drawnBy, entriesLeft } from './entries.ts';
 import { beyondRecoveryKeys } from './weights.ts';
 
 /** Longer than any auth entry lives. */
@@ -23,41 +24,37 @@ async function ownDuringGap(
 ): Promise<{ covered: Debits[]; recoveryKeys: string[] }> {
   const since = gap.gapSince ?? gap.closedAt;
   // Ledgers can share a second, so times alone would let one payment explain two gaps.
-  const inNoEarlierGap = (table: typeof envelopes | typeof authorisations): SQL =>
-    sql`not exists (select from movements as earlier where earlier.agent_id = ${agent.id} and earlier.hash is null
-      and earlier.account = ${gap.account} and earlier.ledger >= ${table}.ledger and earlier.ledger < ${gap.ledger})`;
+  const inNoEarlierGap = sql`not exists (
+    select from movements as earlier where earlier.agent_id = ${agent.id} and earlier.hash is null
+      and earlier.account = ${gap.account} and earlier.ledger >= attempts.ledger and earlier.ledger < ${gap.ledger})`;
+  const unseenEnvelope = and(
+    or(isNull(attempts.outcome), and(lte(attempts.ledger, gap.ledger), gte(attempts.closedAt, since))),
+    sql`not exists (select from movements where ${movementsOf(gap)} and ledger = attempts.ledger and hash = attempts.id)`,
+  );
+  const unseenEntry = sql`source = ${addressOfAccount({ agent, account: gap.account })}
+    and outcome is distinct from 'expired' and built_at_ledger <= ${gap.ledger}
+    and ${attempts.createdAt} >= ${addSeconds(since, -ENTRY_SECONDS).toISOString()}
+    and ${intents.id} not in (select intent_id from movements where agent_id = ${agent.id} and intent_id is not null)`;
   const unseen = await tx
-    .select({ envelope: envelopes, intent: intents.intent })
-    .from(envelopes)
-    .innerJoin(intents, eq(intents.id, envelopes.intentId))
+    .select({ attempt: attempts, intent: intents.intent })
+    .from(attempts)
+    .innerJoin(intents, CARRIES)
     .where(
-      and(
-        eq(envelopes.agentId, agent.id),
-        inNoEarlierGap(envelopes),
-        or(isNull(envelopes.outcome), and(lte(envelopes.ledger, gap.ledger), gte(envelopes.closedAt, since))),
-        sql`not exists (select from movements where ${movementsOf(gap)} and ledger = envelopes.ledger and hash = envelopes.hash)`,
-      ),
+      sql`${attempts.agentId} = ${agent.id} and ${inNoEarlierGap}
+        and case type when 'envelope' then ${unseenEnvelope} else ${unseenEntry} end`,
     );
-  const entries = await tx
-    .select({ intent: intents.intent })
-    .from(authorisations)
-    .innerJoin(intents, eq(intents.id, authorisations.intentId))
-    .where(
-      sql`${authorisations.agentId} = ${agent.id} and payer = ${addressOfAccount({ agent, account: gap.account })}
-        and outcome is distinct from 'expired' and built_at_ledger <= ${gap.ledger}
-        and ${inNoEarlierGap(authorisations)}
-        and ${authorisations.createdAt} >= ${addSeconds(since, -ENTRY_SECONDS).toISOString()}
-        and ${intents.id} not in (select intent_id from movements where agent_id = ${agent.id} and intent_id is not null)`,
-    );
-  const byEnvelopes = unseen.flatMap(({ envelope: { source, outcome, debits, feeCharged, bid }, intent }) => {
-    if (gap.account === 'contract') return outcome === 'failed' ? [] : [drawnBy(intent)];
-    return [
-      outcome === 'failed' ? {} : debits,
-      source === agent.address ? { [XLM]: String(feeCharged ?? bid) } : {},
-    ];
-  });
+  const covered = unseen.flatMap(
+    ({ attempt: { type, source, outcome, debits, feeCharged, bid }, intent }) => {
+      if (type === 'entry' || gap.account === 'contract')
+        return outcome === 'failed' ? [] : [drawnBy(intent)];
+      return [
+        outcome === 'failed' ? {} : debits,
+        source === agent.address ? { [XLM]: String(feeCharged ?? bid) } : {},
+      ];
+    },
+  );
   return {
-    covered: [...byEnvelopes, ...entries.map(({ intent }) => drawnBy(intent))],
+    covered,
     recoveryKeys: unseen.flatMap(({ intent }) =>
       intent.type === 'recovery_signer' ? (intent.signer ?? []) : [],
     ),

@@ -1,13 +1,13 @@
 import { eq, min } from 'drizzle-orm';
-import type { LedgerHead } from '../../stellar/ledger.ts';
 import { addressOf } from '../../db/agents.ts';
 import { one, type Sql } from '../../db/database.ts';
 import { findCursor, updateCursor } from '../../db/movements.ts';
 import { readPolicy } from '../../db/policies.ts';
 import type { Agent } from '../../db/schema/agents.ts';
-import { envelopes } from '../../db/schema/intents.ts';
+import { attempts } from '../../db/schema/attempts.ts';
 import { type Checkpoint, type HistoryCursor, trails } from '../../db/schema/movements.ts';
 import type { Services } from '../../pipeline/services.ts';
+import type { LedgerHead } from '../../stellar/ledger.ts';
 import { addressOfAccount, hasNewKey, isReadable, readAccount, type Watched } from './accounts.ts';
 import { extendTrail } from './cursor.ts';
 
@@ -40,9 +40,9 @@ async function readBalances(
 async function ownOpening(db: Sql, agent: Agent, { checkpoint, bornAt }: DatedReading): Promise<NewTrail> {
   const first = one(
     await db
-      .select({ ledger: min(envelopes.builtAtLedger), at: min(envelopes.createdAt) })
-      .from(envelopes)
-      .where(eq(envelopes.agentId, agent.id)),
+      .select({ ledger: min(attempts.builtAtLedger), at: min(attempts.createdAt) })
+      .from(attempts)
+      .where(eq(attempts.agentId, agent.id)),
   );
   const whole = hasNewKey(agent) && bornAt !== null && bornAt <= (first.ledger ?? checkpoint.ledger) + 1;
   const ledger = Math.min(whole ? bornAt - 1 : (first.ledger ?? Infinity), checkpoint.ledger);

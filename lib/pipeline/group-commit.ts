@@ -1,0 +1,64 @@
+import type { Database } from '../db/database.ts';
+import { isDatabaseUnavailable } from '../db/unavailable.ts';
+import { type Services, SYSTEM } from './services.ts';
+import { changeAgent, type UnitOfWork, type UnitOptions } from './unit-of-work.ts';
+
+// A ledger ends many payments of one agent at once, and frees their lanes for as many more. They would only
+// queue for the agent's lock, so the steps that come while one transaction runs share the next.
+
+const MAX_GROUP = 100;
+
+interface Step {
+  intentIds: string[];
+  sending: boolean;
+  work(unit: UnitOfWork): Promise<unknown>;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+const lines = new WeakMap<Database, Map<string, Step[]>>();
+
+async function commit(services: Services, agentId: string, steps: Step[]): Promise<void> {
+  async function runAll(unit: UnitOfWork): Promise<unknown[]> {
+    await unit.locked.lockIntents(steps.flatMap(({ intentIds }) => intentIds));
+    const results = [];
+    for (const step of steps) results.push(await step.work(unit));
+    return results;
+  }
+  try {
+    const results = await changeAgent(services, agentId, SYSTEM, runAll, {
+      sending: steps.some(({ sending }) => sending),
+    });
+    for (const [index, step] of steps.entries()) step.resolve(results[index]);
+  } catch (error) {
+    // One step's fault must not be the others'.
+    if (steps.length > 1 && !isDatabaseUnavailable(error))
+      for (const step of steps) await commit(services, agentId, [step]);
+    else for (const step of steps) step.reject(error);
+  }
+}
+
+/** As `changeAgent`, with these intents locked. `work` may run twice, so it must do nothing but through `unit`. */
+export function inGroup<Result>(
+  services: Services,
+  agentId: string,
+  intentIds: string[],
+  work: (unit: UnitOfWork) => Promise<Result>,
+  { sending = false }: UnitOptions = {},
+): Promise<Result> {
+  const byAgent = lines.get(services.db) ?? new Map<string, Step[]>();
+  lines.set(services.db, byAgent);
+  async function drain(line: Step[]): Promise<void> {
+    // Steps that one reply from the ledger has set off arrive within this turn.
+    await Promise.resolve();
+    while (line.length > 0) await commit(services, agentId, line.splice(0, MAX_GROUP));
+    byAgent.delete(agentId);
+  }
+  return new Promise((resolve, reject) => {
+    const line = byAgent.get(agentId) ?? [];
+    line.push({ intentIds, sending, work, resolve, reject });
+    if (byAgent.has(agentId)) return;
+    byAgent.set(agentId, line);
+    void drain(line);
+  });
+}
