@@ -5,7 +5,7 @@ import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { lanes } from '../db/schema/intents.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
 import { setRecoveryKey } from './recovery/old-keys.ts';
-import { hasOtherOwners } from '../custody/owners.ts';
+import { hasOtherOwners } from './owners.ts';
 import { SYSTEM, type WorkerServices } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
 

@@ -10,7 +10,7 @@ import type { Agent } from '../db/schema/agents.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import type { NewSystemIntent } from '../pipeline/admit.ts';
 import { assertClosable } from './closable.ts';
-import { hasOtherOwners } from './owners.ts';
+import { hasOtherOwners } from '../agents/owners.ts';
 import { TransactionPipeline } from '../pipeline/pipeline.ts';
 import type { Services } from '../pipeline/services.ts';
 
