@@ -2,19 +2,18 @@ import { Refusal } from '../core/refusal.ts';
 import { gains, loosenedFields } from '../policy/loosening.ts';
 import type { Policy } from '../policy/schema.ts';
 import { LockedAgent } from '../pipeline/locked-agent.ts';
-import type { Actor } from '../db/chain.ts';
 import { NOW } from '../db/database.ts';
-import { insertKey } from '../db/keys.ts';
+import { insertKey, keyDetails } from '../db/keys.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import type { PolicyChange } from './tables.ts';
 import { cancelWaiting } from '../pipeline/cancel.ts';
 import { type UnitOfWork, changeAgent } from '../pipeline/unit-of-work.ts';
 import { pausedBy } from '../pipeline/pause.ts';
-import { keyDetails } from '../identity/keys.ts';
 import { delayIfLooser, dropChanges, writePolicy } from './policy-changes.ts';
 import { claimAddress } from '../pipeline/wallet-address.ts';
 import type { Services } from '../pipeline/services.ts';
 import { hint, hurryQueued } from '../pipeline/wake.ts';
+import type { Actor } from '../db/chain.ts';
 
 export type NewAgent = Pick<Agent, 'ownerId' | 'name' | 'capabilities' | 'signer'> & {
   id?: string;

@@ -2,13 +2,12 @@ import { and, desc, eq, gt, gte, inArray, lt, type SQL, sql } from 'drizzle-orm'
 import type { IntentStatus } from '../core/status.ts';
 import { startOfDay } from '../budgets/budget.ts';
 import { addSeconds, type Sql } from '../db/database.ts';
-import type { Scope } from '../db/lists.ts';
 import { before, type Page, type PageRequest, toPage } from '../db/page.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { type ApprovalRecord, approvals } from '../db/schema/approvals.ts';
 import { envelopes, IS_SYSTEM_INTENT, intents, type StoredIntent } from '../db/schema/intents.ts';
 import { CONFIRMED, OUTFLOWS } from '../db/outflows.ts';
-import { inScope } from '../db/scope.ts';
+import { inScope, type Scope } from '../db/scope.ts';
 
 export interface Listed {
   stored: StoredIntent;

@@ -3,13 +3,13 @@ import { hashOf } from '../core/hash.ts';
 import { notFound } from '../core/refusal.ts';
 import type { Policy } from '../policy/schema.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
-import type { Actor } from '../db/chain.ts';
-import { addSeconds, NOW } from '../db/database.ts';
+import { addSeconds, NOW, type Sql } from '../db/database.ts';
 import { type Agent, policies } from '../db/schema/agents.ts';
 import { type PolicyChange, policyChanges, type Proposed } from './tables.ts';
 import { type UnitOfWork, changeAgent, isHeld } from '../pipeline/unit-of-work.ts';
 import { eachAlone } from '../core/each-alone.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';
+import type { Actor } from '../db/chain.ts';
 
 const MAX_APPLIED_PER_SWEEP = 200;
 
@@ -80,6 +80,17 @@ export async function delayIfLooser(
     details: { policyChangeId: pending.id, loosens, effectiveAt: pending.effectiveAt.toISOString() },
   });
   return pending;
+}
+
+export const listChanges = (db: Sql, agentId: string): Promise<PolicyChange[]> =>
+  db
+    .select()
+    .from(policyChanges)
+    .where(eq(policyChanges.agentId, agentId))
+    .orderBy(policyChanges.effectiveAt);
+
+export async function findChange(db: Sql, id: string): Promise<PolicyChange | undefined> {
+  return (await db.select().from(policyChanges).where(eq(policyChanges.id, id)))[0];
 }
 
 export function cancelChange(services: Services, agentId: string, id: string, actor: Actor): Promise<void> {

@@ -1,3 +1,4 @@
+import { and, eq, ne, or, sql } from 'drizzle-orm';
 import type { SignedMessage } from '../queue/messages.ts';
 import type { LedgerAccount } from '../stellar/ledger.ts';
 import { findAgent, keyKindOf } from '../db/agents.ts';
@@ -6,8 +7,11 @@ import { lanes } from '../db/schema/intents.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
 import { setRecoveryKey } from './recovery/old-keys.ts';
 import { hasOtherOwners } from './owners.ts';
-import { SYSTEM, type WorkerServices } from '../pipeline/services.ts';
+import { type Services, SYSTEM, type WorkerServices } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
+import { NOW } from '../db/database.ts';
+import { agents } from '../db/schema/agents.ts';
+import { hint } from '../pipeline/wake.ts';
 
 async function awaitFunding(
   services: WorkerServices,
@@ -80,4 +84,32 @@ export async function acceptAgentKey(
       await abandon('address_taken', 'That key already belongs to another agent.');
   });
   await provisionAgent(services, agentId);
+}
+
+/** Each costs a ledger request, an agent may stay unfunded for months, and payments need the server's allowance. */
+const UNFUNDED_PER_SWEEP = 10;
+
+export async function wakeProvisioning(services: Services): Promise<void> {
+  const { db, config } = services;
+  const { recovery } = config.pins;
+  const lacksRecovery = sql`signer not in ('wallet', 'hardware')
+    and recovery_address is distinct from ${recovery}`;
+  const longestUnseen = db.sql
+    .select({ id: agents.id })
+    .from(agents)
+    .where(
+      and(
+        or(eq(agents.funded, false), recovery === null ? undefined : lacksRecovery),
+        ne(agents.standing, 'deactivated'),
+      ),
+    )
+    .orderBy(sql`${agents.fundingCheckedAt} nulls first`, agents.serial)
+    .limit(UNFUNDED_PER_SWEEP)
+    .for('no key update', { skipLocked: true });
+  const unready = await db.sql
+    .update(agents)
+    .set({ fundingCheckedAt: NOW })
+    .where(sql`${agents.id} = any(array(${longestUnseen}))`)
+    .returning({ agentId: agents.id });
+  await Promise.all(unready.map(({ agentId }) => hint(services, { v: 1, kind: 'agent', agentId })));
 }

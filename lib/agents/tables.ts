@@ -1,9 +1,9 @@
 import { index, jsonb, pgTable, text, unique } from 'drizzle-orm/pg-core';
 import type { IntentType } from '../kinds/schema.ts';
 import type { Policy } from '../policy/schema.ts';
-import type { Actor } from '../db/chain.ts';
 import { agents } from '../db/schema/agents.ts';
 import { instant } from '../db/schema/columns.ts';
+import type { Actor } from '../db/chain.ts';
 
 export type Proposed = { policy: Policy } | { capabilities: IntentType[] };
 

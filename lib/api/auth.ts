@@ -1,8 +1,8 @@
 import type { Context } from 'hono';
 import { Refusal } from '../core/refusal.ts';
-import type { AccessSettings } from '../hosts/settings/access.ts';
 import { developmentOwner, type RequestContext } from '../http/context.ts';
 import type { SignIn } from '../identity/sign-in/index.ts';
+import type { AccessSettings } from '../identity/settings.ts';
 
 export type Authenticate = (c: Context) => Promise<RequestContext>;
 

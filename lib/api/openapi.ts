@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { authorisedCallSchema } from '../kinds/contract-call.ts';
 import { contractValueSchema } from '../kinds/contract-value.ts';
 import { ID_PATTERN } from '../core/patterns.ts';
-import { problemSchema } from '../http/problem.ts';
+import { problemSchema } from '../wire/problem.ts';
 import type { Route } from './route.ts';
 
 /** The recursive schemas, which must have a name in the document. */

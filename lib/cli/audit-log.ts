@@ -1,5 +1,6 @@
 import type { ActivityRecord, List } from '../client/index.ts';
-import { activityRecordSchema, recordHash } from '../db/chain.ts';
+import { recordHash } from '../db/chain.ts';
+import { activityRecordSchema } from '../wire/activity.ts';
 import { CommandError } from './exit.ts';
 
 const PAGE = 200;

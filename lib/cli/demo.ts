@@ -1,13 +1,14 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { AgentView, IntentView } from '../api/views.ts';
 import { formatAmount, toStroops } from '../core/amount.ts';
 import { type LocalPurser, startLocalPurser } from '../hosts/dev/server.ts';
 import { readLocalSettings } from '../hosts/dev/settings.ts';
 import { randomAddress } from '../hosts/dev/starter.ts';
 import { createLogger } from '../core/log.ts';
 import { fundByFriendbot } from '../stellar/friendbot.ts';
+import type { AgentView } from '../wire/agents.ts';
+import type { IntentView } from '../wire/intents.ts';
 
 const RACERS = 20;
 

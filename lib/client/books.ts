@@ -1,5 +1,5 @@
-import type { Progress } from '../api/routes/reconcile.ts';
 import type { PeriodInput, Statement } from '../wire/statements.ts';
+import type { Progress } from '../wire/reconcile.ts';
 import { at, type Send } from './transport.ts';
 import type { Intent } from './types.ts';
 

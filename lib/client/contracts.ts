@@ -1,5 +1,4 @@
-import type { RegistryView } from '../registry/view.ts';
-import type { LinkInput } from '../api/routes/contracts.ts';
+import type { LinkInput, RegistryView } from '../wire/contracts.ts';
 import { at, type Send } from './transport.ts';
 import type { Agent } from './types.ts';
 

@@ -1,39 +1,36 @@
-import type * as z from 'zod';
-import type { deliveryViewSchema, webhookViewSchema } from '../api/routes/webhooks.ts';
-import type { IntentInput, IntentType } from '../kinds/schema.ts';
-import type { Policy, PolicyInput } from '../policy/schema.ts';
+import type { IntentInput, IntentType, Policy, PolicyInput, WebhookView } from '../wire/index.ts';
 
 // Types only: the client runs none of the server's code.
-export type { BalanceView as Balance, BudgetView as Budget } from '../custody/funds.ts';
-export type { InstructionView as Instruction } from '../api/routes/instructions.ts';
 export type {
+  ActivityRecord,
+  AgentView as Agent,
+  ApprovalView as Approval,
+  BalanceView as Balance,
+  BudgetView as Budget,
+  CheckView as Check,
+  ContractValueInput as ContractValue,
+  Decision,
+  DeliveryView as Delivery,
+  HoldView as Hold,
+  InstructionView as Instruction,
+  IntentStatus,
+  IntentView as Intent,
+  InvitationLink,
+  KeyView as Key,
+  LaneView as Lane,
+  PersonView as Person,
+  PlacedView as Placed,
+  PolicyChangeView as PolicyChange,
+  ReplayView as Replay,
   RevocationView as Revocation,
   RotatedView as RotatedKey,
   RotationInput as Rotation,
-} from '../api/routes/keys.ts';
-export type { PlacedView as Placed } from '../api/routes/payments.ts';
-export type { ScheduleView as Schedule } from '../api/routes/schedules.ts';
-export type { LaneView as Lane } from '../api/routes/lanes.ts';
-export type { HoldView as Hold, StatusView as Status } from '../api/routes/operator.ts';
-export type { PolicyChangeView as PolicyChange } from '../api/routes/policy-changes.ts';
-export type { ReplayView as Replay } from '../api/routes/policy.ts';
-export type {
-  AgentView as Agent,
-  ApprovalView as Approval,
-  CheckView as Check,
-  IntentView as Intent,
-  KeyView as Key,
-} from '../api/views.ts';
-export type {
-  InvitationLink,
-  PersonView as Person,
+  Rule,
+  ScheduleView as Schedule,
   SessionView as Session,
-} from '../identity/sign-in/views.ts';
-export type { ContractValueInput as ContractValue } from '../kinds/contract-value.ts';
-export type { IntentStatus } from '../core/status.ts';
-export type { Decision, Rule } from '../policy/decision.ts';
-export type { ActivityRecord } from '../db/chain.ts';
-export type { IntentInput, IntentType, Policy, PolicyInput };
+  StatusView as Status,
+} from '../wire/index.ts';
+export type { IntentInput, IntentType, Policy, PolicyInput, WebhookView as Webhook };
 
 export type Payment = Omit<Extract<IntentInput, { type: 'payment' }>, 'type'>;
 
@@ -131,12 +128,9 @@ export interface NewSchedule {
   intent: IntentInput;
 }
 
-export type Webhook = z.output<typeof webhookViewSchema>;
-export type Delivery = z.output<typeof deliveryViewSchema>;
-
 export interface NewWebhook {
   url: string;
-  format?: Webhook['format'];
+  format?: WebhookView['format'];
   /** The default is all. */
   events?: string[];
 }

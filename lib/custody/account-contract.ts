@@ -4,7 +4,6 @@ import { Refusal } from '../core/refusal.ts';
 import type { AgentAccount } from '../stellar/soroban/account.ts';
 import type { TokenBalance } from '../stellar/soroban/storage.ts';
 import { addressOf } from '../db/agents.ts';
-import type { Actor } from '../db/chain.ts';
 import { readPolicy } from '../db/policies.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { trails } from '../db/schema/movements.ts';
@@ -12,6 +11,7 @@ import { changeAgent } from '../pipeline/unit-of-work.ts';
 import { openingAtLink } from '../statements/history/follow.ts';
 import { sorobanFor } from '../pipeline/rpc.ts';
 import type { Services } from '../pipeline/services.ts';
+import type { Actor } from '../db/chain.ts';
 
 export interface Link {
   contractAddress: string;

@@ -1,5 +1,4 @@
 import { eq } from 'drizzle-orm';
-import * as z from 'zod';
 import { formatAmount, greatest, toStroops } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
 import { readContractFunds } from './account-contract.ts';
@@ -10,19 +9,7 @@ import { addSeconds } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { readPolicy } from '../db/policies.ts';
 import { type Agent, budgets } from '../db/schema/agents.ts';
-
-const allowanceSchema = z.object({
-  asset: z.string(),
-  spent: z.string().describe('Today, whichever window binds.'),
-  held: z.string(),
-  remaining: z.string(),
-  window: z.enum(['day', 'month']).describe('The limit that leaves less, and so gives `remaining`.'),
-  resetsAt: z.iso.datetime().describe('When that window begins anew.'),
-});
-type Allowance = z.output<typeof allowanceSchema>;
-
-export const budgetViewSchema = z.object({ data: z.array(allowanceSchema), fees: allowanceSchema });
-export type BudgetView = z.output<typeof budgetViewSchema>;
+import type { Allowance, BudgetView, BalanceView } from '../wire/funds.ts';
 
 function allowance(budget: Budget, dailyLimit: string, monthlyLimit?: string): Allowance {
   const leftToday = greatest(0n, toStroops(dailyLimit) - budget.spentToday);
@@ -57,17 +44,6 @@ export async function readBudget({ db }: Services, agent: Agent): Promise<Budget
     fees: { ...allowance(budgetAt(rows, FEES, now), dailyFeeLimit), asset: XLM },
   };
 }
-
-export const balanceViewSchema = z.object({
-  asset: z.string(),
-  balance: z.string(),
-  spendable: z.string(),
-  heldBy: z
-    .enum(['contract', 'fee_account'])
-    .optional()
-    .describe('For an agent with an account contract. Its own account pays only fees.'),
-});
-export type BalanceView = z.output<typeof balanceViewSchema>;
 
 const view = (asset: string, balance: bigint, spendable: bigint): BalanceView => ({
   asset,

@@ -1,9 +1,7 @@
 import { eq } from 'drizzle-orm';
+import type { AgentStatus } from '../wire/agents.ts';
 import { param, prepared, type Sql } from './database.ts';
 import { type Agent, agents } from './schema/agents.ts';
-
-export const AGENT_STATUSES = ['provisioning', 'unfunded', 'active', 'paused', 'deactivated'] as const;
-export type AgentStatus = (typeof AGENT_STATUSES)[number];
 
 export function statusOf(agent: Agent): AgentStatus {
   if (agent.standing !== 'active') return agent.standing;

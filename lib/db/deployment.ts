@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import { type Actor, DEPLOYMENT_CHAIN, extendChain, type ActivityEvent } from './chain.ts';
+import { type ActivityEvent, type Actor, DEPLOYMENT_CHAIN, extendChain } from './chain.ts';
 import { NOW, one, type Sql } from './database.ts';
 import { activity } from './schema/activity.ts';
 import { type Deployment, deployment } from './schema/deployment.ts';

@@ -70,3 +70,9 @@ const selectRevoked = prepared('revoked_key', (db) =>
 export async function isRevoked(db: Sql, id: string): Promise<boolean> {
   return (await selectRevoked(db).execute({ id })).length > 0;
 }
+
+export const keyDetails = ({ id, role, subject }: ApiKey): Record<string, unknown> => ({
+  keyId: id,
+  role,
+  subject,
+});

@@ -1,63 +1,32 @@
 import { and, type Column, desc, eq, exists, inArray, type SQL } from 'drizzle-orm';
 import type { IntentStatus } from '../core/status.ts';
-import type { ActivityRecord } from './chain.ts';
+import type { ApprovalStatus } from '../wire/approvals.ts';
 import type { Sql } from './database.ts';
-import { before, type Page, type PageRequest, toPage } from './page.ts';
+import { before, type Page, type PageRequest, selectPage, toPage } from './page.ts';
 import { activity } from './schema/activity.ts';
 import { type Agent, agents } from './schema/agents.ts';
-import { type ApprovalRecord, type ApprovalStatus, approvals } from './schema/approvals.ts';
+import { type ApprovalRecord, approvals } from './schema/approvals.ts';
 import { intents, type StoredIntent } from './schema/intents.ts';
-
-const bySerial = ({ serial }: { serial: number }): number => serial;
+import type { ActivityRecord } from './chain.ts';
+import { inScope, type Scope } from './scope.ts';
 
 const matching = (column: Column, wanted: string | undefined): SQL | undefined =>
   wanted === undefined ? undefined : eq(column, wanted);
 
-/** Whose rows a list may show. Null `agentIds` means all of the owner's agents. */
-export interface Scope {
-  ownerId: string | null;
-  agentIds: readonly string[] | null;
-}
-
-export async function listAgents(
-  db: Sql,
-  { ownerId, agentIds }: Scope,
-  page: PageRequest,
-): Promise<Page<Agent>> {
-  const rows = await db
-    .select()
-    .from(agents)
-    .where(
-      and(
-        eq(agents.ownerId, ownerId ?? ''),
-        agentIds ? inArray(agents.id, agentIds) : undefined,
-        before(agents.serial, page),
-      ),
-    )
-    .orderBy(desc(agents.serial))
-    .limit(page.limit + 1);
-  return toPage(rows, page, bySerial);
-}
+export const listAgents = (db: Sql, scope: Scope, page: PageRequest): Promise<Page<Agent>> =>
+  selectPage(db, agents, inScope(scope), page);
 
 export async function listIntents(
   db: Sql,
   filter: { agentId?: string; status?: IntentStatus | undefined; reference?: string | undefined },
   page: PageRequest,
 ): Promise<Page<StoredIntent>> {
-  const rows = await db
-    .select()
-    .from(intents)
-    .where(
-      and(
-        matching(intents.agentId, filter.agentId),
-        matching(intents.status, filter.status),
-        matching(intents.reference, filter.reference),
-        before(intents.serial, page),
-      ),
-    )
-    .orderBy(desc(intents.serial))
-    .limit(page.limit + 1);
-  return toPage(rows, page, bySerial);
+  const wanted = and(
+    matching(intents.agentId, filter.agentId),
+    matching(intents.status, filter.status),
+    matching(intents.reference, filter.reference),
+  );
+  return selectPage(db, intents, wanted, page);
 }
 
 export interface ApprovalFilter {
@@ -72,7 +41,7 @@ export async function listApprovals(
   { ownerId, agentIds }: Scope,
   page: PageRequest & ApprovalFilter,
 ): Promise<Page<ApprovalRecord>> {
-  const inScope = and(
+  const reachable = and(
     eq(approvals.ownerId, ownerId ?? ''),
     agentIds ? inArray(approvals.agentId, agentIds) : undefined,
   );
@@ -84,13 +53,7 @@ export async function listApprovals(
     matching(approvals.status, status),
     reference === undefined ? undefined : exists(db.select({ id: intents.id }).from(intents).where(ofIntent)),
   );
-  const rows = await db
-    .select()
-    .from(approvals)
-    .where(and(inScope, wanted, before(approvals.serial, page)))
-    .orderBy(desc(approvals.serial))
-    .limit(page.limit + 1);
-  return toPage(rows, page, bySerial);
+  return selectPage(db, approvals, and(reachable, wanted), page);
 }
 
 export async function listActivity(db: Sql, chain: string, page: PageRequest): Promise<Page<ActivityRecord>> {

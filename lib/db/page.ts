@@ -1,5 +1,6 @@
-import { lt, type SQL } from 'drizzle-orm';
-import type { PgColumn } from 'drizzle-orm/pg-core';
+import { and, desc, lt, type SQL } from 'drizzle-orm';
+import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
+import type { Sql } from './database.ts';
 
 /** Lists run newest first. A cursor is the position of the last row seen, so a page costs the same at any depth. */
 export interface PageRequest {
@@ -32,3 +33,19 @@ export const mapPage = <Row, View>(
   data: data.map((row) => view(row)),
   nextCursor,
 });
+
+/** One page of a table that has a `serial`. */
+export async function selectPage<Table extends PgTable & { serial: PgColumn }>(
+  db: Sql,
+  table: Table,
+  where: SQL | undefined,
+  page: PageRequest,
+): Promise<Page<Table['$inferSelect']>> {
+  const rows = await db
+    .select()
+    .from<PgTable>(table)
+    .where(and(where, before(table.serial, page)))
+    .orderBy(desc(table.serial))
+    .limit(page.limit + 1);
+  return toPage(rows, page, ({ serial }) => Number(serial));
+}

@@ -1,9 +1,14 @@
-import { and, eq, inArray, type SQL, sql } from 'drizzle-orm';
+import { and, eq, inArray, ne, type SQL, sql } from 'drizzle-orm';
 import { sha256 } from '../core/hash.ts';
 import { one, type Sql } from './database.ts';
-import type { Scope } from './lists.ts';
 import { agents } from './schema/agents.ts';
 import { approvals } from './schema/approvals.ts';
+
+/** Whose rows a list may show. Null `agentIds` means all of the owner's agents. */
+export interface Scope {
+  ownerId: string | null;
+  agentIds: readonly string[] | null;
+}
 
 /** A condition on `agents`. The operator owns none. */
 export const inScope = ({ ownerId, agentIds }: Scope): SQL | undefined =>
@@ -19,6 +24,10 @@ export async function agentChoices(db: Sql, scope: Scope, which?: SQL): Promise<
     .orderBy(agents.name, agents.serial);
   return found.map(({ id, name }) => [id, name]);
 }
+
+/** Those that can still be given a payment or an approver. */
+export const liveAgentChoices = (db: Sql, scope: Scope): Promise<AgentChoice[]> =>
+  agentChoices(db, scope, ne(agents.standing, 'deactivated'));
 
 export async function countPending(db: Sql, { ownerId, agentIds }: Scope): Promise<number> {
   return db.$count(

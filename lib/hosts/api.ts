@@ -3,7 +3,6 @@ import type { Hono, MiddlewareHandler } from 'hono';
 import { refuseAfterReset } from '../operator/network-reset.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { Logger } from '../core/log.ts';
-import type { AccessSettings } from './settings/access.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { createAuthenticate } from '../api/auth.ts';
 import { loopbackOnly } from '../http/loopback.ts';
@@ -13,6 +12,7 @@ import { assertKnownQuery } from '../api/query.ts';
 import { createRateLimit } from '../http/rate-limit.ts';
 import { intentRoutes } from '../api/routes/intents.ts';
 import { createSignIn } from '../identity/sign-in/index.ts';
+import type { AccessSettings } from '../identity/settings.ts';
 
 /** The path is logged as its pattern: a caller's own text never reaches the log. */
 function logRequests(log: Logger): MiddlewareHandler<ApiEnv> {

@@ -5,6 +5,8 @@ import { findAgent, ownerOf } from '../db/agents.ts';
 import { findIntent } from '../db/intents.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
+import { findApproval } from '../db/approvals.ts';
+import type { ApprovalRecord } from '../db/schema/approvals.ts';
 
 export type Role = 'agent' | 'approver' | 'owner' | 'operator';
 
@@ -73,4 +75,14 @@ export async function reachIntent(
 export function ownerIdOf({ ownerId }: RequestContext): string {
   if (ownerId === null) throw new Error('The operator owns nothing.');
   return ownerId;
+}
+
+export async function reachApproval(
+  services: Services,
+  caller: RequestContext,
+  id: string,
+): Promise<ApprovalRecord> {
+  const approval = await findApproval(services.db.sql, id);
+  if (!approval || !(await canReach(services, caller, approval.agentId))) throw notFound('approval');
+  return approval;
 }

@@ -1,6 +1,6 @@
 import type { MiddlewareHandler } from 'hono';
 import { Refusal } from '../core/refusal.ts';
-import { isLoopback } from '../hosts/settings/access.ts';
+import { isLoopback } from '../core/loopback.ts';
 
 /** Development mode asks for no key, so no web page may reach it, directly or by rebinding a name to loopback. */
 export const loopbackOnly: MiddlewareHandler = (c, next) => {

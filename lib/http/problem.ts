@@ -1,22 +1,8 @@
 import { STATUS_CODES } from 'node:http';
-import * as z from 'zod';
 import { Refusal } from '../core/refusal.ts';
 import { describeError, type Logger } from '../core/log.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
 import { isDatabaseUnavailable } from '../db/unavailable.ts';
-
-export const problemSchema = z.object({
-  type: z.string(),
-  title: z.string(),
-  status: z.int(),
-  code: z.string(),
-  detail: z.string(),
-  rule: z.string().optional(),
-  intentId: z.string().optional(),
-  owners: z.array(z.string()).optional(),
-  resourceId: z.string().optional(),
-  retryAfterSeconds: z.int().optional(),
-});
 
 export const databaseUnavailable = (): Refusal =>
   new Refusal(

@@ -1,9 +1,8 @@
-import { and, eq, inArray, sql } from 'drizzle-orm';
-import { Refusal } from '../core/refusal.ts';
+import { and, eq, inArray, isNull, sql } from 'drizzle-orm';
+import { notFound, Refusal } from '../core/refusal.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
-import type { ActivityRecord, Actor } from '../db/chain.ts';
 import { addSeconds, NOW, one, type Sql } from '../db/database.ts';
-import { insertKey, type NewKey, replaceKey } from '../db/keys.ts';
+import { insertKey, keyDetails, type NewKey, replaceKey } from '../db/keys.ts';
 import { cancelSchedules } from '../schedules/cancel.ts';
 import { approvals } from '../db/schema/approvals.ts';
 import { intents, UNFINISHED } from '../db/schema/intents.ts';
@@ -14,12 +13,9 @@ import { saveApproval } from '../pipeline/approvals/approvals.ts';
 import { cancelWaiting } from '../pipeline/cancel.ts';
 import { type UnitOfWork, changeAgents } from '../pipeline/unit-of-work.ts';
 import type { Services } from '../pipeline/services.ts';
-
-export const keyDetails = ({ id, role, subject }: ApiKey): Record<string, unknown> => ({
-  keyId: id,
-  role,
-  subject,
-});
+import type { ActivityRecord, Actor } from '../db/chain.ts';
+import { type Page, type PageRequest, selectPage } from '../db/page.ts';
+import { ownerIdOf, type RequestContext } from '../http/context.ts';
 
 export function issueKey(
   services: Services,
@@ -124,3 +120,16 @@ export function revokeKey(services: Services, actor: Actor, key: ApiKey): Promis
     return revocationOf(tx, changes, key);
   });
 }
+
+export async function reachKey({ db }: Services, caller: RequestContext, id: string): Promise<ApiKey> {
+  const [key] = await db.sql
+    .select()
+    .from(apiKeys)
+    .where(and(eq(apiKeys.id, id), eq(apiKeys.ownerId, ownerIdOf(caller))));
+  if (!key) throw notFound('key');
+  return key;
+}
+
+/** Those that have not been revoked. */
+export const listKeys = (db: Sql, ownerId: string, page: PageRequest): Promise<Page<ApiKey>> =>
+  selectPage(db, apiKeys, and(eq(apiKeys.ownerId, ownerId), isNull(apiKeys.revokedAt)), page);

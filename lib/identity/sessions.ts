@@ -1,7 +1,7 @@
 import { and, desc, eq, gt, inArray, lte, type SQL } from 'drizzle-orm';
 import { inSeconds, NOW, one, type Sql } from '../db/database.ts';
-import { before, type Page, type PageRequest, toPage } from '../db/page.ts';
-import { challengeRoot, sessions, spentChallenges, type StoredSession } from '../db/schema/people.ts';
+import { type Page, type PageRequest, selectPage } from '../db/page.ts';
+import { challengeRoot, sessions, spentChallenges, type StoredSession } from './tables.ts';
 
 export const MAX_SESSIONS_PER_IDENTITY = 20;
 
@@ -35,15 +35,8 @@ export async function findSession(
   return (await db.select().from(sessions).where(live))[0];
 }
 
-export async function pageSessions(db: Sql, scope: SQL, query: PageRequest): Promise<Page<StoredSession>> {
-  const rows = await db
-    .select()
-    .from(sessions)
-    .where(and(scope, gt(sessions.expiresAt, NOW), before(sessions.serial, query)))
-    .orderBy(desc(sessions.serial))
-    .limit(query.limit + 1);
-  return toPage(rows, query, ({ serial }) => serial);
-}
+export const pageSessions = (db: Sql, scope: SQL, page: PageRequest): Promise<Page<StoredSession>> =>
+  selectPage(db, sessions, and(scope, gt(sessions.expiresAt, NOW)), page);
 
 /** False when it was spent before. Of two processes that race, one waits for the other's commit. */
 export async function spendChallenge(tx: Sql, hash: string): Promise<boolean> {

@@ -1,9 +1,9 @@
 import { sql } from 'drizzle-orm';
 import { index, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
 import type { Failure, UntrustedValue } from '../core/status.ts';
-import type { Actor } from '../db/chain.ts';
 import { agents } from '../db/schema/agents.ts';
 import { instant, whole } from '../db/schema/columns.ts';
+import type { Actor } from '../db/chain.ts';
 
 export interface Proposal {
   input: unknown;

@@ -3,7 +3,6 @@ import { formatAmount } from '../core/amount.ts';
 import { notFound, Refusal } from '../core/refusal.ts';
 import { describeError } from '../core/log.ts';
 import { canSign, spendableXlm } from '../stellar/spendable.ts';
-import type { Actor } from '../db/chain.ts';
 import { inSeconds, NOW, one, type Sql } from '../db/database.ts';
 import { lockDeployment, readDeployment, recordForDeployment } from '../db/deployment.ts';
 import { deployment } from '../db/schema/deployment.ts';
@@ -11,11 +10,13 @@ import { type Lane, lanes } from '../db/schema/intents.ts';
 import { noteChannelRecovery } from '../agents/recovery/cover.ts';
 import { type Services, SYSTEM, type WorkerServices } from '../pipeline/services.ts';
 import { handOutLanes, hint } from '../pipeline/wake.ts';
+import type { Actor } from '../db/chain.ts';
+import { type Page, type PageRequest, selectPage } from '../db/page.ts';
 
 const CHANNELS_AT_ONCE = 100;
 const MAKING_SECONDS = 60;
 
-export async function countChannels(db: Sql): Promise<number> {
+async function countChannels(db: Sql): Promise<number> {
   return one(await db.select({ channels: count() }).from(lanes).where(isNull(lanes.agentId))).channels;
 }
 
@@ -115,4 +116,13 @@ export async function acceptChannelKey(services: WorkerServices, channelKey: str
     );
   });
   await hint(services, { v: 1, kind: 'channels' });
+}
+
+export const listLanes = (db: Sql, page: PageRequest): Promise<Page<Lane>> =>
+  selectPage(db, lanes, undefined, page);
+
+export async function wakeChannels(services: Services): Promise<void> {
+  const { db, config } = services;
+  if ((await countChannels(db.sql)) < config.channelAccounts)
+    await hint(services, { v: 1, kind: 'channels' });
 }

@@ -1,11 +1,11 @@
 import { eq, isNull } from 'drizzle-orm';
 import { Refusal } from '../core/refusal.ts';
-import type { Actor } from '../db/chain.ts';
 import { lockDeployment, lockKillSwitch, readDeployment, recordForDeployment } from '../db/deployment.ts';
 import { envelopes, intents } from '../db/schema/intents.ts';
 import { announceToAll } from '../webhooks/outbox.ts';
 import type { Services } from '../pipeline/services.ts';
 import { hurryQueued } from '../pipeline/wake.ts';
+import type { Actor } from '../db/chain.ts';
 
 export interface Hold {
   engaged: boolean;

@@ -1,8 +1,8 @@
-import type { Actor } from '../db/chain.ts';
 import { lockKillSwitch, recordForDeployment } from '../db/deployment.ts';
 import { announceToAll } from '../webhooks/outbox.ts';
 import type { Services } from '../pipeline/services.ts';
 import { hurryQueued } from '../pipeline/wake.ts';
+import type { Actor } from '../db/chain.ts';
 
 export async function setKillSwitch(
   services: Services,

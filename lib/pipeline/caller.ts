@@ -1,7 +1,7 @@
 import { Refusal } from '../core/refusal.ts';
 import type { LockedAgent } from './locked-agent.ts';
-import type { Actor } from '../db/chain.ts';
 import { isRevoked } from '../db/keys.ts';
+import type { Actor } from '../db/chain.ts';
 
 export interface Caller extends Actor {
   /** Set for an issued key, whose revocation undoes what it has left waiting. */

@@ -1,9 +1,9 @@
 import { and, eq, inArray, type SQL, sql } from 'drizzle-orm';
 import { isSystemIntent } from '../kinds/system.ts';
 import { Refusal } from '../core/refusal.ts';
-import type { Actor } from '../db/chain.ts';
 import type { IntentRef } from '../db/intents.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
+import type { Actor } from '../db/chain.ts';
 import { saveApproval } from './approvals/approvals.ts';
 import { type UnitOfWork, changeIntent } from './unit-of-work.ts';
 import type { Services } from './services.ts';

@@ -1,9 +1,9 @@
 import type { Failure } from '../core/status.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import type { Decision } from '../policy/decision.ts';
-import type { Actor } from '../db/chain.ts';
 import type { IntentRef } from '../db/intents.ts';
 import type { Agent } from '../db/schema/agents.ts';
+import type { Actor } from '../db/chain.ts';
 import { changeAgent, changeIntent } from './unit-of-work.ts';
 import { denial, judge, judgeAgain } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';

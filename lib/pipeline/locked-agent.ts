@@ -3,7 +3,7 @@ import { notFound } from '../core/refusal.ts';
 import type { Policy } from '../policy/schema.ts';
 import { type AdmissionFacts, insertIntentParams, insertIntentSql, readAdmissionFacts } from './admission.ts';
 import { type Budget, budgetAt } from '../budgets/budget.ts';
-import { type ActivityRecord, type Actor, extendChain, type ActivityEvent } from '../db/chain.ts';
+import { type ActivityEvent, type ActivityRecord, type Actor, extendChain } from '../db/chain.ts';
 import { param, prepared, type Sql } from '../db/database.ts';
 import { readPolicy } from '../db/policies.ts';
 import { type Agent, agents, budgets } from '../db/schema/agents.ts';

@@ -3,9 +3,9 @@ import { SYSTEM_TYPES } from '../kinds/system.ts';
 import type { Failure } from '../core/status.ts';
 import { countsTowardPause } from '../policy/decision.ts';
 import type { LockedAgent } from './locked-agent.ts';
-import type { ActivityRecord, Actor } from '../db/chain.ts';
 import { activity } from '../db/schema/activity.ts';
 import type { Agent } from '../db/schema/agents.ts';
+import type { ActivityRecord, Actor } from '../db/chain.ts';
 
 // Why an agent is paused. The agent reads this too, so it names roles, rules and codes, and quotes nobody.
 

@@ -12,8 +12,8 @@ import type { ExecutionQueue } from '../queue/queue.ts';
 import type { Ledger } from '../stellar/ledger.ts';
 import type { Soroban } from '../stellar/soroban/soroban.ts';
 import type { LedgerWatch } from '../stellar/watch.ts';
-import type { Actor } from '../db/chain.ts';
 import type { Database } from '../db/database.ts';
+import type { Actor } from '../db/chain.ts';
 
 export interface PipelineConfig {
   networkPassphrase: string;

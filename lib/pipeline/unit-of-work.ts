@@ -1,11 +1,11 @@
 import { describeError } from '../core/log.ts';
 import type { MetricName } from '../core/metrics.ts';
 import { LockedAgent } from './locked-agent.ts';
-import type { Actor } from '../db/chain.ts';
 import { one, type Sql } from '../db/database.ts';
 import { type IntentRef, lockIntent } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { fillOutbox } from '../webhooks/outbox.ts';
+import type { Actor } from '../db/chain.ts';
 import type { Services } from './services.ts';
 
 /** One transaction under one agent's lock. */

@@ -1,33 +1,10 @@
-import * as z from 'zod';
-import { failureSchema, isFinal } from '../core/status.ts';
+import { isFinal } from '../core/status.ts';
 import { readListing } from './registry.ts';
 import type { Services } from '../pipeline/services.ts';
 import { latestSystemIntent } from '../db/intents.ts';
 import { findNotes, holdsHead } from './notes.ts';
 import type { Agent } from '../db/schema/agents.ts';
-
-const time = z.iso.datetime();
-
-export const registryViewSchema = z.object({
-  state: z.enum(['no_registry', 'unregistered', 'registered', 'tombstoned']),
-  registry: z.string().nullable(),
-  id: z.string().optional().describe('The agent’s id in the registry.'),
-  registeredAt: time.optional(),
-  tombstonedAt: time.optional(),
-  latestAnchor: z
-    .object({
-      index: z.int(),
-      head: z.string(),
-      length: z.number(),
-      policyHash: z.string(),
-      anchoredAt: time,
-      matches: z.boolean().describe('Whether the activity chain has that head at that length.'),
-    })
-    .optional(),
-  pendingIntentId: z.string().optional(),
-  obstacle: failureSchema.optional().describe('Why the next registration, anchor or tombstone waits.'),
-});
-export type RegistryView = z.output<typeof registryViewSchema>;
+import type { RegistryView } from '../wire/contracts.ts';
 
 /** From the chain, not from the database. */
 export async function readRegistryView(services: Services, agent: Agent): Promise<RegistryView> {

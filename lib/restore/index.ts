@@ -1,13 +1,13 @@
-import * as z from 'zod';
-import type { Actor } from '../db/chain.ts';
 import { readDeployment, recordForDeployment } from '../db/deployment.ts';
 import { judgePlainMovements } from '../db/plain-movements.ts';
 import type { HistoryCursor } from '../db/schema/movements.ts';
 import type { Services } from '../pipeline/services.ts';
+import type { Actor } from '../db/chain.ts';
+import type { AgentReport, Progress } from '../wire/reconcile.ts';
 import { adoptForgotten } from './forgotten.ts';
 import { parkDoubtful } from './park.ts';
 import { proveIntents } from './prove.ts';
-import { type AgentReport, agentReportSchema, reportOn } from './report.ts';
+import { reportOn } from './report.ts';
 import { notHeld, type Step } from './step.ts';
 import {
   type Cursor,
@@ -23,21 +23,6 @@ import {
 
 /** API Gateway waits 30 seconds, and a batch that has begun runs to its end. */
 const WORKING_SECONDS = 18;
-
-export const cursorSchema = z
-  .string()
-  .regex(/^\d{1,14}\.\d{1,10}\.\d{1,15}$/, 'must be the nextCursor of the step before')
-  .transform((text) => {
-    const [startedAt = 0, startLedger = 0, afterAgent = 0] = text.split('.').map(Number);
-    return { startedAt, startLedger, afterAgent };
-  });
-
-export const progressSchema = z.object({
-  data: z.array(agentReportSchema).describe('The agents that this step finished.'),
-  nextCursor: z.string().nullable().describe('Send it back until it is null.'),
-  waitingFor: z.string().nullable().describe('Set when the next step should wait a few seconds.'),
-});
-export type Progress = z.output<typeof progressSchema>;
 
 async function begin({ db, ledger }: Services, actor: Actor, now: Date): Promise<Cursor> {
   const { sequence, closeTime } = await ledger.head();

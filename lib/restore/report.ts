@@ -1,34 +1,15 @@
 import { and, countDistinct, eq, gte, inArray, type SQL, sql } from 'drizzle-orm';
-import * as z from 'zod';
 import { one } from '../db/database.ts';
 import { debitsOf } from '../db/movements.ts';
 import { intents } from '../db/schema/intents.ts';
 import { movements } from '../db/schema/movements.ts';
 import { schedules } from '../schedules/tables.ts';
 import { showDebits } from '../statements/history/drift.ts';
+import type { AgentReport } from '../wire/reconcile.ts';
 import { RECENTLY_FORGOTTEN } from './doubts.ts';
 import { type Step, UNPROVEN, WAITING } from './step.ts';
 
 const MAX_LISTED = 20;
-
-export const agentReportSchema = z.object({
-  agentId: z.string(),
-  settled: z.int().describe('Intents that this run found on the ledger, and confirmed or failed.'),
-  unpaid: z.int().describe('Intents that the ledger shows were never paid. They go on after the hold.'),
-  parked: z.int().describe('Dead letters with the code "unproven".'),
-  skippedSchedules: z.int(),
-  forgotten: z.int().describe('Transactions without an intent that were found in the last day.'),
-  latestForgotten: z.array(
-    z.object({
-      txHash: z.string().nullable().describe('Null for a gap in the history.'),
-      time: z.iso.datetime(),
-      debits: z.array(
-        z.object({ asset: z.string(), amount: z.string(), counterparty: z.string().nullable() }),
-      ),
-    }),
-  ),
-});
-export type AgentReport = z.output<typeof agentReportSchema>;
 
 /** Read from the books, so a reply that was lost or a run that died leaves nothing unsaid. */
 export async function reportOn({ services, agent }: Step, startedAt: Date): Promise<AgentReport> {

@@ -1,6 +1,5 @@
 import type { IntentStatus } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
-import type { Actor } from '../db/chain.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import type { HistoryCursor } from '../db/schema/movements.ts';
@@ -8,6 +7,7 @@ import { saveApproval } from '../pipeline/approvals/approvals.ts';
 import { type UnitOfWork, changeAgent, isHeld } from '../pipeline/unit-of-work.ts';
 import type { Services } from '../pipeline/services.ts';
 import { type Move, moveIntent } from '../pipeline/status.ts';
+import type { Actor } from '../db/chain.ts';
 
 /** One agent's turn. Each part of it commits in batches and finds its work afresh, so it may stop anywhere. */
 export interface Step {

@@ -1,19 +1,19 @@
 import { and, eq } from 'drizzle-orm';
-import * as z from 'zod';
 import { canonicalJson } from '../core/hash.ts';
-import { MAX_LENGTH } from '../core/patterns.ts';
 import { Refusal } from '../core/refusal.ts';
-import { type IntentRequest, intentSchema } from '../kinds/schema.ts';
+import type { IntentRequest } from '../kinds/schema.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
-import type { Actor } from '../db/chain.ts';
 import { one, type Sql } from '../db/database.ts';
 import { activeOf, cancelSchedules } from './cancel.ts';
 import { type Schedule, schedules } from './tables.ts';
 import { assertKeyStands, type Caller } from '../pipeline/caller.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
-import { cronSchema, nextRun, timeZoneSchema } from '../core/cron.ts';
+import { nextRun } from '../core/cron.ts';
 import { resolve } from '../pipeline/gates/validate.ts';
 import type { Services } from '../pipeline/services.ts';
+import type { Actor } from '../db/chain.ts';
+import type { NewSchedule } from '../wire/schedules.ts';
+import { type Page, type PageRequest, selectPage } from '../db/page.ts';
 
 const MAX_ACTIVE = 50;
 
@@ -22,16 +22,6 @@ export const intentOfRun = (intent: IntentRequest, runAt: Date): IntentRequest =
   intent.reference === undefined
     ? intent
     : { ...intent, reference: `${intent.reference}/${runAt.toISOString().slice(0, 16)}Z` };
-
-const MAX_REFERENCE = MAX_LENGTH.reference - '/2030-01-01T00:00Z'.length;
-
-export const newScheduleSchema = z
-  .strictObject({ cron: cronSchema, timeZone: timeZoneSchema.default('UTC'), intent: intentSchema })
-  .refine(({ intent }) => (intent.reference?.length ?? 0) <= MAX_REFERENCE, {
-    path: ['intent', 'reference'],
-    error: `must be at most ${MAX_REFERENCE} characters, as each run adds its time`,
-  });
-export type NewSchedule = z.output<typeof newScheduleSchema>;
 
 export async function findSchedule(db: Sql, id: string): Promise<Schedule | undefined> {
   return (await db.select().from(schedules).where(eq(schedules.id, id)))[0];
@@ -107,3 +97,6 @@ export const cancelSchedule = (
   why = `Cancelled by the ${actor.role}.`,
 ): Promise<void> =>
   changeAgent(services, agentId, actor, ({ locked }) => cancelSchedules(locked, why, eq(schedules.id, id)));
+
+export const listSchedules = (db: Sql, agentId: string, page: PageRequest): Promise<Page<Schedule>> =>
+  selectPage(db, schedules, eq(schedules.agentId, agentId), page);

@@ -2,9 +2,9 @@ import { sql } from 'drizzle-orm';
 import { index, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
 import type { Failure } from '../core/status.ts';
 import type { IntentRequest } from '../kinds/schema.ts';
-import type { Actor } from '../db/chain.ts';
 import { agents } from '../db/schema/agents.ts';
 import { instant, whole } from '../db/schema/columns.ts';
+import type { Actor } from '../db/chain.ts';
 
 export const schedules = pgTable(
   'schedules',

@@ -1,7 +1,7 @@
 import type { Context } from 'hono';
 import { splitAsset } from '../core/asset.ts';
-import { type Cell, toCsv } from '../web/csv.ts';
 import type { AssetStatement, Statement, StatementLine } from '../wire/statements.ts';
+import { type Cell, toCsv } from '../core/csv.ts';
 
 const COLUMNS = [
   'time',

@@ -1,7 +1,8 @@
-import { type BalanceView, readBalances } from '../custody/funds.ts';
+import { readBalances } from '../custody/funds.ts';
 import type { Services } from '../pipeline/services.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
 import type { Agent } from '../db/schema/agents.ts';
+import type { BalanceView } from '../wire/funds.ts';
 
 /** Null when the ledger does not answer: the button that pauses an agent must not depend on it. */
 export const balancesIfKnown = (services: Services, agent: Agent): Promise<BalanceView[] | null> =>

@@ -1,14 +1,11 @@
-import { stringify } from 'csv-stringify/sync';
 import { formatAmount } from '../core/amount.ts';
 import { splitAsset } from '../core/asset.ts';
 import { notesOf } from '../kinds/describe.ts';
 import { assetsOf, type Outflow, outflowsOf } from '../kinds/outflow.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
-import { reveal } from './html.ts';
 import type { Listed } from '../agents/intents.ts';
-
-export type Cell = string | number | null | undefined;
+import { type Cell, toCsv } from '../core/csv.ts';
 
 type Line = Partial<Outflow>;
 
@@ -46,18 +43,6 @@ const COLUMNS: Record<string, (stored: StoredIntent, line: Line, agentName: stri
   function: ({ intent }) => (intent.type === 'contract_call' ? intent.function : null),
   resource: ({ intent }) => (intent.type === 'x402' ? intent.resource : null),
 };
-
-/** On one line and trimmed, so that a formula cannot hide behind a space or a line break. */
-const asText = (cell: Cell): string =>
-  reveal(String(cell ?? ''))
-    .replace(/[\t\n]/g, ' ')
-    .trim();
-
-export const toCsv = (rows: Cell[][]): string =>
-  stringify(
-    rows.map((row) => row.map(asText)),
-    { bom: true, quoted: true, escape_formulas: true, record_delimiter: 'windows' },
-  );
 
 export const intentsCsv = (listed: Listed[]): string =>
   toCsv([

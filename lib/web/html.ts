@@ -1,18 +1,8 @@
 import { html as escapeAll } from 'hono/html';
-import { HIDDEN_CHARACTERS } from '../core/patterns.ts';
+import { reveal } from '../core/reveal.ts';
 
 export type Html = ReturnType<typeof escapeAll>;
 export type Content = Html | string | number | false | null | undefined | readonly Content[];
-
-const codePoint = (character: string): string =>
-  `⟨U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}⟩`;
-
-/** Spells out what would be invisible, reorder its neighbours or drive a terminal: `⟨U+202E⟩`. */
-export const reveal = (text: string): string =>
-  text
-    .replaceAll('\r\n', '\n')
-    .replace(HIDDEN_CHARACTERS, codePoint)
-    .replace(/[\u2028\u2029]/g, codePoint);
 
 function revealIn(value: Content): Content {
   if (typeof value === 'string') return reveal(value);

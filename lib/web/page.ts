@@ -1,12 +1,12 @@
 import type { Context } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { RequestContext, Role } from '../http/context.ts';
-import { pageQuery } from '../api/route.ts';
 import type { Session, SignIn } from '../identity/sign-in/index.ts';
 import { localPath } from '../identity/sign-in/site.ts';
 import { parseOrRefuse, type Refusal } from '../core/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { PageRequest } from '../db/page.ts';
+import { pageQuery } from '../wire/pages.ts';
 import type { Content } from './html.ts';
 
 /** A form's or a query's fields. Those left blank are absent. */

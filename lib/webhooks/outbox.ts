@@ -5,7 +5,6 @@ import { EVENT_TYPES, type EventType, WARNINGS, type WebhookEvent } from '../wir
 import { slackMessage } from './notifier/slack.ts';
 import { describeError } from '../core/log.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
-import type { ActivityRecord } from '../db/chain.ts';
 import type { Sql } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { deliveries, type Webhook, webhooks } from './tables.ts';
@@ -13,6 +12,7 @@ import { firstAttempt, sendAttempts } from './deliveries.ts';
 import { isNotifierBehind } from './pace.ts';
 import { recordsToTell } from '../pipeline/approvals/attention.ts';
 import type { Services } from '../pipeline/services.ts';
+import type { ActivityRecord } from '../db/chain.ts';
 
 /** One statement may have 65,535 parameters, and a deactivation may cancel any number of intents. */
 const ROWS_PER_INSERT = 1000;

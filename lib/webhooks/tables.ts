@@ -2,9 +2,7 @@ import { sql } from 'drizzle-orm';
 import { index, integer, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
 import type { Failure } from '../core/status.ts';
 import { instant, whole } from '../db/schema/columns.ts';
-
-export const WEBHOOK_FORMATS = ['standard', 'slack'] as const;
-export const DELIVERY_STATUSES = ['pending', 'delivered', 'failed'] as const;
+import type { DELIVERY_STATUSES, WEBHOOK_FORMATS } from '../wire/webhooks.ts';
 
 /** A first attempt on which the notifier has not yet reported. */
 export const UNANSWERED = sql`due_at is not null and attempts = 1 and last_error is null`;

@@ -1,15 +1,15 @@
 import { and, eq, gt, isNull, type SQL, sql } from 'drizzle-orm';
 import * as z from 'zod';
 import { notFound, Refusal } from '../core/refusal.ts';
-import { labelSchema } from '../core/text.ts';
-import { EVENT_TYPES } from '../wire/events.ts';
 import { newWebhookSecret } from './notifier/sign.ts';
 import { targetProblem } from './notifier/target.ts';
-import type { Actor } from '../db/chain.ts';
-import { inSeconds, NOW, one } from '../db/database.ts';
+import { inSeconds, NOW, one, type Sql } from '../db/database.ts';
 import { recordForDeployment } from '../db/deployment.ts';
-import { type Webhook, WEBHOOK_FORMATS, webhooks } from './tables.ts';
+import { deliveries, type Delivery, type Webhook, webhooks } from './tables.ts';
 import type { Services } from '../pipeline/services.ts';
+import type { Actor } from '../db/chain.ts';
+import { newWebhookSchema } from '../wire/webhooks.ts';
+import { type Page, type PageRequest, selectPage } from '../db/page.ts';
 import { assertKeyInUse, encryptTarget, type Target } from './encryption.ts';
 import { announce } from './outbox.ts';
 
@@ -19,17 +19,6 @@ const MAX_ADDED_PER_HOUR = 50;
 
 export const ownedBy = (ownerId: string): SQL | undefined =>
   and(eq(webhooks.ownerId, ownerId), isNull(webhooks.removedAt));
-
-export const newWebhookSchema = z.strictObject({
-  url: labelSchema(2000).pipe(z.url({ protocol: /^https?$/, error: 'must be an https URL' })),
-  format: z.enum(WEBHOOK_FORMATS).default('standard'),
-  events: z
-    .array(z.enum(EVENT_TYPES))
-    .min(1)
-    .max(EVENT_TYPES.length)
-    .optional()
-    .describe('The default is all.'),
-});
 
 export async function createWebhook(
   services: Services,
@@ -88,4 +77,19 @@ export async function deleteWebhook(
   });
   services.log.info('webhook_deleted', { webhookId: id, ownerId });
   await send();
+}
+
+export const listWebhooks = (db: Sql, ownerId: string, page: PageRequest): Promise<Page<Webhook>> =>
+  selectPage(db, webhooks, ownedBy(ownerId), page);
+
+export async function listDeliveries(
+  db: Sql,
+  ownerId: string,
+  webhookId: string,
+  page: PageRequest & { status?: Delivery['status'] | undefined },
+): Promise<Page<Delivery>> {
+  if ((await db.$count(webhooks, and(eq(webhooks.id, webhookId), ownedBy(ownerId)))) === 0)
+    throw notFound('webhook');
+  const inStatus = page.status && eq(deliveries.status, page.status);
+  return selectPage(db, deliveries, and(eq(deliveries.webhookId, webhookId), inStatus), page);
 }

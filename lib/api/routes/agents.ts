@@ -1,55 +1,26 @@
 import * as z from 'zod';
-import { accountIdSchema } from '../../core/address.ts';
 import { Refusal } from '../../core/refusal.ts';
-import { INTENT_TYPES } from '../../kinds/schema.ts';
-import { nameSchema } from '../../core/text.ts';
-import { personaSchema } from '../../model/guard/configuration.ts';
 import { createAgent, updateAgent } from '../../agents/agents.ts';
 import { createOnce } from '../../pipeline/create-once.ts';
-import { policySchema } from '../../policy/schema.ts';
 import { findAgent } from '../../db/agents.ts';
-import { activityRecordSchema } from '../../db/chain.ts';
 import { listActivity, listAgents } from '../../db/lists.ts';
 import { mapPage } from '../../db/page.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { assertReach, ownerIdOf, reachAgent } from '../../http/context.ts';
-import { balanceViewSchema, budgetViewSchema, readBalances, readBudget } from '../../custody/funds.ts';
+import { readBalances, readBudget } from '../../custody/funds.ts';
 import { waitFor } from '../../pipeline/wait.ts';
 import { IDEMPOTENCY_KEY } from '../headers.ts';
 import { attemptOf } from '../once.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import { agentView, agentViewSchema } from '../views.ts';
+import { type Route, route } from '../route.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import { activityRecordSchema } from '../../wire/activity.ts';
+import { agentChangesSchema, agentViewSchema, newAgentSchema } from '../../wire/agents.ts';
+import { balanceViewSchema, budgetViewSchema } from '../../wire/funds.ts';
+import { agentView } from '../../agents/view.ts';
 import { POLICY_BODY_LIMIT } from './policy.ts';
 
 /** Long enough for a key and one ledger of friendbot's, so that most agents can pay as soon as they are made. */
 const PROVISIONING_WAIT_SECONDS = 10;
-
-const capabilitiesSchema = z.array(z.enum(INTENT_TYPES)).max(INTENT_TYPES.length);
-
-const newAgentSchema = z
-  .strictObject({
-    name: nameSchema,
-    persona: personaSchema.optional(),
-    capabilities: capabilitiesSchema.default([...INTENT_TYPES]),
-    policy: policySchema.prefault({}),
-    signer: z.enum(['managed', 'testnet', 'wallet', 'hardware', 'contract']).default('managed'),
-    stellarAddress: accountIdSchema.optional().describe('For a wallet or a hardware device: its account.'),
-  })
-  .refine(
-    ({ signer, stellarAddress }) =>
-      (signer === 'wallet' || signer === 'hardware') === (stellarAddress !== undefined),
-    {
-      path: ['stellarAddress'],
-      error: 'must be given when signer is "wallet" or "hardware", and only then',
-    },
-  );
-
-const agentChangesSchema = z.strictObject({
-  name: nameSchema.optional(),
-  persona: personaSchema.nullable().optional(),
-  capabilities: capabilitiesSchema.optional(),
-  status: z.enum(['active', 'paused', 'deactivated']).optional(),
-});
 
 export const agentRoutes: Route[] = [
   route({

@@ -1,31 +1,21 @@
 import * as z from 'zod';
 import { approvalSignatureSchema } from '../../kinds/approval.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
-import { notFound } from '../../core/refusal.ts';
 import { hashSchema, idSchema, labelSchema, textSchema } from '../../core/text.ts';
 import { checkWaiting } from '../../pipeline/check.ts';
 import { vote } from '../../pipeline/approvals/approvals.ts';
 import type { Services } from '../../pipeline/services.ts';
-import { findApproval } from '../../db/approvals.ts';
 import { listApprovals } from '../../db/lists.ts';
-import { APPROVAL_STATUSES, type ApprovalRecord } from '../../db/schema/approvals.ts';
-import { riskText } from '../../web/parts/risks.ts';
+import type { ApprovalRecord } from '../../db/schema/approvals.ts';
 import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
-import { canReach, reachAgent, reachIntent, type RequestContext } from '../../http/context.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import { type ApprovalView, approvalView, approvalViews, approvalViewSchema } from '../views.ts';
+import { reachAgent, reachApproval, reachIntent, type RequestContext } from '../../http/context.ts';
+import { type Route, route } from '../route.ts';
+import { approvalView, approvalViews } from '../views.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import { APPROVAL_STATUSES, type ApprovalView, approvalViewSchema } from '../../wire/approvals.ts';
+import { riskText } from '../../pipeline/approvals/risk-text.ts';
 
 const roles = ['approver', 'owner'] as const;
-
-export async function reachApproval(
-  services: Services,
-  caller: RequestContext,
-  id: string,
-): Promise<ApprovalRecord> {
-  const approval = await findApproval(services.db.sql, id);
-  if (!approval || !(await canReach(services, caller, approval.agentId))) throw notFound('approval');
-  return approval;
-}
 
 /** What the dashboard warns of. It reads the ledger, so lists go without. */
 async function cautionsOn(

@@ -1,17 +1,10 @@
-import * as z from 'zod';
-import { contractIdSchema } from '../../core/address.ts';
-import { hashSchema } from '../../core/text.ts';
 import { linkAccount } from '../../custody/account-contract.ts';
 import { reachAgent } from '../../http/context.ts';
-import { readRegistryView, registryViewSchema } from '../../registry/view.ts';
+import { readRegistryView } from '../../registry/view.ts';
 import { type Route, route } from '../route.ts';
-import { agentView, agentViewSchema } from '../views.ts';
-
-const linkSchema = z.strictObject({
-  contractAddress: contractIdSchema,
-  wasmHash: hashSchema.optional().describe('The SHA-256 of the Wasm that the contract must run.'),
-});
-export type LinkInput = z.input<typeof linkSchema>;
+import { agentViewSchema } from '../../wire/agents.ts';
+import { linkSchema, registryViewSchema } from '../../wire/contracts.ts';
+import { agentView } from '../../agents/view.ts';
 
 export const contractRoutes: Route[] = [
   route({

@@ -5,7 +5,7 @@ import { closeAccount, withdraw } from '../../custody/custody.ts';
 import { reachAgent } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER } from '../headers.ts';
 import { type Route, route } from '../route.ts';
-import { intentViewSchema } from '../views.ts';
+import { intentViewSchema } from '../../wire/intents.ts';
 import { answerAdmitted } from './intents.ts';
 
 const admitting = {

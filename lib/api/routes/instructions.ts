@@ -1,6 +1,4 @@
 import type { Context } from 'hono';
-import * as z from 'zod';
-import { failureSchema } from '../../core/status.ts';
 import { notFound } from '../../core/refusal.ts';
 import { instructionSchema } from '../../model/messages.ts';
 import { startInstruction } from '../../instructions/instructions.ts';
@@ -11,23 +9,7 @@ import type { Instruction } from '../../instructions/tables.ts';
 import { assertReach, canReach, reachIntent } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
 import { type Route, route } from '../route.ts';
-
-export const instructionViewSchema = z.object({
-  id: z.string(),
-  agentId: z.string(),
-  status: z.enum(['planning', 'done', 'failed']),
-  intentIds: z.array(z.string()).describe('Each has its own outcome, which may be a denial.'),
-  message: z.string().nullable().describe('The model’s own words: no proof of anything.'),
-  error: failureSchema.nullable(),
-  createdAt: z.iso.datetime(),
-});
-export type InstructionView = z.output<typeof instructionViewSchema>;
-
-const sourceViewSchema = z.object({
-  id: z.string(),
-  instruction: z.string(),
-  context: z.array(z.object({ source: z.string(), text: z.string() })).describe('Untrusted text.'),
-});
+import { instructionViewSchema, type InstructionView, sourceViewSchema } from '../../wire/instructions.ts';
 
 async function awaitView(
   c: Context,

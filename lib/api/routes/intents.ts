@@ -16,16 +16,10 @@ import { mapPage } from '../../db/page.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { assertReach, reachIntent } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import { checkViewSchema, intentView, intentViewSchema } from '../views.ts';
-
-const envelopeToSignSchema = z.object({
-  envelopeXdr: z.string(),
-  txHash: z.string(),
-  networkPassphrase: z.string(),
-  expiresAt: z.iso.datetime(),
-  sep7: z.string(),
-});
+import { type Route, route } from '../route.ts';
+import { intentView } from '../views.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import { checkViewSchema, envelopeToSignSchema, intentViewSchema } from '../../wire/intents.ts';
 
 const intentBody = { schema: intentSchema, code: 'invalid_intent' };
 

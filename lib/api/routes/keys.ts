@@ -1,85 +1,20 @@
-import { and, desc, eq, isNull } from 'drizzle-orm';
 import * as z from 'zod';
-import { MAX_LENGTH } from '../../core/patterns.ts';
-import { notFound } from '../../core/refusal.ts';
-import { idSchema, labelSchema } from '../../core/text.ts';
-import { issueKey, revokeKey, rotateKey } from '../../identity/keys.ts';
-import type { Services } from '../../pipeline/services.ts';
-import { before, mapPage, toPage } from '../../db/page.ts';
-import { type ApiKey, apiKeys } from '../../db/schema/keys.ts';
-import { assertReach, ownerIdOf, type RequestContext } from '../../http/context.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import { keyView, keyViewSchema } from '../views.ts';
+import { issueKey, listKeys, reachKey, revokeKey, rotateKey } from '../../identity/keys.ts';
+import { mapPage } from '../../db/page.ts';
+import { assertReach, ownerIdOf } from '../../http/context.ts';
+import { type Route, route } from '../route.ts';
+import { keyView } from '../views.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import {
+  identitySchema,
+  keyViewSchema,
+  newKeySchema,
+  revocationSchema,
+  rotatedSchema,
+  rotationSchema,
+} from '../../wire/keys.ts';
 
-const MAX_AGENTS_PER_KEY = 200;
-const DEFAULT_GRACE_SECONDS = 3600;
-const MAX_GRACE_SECONDS = 30 * 86_400;
 const WANTS_REPLY = /(?:^|[,;\s])return\s*=\s*"?representation/i;
-
-const expirySchema = z.iso
-  .datetime({ offset: true })
-  .transform((text) => new Date(text))
-  .refine((date) => date.getTime() > Date.now() && date.getUTCFullYear() < 10_000, 'must be in the future');
-
-const newKeySchema = z
-  .strictObject({
-    role: z.enum(['agent', 'approver']),
-    subject: labelSchema(MAX_LENGTH.subject).describe('Who holds it. A quorum counts different subjects.'),
-    agentIds: z
-      .array(idSchema)
-      .min(1)
-      .max(MAX_AGENTS_PER_KEY)
-      .transform((ids) => [...new Set(ids)]),
-    expiresAt: expirySchema.optional(),
-  })
-  .refine(({ role, agentIds }) => role !== 'agent' || agentIds.length === 1, {
-    path: ['agentIds'],
-    error: 'an agent’s key is for exactly one agent',
-  });
-
-const rotationSchema = z.strictObject({
-  graceSeconds: z
-    .int()
-    .min(0)
-    .max(MAX_GRACE_SECONDS)
-    .default(DEFAULT_GRACE_SECONDS)
-    .describe('How long the old key goes on working.'),
-  expiresAt: expirySchema.optional().describe('For the new key. The default is the old one’s.'),
-});
-export type RotationInput = z.input<typeof rotationSchema>;
-
-const rotatedSchema = keyViewSchema.extend({
-  apiKey: z.string().describe('Shown this once.'),
-  oldKeyExpiresAt: z.iso.datetime(),
-});
-export type RotatedView = z.output<typeof rotatedSchema>;
-
-const revocationSchema = z.object({
-  cancelledIntents: z.array(z.string()),
-  cancelledSchedules: z.array(z.string()),
-  withdrawnVotes: z.array(z.string()).describe('The approvals that have lost its vote.'),
-  unfinishedIntents: z
-    .int()
-    .describe('Those with a live envelope, which may land, and any that are yet to be cancelled.'),
-});
-export type RevocationView = z.output<typeof revocationSchema>;
-
-async function reachKey({ db }: Services, caller: RequestContext, id: string): Promise<ApiKey> {
-  const [key] = await db.sql
-    .select()
-    .from(apiKeys)
-    .where(and(eq(apiKeys.id, id), eq(apiKeys.ownerId, ownerIdOf(caller))));
-  if (!key) throw notFound('key');
-  return key;
-}
-
-const identitySchema = z.object({
-  role: z.enum(['agent', 'approver', 'owner', 'operator']),
-  subject: z.string(),
-  ownerId: z.string().nullable(),
-  agentIds: z.array(z.string()).nullable(),
-  network: z.string().describe('The network’s passphrase.'),
-});
 
 export const keyRoutes: Route[] = [
   route({
@@ -113,26 +48,8 @@ export const keyRoutes: Route[] = [
     roles: ['owner'],
     query: pageQuery,
     replies: { 200: pageOf(keyViewSchema) },
-    async handle({ c, services, caller, query }) {
-      const rows = await services.db.sql
-        .select()
-        .from(apiKeys)
-        .where(
-          and(
-            eq(apiKeys.ownerId, ownerIdOf(caller)),
-            isNull(apiKeys.revokedAt),
-            before(apiKeys.serial, query),
-          ),
-        )
-        .orderBy(desc(apiKeys.serial))
-        .limit(query.limit + 1);
-      return c.json(
-        mapPage(
-          toPage(rows, query, ({ serial }) => serial),
-          keyView,
-        ),
-      );
-    },
+    handle: async ({ c, services, caller, query }) =>
+      c.json(mapPage(await listKeys(services.db.sql, ownerIdOf(caller), query), keyView)),
   }),
   route({
     method: 'POST',

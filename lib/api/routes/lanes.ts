@@ -1,28 +1,19 @@
-import { desc } from 'drizzle-orm';
 import * as z from 'zod';
 import { accountIdSchema } from '../../core/address.ts';
 import { formatAmount } from '../../core/amount.ts';
-import { addChannel, removeChannel } from '../../operator/channels.ts';
+import { addChannel, listLanes, removeChannel } from '../../operator/channels.ts';
 import { LOW_BALANCE } from '../../operator/health.ts';
 import { hint } from '../../pipeline/wake.ts';
 import { readDeployment } from '../../db/deployment.ts';
-import { before, mapPage, toPage } from '../../db/page.ts';
-import { type Lane, lanes } from '../../db/schema/intents.ts';
+import { mapPage } from '../../db/page.ts';
+import type { Lane } from '../../db/schema/intents.ts';
 import { waitFor } from '../../pipeline/wait.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
+import { type Route, route } from '../route.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import { laneViewSchema, type LaneView } from '../../wire/operator.ts';
 
 const roles = ['operator'] as const;
 const KEY_WAIT_SECONDS = 20;
-
-export const laneViewSchema = z.object({
-  address: z.string(),
-  kind: z.enum(['agent', 'channel']),
-  agentId: z.string().nullable(),
-  intentId: z.string().nullable().describe('The intent that holds its lease.'),
-  spendable: z.string().nullable().describe('XLM, when last checked.'),
-  low: z.boolean(),
-});
-export type LaneView = z.output<typeof laneViewSchema>;
 
 const laneView = ({ address, agentId, intentId, spendable }: Lane): LaneView => ({
   address,
@@ -41,20 +32,8 @@ export const laneRoutes: Route[] = [
     roles,
     query: pageQuery,
     replies: { 200: pageOf(laneViewSchema) },
-    async handle({ c, services, query }) {
-      const rows = await services.db.sql
-        .select()
-        .from(lanes)
-        .where(before(lanes.serial, query))
-        .orderBy(desc(lanes.serial))
-        .limit(query.limit + 1);
-      return c.json(
-        mapPage(
-          toPage(rows, query, ({ serial }) => serial),
-          laneView,
-        ),
-      );
-    },
+    handle: async ({ c, services, query }) =>
+      c.json(mapPage(await listLanes(services.db.sql, query), laneView)),
   }),
   route({
     method: 'POST',

@@ -1,90 +1,19 @@
-import * as z from 'zod';
-import { MAX_LENGTH } from '../../core/patterns.ts';
-import { failureSchema } from '../../core/status.ts';
-import { textSchema } from '../../core/text.ts';
-import { measureHealth } from '../../operator/health.ts';
 import { readHold, setHold } from '../../operator/hold.ts';
 import { setKillSwitch } from '../../operator/kill-switch.ts';
-import { readRecoveryCover } from '../../agents/recovery/cover.ts';
-import { readContractsError } from '../../pipeline/contract-host.ts';
-import type { Services } from '../../pipeline/services.ts';
-import { LedgerUnavailableError } from '../../stellar/ledger.ts';
-import { KNOWN_PROTOCOL } from '../../stellar/networks.ts';
-import { activityRecordSchema, DEPLOYMENT_CHAIN } from '../../db/chain.ts';
+import { DEPLOYMENT_CHAIN } from '../../db/chain.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import { listActivity, listIntents } from '../../db/lists.ts';
 import { mapPage } from '../../db/page.ts';
 import { listAtRisk } from '../../registry/upkeep/notes.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import { intentView, intentViewSchema } from '../views.ts';
+import { type Route, route } from '../route.ts';
+import { intentView } from '../views.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import { activityRecordSchema } from '../../wire/activity.ts';
+import { intentViewSchema } from '../../wire/intents.ts';
+import { killSwitchViewSchema, switchSchema, holdViewSchema, statusViewSchema } from '../../wire/operator.ts';
+import { readStatus } from '../../operator/status.ts';
 
 const roles = ['operator'] as const;
-
-const killSwitchViewSchema = z.object({ engaged: z.boolean(), reason: z.string().nullable() });
-
-const switchSchema = z.strictObject({
-  engaged: z.boolean(),
-  reason: textSchema(MAX_LENGTH.reason).nullable().default(null),
-});
-
-const holdViewSchema = z.object({
-  engaged: z.boolean(),
-  bySetting: z.boolean().describe('HOLD=true is set, which the API cannot lift.'),
-  reason: z.string().nullable(),
-  since: z.string().nullable(),
-  liveEnvelopes: z.int().describe('These may still land. At 0, a held pipeline is still.'),
-  queued: z.int(),
-});
-export type HoldView = z.output<typeof holdViewSchema>;
-
-const ledgerStatusSchema = z.union([
-  z.object({ passphrase: z.string(), protocolVersion: z.int(), latestLedger: z.int(), lagSeconds: z.int() }),
-  z.object({ error: failureSchema }),
-]);
-
-export const statusViewSchema = z.object({
-  network: z.string(),
-  ledger: ledgerStatusSchema,
-  knownProtocolVersion: z.int().describe('The newest protocol that this build reads in full.'),
-  contractsError: failureSchema.nullable().describe('Set if the sandbox cannot run contracts.'),
-  killSwitch: z.boolean(),
-  hold: holdViewSchema,
-  channelKey: z.string().nullable(),
-  recovery: z.object({
-    address: z.string().nullable(),
-    agentsWithout: z.array(z.string()).describe('Up to 200 that the recovery key cannot rescue.'),
-    channelsWithout: z.array(z.string()),
-    withOldKey: z
-      .array(z.string())
-      .describe('Up to 200 agents and channels that an old key may still sign for.'),
-  }),
-  contractsAtRisk: z
-    .array(z.object({ agentId: z.string(), contractId: z.string(), code: z.string(), message: z.string() }))
-    .describe('Up to 200 that are archived or nearly so, and why that agent cannot pay their rent.'),
-  deadLetters: z.int(),
-  oldestUnfinishedSeconds: z.int(),
-  overdueEnvelopes: z.int(),
-  pendingApprovals: z.int(),
-  lowBalanceAgents: z.int(),
-  lowBalanceChannels: z.int(),
-  secondsSinceSweep: z.int().nullable(),
-});
-export type StatusView = z.output<typeof statusViewSchema>;
-
-async function ledgerStatus({ ledger }: Services, now: Date): Promise<StatusView['ledger']> {
-  try {
-    const [{ passphrase, protocolVersion }, head] = await Promise.all([ledger.network(), ledger.head()]);
-    return {
-      passphrase,
-      protocolVersion,
-      latestLedger: head.sequence,
-      lagSeconds: Math.floor(now.getTime() / 1000) - head.closeTime,
-    };
-  } catch (error) {
-    if (!(error instanceof LedgerUnavailableError)) throw error;
-    return { error: { code: error.code, message: error.message } };
-  }
-}
 
 export const operatorRoutes: Route[] = [
   route({
@@ -160,20 +89,8 @@ export const operatorRoutes: Route[] = [
     roles,
     replies: { 200: statusViewSchema },
     async handle({ c, services }) {
-      const { killSwitch, channelKey, now } = await readDeployment(services.db.sql);
-      const network = services.config.networkPassphrase;
-      return c.json({
-        network,
-        ledger: await ledgerStatus(services, now),
-        knownProtocolVersion: KNOWN_PROTOCOL,
-        contractsError: await readContractsError(services),
-        killSwitch,
-        hold: await readHold(services),
-        channelKey,
-        recovery: await readRecoveryCover(services),
-        contractsAtRisk: await listAtRisk(services.db.sql, services.config.pins.registry !== null),
-        ...(await measureHealth(services)),
-      });
+      const contractsAtRisk = await listAtRisk(services.db.sql, services.config.pins.registry !== null);
+      return c.json({ ...(await readStatus(services)), contractsAtRisk });
     },
   }),
 ];

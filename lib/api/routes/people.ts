@@ -1,8 +1,13 @@
 import type { Context } from 'hono';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
+import { type Route, route } from '../route.ts';
 import type { SignIn } from '../../identity/sign-in/index.ts';
-import { newPersonSchema } from '../../identity/sign-in/people.ts';
-import { invitationLinkSchema, personViewSchema, sessionViewSchema } from '../../identity/sign-in/views.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import {
+  invitationLinkSchema,
+  newPersonSchema,
+  personViewSchema,
+  sessionViewSchema,
+} from '../../wire/people.ts';
 
 const signInOf = (c: Context): SignIn => c.get('signIn') as SignIn;
 

@@ -1,24 +1,10 @@
-import { eq } from 'drizzle-orm';
-import * as z from 'zod';
 import { notFound } from '../../core/refusal.ts';
-import { INTENT_TYPES } from '../../kinds/schema.ts';
-import { cancelChange } from '../../agents/policy-changes.ts';
-import { policySchema } from '../../policy/schema.ts';
-import { type PolicyChange, policyChanges } from '../../agents/tables.ts';
+import { cancelChange, findChange, listChanges } from '../../agents/policy-changes.ts';
+import type { PolicyChange } from '../../agents/tables.ts';
 import { assertReach, canReach } from '../../http/context.ts';
-import { pageOf, type Route, route } from '../route.ts';
-
-export const policyChangeViewSchema = z.object({
-  id: z.string(),
-  agentId: z.string(),
-  policy: policySchema.optional(),
-  capabilities: z.array(z.enum(INTENT_TYPES)).optional(),
-  loosens: z.array(z.string()).describe('The fields that make it wait.'),
-  requestedBy: z.string(),
-  effectiveAt: z.string(),
-  createdAt: z.string(),
-});
-export type PolicyChangeView = z.output<typeof policyChangeViewSchema>;
+import { type Route, route } from '../route.ts';
+import { pageOf } from '../../wire/pages.ts';
+import { policyChangeViewSchema, type PolicyChangeView } from '../../wire/policy.ts';
 
 export const policyChangeView = (pending: PolicyChange): PolicyChangeView => ({
   id: pending.id,
@@ -39,11 +25,7 @@ export const policyChangeRoutes: Route[] = [
     replies: { 200: pageOf(policyChangeViewSchema) },
     async handle({ c, services, caller, id }) {
       await assertReach(services, caller, id);
-      const rows = await services.db.sql
-        .select()
-        .from(policyChanges)
-        .where(eq(policyChanges.agentId, id))
-        .orderBy(policyChanges.effectiveAt);
+      const rows = await listChanges(services.db.sql, id);
       return c.json({ data: rows.map(policyChangeView), nextCursor: null });
     },
   }),
@@ -54,10 +36,7 @@ export const policyChangeRoutes: Route[] = [
     roles: ['owner'],
     replies: { 204: null },
     async handle({ c, services, caller, id }) {
-      const [pending] = await services.db.sql
-        .select({ agentId: policyChanges.agentId })
-        .from(policyChanges)
-        .where(eq(policyChanges.id, id));
+      const pending = await findChange(services.db.sql, id);
       if (!pending || !(await canReach(services, caller, pending.agentId)))
         throw notFound('waiting policy change');
       await cancelChange(services, pending.agentId, id, caller);

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { replacePolicy } from '../../agents/agents.ts';
 import { callFactsFor } from '../../pipeline/call-facts.ts';
-import { decisionSchema } from '../../policy/decision.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import { replay } from '../../policy/replay.ts';
 import { policySchema } from '../../policy/schema.ts';
@@ -9,35 +8,14 @@ import { toPage } from '../../db/page.ts';
 import { readPolicy } from '../../db/policies.ts';
 import { readHistory } from '../../agents/past-intents.ts';
 import { assertReach, reachAgent } from '../../http/context.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import { intentViewSchema } from '../views.ts';
-import { policyChangeRoutes, policyChangeView, policyChangeViewSchema } from './policy-changes.ts';
+import { type Route, route } from '../route.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import { MAX_CHANGES_SHOWN, policyChangeViewSchema, replayViewSchema } from '../../wire/policy.ts';
+import { policyChangeRoutes, policyChangeView } from './policy-changes.ts';
 
 export const POLICY_BODY_LIMIT = 2 * 1024 * 1024;
 
 const MAX_REPLAYED = 10_000;
-const MAX_CHANGES_SHOWN = 200;
-
-const verdictSchema = decisionSchema.omit({ policyVersion: true });
-
-const replayViewSchema = z.object({
-  replayed: z.int(),
-  truncated: z.boolean().describe('Older intents were left out, and count toward no total.'),
-  changed: z.int(),
-  data: z
-    .array(
-      intentViewSchema
-        .unwrap()
-        .pick({ id: true, intent: true, status: true, createdAt: true })
-        .extend({
-          was: verdictSchema.describe('What was decided at the time.'),
-          inForce: verdictSchema.describe('What the policy in force would decide.'),
-          would: verdictSchema.describe('What the draft would decide.'),
-        }),
-    )
-    .describe(`The newest ${MAX_CHANGES_SHOWN} that changed.`),
-});
-export type ReplayView = z.output<typeof replayViewSchema>;
 
 const etag = (version: number): Record<string, string> => ({ etag: `"${version}"` });
 

@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import { HASH_PATTERN } from '../../core/patterns.ts';
-import { cursorSchema, progressSchema, reconcile } from '../../restore/index.ts';
+import { reconcile } from '../../restore/index.ts';
 import { matchByHand } from '../../restore/prove.ts';
 import { reachIntent } from '../../http/context.ts';
 import { type Route, route } from '../route.ts';
-import { intentView, intentViewSchema } from '../views.ts';
-
-export type { Progress } from '../../restore/index.ts';
+import { intentView } from '../views.ts';
+import { intentViewSchema } from '../../wire/intents.ts';
+import { cursorSchema, progressSchema } from '../../wire/reconcile.ts';
 
 export const reconcileRoutes: Route[] = [
   route({

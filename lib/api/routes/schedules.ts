@@ -1,35 +1,13 @@
-import { and, desc, eq } from 'drizzle-orm';
-import * as z from 'zod';
-import { failureSchema } from '../../core/status.ts';
 import { notFound, Refusal } from '../../core/refusal.ts';
-import {
-  cancelSchedule,
-  createSchedule,
-  findSchedule,
-  newScheduleSchema,
-} from '../../schedules/schedules.ts';
+import { cancelSchedule, createSchedule, findSchedule, listSchedules } from '../../schedules/schedules.ts';
 import type { Services } from '../../pipeline/services.ts';
-import { before, mapPage, toPage } from '../../db/page.ts';
-import { type Schedule, schedules } from '../../schedules/tables.ts';
+import { mapPage } from '../../db/page.ts';
+import type { Schedule } from '../../schedules/tables.ts';
 import { assertReach, canReach, type RequestContext } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey } from '../headers.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
-
-export const scheduleViewSchema = z.object({
-  id: z.string(),
-  agentId: z.string(),
-  cron: z.string(),
-  timeZone: z.string(),
-  intent: z.record(z.string(), z.unknown()),
-  status: z.enum(['active', 'cancelled']),
-  createdBy: z.string(),
-  nextRunAt: z.iso.datetime().nullable(),
-  lastRunAt: z.iso.datetime().nullable(),
-  lastIntentId: z.string().nullable().describe('Of the last run that made an intent.'),
-  lastError: failureSchema.nullable().describe('Why the last run made no intent.'),
-  createdAt: z.iso.datetime(),
-});
-export type ScheduleView = z.output<typeof scheduleViewSchema>;
+import { type Route, route } from '../route.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import { newScheduleSchema, type ScheduleView, scheduleViewSchema } from '../../wire/schedules.ts';
 
 function scheduleView(schedule: Schedule): ScheduleView {
   const { id, agentId, cron, timeZone, intent, lastIntentId, lastError } = schedule;
@@ -78,14 +56,7 @@ export const scheduleRoutes: Route[] = [
     replies: { 200: pageOf(scheduleViewSchema) },
     async handle({ c, services, caller, id, query }) {
       await assertReach(services, caller, id);
-      const rows = await services.db.sql
-        .select()
-        .from(schedules)
-        .where(and(eq(schedules.agentId, id), before(schedules.serial, query)))
-        .orderBy(desc(schedules.serial))
-        .limit(query.limit + 1);
-      const page = toPage(rows, query, ({ serial }) => serial);
-      return c.json(mapPage(page, scheduleView));
+      return c.json(mapPage(await listSchedules(services.db.sql, id, query), scheduleView));
     },
   }),
   route({

@@ -1,40 +1,27 @@
-import { and, desc, eq } from 'drizzle-orm';
 import * as z from 'zod';
-import { failureSchema } from '../../core/status.ts';
-import { describeIssues, notFound, Refusal } from '../../core/refusal.ts';
+import { describeIssues, Refusal } from '../../core/refusal.ts';
 import { EVENT_TYPES } from '../../wire/events.ts';
 import { redeliver } from '../../webhooks/deliveries.ts';
 import { type Target, targetReader } from '../../webhooks/encryption.ts';
-import { createWebhook, deleteWebhook, newWebhookSchema, ownedBy } from '../../webhooks/webhooks.ts';
-import { before, mapPage, toPage } from '../../db/page.ts';
-import {
-  deliveries,
-  type Delivery,
-  DELIVERY_STATUSES,
-  type Webhook,
-  WEBHOOK_FORMATS,
-  webhooks,
-} from '../../webhooks/tables.ts';
+import { createWebhook, deleteWebhook, listDeliveries, listWebhooks } from '../../webhooks/webhooks.ts';
+import { mapPage } from '../../db/page.ts';
+import type { Delivery, Webhook } from '../../webhooks/tables.ts';
 import { ownerIdOf } from '../../http/context.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
-
-export const webhookViewSchema = z.object({
-  id: z.string(),
-  origin: z
-    .string()
-    .describe('The rest of the URL may be a secret, so it is never shown. Empty while "unreadable".'),
-  format: z.enum(WEBHOOK_FORMATS),
-  events: z.array(z.string()),
-  status: z
-    .enum(['active', 'disabled', 'unreadable'])
-    .describe('"unreadable": its encryption key is not there.'),
-  createdAt: z.iso.datetime(),
-});
+import { type Route, route } from '../route.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import {
+  DELIVERY_STATUSES,
+  type DeliveryView,
+  deliveryViewSchema,
+  newWebhookSchema,
+  type WebhookView,
+  webhookViewSchema,
+} from '../../wire/webhooks.ts';
 
 const webhookView = (
   { id, format, events, status, createdAt }: Webhook,
   target: Target | null,
-): z.output<typeof webhookViewSchema> => ({
+): WebhookView => ({
   id,
   origin: target ? new URL(target.url).origin : '',
   format,
@@ -43,25 +30,11 @@ const webhookView = (
   createdAt: createdAt.toISOString(),
 });
 
-export const deliveryViewSchema = z.object({
-  id: z.string().describe('Its "webhook-id" header.'),
-  webhookId: z.string(),
-  event: z.string(),
-  body: z.string(),
-  status: z.enum(DELIVERY_STATUSES),
-  attempts: z.int(),
-  lastError: failureSchema.nullable(),
-  nextAttemptAt: z.iso.datetime().nullable(),
-  createdAt: z.iso.datetime(),
-});
-
-function deliveryView(delivery: Delivery): z.output<typeof deliveryViewSchema> {
+function deliveryView(delivery: Delivery): DeliveryView {
   const { id, webhookId, event, body, status, attempts, lastError, dueAt, createdAt } = delivery;
   const times = { nextAttemptAt: dueAt?.toISOString() ?? null, createdAt: createdAt.toISOString() };
   return { id, webhookId, event, body, status, attempts, lastError, ...times };
 }
-
-const bySerial = ({ serial }: { serial: number }): number => serial;
 
 export const webhookRoutes: Route[] = [
   route({
@@ -88,14 +61,9 @@ export const webhookRoutes: Route[] = [
     query: pageQuery,
     replies: { 200: pageOf(webhookViewSchema) },
     async handle({ c, services, caller, query }) {
-      const rows = await services.db.sql
-        .select()
-        .from(webhooks)
-        .where(and(ownedBy(ownerIdOf(caller)), before(webhooks.serial, query)))
-        .orderBy(desc(webhooks.serial))
-        .limit(query.limit + 1);
+      const page = await listWebhooks(services.db.sql, ownerIdOf(caller), query);
       const targetOf = await targetReader(services);
-      return c.json(mapPage(toPage(rows, query, bySerial), (row) => webhookView(row, targetOf(row))));
+      return c.json(mapPage(page, (row) => webhookView(row, targetOf(row))));
     },
   }),
   route({
@@ -117,16 +85,7 @@ export const webhookRoutes: Route[] = [
     query: pageQuery.extend({ status: z.enum(DELIVERY_STATUSES).optional() }),
     replies: { 200: pageOf(deliveryViewSchema) },
     async handle({ c, services: { db }, caller, id, query }) {
-      const owned = and(eq(webhooks.id, id), ownedBy(ownerIdOf(caller)));
-      if ((await db.sql.$count(webhooks, owned)) === 0) throw notFound('webhook');
-      const inStatus = query.status && eq(deliveries.status, query.status);
-      const rows = await db.sql
-        .select()
-        .from(deliveries)
-        .where(and(eq(deliveries.webhookId, id), inStatus, before(deliveries.serial, query)))
-        .orderBy(desc(deliveries.serial))
-        .limit(query.limit + 1);
-      return c.json(mapPage(toPage(rows, query, bySerial), deliveryView));
+      return c.json(mapPage(await listDeliveries(db.sql, ownerIdOf(caller), id, query), deliveryView));
     },
   }),
   route({

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { ApiError, PurserError, type Status } from '../../client/index.ts';
-import { isLoopback } from '../../hosts/settings/access.ts';
 import { maskKey } from '../credentials.ts';
 import { EXIT } from '../exit.ts';
 import type { Session } from '../session.ts';
 import { table } from '../text.ts';
+import { isLoopback } from '../../core/loopback.ts';
 
 interface Finding {
   check: string;

@@ -1,11 +1,9 @@
 import { sql } from 'drizzle-orm';
 import { index, integer, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
 import type { ApprovalSignature } from '../../kinds/approval.ts';
+import type { ApprovalStatus } from '../../wire/approvals.ts';
 import { instant, whole } from './columns.ts';
 import { intents } from './intents.ts';
-
-export const APPROVAL_STATUSES = ['pending', 'approved', 'rejected', 'expired', 'cancelled'] as const;
-export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
 
 export interface Vote {
   subject: string;

@@ -1,5 +1,6 @@
-import { type AccessSettings, readAccessSettings } from '../settings/access.ts';
+import { readAccessSettings } from '../settings/access.ts';
 import { type Environment, SettingError } from '../settings/read.ts';
+import type { AccessSettings } from '../../identity/settings.ts';
 import { type ReadSecret, withSecretSettings } from './secrets.ts';
 import { required } from './settings.ts';
 

@@ -1,7 +1,8 @@
-import { defaultSubject, formerSubject, type OwnerKey } from '../settings/access.ts';
+import { defaultSubject, formerSubject } from '../settings/access.ts';
 import { SettingError } from '../settings/read.ts';
 import type { Database } from '../../db/database.ts';
 import { renameSubject } from '../../identity/subjects.ts';
+import type { OwnerKey } from '../../identity/settings.ts';
 
 /** The entries that may have gone by the same former subject. One that names its subject yields to one that does not. */
 function heirsOf(entry: OwnerKey, ownerKeys: OwnerKey[]): OwnerKey[] {

@@ -3,13 +3,15 @@ import * as z from 'zod';
 import type { ModelSettings } from '../../model/settings.ts';
 import type { WebhookSettings } from '../../webhooks/notifier/target.ts';
 import type { PipelineConfig } from '../../pipeline/services.ts';
-import { type AccessSettings, isLoopback, readAccessSettings } from '../settings/access.ts';
+import { readAccessSettings } from '../settings/access.ts';
 import { refuseNearMisses } from '../settings/near-miss.ts';
 import { type NetworkSettings, readNetworkSettings } from '../settings/network.ts';
 import { forOwners } from '../settings/pins.ts';
 import { readPipelineConfig, readSweepSeconds } from '../settings/pipeline.ts';
 import { type Environment, readSetting, SettingError, wholeNumber } from '../settings/read.ts';
 import { readWebhookSettings } from '../settings/webhooks.ts';
+import { isLoopback } from '../../core/loopback.ts';
+import type { AccessSettings } from '../../identity/settings.ts';
 import { readLocalModelSettings } from './planner.ts';
 import { type LocalSignerSettings, readLocalSignerSettings } from './signer.ts';
 

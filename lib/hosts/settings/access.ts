@@ -3,24 +3,9 @@ import { hashOf } from '../../core/hash.ts';
 import { ID_PATTERN, MAX_LENGTH } from '../../core/patterns.ts';
 import { holdsSecret } from '../../core/secrets.ts';
 import { idSchema } from '../../core/text.ts';
+import type { AccessSettings, OwnerKey } from '../../identity/settings.ts';
 import { type Environment, readSetting, SettingError, wholeNumber } from './read.ts';
-import { readSignInSettings, type SignInSettings } from './sign-in.ts';
-
-export { isLoopback } from './sign-in.ts';
-
-export interface OwnerKey {
-  key: string;
-  ownerId: string;
-  subject: string;
-}
-
-export interface AccessSettings extends SignInSettings {
-  ownerKeys: OwnerKey[];
-  operatorKeys: string[];
-  /** Set only in development mode, where a request without a key is this owner. */
-  devOwnerId: string | null;
-  rateLimitPerMinute: number;
-}
+import { readSignInSettings } from './sign-in.ts';
 
 const KEY = /^[!#-[\]-~]{24,}$/;
 const KEY_FORM = 'at least 24 ASCII characters, with no space, quote or backslash';

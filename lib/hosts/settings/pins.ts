@@ -3,7 +3,7 @@ import { accountIdSchema, contractIdSchema, isAccountId, isMuxed } from '../../c
 import { amountOrZeroSchema, toStroops } from '../../core/amount.ts';
 import { ID_PATTERN } from '../../core/patterns.ts';
 import { OTHER_ACCOUNTS, type Pins } from '../../kinds/pins.ts';
-import type { AccessSettings } from './access.ts';
+import type { AccessSettings } from '../../identity/settings.ts';
 import { type Environment, readSetting, SettingError } from './read.ts';
 
 const NO_RECOVERY = 'none';

@@ -2,41 +2,17 @@ import * as z from 'zod';
 import { isAccountId } from '../../core/address.ts';
 import { ID_PATTERN, MAX_LENGTH } from '../../core/patterns.ts';
 import { holdsSecret } from '../../core/secrets.ts';
+import { OIDC_SUBJECT } from '../../wire/people.ts';
+import { isLoopback } from '../../core/loopback.ts';
+import {
+  OIDC_ALGORITHMS,
+  type OidcSettings,
+  type MappedOwner,
+  type SignInSettings,
+} from '../../identity/settings.ts';
 import { type Environment, readSetting, SettingError, wholeNumber } from './read.ts';
 
-const ALGORITHMS = ['RS256', 'PS256', 'ES256', 'EdDSA'] as const;
 const OIDC_DETAILS = ['OIDC_CLIENT_ID', 'OIDC_CLIENT_SECRET', 'OIDC_AUDIENCE', 'OIDC_OWNERS'];
-
-export interface OidcSettings {
-  issuer: string;
-  /** Turns on sign-in in the browser. */
-  clientId: string | undefined;
-  clientSecret: string | undefined;
-  /** Turns on bearer tokens for the API. */
-  audience: string | undefined;
-  algorithm: (typeof ALGORITHMS)[number];
-}
-
-export interface MappedOwner {
-  /** An OIDC subject or a wallet's address. */
-  identity: string;
-  ownerId: string;
-  subject: string;
-}
-
-export interface SignInSettings {
-  /** An origin, with no slash at its end. */
-  publicUrl: string | undefined;
-  sessionSeconds: number;
-  oidc: OidcSettings | undefined;
-  oidcOwners: MappedOwner[];
-  walletOwners: MappedOwner[];
-}
-
-export const OIDC_SUBJECT = /^[ -~]{1,255}$/;
-
-export const isLoopback = (host: string): boolean =>
-  /^(?:localhost|127(?:\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
 
 function isSafeUrl(text: string): boolean {
   if (!URL.canParse(text)) return false;
@@ -96,7 +72,7 @@ function readOidc(env: Environment): OidcSettings | undefined {
       'OIDC_AUDIENCE',
       'must differ from OIDC_CLIENT_ID, or an ID token would open the API',
     );
-  const algorithm = z.enum(ALGORITHMS, `must be one of ${ALGORITHMS.join(', ')}`).default('RS256');
+  const algorithm = z.enum(OIDC_ALGORITHMS, `must be one of ${OIDC_ALGORITHMS.join(', ')}`).default('RS256');
   return {
     issuer,
     clientId,

@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
 import { getCookie, setCookie } from 'hono/cookie';
-import type { SignInSettings } from '../../hosts/settings/sign-in.ts';
+import type { SignInSettings } from '../settings.ts';
 
 export interface Cookie {
   read(c: Context): string | undefined;

@@ -1,10 +1,9 @@
 import { sha256 } from '../../core/hash.ts';
-import type { AccessSettings } from '../../hosts/settings/access.ts';
-import type { MappedOwner } from '../../hosts/settings/sign-in.ts';
 import type { Database } from '../../db/database.ts';
 import { findValidKey } from '../../db/keys.ts';
-import type { SignInMethod } from '../../db/schema/people.ts';
 import type { RequestContext } from '../../http/context.ts';
+import type { SignInMethod } from '../../wire/people.ts';
+import type { AccessSettings, MappedOwner } from '../settings.ts';
 import { approverOf } from './approvers.ts';
 
 /** What a caller has proved. It says nothing about what they may do. */

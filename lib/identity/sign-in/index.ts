@@ -1,8 +1,8 @@
 import type { Context, Hono } from 'hono';
 import type { Services } from '../../pipeline/services.ts';
-import type { AccessSettings } from '../../hosts/settings/access.ts';
-import type { SignInMethod } from '../../db/schema/people.ts';
 import type { RequestContext } from '../../http/context.ts';
+import type { SignInMethod } from '../../wire/people.ts';
+import type { AccessSettings } from '../settings.ts';
 import { otherOwners } from './approvers.ts';
 import { type Browser, createBrowser } from './browser.ts';
 import { createChallenges } from './challenges.ts';
@@ -15,7 +15,7 @@ import type { Parts } from './steps.ts';
 
 export type { Session } from './browser.ts';
 export type { Invitation } from './people.ts';
-export type { InvitationLink, PasskeyView, PersonView, SessionView } from './views.ts';
+export type { InvitationLink, PasskeyView, PersonView, SessionView } from '../../wire/people.ts';
 
 const JWT = /^ey[\w-]+\.[\w-]+\.[\w-]+$/;
 

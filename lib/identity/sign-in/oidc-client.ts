@@ -1,7 +1,8 @@
 import { createRemoteJWKSet, customFetch as joseFetch, errors, jwtVerify } from 'jose';
 import * as client from 'openid-client';
 import { type Fetch, lockedFetch } from '../../core/http.ts';
-import { OIDC_SUBJECT, type OidcSettings } from '../../hosts/settings/sign-in.ts';
+import { OIDC_SUBJECT } from '../../wire/people.ts';
+import type { OidcSettings } from '../settings.ts';
 
 // Loaded on first use.
 

@@ -1,40 +1,29 @@
 import { and, eq, inArray, or, sql } from 'drizzle-orm';
 import type { Context } from 'hono';
-import * as z from 'zod';
-import { accountIdSchema } from '../../core/address.ts';
 import { sha256 } from '../../core/hash.ts';
-import { MAX_LENGTH } from '../../core/patterns.ts';
 import { notFound, parseOrRefuse, Refusal } from '../../core/refusal.ts';
-import { idSchema, labelSchema } from '../../core/text.ts';
 import { changeAgents } from '../../pipeline/unit-of-work.ts';
-import { keyDetails, revokeKey } from '../keys.ts';
+import { revokeKey } from '../keys.ts';
 import type { Services } from '../../pipeline/services.ts';
-import type { AccessSettings } from '../../hosts/settings/access.ts';
-import { OIDC_SUBJECT } from '../../hosts/settings/sign-in.ts';
 import { addSeconds, one } from '../../db/database.ts';
-import { insertKey } from '../../db/keys.ts';
+import { insertKey, keyDetails } from '../../db/keys.ts';
 import { before, mapPage, type Page, type PageRequest, toPage } from '../../db/page.ts';
 import { findPerson, invitedBy, selectPasskeys, selectPeople, type StoredPerson } from '../people.ts';
 import { apiKeys } from '../../db/schema/keys.ts';
 import { passkeys, people } from '../../db/schema/people.ts';
 import { assertReach, ownerIdOf, type RequestContext } from '../../http/context.ts';
+import {
+  type InvitationLink,
+  newPersonSchema,
+  type PasskeyView,
+  type PersonView,
+} from '../../wire/people.ts';
+import type { AccessSettings } from '../settings.ts';
 import { newToken } from './browser.ts';
 import { requireSite, takesPasskeys } from './site.ts';
-import { type InvitationLink, type PasskeyView, passkeyView, type PersonView, personView } from './views.ts';
+import { passkeyView, personView } from './views.ts';
 
-const MAX_AGENTS = 200;
 const INVITATION_SECONDS = 3 * 86_400;
-
-export const newPersonSchema = z.strictObject({
-  subject: labelSchema(MAX_LENGTH.subject).describe('Their name in votes and records.'),
-  agentIds: z
-    .array(idSchema)
-    .min(1)
-    .max(MAX_AGENTS)
-    .transform((ids) => [...new Set(ids)]),
-  oidcSubject: z.string().trim().regex(OIDC_SUBJECT, 'must be the "sub" of their tokens').optional(),
-  wallet: z.string().trim().pipe(accountIdSchema).optional(),
-});
 
 export interface Invitation {
   ownerId: string;

@@ -2,16 +2,17 @@ import { and, eq, isNull, type SQL, sql } from 'drizzle-orm';
 import { sha256 } from '../../core/hash.ts';
 import { notFound, Refusal } from '../../core/refusal.ts';
 import type { Services } from '../../pipeline/services.ts';
-import type { AccessSettings } from '../../hosts/settings/access.ts';
 import type { Sql } from '../../db/database.ts';
 import { lockDeployment, recordForDeployment } from '../../db/deployment.ts';
 import type { Page, PageRequest } from '../../db/page.ts';
-import { sessions, type StoredSession } from '../../db/schema/people.ts';
 import { findSession, insertSession, pageSessions, spendChallenge } from '../sessions.ts';
 import type { RequestContext } from '../../http/context.ts';
 import { createRateLimit } from '../../http/rate-limit.ts';
+import type { SessionView } from '../../wire/people.ts';
+import type { AccessSettings } from '../settings.ts';
+import { sessions, type StoredSession } from '../tables.ts';
 import type { Identify, Proof } from './identities.ts';
-import { type SessionView, sessionView } from './views.ts';
+import { sessionView } from './views.ts';
 
 // Each sign-in adds a record that can never be removed.
 const SIGN_INS_PER_MINUTE = 30;

@@ -2,7 +2,8 @@ import { isIP } from 'node:net';
 import type { Context } from 'hono';
 import { ID_PATTERN } from '../../core/patterns.ts';
 import { Refusal } from '../../core/refusal.ts';
-import { isLoopback, type SignInSettings } from '../../hosts/settings/sign-in.ts';
+import { isLoopback } from '../../core/loopback.ts';
+import type { SignInSettings } from '../settings.ts';
 
 /** The address that people reach Purser at. A caller writes the Host header, so only a loopback one counts. */
 export function knownSite(c: Context, { publicUrl }: SignInSettings): URL | null {

@@ -5,10 +5,10 @@ import type { AgentIntent } from '../../kinds/schema.ts';
 import type { Decision } from '../../policy/decision.ts';
 import { personSigns } from '../../db/agents.ts';
 import type { LockedAgent } from '../locked-agent.ts';
-import type { ActivityRecord } from '../../db/chain.ts';
 import { addSeconds, one } from '../../db/database.ts';
 import type { MessageCounts } from '../../db/schema/agents.ts';
 import { IS_SYSTEM_INTENT, intents } from '../../db/schema/intents.ts';
+import type { ActivityRecord } from '../../db/chain.ts';
 
 // Bounds the messages that one agent can cause a person to get. It all runs under the agent's lock, so it is exact.
 

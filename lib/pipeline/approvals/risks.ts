@@ -8,13 +8,12 @@ import type { AgentIntent } from '../../kinds/schema.ts';
 import { argumentAddresses } from '../../policy/call-arguments.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import type { Sql } from '../../db/database.ts';
-import type { Scope } from '../../db/lists.ts';
 import { readPolicy } from '../../db/policies.ts';
 import { type Agent, agents } from '../../db/schema/agents.ts';
 import { intents } from '../../db/schema/intents.ts';
 import { addressesLookAlike, assetImitates } from './lookalike.ts';
 import { CONFIRMED, OUTFLOWS } from '../../db/outflows.ts';
-import { inScope } from '../../db/scope.ts';
+import { inScope, type Scope } from '../../db/scope.ts';
 
 /** `known` is null where only the policy holds the original, since no page may quote the policy. `about` names the address or asset, where an intent has several. */
 export type Risk = { about?: string | undefined } & (

@@ -4,7 +4,6 @@ import { Refusal } from '../../core/refusal.ts';
 import { SignerRefusal } from '../../signer/signer.ts';
 import { UserWalletSigner } from '../../signer/wallet.ts';
 import { addressOf, findAgent, personSigns } from '../../db/agents.ts';
-import type { Actor } from '../../db/chain.ts';
 import { findIntent, findLiveEnvelope, type IntentRef } from '../../db/intents.ts';
 import { type Envelope, envelopes, type StoredIntent } from '../../db/schema/intents.ts';
 import { proveAddress, takeTurn } from '../wallet-address.ts';
@@ -15,6 +14,7 @@ import { failure, moveIntent, recordIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
 import { waitFor } from '../wait.ts';
 import { hint } from '../wake.ts';
+import type { Actor } from '../../db/chain.ts';
 
 // Intents of an agent whose key a person holds, in a wallet or a hardware device.
 

@@ -6,7 +6,7 @@ import type { AgentIntent } from '../../kinds/schema.ts';
 import { type Decision, DENIAL_MESSAGES, type Rule } from '../../policy/decision.ts';
 import { explainOverBudget } from '../../policy/denial.ts';
 import { evaluate, type Usage, type Verdict } from '../../policy/evaluate.ts';
-import { type AgentStatus, statusOf } from '../../db/agents.ts';
+import { statusOf } from '../../db/agents.ts';
 import type { LockedAgent } from '../locked-agent.ts';
 import { FEES, release } from '../../budgets/budget.ts';
 import type { Agent } from '../../db/schema/agents.ts';
@@ -16,6 +16,7 @@ import type { UnitOfWork } from '../unit-of-work.ts';
 import { pauseOf } from '../pause.ts';
 import { failure, moveIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
+import type { AgentStatus } from '../../wire/agents.ts';
 
 // Gate 2. Everything here runs under the agent's lock.
 

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { assertReach, reachAgent } from '../../http/context.ts';
 import { readBudget } from '../../custody/funds.ts';
-import { agentView } from '../../api/views.ts';
 import { toStroops } from '../../core/amount.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
@@ -20,6 +19,7 @@ import { button, disclosure, form, hidden, input } from '../parts/forms.ts';
 import { intentRow } from '../parts/intent.ts';
 import { balancesIfKnown } from '../balances.ts';
 import { findIntents, readDailySpend } from '../../agents/intents.ts';
+import { agentView } from '../../agents/view.ts';
 
 const CHART_DAYS = 30;
 const RECENT = 6;

@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import { reachAgent, reachIntent } from '../../http/context.ts';
-import { reachApproval } from '../../api/routes/approvals.ts';
+import { reachAgent, reachApproval, reachIntent } from '../../http/context.ts';
 import { approvalSignatureSchema } from '../../kinds/approval.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
 import { parseOrRefuse, type Refusal } from '../../core/refusal.ts';

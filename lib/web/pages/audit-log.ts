@@ -1,10 +1,10 @@
 import { reachAgent } from '../../http/context.ts';
-import type { ActivityRecord, Actor } from '../../db/chain.ts';
 import { listActivity } from '../../db/lists.ts';
 import { moment, sentenceCase } from '../format.ts';
 import { type Content, html, words } from '../html.ts';
 import { OWNER, pageFrom, type PageRoute } from '../page.ts';
 import { backTo, card, heading, live, pager, type Row, rows } from '../parts/blocks.ts';
+import type { ActivityRecord, Actor } from '../../db/chain.ts';
 
 const PAGE_SIZE = 50;
 

@@ -1,14 +1,12 @@
-import { ne } from 'drizzle-orm';
 import { XLM } from '../../core/asset.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
 import type { Refusal } from '../../core/refusal.ts';
-import { agents } from '../../db/schema/agents.ts';
 import { type Content, html } from '../html.ts';
 import { formKey } from '../once.ts';
 import { type Fields, link, type View, type Visit } from '../page.ts';
 import { empty, heading } from '../parts/blocks.ts';
 import { button, checkbox, form, hidden, input, refused, select } from '../parts/forms.ts';
-import { agentChoices } from '../../db/scope.ts';
+import { liveAgentChoices } from '../../db/scope.ts';
 
 const MEMO_TYPES = [
   ['text', 'Text'],
@@ -50,7 +48,7 @@ const trustlineFields = (fields: Fields): Content => [
 
 export async function payForm(visit: Visit, refusal?: Refusal): Promise<View> {
   const { services, caller, fields } = visit;
-  const choices = await agentChoices(services.db.sql, caller, ne(agents.standing, 'deactivated'));
+  const choices = await liveAgentChoices(services.db.sql, caller);
   const trust = fields.type === 'trustline';
   const title = trust ? 'New trustline' : 'New payment';
   const other = html`<a

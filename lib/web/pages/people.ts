@@ -1,15 +1,13 @@
-import { ne } from 'drizzle-orm';
 import type { InvitationLink, PersonView } from '../../identity/sign-in/index.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
 import { Refusal } from '../../core/refusal.ts';
-import { agents } from '../../db/schema/agents.ts';
 import { moment, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { createFromForm, formKey } from '../once.ts';
 import { goTo, OWNER, pageFrom, type PageRoute, type View, type Visit } from '../page.ts';
 import { backTo, card, empty, heading, live, pager, type Row, rows, tag } from '../parts/blocks.ts';
 import { button, checkbox, disclosure, form, input, PROBLEM, refused, scriptButton } from '../parts/forms.ts';
-import { agentChoices } from '../../db/scope.ts';
+import { agentChoices, liveAgentChoices } from '../../db/scope.ts';
 
 const PAGE_SIZE = 50;
 const AGENT_FIELD = 'agent:';
@@ -47,7 +45,7 @@ function personRow(visit: Visit, person: PersonView, agentNames: Map<string, str
 
 async function inviteForm(visit: Visit): Promise<Html> {
   const { c, services, signIn, caller, fields } = visit;
-  const choices = await agentChoices(services.db.sql, caller, ne(agents.standing, 'deactivated'));
+  const choices = await liveAgentChoices(services.db.sql, caller);
   if (choices.length === 0)
     return empty('agents', 'No agent to approve for', html`<a href="/agents/new">Create an agent</a> first.`);
   return form(

@@ -1,8 +1,8 @@
-import type { BalanceView } from '../../custody/funds.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { assetName, readable } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import type { Visit } from '../page.ts';
+import type { BalanceView } from '../../wire/funds.ts';
 import { button, form, hidden } from './forms.ts';
 
 export const SIGNER_NAMES: Record<Agent['signer'], string> = {

@@ -1,9 +1,9 @@
 import type { IntentStatus } from '../../core/status.ts';
-import type { AgentStatus } from '../../db/agents.ts';
-import type { ApprovalStatus } from '../../db/schema/approvals.ts';
 import { sentenceCase } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
 import { type Fields, link } from '../page.ts';
+import type { AgentStatus } from '../../wire/agents.ts';
+import type { ApprovalStatus } from '../../wire/approvals.ts';
 import { icon, type IconName } from './icons.ts';
 
 export type Tone = 'good' | 'warn' | 'bad' | 'info' | 'plain';

@@ -1,4 +1,3 @@
-import type { BalanceView } from '../../custody/funds.ts';
 import { splitAsset, XLM } from '../../core/asset.ts';
 import { treasuryOf } from '../../kinds/pins.ts';
 import { personSigns } from '../../db/agents.ts';
@@ -6,6 +5,7 @@ import type { Agent } from '../../db/schema/agents.ts';
 import { address, shortAddress } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
 import type { Visit } from '../page.ts';
+import type { BalanceView } from '../../wire/funds.ts';
 import { card, command, tag } from './blocks.ts';
 import { button, disclosure, form, hidden, input, select } from './forms.ts';
 

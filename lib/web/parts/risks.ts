@@ -1,17 +1,10 @@
 import { splitAsset } from '../../core/asset.ts';
-import type { Failure, UntrustedValue } from '../../core/status.ts';
+import type { UntrustedValue } from '../../core/status.ts';
 import { address } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
 import type { Risk } from '../../pipeline/approvals/risks.ts';
+import { RISK_LABELS } from '../../pipeline/approvals/risk-text.ts';
 import { notice, tag } from './blocks.ts';
-
-const LABELS: Record<Risk['kind'], string> = {
-  lookalike_address: 'Look-alike address',
-  lookalike_asset: 'Look-alike asset',
-  outside_text: 'Not in the instruction',
-  first_payment: 'First payment to this address',
-  new_memo: 'Different memo',
-};
 
 export const isGrave = ({ kind }: Risk): boolean => kind !== 'first_payment' && kind !== 'new_memo';
 
@@ -51,20 +44,13 @@ function explain(risk: Risk): Content {
 }
 
 export const riskNotice = (risk: Risk): Html =>
-  notice(isGrave(risk) ? 'bad' : 'warn', LABELS[risk.kind], [
+  notice(isGrave(risk) ? 'bad' : 'warn', RISK_LABELS[risk.kind], [
     risk.about && address(risk.about),
     explain(risk),
   ]);
 
-/** For the API and the command. */
-export function riskText(risk: Risk): Failure {
-  const about = risk.about ? ` (${risk.about})` : '';
-  const original = 'known' in risk ? `: it resembles ${risk.known ?? 'one that the policy names'}` : '';
-  return { code: risk.kind, message: `${LABELS[risk.kind]}${about}${original}.` };
-}
-
 /** One of each kind. */
 export const riskTags = (risks: Risk[]): Html[] =>
   [...new Map(risks.map((risk) => [risk.kind, risk])).values()].map((risk) =>
-    tag(isGrave(risk) ? 'bad' : 'warn', LABELS[risk.kind]),
+    tag(isGrave(risk) ? 'bad' : 'warn', RISK_LABELS[risk.kind]),
   );

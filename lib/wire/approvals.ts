@@ -1,0 +1,42 @@
+import * as z from 'zod';
+import { failureSchema } from '../core/status.ts';
+import { wouldFailSchema, storedIntentSchema } from './intents.ts';
+import { time } from './time.ts';
+
+export const APPROVAL_STATUSES = ['pending', 'approved', 'rejected', 'expired', 'cancelled'] as const;
+export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
+
+export const approvalViewSchema = z.lazy(() =>
+  z.object({
+    id: z.string(),
+    agentId: z.string(),
+    agentAddress: z.string().nullable().describe('The agent’s own account, which the intent’s hash covers.'),
+    ownerId: z.string(),
+    intentId: z.string(),
+    intentHash: z.string(),
+    intent: storedIntentSchema,
+    status: z.enum(APPROVAL_STATUSES),
+    required: z.int(),
+    votes: z.array(
+      z.object({
+        subject: z.string(),
+        decision: z.enum(['approve', 'reject']),
+        comment: z.string().optional(),
+        signedBy: z.string().optional(),
+        at: time,
+      }),
+    ),
+    message: z.string().describe('What a signed approval signs.'),
+    signatureRequired: z.boolean(),
+    wouldFail: wouldFailSchema
+      .optional()
+      .describe('When one pending approval is read: why it would fail now, as in a check.'),
+    risks: z
+      .array(failureSchema)
+      .optional()
+      .describe('When one pending approval is read: what to look at twice, such as a look-alike address.'),
+    expiresAt: time,
+    createdAt: time,
+  }),
+);
+export type ApprovalView = z.output<typeof approvalViewSchema>;

@@ -1,0 +1,25 @@
+import * as z from 'zod';
+
+const allowanceSchema = z.object({
+  asset: z.string(),
+  spent: z.string().describe('Today, whichever window binds.'),
+  held: z.string(),
+  remaining: z.string(),
+  window: z.enum(['day', 'month']).describe('The limit that leaves less, and so gives `remaining`.'),
+  resetsAt: z.iso.datetime().describe('When that window begins anew.'),
+});
+export type Allowance = z.output<typeof allowanceSchema>;
+
+export const budgetViewSchema = z.object({ data: z.array(allowanceSchema), fees: allowanceSchema });
+export type BudgetView = z.output<typeof budgetViewSchema>;
+
+export const balanceViewSchema = z.object({
+  asset: z.string(),
+  balance: z.string(),
+  spendable: z.string(),
+  heldBy: z
+    .enum(['contract', 'fee_account'])
+    .optional()
+    .describe('For an agent with an account contract. Its own account pays only fees.'),
+});
+export type BalanceView = z.output<typeof balanceViewSchema>;

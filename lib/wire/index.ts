@@ -1,0 +1,22 @@
+// The types of all that crosses the API, for its clients.
+export type { IntentStatus } from '../core/status.ts';
+export type { ContractValueInput } from '../kinds/contract-value.ts';
+export type { IntentInput, IntentType } from '../kinds/schema.ts';
+export type { Decision, Rule } from '../policy/decision.ts';
+export type { Policy, PolicyInput } from '../policy/schema.ts';
+export type * from './activity.ts';
+export type * from './agents.ts';
+export type * from './approvals.ts';
+export type * from './contracts.ts';
+export type * from './funds.ts';
+export type * from './instructions.ts';
+export type * from './intents.ts';
+export type * from './keys.ts';
+export type * from './operator.ts';
+export type * from './payments.ts';
+export type * from './people.ts';
+export type * from './policy.ts';
+export type * from './reconcile.ts';
+export type * from './schedules.ts';
+export type * from './statements.ts';
+export type * from './webhooks.ts';

@@ -1,0 +1,88 @@
+import * as z from 'zod';
+import { authorisedCallSchema } from '../kinds/contract-call.ts';
+import { contractValueSchema } from '../kinds/contract-value.ts';
+import { SYSTEM_TYPES } from '../kinds/system.ts';
+import { failureSchema, INTENT_STATUSES, simulationSchema, untrustedValueSchema } from '../core/status.ts';
+import { INTENT_TYPES } from '../kinds/schema.ts';
+import { decisionSchema } from '../policy/decision.ts';
+import { time } from './time.ts';
+
+// The large schemas are lazy: only the OpenAPI document reads them, and every cold start would build them.
+
+export const wouldFailSchema = failureSchema
+  .nullable()
+  .describe(
+    'Why it would fail if it were sent now. The codes ledger_unavailable and inconclusive mean that nobody can tell.',
+  );
+
+export const checkViewSchema = z.lazy(() =>
+  decisionSchema.extend({
+    message: z.string().optional().describe('Why it is denied. A denied intent is not simulated.'),
+    wouldFail: wouldFailSchema,
+  }),
+);
+export type CheckView = z.output<typeof checkViewSchema>;
+
+export const storedIntentSchema = z.lazy(() =>
+  z.object({
+    type: z.enum([...INTENT_TYPES, ...SYSTEM_TYPES]),
+    asset: z.string().optional(),
+    destination: z.string().optional(),
+    payee: z.string().optional(),
+    amount: z.string().optional(),
+    memo: z.object({ type: z.enum(['text', 'id', 'hash', 'return']), value: z.string() }).optional(),
+    createAccount: z.boolean().optional(),
+    account: z.string().optional().describe('The account contract that pays.'),
+    limit: z.string().optional(),
+    contractId: z.string().optional(),
+    function: z.string().optional(),
+    args: z.array(contractValueSchema).optional(),
+    authorises: z.array(authorisedCallSchema).optional().describe('All that the agent’s signature covers.'),
+    accepted: z.record(z.string(), z.unknown()).optional().describe('The seller’s offer that x402 takes.'),
+    resource: z.string().optional(),
+    echo: z.string().optional().describe('The seller’s whole resource and extensions, as JSON in base64.'),
+    maxAmount: z.string().optional(),
+    payTo: z.string().optional(),
+    assets: z.array(z.string()).optional().describe('The trustlines that closing removes.'),
+    signer: z.string().optional(),
+    replaces: z.array(z.string()).optional().describe('The old recovery keys that are removed.'),
+    entries: z.array(z.string()).optional().describe('The ledger keys that upkeep extends or restores.'),
+    extendTo: z.int().optional().describe('In ledgers from now. Absent when upkeep restores.'),
+    entry: z.record(z.string(), z.unknown()).optional().describe('What goes into the registry.'),
+    reason: z.string().optional(),
+    reference: z.string().optional(),
+  }),
+);
+
+export const intentViewSchema = z.lazy(() =>
+  z.object({
+    id: z.string(),
+    agentId: z.string(),
+    intent: storedIntentSchema,
+    intentHash: z.string(),
+    status: z.enum(INTENT_STATUSES),
+    decision: decisionSchema,
+    approvalId: z.string().nullable(),
+    simulation: simulationSchema.nullable(),
+    txHash: z.string().nullable(),
+    paymentHeader: z
+      .string()
+      .optional()
+      .describe('For x402, until it is settled or expires: the PAYMENT-SIGNATURE header.'),
+    ledger: z.int().nullable(),
+    fee: z.string().nullable(),
+    error: failureSchema.nullable().describe('Why it ended badly or, while it is queued, why it is waiting.'),
+    untrustedValues: z.array(untrustedValueSchema).optional(),
+    createdAt: time,
+    updatedAt: time,
+  }),
+);
+export type IntentView = z.output<typeof intentViewSchema>;
+
+export const envelopeToSignSchema = z.object({
+  envelopeXdr: z.string(),
+  txHash: z.string(),
+  networkPassphrase: z.string(),
+  expiresAt: z.iso.datetime(),
+  sep7: z.string(),
+});

@@ -1,0 +1,36 @@
+import * as z from 'zod';
+import { time } from './time.ts';
+
+export const agentReportSchema = z.object({
+  agentId: z.string(),
+  settled: z.int().describe('Intents that this run found on the ledger, and confirmed or failed.'),
+  unpaid: z.int().describe('Intents that the ledger shows were never paid. They go on after the hold.'),
+  parked: z.int().describe('Dead letters with the code "unproven".'),
+  skippedSchedules: z.int(),
+  forgotten: z.int().describe('Transactions without an intent that were found in the last day.'),
+  latestForgotten: z.array(
+    z.object({
+      txHash: z.string().nullable().describe('Null for a gap in the history.'),
+      time: time,
+      debits: z.array(
+        z.object({ asset: z.string(), amount: z.string(), counterparty: z.string().nullable() }),
+      ),
+    }),
+  ),
+});
+export type AgentReport = z.output<typeof agentReportSchema>;
+
+export const cursorSchema = z
+  .string()
+  .regex(/^\d{1,14}\.\d{1,10}\.\d{1,15}$/, 'must be the nextCursor of the step before')
+  .transform((text) => {
+    const [startedAt = 0, startLedger = 0, afterAgent = 0] = text.split('.').map(Number);
+    return { startedAt, startLedger, afterAgent };
+  });
+
+export const progressSchema = z.object({
+  data: z.array(agentReportSchema).describe('The agents that this step finished.'),
+  nextCursor: z.string().nullable().describe('Send it back until it is null.'),
+  waitingFor: z.string().nullable().describe('Set when the next step should wait a few seconds.'),
+});
+export type Progress = z.output<typeof progressSchema>;
