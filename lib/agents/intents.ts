@@ -21,24 +21,24 @@ export interface IntentFilter {
   from?: string | undefined;
   to?: string | undefined;
   search?: string | undefined;
-  /** For a short list, from which a day's anchors would push the payments. A chore that went wrong stays. */
-  hideDoneChores?: boolean;
+  /** For a short list, from which a day's anchors would push the payments. A system intent that went wrong stays. */
+  hideRoutine?: boolean;
 }
 
 const SEARCHED = sql`concat_ws(' ', ${intents.id}, ${intents.txHash}, ${intents.reference},
   jsonb_path_query_array(${OUTFLOWS}, '$[*].destination'), ${intents.intent}->>'payee', ${intents.intent}->>'reason',
   ${intents.intent}->'memo'->>'value', ${intents.intent}->>'contractId', ${intents.intent}->>'resource')`;
 
-const DONE_CHORE = sql`${intents.status} = 'confirmed' and ${intents.intent}->>'type' in ('registry', 'recovery_signer', 'upkeep')`;
+const ROUTINE = sql`${intents.status} = 'confirmed' and ${intents.intent}->>'type' in ('registry', 'recovery_signer', 'upkeep')`;
 
-const matches = ({ agent, status, from, to, search, hideDoneChores }: IntentFilter): SQL | undefined =>
+const matches = ({ agent, status, from, to, search, hideRoutine }: IntentFilter): SQL | undefined =>
   and(
     agent ? eq(intents.agentId, agent) : undefined,
     status && eq(intents.status, status),
     from ? gte(intents.createdAt, startOfDay(from)) : undefined,
     to ? lt(sql`${intents.createdAt} - interval '24 hours'`, startOfDay(to).toISOString()) : undefined,
     search ? sql`strpos(lower(${SEARCHED}), lower(${search})) > 0` : undefined,
-    hideDoneChores ? sql`not (${DONE_CHORE})` : undefined,
+    hideRoutine ? sql`not (${ROUTINE})` : undefined,
   );
 
 export async function findIntents(

@@ -3,14 +3,30 @@ import * as z from 'zod';
 import { parseOrRefuse, Refusal } from '../core/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { RequestContext, Role } from '../http/context.ts';
+import type { SignIn } from '../identity/sign-in/index.ts';
+import type { RateLimit } from '../http/rate-limit.ts';
 import { assertKnownQuery } from './query.ts';
 import { IDEMPOTENCY_KEY } from './headers.ts';
+import { parseJsonBody } from './json-body.ts';
 
-export const DEFAULT_BODY_LIMIT = 64 * 1024;
+/** Answers one MCP message for an agent, whose routes `api` serves. */
+export type AnswerMcp = (
+  request: Request,
+  message: unknown,
+  caller: { agentId: string; api: (url: string, init: RequestInit) => Response | Promise<Response> },
+) => Promise<Response>;
 
-export interface Call<Body, Query> {
-  c: Context;
+export interface ApiDeps {
   services: Services;
+  signIn: SignIn;
+  /** Set only in development mode, where a request without a key is this owner. */
+  devOwnerId: string | null;
+  rateLimit: RateLimit;
+  answerMcp: AnswerMcp;
+}
+
+export interface Call<Body, Query> extends ApiDeps {
+  c: Context;
   caller: RequestContext;
   /** The path's `:id`. */
   id: string;
@@ -54,18 +70,25 @@ export type Route = RouteSpec<unknown, unknown>;
 export const route = <Body = undefined, Query = undefined>(spec: RouteSpec<Body, Query>): Route =>
   spec.creates ? { ...spec, headers: { ...IDEMPOTENCY_KEY, ...spec.headers } } : spec;
 
-export const bodyCode = ({ body, rawBody }: Route): string => (body ?? rawBody)?.code ?? 'invalid_request';
-
-export function checkInput(
+/** Reads and checks the request's body and query. */
+export async function readCall(
   spec: Route,
+  deps: ApiDeps,
   c: Context,
-  raw: unknown,
-): Pick<Call<unknown, unknown>, 'body' | 'query'> {
+  caller: RequestContext,
+): Promise<Call<unknown, unknown>> {
+  const declared = spec.body ?? spec.rawBody;
+  const code = declared?.code ?? 'invalid_request';
+  const raw = declared && parseJsonBody(await c.req.arrayBuffer(), code, deps.signIn.ownKeys);
   assertKnownQuery(c, spec.query);
   // A PUT replaces, so an empty file sent by mistake must not pass for "all the defaults".
-  if (raw === undefined && spec.method === 'PUT') throw new Refusal(400, bodyCode(spec), 'body: is empty.');
+  if (raw === undefined && spec.method === 'PUT') throw new Refusal(400, code, 'body: is empty.');
   return {
-    body: spec.body ? parseOrRefuse(spec.body.schema, raw === undefined ? {} : raw, bodyCode(spec)) : raw,
+    ...deps,
+    c,
+    caller,
+    id: c.req.param('id') ?? '',
+    body: spec.body ? parseOrRefuse(spec.body.schema, raw === undefined ? {} : raw, code) : raw,
     query: spec.query && parseOrRefuse(spec.query, c.req.query(), 'invalid_request'),
   };
 }

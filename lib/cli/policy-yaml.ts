@@ -67,7 +67,7 @@ function checkNames({ items, range }: YAMLMap, refuse: Refuse): void {
 }
 
 function readAsMeant(node: Scalar, field: unknown, refuse: Refuse): void {
-  // YAML reads a forgotten value as null, which would turn the halt off.
+  // YAML reads a forgotten value as null, which would turn the automatic pause off.
   if (node.value === null && node.source === '')
     refuse(node.range?.[0], 'A value is missing. Give one, or remove the line');
   if (typeof node.value === 'number' && !COUNTS.has(field)) node.value = node.source;

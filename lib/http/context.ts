@@ -1,4 +1,4 @@
-import { notFound } from '../core/refusal.ts';
+import { notFound, Refusal } from '../core/refusal.ts';
 import type { Caller } from '../pipeline/caller.ts';
 import type { Services } from '../pipeline/services.ts';
 import { findAgent, ownerOf } from '../db/agents.ts';
@@ -35,6 +35,11 @@ export const developmentOwner = (ownerId: string): RequestContext => ({
 
 export const hasRole = (caller: RequestContext, roles: readonly Role[]): boolean =>
   roles.includes(caller.role) || (caller.alsoOperator === true && roles.includes('operator'));
+
+export function assertRole(caller: RequestContext, roles: readonly Role[]): void {
+  if (!hasRole(caller, roles))
+    throw new Refusal(403, 'forbidden', `This needs the role ${roles.join(' or ')}.`);
+}
 
 /** An issued key names only agents of its own owner, and an agent never changes owner. */
 export async function canReach({ db }: Services, caller: RequestContext, agentId: string): Promise<boolean> {

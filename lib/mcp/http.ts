@@ -8,14 +8,14 @@ export interface McpCaller {
   agentId: string;
   /** Answers the API's routes as this agent. */
   api: NonNullable<ClientOptions['fetch']>;
-  log: Logger;
 }
 
 /** Answers one message, and keeps nothing: no session, and no stream that outlives the request. */
 export async function answerMcp(
   request: Request,
   parsedBody: unknown,
-  { agentId, api, log }: McpCaller,
+  { agentId, api }: McpCaller,
+  log: Logger,
 ): Promise<Response> {
   const client = createClient({ url: new URL(request.url).origin, fetch: api, retries: 1 });
   const wallet = { client, agentId, guard: createGuard({ log }) };

@@ -1,8 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import { type Context, type Handler, Hono } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
-import { hasRole } from '../http/context.ts';
-import type { Trace } from '../api/mount.ts';
+import { assertRole } from '../http/context.ts';
 import { asRefusal, problemResponse, retryAfter } from '../http/problem.ts';
 import type { SignIn } from '../identity/sign-in/index.ts';
 import { ID_PATTERN } from '../core/patterns.ts';
@@ -17,6 +16,7 @@ import { link, type PageRoute, type View, type Visit } from './page.ts';
 import { PAGES } from './pages/index.ts';
 import { invitationPage, signInPage } from './pages/sign-in.ts';
 import { readPulse } from '../db/scope.ts';
+import type { Trace } from '../http/app.ts';
 import { pageHeaders, readFields } from './request.ts';
 
 /** The page's script sends the pulse that it last saw, and gets a 204 if nothing has changed. */
@@ -61,8 +61,7 @@ export function createDashboard(services: Services, signIn: SignIn): Hono {
       const session = reading ? await signIn.session(c) : await signIn.authoriseChange(c);
       if (!session) throw new Refusal(401, 'signed_out', 'Your session has ended. Sign in again.');
       const { caller } = session;
-      if (!hasRole(caller, route.roles))
-        throw new Refusal(403, 'forbidden', `This needs the role ${route.roles.join(' or ')}.`);
+      assertRole(caller, route.roles);
       const id = c.req.param('id') ?? '';
       if (id !== '' && !ID_PATTERN.test(id)) throw notFound('resource');
 

@@ -99,7 +99,7 @@ export async function layout(visit: Visit, view: View, pulse: string | null): Pr
         ${pulse && html`data-pulse="${pulse}" data-pace="${view.paceSeconds ?? PACE_SECONDS}"`}
       >
         <p id="connection" role="status"></p>
-        ${live('halt', killSwitch && notice('bad', 'All payments are stopped', 'The operator has engaged the kill switch.'))}
+        ${live('kill-switch', killSwitch && notice('bad', 'All payments are stopped', 'The operator has engaged the kill switch.'))}
         ${await ownerChoice(visit)} ${view.body}
       </main>`,
   );

@@ -1,10 +1,10 @@
 import { Keypair, StrKey } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { DEFAULT_BODY_LIMIT } from '../../lib/api/route.ts';
 import { ROUTES } from '../../lib/api/routes/index.ts';
 import { offerOf, payment } from '../support/lived-in.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { startPurser, WAIT } from '../support/purser.ts';
+import { DEFAULT_BODY_LIMIT } from '../../lib/http/app.ts';
 import { browser } from './sign-in-browser.ts';
 
 const SITE = 'https://purser.example';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { createApi, createDoors } from '../../lib/hosts/api.ts';
+import { createApi, createApiDeps } from '../../lib/hosts/api.ts';
 import { createRest } from '../../lib/hosts/api-rest.ts';
 import { readAccessSettings } from '../../lib/hosts/settings/access.ts';
 import { caller, newKey } from '../support/http.ts';
@@ -28,7 +28,7 @@ afterAll(() => world.purser.stop());
 
 test('every route has a row', () => {
   const [{ services }, access] = [world.purser, readAccessSettings({})];
-  const apps = [createApi(services, access), createRest(createDoors(services, access))];
+  const apps = [createApi(services, access), createRest(createApiDeps(services, access))];
   const mounted = apps.flatMap((app) => app.routes).filter(({ method }) => method !== 'ALL');
   const routes = new Set(mounted.map(({ method, path }) => `${method} ${path}`));
   expect([...routes].toSorted()).toEqual(rows.map(({ route }) => route).toSorted());

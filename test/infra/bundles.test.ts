@@ -14,7 +14,7 @@ const PARTS = {
   esbuild: /node_modules\/esbuild\//,
   dynamodb: /client-dynamodb\//,
   model: /lib\/model\/providers\//,
-  notifier: /lib\/notify\/notifier/,
+  notifier: /lib\/webhooks\/notifier\/notifier/,
 };
 
 test.each([

@@ -1,13 +1,10 @@
 import { Hono } from 'hono';
-import * as z from 'zod';
 import { Refusal } from '../../core/refusal.ts';
-import type { Services } from '../../pipeline/services.ts';
 import { describeError } from '../../core/log.ts';
 import type { RequestContext } from '../../http/context.ts';
-import { parseJsonBody } from '../json-body.ts';
 import { asRefusal, problemResponse } from '../../http/problem.ts';
-import { bodyCode, checkInput, type Route, route } from '../route.ts';
-import type { SignIn } from '../../identity/sign-in/index.ts';
+import { type ApiDeps, readCall, type Route, route } from '../route.ts';
+import { rpcSchema } from '../../wire/mcp.ts';
 import { agentRoutes } from './agents.ts';
 import { intentRoutes } from './intents.ts';
 import { payOnceRoute } from './payments.ts';
@@ -15,22 +12,17 @@ import { policyRoutes } from './policy.ts';
 
 const roles = ['agent'] as const;
 
-const rpcSchema = z.looseObject({ jsonrpc: z.literal('2.0') }).describe('A JSON-RPC result or error.');
-
 /** The agent's own routes, in this process, for a caller who has been let in already. */
-function apiFor(services: Services, caller: RequestContext, ownKeys: readonly string[]): Hono {
+function apiFor(deps: ApiDeps, caller: RequestContext): Hono {
+  const { log } = deps.services;
   const api = new Hono();
   for (const spec of [...agentRoutes, ...intentRoutes, ...policyRoutes, payOnceRoute]) {
-    if (!spec.roles.includes('agent')) continue;
-    api.on(spec.method, spec.path, async (c) => {
-      const raw =
-        (spec.body ?? spec.rawBody) && parseJsonBody(await c.req.arrayBuffer(), bodyCode(spec), ownKeys);
-      return spec.handle({ c, services, caller, id: c.req.param('id') ?? '', ...checkInput(spec, c, raw) });
-    });
+    if (spec.roles.includes('agent'))
+      api.on(spec.method, spec.path, async (c) => spec.handle(await readCall(spec, deps, c, caller)));
   }
   return api.onError((error) => {
-    const refusal = asRefusal(error, services.log);
-    if (!refusal) services.log.error('request_failed', { route: '/mcp', error: describeError(error) });
+    const refusal = asRefusal(error, log);
+    if (!refusal) log.error('request_failed', { route: '/mcp', error: describeError(error) });
     return problemResponse(refusal ?? new Refusal(500, 'internal_error', 'Something went wrong.'));
   });
 }
@@ -56,7 +48,7 @@ export const mcpRoutes: Route[] = [
     // is lawful in MCP, and a model can mend a tool's error but never sees a 400.
     replies: { 200: rpcSchema, 202: null, 400: rpcSchema, 404: rpcSchema, 406: rpcSchema, 415: rpcSchema },
     otherReplies: { 200: 'text/event-stream' },
-    async handle({ c, services, caller }) {
+    async handle({ c, caller, ...deps }) {
       // By host alone, since TLS may end in front of this server.
       const origin = c.req.header('origin');
       if (origin !== undefined && origin.replace(/^https?:\/\//, '') !== new URL(c.req.url).host)
@@ -68,13 +60,10 @@ export const mcpRoutes: Route[] = [
       if (Array.isArray(body))
         throw new Refusal(400, 'invalid_request', 'body: must be one message, not a batch.');
 
-      // Loaded here, so that the api function's start does not pay for the SDK.
-      const { answerMcp } = await import('../../mcp/http.ts');
-      const api = apiFor(services, caller, (c.get('signIn') as SignIn).ownKeys);
-      return answerMcp(c.req.raw, body, {
+      const api = apiFor(deps, caller);
+      return deps.answerMcp(c.req.raw, body, {
         agentId: caller.agentIds?.[0] ?? '',
         api: (url, init) => api.request(url, init),
-        log: services.log,
       });
     },
   }),

@@ -1,6 +1,4 @@
-import type { Context } from 'hono';
 import { type Route, route } from '../route.ts';
-import type { SignIn } from '../../identity/sign-in/index.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
 import {
   invitationLinkSchema,
@@ -8,8 +6,6 @@ import {
   personViewSchema,
   sessionViewSchema,
 } from '../../wire/people.ts';
-
-const signInOf = (c: Context): SignIn => c.get('signIn') as SignIn;
 
 export const peopleRoutes: Route[] = [
   route({
@@ -20,8 +16,8 @@ export const peopleRoutes: Route[] = [
     roles: ['owner'],
     body: { schema: newPersonSchema },
     replies: { 201: personViewSchema.extend({ invitation: invitationLinkSchema.nullable() }) },
-    handle: async ({ c, services, caller, body }) =>
-      c.json(await signInOf(c).peopleIn(services).addPerson(c, caller, body), 201),
+    handle: async ({ c, signIn, services, caller, body }) =>
+      c.json(await signIn.peopleIn(services).addPerson(c, caller, body), 201),
   }),
   route({
     method: 'GET',
@@ -30,7 +26,7 @@ export const peopleRoutes: Route[] = [
     roles: ['owner'],
     query: pageQuery,
     replies: { 200: pageOf(personViewSchema) },
-    handle: async ({ c, caller, query }) => c.json(await signInOf(c).listPeople(caller, query)),
+    handle: async ({ c, signIn, caller, query }) => c.json(await signIn.listPeople(caller, query)),
   }),
   route({
     method: 'POST',
@@ -39,8 +35,8 @@ export const peopleRoutes: Route[] = [
     summary: 'Make a one-time link for enrolling a passkey, in place of any unused one',
     roles: ['owner'],
     replies: { 201: invitationLinkSchema },
-    handle: async ({ c, services, caller, id }) =>
-      c.json(await signInOf(c).peopleIn(services).invite(c, caller, id), 201),
+    handle: async ({ c, signIn, services, caller, id }) =>
+      c.json(await signIn.peopleIn(services).invite(c, caller, id), 201),
   }),
   route({
     method: 'DELETE',
@@ -48,8 +44,8 @@ export const peopleRoutes: Route[] = [
     summary: 'Remove an approver, with their sessions and their votes',
     roles: ['owner'],
     replies: { 204: null },
-    async handle({ c, caller, id }) {
-      await signInOf(c).removePerson(caller, id);
+    async handle({ c, signIn, caller, id }) {
+      await signIn.removePerson(caller, id);
       return c.body(null, 204);
     },
   }),
@@ -60,7 +56,7 @@ export const peopleRoutes: Route[] = [
     roles: ['approver', 'owner', 'operator'],
     query: pageQuery,
     replies: { 200: pageOf(sessionViewSchema) },
-    handle: async ({ c, caller, query }) => c.json(await signInOf(c).listSessions(caller, query)),
+    handle: async ({ c, signIn, caller, query }) => c.json(await signIn.listSessions(caller, query)),
   }),
   route({
     method: 'DELETE',
@@ -68,8 +64,8 @@ export const peopleRoutes: Route[] = [
     summary: 'End a session',
     roles: ['approver', 'owner', 'operator'],
     replies: { 204: null },
-    async handle({ c, caller, id }) {
-      await signInOf(c).revokeSession(caller, id);
+    async handle({ c, signIn, caller, id }) {
+      await signIn.revokeSession(caller, id);
       return c.body(null, 204);
     },
   }),

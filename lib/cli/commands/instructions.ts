@@ -19,7 +19,7 @@ function exitCodeOfAll({ status }: Instruction, intents: Intent[]): number {
   );
 }
 
-async function follow(session: Session, id: string, seconds: number): Promise<void> {
+async function showOutcome(session: Session, id: string, seconds: number): Promise<void> {
   const { client } = session;
   const deadline = Date.now() + seconds * 1000;
   const timeLeft = (): { timeoutMs: number } => ({ timeoutMs: deadline - Date.now() });
@@ -60,7 +60,7 @@ export function addInstructionCommands(program: Command, session: Session): void
         { instruction, context },
         { idempotencyKey },
       );
-      await follow(session, id, options.wait).catch((error: unknown) => {
+      await showOutcome(session, id, options.wait).catch((error: unknown) => {
         throw new UnknownOutcomeError(idempotencyKey, error);
       });
     });
@@ -69,7 +69,7 @@ export function addInstructionCommands(program: Command, session: Session): void
     .command('show <id>')
     .description('show what became of one')
     .addOption(waitOption(0))
-    .action((id: string, { wait }: WaitOption) => follow(session, id, wait));
+    .action((id: string, { wait }: WaitOption) => showOutcome(session, id, wait));
 
   instructions
     .command('behind <intent>')

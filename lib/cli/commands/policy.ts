@@ -15,7 +15,7 @@ interface Review {
   lines: string[];
 }
 
-const verdict = ({ result, rule }: Replay['data'][number]['was']): string =>
+const decisionText = ({ result, rule }: Replay['data'][number]['was']): string =>
   rule ? `${result} (${rule})` : result;
 
 function replayLines({ replayed, truncated, changed, data }: Replay): string[] {
@@ -23,8 +23,8 @@ function replayLines({ replayed, truncated, changed, data }: Replay): string[] {
   if (changed === 0) return [heading];
   const rows = table(data, {
     created: (row) => row.createdAt,
-    'in force': (row) => verdict(row.inForce),
-    draft: (row) => verdict(row.would),
+    'in force': (row) => decisionText(row.inForce),
+    draft: (row) => decisionText(row.would),
     intent: (row) => summary(row.intent),
   });
   return [

@@ -1,6 +1,5 @@
 import type { Hono } from 'hono';
 import { createApi } from '../api.ts';
-import type { ApiEnv } from '../../api/mount.ts';
 import type { PlanReply, PlanRequest } from '../../model/messages.ts';
 import type { NotifyReply, NotifyRequest } from '../../webhooks/notifier/messages.ts';
 import { createNotifier } from '../../webhooks/notifier/notifier.ts';
@@ -18,6 +17,7 @@ import type { Ledger } from '../../stellar/ledger.ts';
 import type { Soroban } from '../../stellar/soroban/soroban.ts';
 import { watchLedger } from '../../stellar/watch.ts';
 import type { Database } from '../../db/database.ts';
+import type { HttpEnv } from '../../http/app.ts';
 import { localEncryptionKey } from './encryption-key.ts';
 import { createLocalPlanner } from './planner.ts';
 import type { LocalSettings } from './settings.ts';
@@ -34,7 +34,7 @@ export interface LocalParts {
 }
 
 export interface LocalFunctions {
-  api: Hono<ApiEnv>;
+  api: Hono<HttpEnv>;
   services: Services;
   close(): Promise<void>;
 }

@@ -98,11 +98,11 @@ export async function findRisks(
   const payees = payeesOf(policy).map(({ address }) => address);
   const named = intent.type === 'contract_call' ? argumentAddresses(intent) : [];
   for (const destination of new Set([...memos.keys(), ...named])) {
-    const duplicate = original([...history.paid.keys()], payees, (known) =>
+    const imitated = original([...history.paid.keys()], payees, (known) =>
       addressesLookAlike(destination, known),
     );
     const which = memos.has(destination) ? about(destination) : destination;
-    if (duplicate) risks.push({ kind: 'lookalike_address', about: which, ...duplicate });
+    if (imitated) risks.push({ kind: 'lookalike_address', about: which, ...imitated });
   }
 
   for (const asset of assetsOf(intent)) {

@@ -6,15 +6,20 @@ function updateAround(current: Element, fresh: Element, focused: Element): boole
   const children = [...current.children];
   const held = children.find((child) => child.contains(focused));
   const candidates = [...fresh.children];
-  const twin = held?.id
+  const counterpart = held?.id
     ? candidates.find(({ id }) => id === held.id)
     : candidates[held ? children.indexOf(held) : -1];
-  if (!held || twin?.tagName !== held.tagName || twin.id !== held.id || !updateAround(held, twin, focused))
+  if (
+    !held ||
+    counterpart?.tagName !== held.tagName ||
+    counterpart.id !== held.id ||
+    !updateAround(held, counterpart, focused)
+  )
     return false;
   const nodes = [...fresh.childNodes];
   for (const node of Array.from(current.childNodes)) if (node !== held) node.remove();
-  held.before(...nodes.slice(0, nodes.indexOf(twin)));
-  held.after(...nodes.slice(nodes.indexOf(twin) + 1));
+  held.before(...nodes.slice(0, nodes.indexOf(counterpart)));
+  held.after(...nodes.slice(nodes.indexOf(counterpart) + 1));
   return true;
 }
 

@@ -84,8 +84,7 @@ async function show(visit: Visit): Promise<View> {
   const agent = await reachAgent(services, caller, id);
   const { status } = agentView(agent);
   const spend = await readDailySpend(sql, id, startOfDay(dayOf(now)), CHART_DAYS);
-  const recent = (await findIntents(sql, caller, { agent: id, hideDoneChores: true }, { limit: RECENT }))
-    .data;
+  const recent = (await findIntents(sql, caller, { agent: id, hideRoutine: true }, { limit: RECENT })).data;
   const pay =
     status === 'active' &&
     html`<a class="button primary" href="${link('/pay', { agent: id })}">New payment</a>`;

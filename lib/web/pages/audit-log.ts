@@ -15,7 +15,7 @@ function actorName({ role, subject }: Actor): Content {
     : html`${words(subject)} (${role})`;
 }
 
-/** A record's `details` stay out: those of a halt, for one, give a rule away. */
+/** A record's `details` stay out: those of an automatic pause, for one, give a rule away. */
 export const recordRow = ({ sequence, event, actor, time, intentId, error, hash }: ActivityRecord): Row => ({
   id: String(sequence),
   href: intentId && `/intents/${intentId}`,

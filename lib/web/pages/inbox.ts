@@ -62,7 +62,7 @@ export const inboxPage: PageRoute = {
         ? (await findIntents(sql, caller, { status: 'awaiting_signature' }, { limit: PAGE_SIZE })).data
         : [];
     const recent = (
-      await findIntents(sql, caller, { status: 'confirmed', hideDoneChores: true }, { limit: RECENT })
+      await findIntents(sql, caller, { status: 'confirmed', hideRoutine: true }, { limit: RECENT })
     ).data;
     const list =
       waiting.data.length > 0 ? rows(await waitingRows(visit, waiting.data)) : await nothingWaiting(visit);

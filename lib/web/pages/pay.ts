@@ -72,7 +72,7 @@ async function resolve({
   return { agent, intent: resolveIntent(await readPolicy(services.db.sql, agent), request) };
 }
 
-function verdict({ result, message, wouldFail }: Check): Content {
+function decisionNotice({ result, message, wouldFail }: Check): Content {
   if (result === 'deny') return notice('bad', 'This would be denied', message);
   if (wouldFail && isUncertain(wouldFail)) return forecastNotice(wouldFail);
   if (wouldFail) return notice('bad', 'This would fail', wouldFail.message);
@@ -141,7 +141,7 @@ async function review(visit: Visit): Promise<View | Response> {
     body: html`<div class="stack narrow">
       ${heading('Review', !duplicate && 'Nothing has been sent yet.')}${duplicate && alreadySent(duplicate, now)}
       ${effectCard({ title: 'What will happen', agent, intent, decision, risks })}
-      ${(intent.reason ?? intent.reference) && claimsCard(intent, [], 'your note')}${verdict(decision)}${send}
+      ${(intent.reason ?? intent.reference) && claimsCard(intent, [], 'your note')}${decisionNotice(decision)}${send}
     </div>`,
   };
 }

@@ -1,0 +1,17 @@
+import type { Handler } from 'hono';
+import { refuseAfterReset } from '../operator/network-reset.ts';
+import type { Services } from '../pipeline/services.ts';
+import { readDeployment } from '../db/deployment.ts';
+import { databaseUnavailable } from '../http/problem.ts';
+import { assertKnownQuery } from './query.ts';
+
+export const serveHealth =
+  (services: Services): Handler =>
+  async (c) => {
+    assertKnownQuery(c);
+    const deployment = await readDeployment(services.db.sql).catch(() => {
+      throw databaseUnavailable();
+    });
+    refuseAfterReset(deployment);
+    return c.json({ status: 'ok' });
+  };
