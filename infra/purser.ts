@@ -12,7 +12,7 @@ import { Monitoring } from './monitoring.ts';
 import { Network } from './network.ts';
 import { addOutputs } from './outputs.ts';
 import { addPlanning } from './planning.ts';
-import { type Deployment, parseProps, type PurserProps } from './props.ts';
+import type { Deployment, PurserProps } from './props.ts';
 import { PurserQueue } from './queue.ts';
 import { originOf } from './restore.ts';
 import { retain } from './retain.ts';
@@ -21,6 +21,7 @@ import { addSignerMemory } from './signer-memory.ts';
 import { equipSigner, signerRoleName } from './signing.ts';
 import { SIZES } from './sizes.ts';
 import { approverVariables, pinVariables, pipelineVariables, signInVariables } from './variables.ts';
+import { parseProps } from './parse-props.ts';
 
 export { DeploymentError } from './props.ts';
 export type { PurserProps };

@@ -8,15 +8,18 @@ import { findByIdempotencyKey } from '../db/intents.ts';
 import { readPolicy } from '../db/policies.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
-import type { NewSystemIntent } from '../pipeline/admit.ts';
 import { assertClosable } from './closable.ts';
 import { hasOtherOwners } from '../agents/owners.ts';
 import { TransactionPipeline } from '../pipeline/pipeline.ts';
 import type { Services } from '../pipeline/services.ts';
+import type { Caller } from '../pipeline/caller.ts';
 
 // An owner's ways to get an agent's money back.
 
-type Request = Pick<NewSystemIntent, 'caller' | 'idempotencyKey'>;
+interface Request {
+  caller: Caller;
+  idempotencyKey?: string | undefined;
+}
 
 /** No header can hold a line break, so an agent cannot take its owner's key first. */
 const ownKey = ({ idempotencyKey }: Request): string | undefined =>

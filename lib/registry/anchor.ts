@@ -3,9 +3,9 @@ import type { Anchor } from '../stellar/soroban/registry.ts';
 import { addSeconds } from '../db/database.ts';
 import { findNotes, hasNewsAfter, holdsHead, saveNotes } from './notes.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
-import type { Watched } from './registry.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
+import type { Watched } from './watched.ts';
 
 function recordDivergence(services: Services, { agent, notes }: Watched, anchor: Anchor): Promise<void> {
   const { index, head, length } = anchor;

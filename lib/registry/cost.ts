@@ -10,10 +10,10 @@ import { findNotes, saveNotes } from './notes.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import { rentPaidSince } from './upkeep/notes.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
-import type { Watched } from './registry.ts';
 import { sorobanFor } from '../pipeline/rpc.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
+import type { Watched } from './watched.ts';
 
 // What would only fail is not submitted. The agent waits, with one record of why.
 

@@ -6,7 +6,6 @@ import { readDeployment } from '../db/deployment.ts';
 import { latestSystemIntent } from '../db/intents.ts';
 import { saveNotes, takeUnread } from './notes.ts';
 import type { Agent } from '../db/schema/agents.ts';
-import type { RegistryNotes } from './tables.ts';
 import { cancelWaiting } from '../pipeline/cancel.ts';
 import { changeAgent, isHeld } from '../pipeline/unit-of-work.ts';
 import { eachAlone } from '../core/each-alone.ts';
@@ -17,6 +16,7 @@ import { isAffordable } from './cost.ts';
 import { sorobanFor } from '../pipeline/rpc.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
+import type { Watched } from './watched.ts';
 
 // Each sweep compares agents with the registry and closes the gap, so it needs no memory to be right.
 
@@ -24,12 +24,6 @@ import { failure } from '../pipeline/status.ts';
 const READ_PER_SWEEP = 200;
 /** Each costs a simulation and a read of the account. */
 const TRIED_PER_SWEEP = 20;
-
-export interface Watched {
-  agent: Agent;
-  notes: RegistryNotes;
-  listing: Listing;
-}
 
 export async function readListings(
   services: Services,

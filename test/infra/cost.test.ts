@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { App, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { expect, test, vi } from 'vitest';
-import { propsFromContext } from '../../infra/props.ts';
 import { Purser } from '../../infra/purser.ts';
+import { propsFromContext } from '../../infra/parse-props.ts';
 
 // The template's own tests validate it, and the validator takes seconds to load.
 vi.stubEnv('CDK_VALIDATION', 'false');

@@ -4,9 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { parseProps, propsFromContext } from '../../infra/props.ts';
 import { ROOT } from '../support/manual.ts';
 import { PURSER_COMMAND } from '../support/process.ts';
+import { parseProps, propsFromContext } from '../../infra/parse-props.ts';
 
 const cdkJson = JSON.parse(await readFile(join(ROOT, 'cdk.json'), 'utf8'));
 const parse = (changes) => parseProps(propsFromContext({ ...cdkJson.context, ...changes }));

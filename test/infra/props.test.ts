@@ -3,10 +3,10 @@ import { Keypair } from '@stellar/stellar-sdk/base';
 import { App, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { expect, test, vi } from 'vitest';
-import { parseProps, propsFromContext } from '../../infra/props.ts';
 import { Purser } from '../../infra/purser.ts';
 import { ACCOUNT_ID, CONTRACT_ID, ISSUED_ASSET } from '../support/aws-synth.ts';
 import { functionsOf, resourcesOf } from '../support/aws-template.ts';
+import { parseProps, propsFromContext } from '../../infra/parse-props.ts';
 
 // The template's own tests validate it, and the validator takes seconds to load.
 vi.stubEnv('CDK_VALIDATION', 'false');

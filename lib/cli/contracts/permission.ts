@@ -31,7 +31,8 @@ export async function readContractAgent(
   given: string | undefined,
 ): Promise<Agent & { stellarAddress: string }> {
   const { client } = session;
-  const [me, agent] = await Promise.all([client.me(), client.agents.get(await session.agentId(given))]);
+  const agentId = await session.agentId(given);
+  const [me, agent] = await Promise.all([client.me(), client.agents.get(agentId)]);
   if (me.network !== network.passphrase)
     throw new CommandError(`Purser is on "${me.network}", and the RPC server on "${network.passphrase}".`);
   if (agent.signer !== 'contract')

@@ -5,7 +5,7 @@ import { selectPeople, type StoredPerson } from '../people.ts';
 import { apiKeys } from '../../db/schema/keys.ts';
 import { passkeys, people } from '../../db/schema/people.ts';
 import type { RequestContext } from '../../http/context.ts';
-import type { Proof } from './identities.ts';
+import type { Proof } from './proof.ts';
 
 // An address or a subject is no secret, so any owner can name it. Only its holder learns who has, and only
 // their own sign-in makes one of those owners their default.

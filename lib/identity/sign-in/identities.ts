@@ -1,32 +1,14 @@
-import { sha256 } from '../../core/hash.ts';
 import type { Database } from '../../db/database.ts';
 import { findValidKey } from '../../db/keys.ts';
 import type { RequestContext } from '../../http/context.ts';
-import type { SignInMethod } from '../../wire/people.ts';
 import type { AccessSettings, MappedOwner } from '../settings.ts';
 import { approverOf } from './approvers.ts';
-
-/** What a caller has proved. It says nothing about what they may do. */
-export interface Proof {
-  method: SignInMethod;
-  identity: string;
-  /** Which of the owners that have named a wallet or an OIDC subject. */
-  ownerId?: string | null | undefined;
-}
+import { type Proof, keyProof, oidcProof } from './proof.ts';
 
 /** Null when the settings and the database give the identity no role. */
 export type Identify = (proof: Proof) => Promise<RequestContext | null>;
 
 type Grant = Omit<RequestContext, 'credentialId'>;
-
-/** Keys are compared by their hashes, so the time that a look-up takes tells nothing about them. */
-export const keyProof = (key: string): Proof => ({ method: 'key', identity: sha256(key) });
-
-/** A subject means something only at its issuer. */
-export const oidcProof = (issuer: string, subject: string): Proof => ({
-  method: 'oidc',
-  identity: `${issuer} ${subject}`,
-});
 
 const nameOf = ({ method, identity }: Proof): string => `${method}:${identity}`;
 

@@ -6,12 +6,13 @@ import type { AccessSettings } from '../settings.ts';
 import { otherOwners } from './approvers.ts';
 import { type Browser, createBrowser } from './browser.ts';
 import { createChallenges } from './challenges.ts';
-import { createIdentify, keyProof } from './identities.ts';
+import { createIdentify } from './identities.ts';
 import { createOidc } from './oidc.ts';
 import { createPeople, type People } from './people.ts';
 import { createSessions, type Sessions } from './sessions.ts';
 import { knownSite, takesPasskeys } from './site.ts';
 import type { Parts } from './steps.ts';
+import { keyProof } from './proof.ts';
 
 export type { Session } from './browser.ts';
 export type { Invitation } from './people.ts';

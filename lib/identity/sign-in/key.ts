@@ -1,8 +1,8 @@
 import { Hono } from 'hono';
 import { readForm } from './browser.ts';
-import { keyProof } from './identities.ts';
 import { assertOwnPage, localPath } from './site.ts';
 import { navigate, type Parts } from './steps.ts';
+import { keyProof } from './proof.ts';
 
 export function keySteps({ access, browser }: Parts): Hono {
   return new Hono()

@@ -7,10 +7,10 @@ import type { OidcSettings } from '../settings.ts';
 import { newToken } from './browser.ts';
 import { CHALLENGE_SECONDS } from './challenges.ts';
 import { cookie } from './cookies.ts';
-import { oidcProof } from './identities.ts';
 import type { Flow, OidcClient } from './oidc-client.ts';
 import { chosenOwner, localPath, requireSite } from './site.ts';
 import { navigate, type Parts } from './steps.ts';
+import { oidcProof } from './proof.ts';
 
 const CALLBACK = '/sign-in/oidc/callback';
 

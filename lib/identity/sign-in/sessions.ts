@@ -11,8 +11,9 @@ import { createRateLimit } from '../../http/rate-limit.ts';
 import type { SessionView } from '../../wire/people.ts';
 import type { AccessSettings } from '../settings.ts';
 import { sessions, type StoredSession } from '../tables.ts';
-import type { Identify, Proof } from './identities.ts';
+import type { Identify } from './identities.ts';
 import { sessionView } from './views.ts';
+import type { Proof } from './proof.ts';
 
 // Each sign-in adds a record that can never be removed.
 const SIGN_INS_PER_MINUTE = 30;

@@ -1,0 +1,61 @@
+import * as z from 'zod';
+import { nearest } from '../lib/hosts/settings/near-miss.ts';
+import { restoreFaults } from './restore.ts';
+import { variableFaults } from './variables.ts';
+import { type Deployment, DeploymentError, propsSchema, type PurserProps } from './props.ts';
+
+/** The signer refuses an asset that has no daily ceiling, which nobody who listed it in `maxAmounts` means. */
+function ceilingFaults({ maxAmounts, dailyAmounts = maxAmounts }: Deployment): string[] {
+  const unmatched = [...maxAmounts.keys(), ...dailyAmounts.keys()].filter(
+    (asset) => !maxAmounts.has(asset) || !dailyAmounts.has(asset),
+  );
+  return unmatched.map(
+    (asset) => `dailyAmounts: must list the same assets as maxAmounts, and differs in ${asset}`,
+  );
+}
+
+const KEYS = Object.keys(propsSchema.shape);
+
+function faultsOf(issue: z.core.$ZodIssue): string[] {
+  if (issue.code !== 'unrecognized_keys')
+    return [[issue.path.join('.'), issue.message].filter(Boolean).join(': ')];
+  return issue.keys.map((key) => {
+    const meant = nearest(key, KEYS);
+    return `${key}: is not a setting.${meant ? ` Did you mean ${meant}?` : ''}`;
+  });
+}
+
+export function parseProps(props: PurserProps): Deployment {
+  const { data, error } = propsSchema.safeParse(props);
+  if (error) throw new DeploymentError(error.issues.flatMap(faultsOf));
+  const faults = [...ceilingFaults(data), ...restoreFaults(data), ...variableFaults(data)];
+  if (faults.length > 0) throw new DeploymentError(faults);
+  return data;
+}
+
+/** On the command line an object or a list is JSON. Text that only looks so is left for the schema to judge. */
+function fromJson(value: unknown): unknown {
+  try {
+    return typeof value === 'string' && /^\s*[[{]/.test(value) ? JSON.parse(value) : value;
+  } catch {
+    return value;
+  }
+}
+
+/** The CDK's own context keys all have punctuation, so any plain word is meant for Purser. So is a near miss. */
+export function propsFromContext(context: Record<string, unknown>): PurserProps {
+  return Object.fromEntries(
+    Object.entries(context)
+      .filter(([key, value]) => (/^\w+$/.test(key) || nearest(key, KEYS)) && value !== '' && value !== null)
+      .map(([key, value]) => [key, fromJson(value)]),
+  ) as PurserProps;
+}
+
+/** The CDK passes over what it does not know at the top of cdk.json. */
+export function refuseMisplaced(cdkJson: object): void {
+  const faults = Object.keys(cdkJson).flatMap((key) => {
+    const meant = nearest(key, KEYS);
+    return meant ? `${key}: is not read at the top of cdk.json. Set ${meant} under "context".` : [];
+  });
+  if (faults.length > 0) throw new DeploymentError(faults);
+}
