@@ -15,9 +15,10 @@ import type { Call } from './soroban/call.ts';
 import { lumensEntries } from './soroban/lumens.ts';
 import { checkSorobanForm } from './soroban/rules.ts';
 import { Runtime } from './soroban/runtime.ts';
-import type { Simulation, SimulationOptions } from './soroban/runtime.ts';
+import type { SimulationOptions } from './soroban/runtime.ts';
 import { State } from './state.ts';
 import type { Change, Moment, Write } from './state.ts';
+import type { Simulation } from './soroban/outcomes.ts';
 
 export const TOTAL_STROOPS = 10n ** 18n;
 export const FEE_STATS_LEDGERS = 10;

@@ -11,12 +11,13 @@ import {
   LedgerUnavailableError,
 } from '../../stellar/ledger.ts';
 import { type Invocation, invocationOf } from '../../stellar/soroban/invocation.ts';
-import { type ContractRun, NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
+import { NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
 import { addressOf } from '../../db/agents.ts';
 import { param, prepared, type Sql } from '../../db/database.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { authorisations, type Debits, envelopes } from '../../db/schema/intents.ts';
 import type { Services } from '../services.ts';
+import type { ContractRun } from '../../stellar/soroban/contract-run.ts';
 
 // What gates 4 and 5 need to know, read before their transaction opens.
 

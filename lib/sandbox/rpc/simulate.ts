@@ -2,7 +2,8 @@ import * as z from 'zod';
 import { tryReadEnvelope } from '../envelope.ts';
 import type { Network } from '../network.ts';
 import { callOf } from '../soroban/call.ts';
-import type { Simulation, SimulationOptions } from '../soroban/runtime.ts';
+import type { SimulationOptions } from '../soroban/runtime.ts';
+import type { Simulation } from '../soroban/outcomes.ts';
 import { method } from './method.ts';
 
 const params = {

@@ -5,8 +5,9 @@ import type { Draft, Write } from '../state.ts';
 import type { Declaration } from './call.ts';
 import { diagnosticOf } from './events.ts';
 import { lifetimeOperation } from './lifetimes.ts';
-import type { Execution, Runtime } from './runtime.ts';
+import type { Runtime } from './runtime.ts';
 import { store } from './storage.ts';
+import type { Execution } from './outcomes.ts';
 
 /** What a Soroban transaction adds to its record. The XDR is base64. */
 export interface Invocation {

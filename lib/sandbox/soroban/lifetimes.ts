@@ -5,8 +5,8 @@ import type { Moment, View } from '../state.ts';
 import type { Declaration } from './call.ts';
 import type { Stored } from './host.ts';
 import { lumensContract } from './lumens.ts';
-import type { Execution, Simulation } from './runtime.ts';
 import { type HostChange, isTemporary, lifetimeOf, storedAt } from './storage.ts';
+import type { Execution, Simulation } from './outcomes.ts';
 
 // `extendFootprintTtl` and `restoreFootprint`. A validator applies these without the host, but at the host's
 // prices. So the host is asked what it charges a trivial call that declares, or restores, the same entries.

@@ -8,31 +8,12 @@ import { Host, HostRefusal } from './host.ts';
 import { type Apply, lifetimeOperation, Lifetimes } from './lifetimes.ts';
 import { sorobanFault } from './rules.ts';
 import { storedAt } from './storage.ts';
-import type { HostChange } from './storage.ts';
+import type { Simulation, Execution } from './outcomes.ts';
 
 export interface SimulationOptions {
   authMode?: string;
   useUpgradedAuth?: boolean;
   instructionLeeway?: number;
-}
-
-export interface Simulation {
-  error?: string;
-  events?: string[];
-  results?: { auth: string[]; xdr: string }[];
-  transactionData?: string;
-  minResourceFee?: string;
-  stateChanges?: object[];
-}
-
-export interface Execution {
-  operationResult: string;
-  returnValue?: string;
-  error?: string;
-  events: string[];
-  diagnosticEvents: string[];
-  changes: HostChange[];
-  fees: { nonRefundable: string; refundable: string; rent: string };
 }
 
 const declared = ({ data, size }: Declaration): object => ({

@@ -7,8 +7,9 @@ import { type FeeStats, LedgerUnavailableError } from '../ledger.ts';
 import { rpcEntries } from '../rpc/entries.ts';
 import { rpcLifetimes } from './lifetimes.ts';
 import { INTERNAL_ERROR, openRpc } from '../rpc/json-rpc.ts';
-import type { ContractRun, NonceState, Soroban } from './soroban.ts';
+import type { NonceState, Soroban } from './soroban.ts';
 import { unsignedCall } from './transaction.ts';
+import type { ContractRun } from './contract-run.ts';
 
 const MAX_ERROR_LENGTH = 200;
 

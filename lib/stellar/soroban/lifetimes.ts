@@ -10,7 +10,7 @@ import * as z from 'zod';
 import type { UpkeepIntent } from '../../kinds/system.ts';
 import { integer } from '../endpoint.ts';
 import type { Rpc } from '../rpc/json-rpc.ts';
-import type { ContractRun } from './soroban.ts';
+import type { ContractRun } from './contract-run.ts';
 
 type Upkeep = Pick<UpkeepIntent, 'entries' | 'extendTo'>;
 

@@ -3,6 +3,7 @@ import type { Call } from '../../kinds/contract-call.ts';
 import type { FeeStats } from '../ledger.ts';
 import type { ReadEntries } from '../rpc/entries.ts';
 import type { Lifetimes } from './lifetimes.ts';
+import type { ContractRun } from './contract-run.ts';
 
 /** What Purser asks of Stellar RPC about contracts. No answer is a `LedgerUnavailableError`. */
 export interface Soroban extends Lifetimes {
@@ -16,11 +17,6 @@ export interface Soroban extends Lifetimes {
   /** Set if the server is a sandbox that cannot run contracts. It says what to do. */
   missingHost(): Promise<string | null>;
 }
-
-export type ContractRun = { ledger: number } & (
-  | { ok: false; error: string }
-  | { ok: true; auth: xdr.SorobanAuthorizationEntry[]; data: xdr.SorobanTransactionData; result: xdr.ScVal }
-);
 
 export interface NonceState {
   asOf: number;
