@@ -1,8 +1,7 @@
 import { and, isNull, lt, or, type SQL, sql } from 'drizzle-orm';
-import { STROOPS_PER_UNIT } from '../core/amount.ts';
 import { describeError } from '../core/log.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
-import { canSign, spendableXlm } from '../stellar/spendable.ts';
+import { canSign, LOW_BALANCE, spendableXlm } from '../stellar/spendable.ts';
 import { inSeconds, one } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { noteSpendable } from '../settlement/lanes.ts';
@@ -10,9 +9,6 @@ import { deployment } from '../db/schema/deployment.ts';
 import { lanes } from '../db/schema/intents.ts';
 import { noteChannelRecovery } from '../agents/recovery/cover.ts';
 import type { Services } from '../pipeline/services.ts';
-
-/** A lane that can spend less than this raises an alarm while it can still pay many fees. */
-export const LOW_BALANCE = 2n * STROOPS_PER_UNIT;
 
 // Horizon allows 3,600 requests an hour and reads one account in each, so balances are checked sparingly.
 const LANES_PER_SWEEP = 20;

@@ -1,4 +1,4 @@
-import { greatest } from '../core/amount.ts';
+import { greatest, STROOPS_PER_UNIT } from '../core/amount.ts';
 import type { LedgerAccount, Trustline } from './ledger.ts';
 
 export const minimumBalance = (account: LedgerAccount, baseReserve: bigint): bigint =>
@@ -16,3 +16,6 @@ export const canSign = (
   key: string,
   threshold: keyof LedgerAccount['thresholds'],
 ): boolean => (account.signers.get(key) ?? 0) >= Math.max(1, account.thresholds[threshold]);
+
+/** A lane that can spend less than this raises an alarm while it can still pay many fees. */
+export const LOW_BALANCE = 2n * STROOPS_PER_UNIT;

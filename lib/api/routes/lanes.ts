@@ -2,7 +2,6 @@ import * as z from 'zod';
 import { accountIdSchema } from '../../core/address.ts';
 import { formatAmount } from '../../core/amount.ts';
 import { addChannel, listLanes, removeChannel } from '../../operator/channels.ts';
-import { LOW_BALANCE } from '../../operator/health.ts';
 import { hint } from '../../pipeline/wake.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import { mapPage } from '../../db/page.ts';
@@ -11,6 +10,7 @@ import { waitFor } from '../../pipeline/wait.ts';
 import { type Route, route } from '../route.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
 import { laneViewSchema, type LaneView } from '../../wire/operator.ts';
+import { LOW_BALANCE } from '../../stellar/spendable.ts';
 
 const roles = ['operator'] as const;
 const KEY_WAIT_SECONDS = 20;

@@ -1,10 +1,9 @@
 import { formatAmount, toStroops } from '../../core/amount.ts';
-import { spendableXlm } from '../../stellar/spendable.ts';
+import { LOW_BALANCE, spendableXlm } from '../../stellar/spendable.ts';
 import { addressOf } from '../../db/agents.ts';
 import { FEES } from '../../budgets/budget.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { changeAgent } from '../../pipeline/unit-of-work.ts';
-import { LOW_BALANCE } from '../../operator/health.ts';
 import { type Services, SYSTEM } from '../../pipeline/services.ts';
 import { failure } from '../../pipeline/status.ts';
 import type { Room } from './plan.ts';
