@@ -11,12 +11,12 @@ import { findInstruction, readHistory, saveInstruction } from './store.ts';
 import { type Instruction, instructions } from './tables.ts';
 import { assertKeyStands, type Caller } from '../pipeline/caller.ts';
 import { type UnitOfWork, changeAgent } from '../pipeline/unit-of-work.ts';
-import { denialMessage } from '../pipeline/gates/policy.ts';
 import { eachAlone } from '../core/each-alone.ts';
 import { stopOn } from '../pipeline/stop.ts';
 import { failInstruction, submitProposals } from './proposals.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
+import { denialMessage } from '../pipeline/denial-message.ts';
 
 const MAX_UNFINISHED = 100;
 const MAX_PER_SWEEP = 100;

@@ -16,11 +16,11 @@ import { addSeconds } from '../db/database.ts';
 import { findInstruction, intentIdsOf, proposalKey, saveInstruction } from './store.ts';
 import { type Instruction, instructions, type Proposal } from './tables.ts';
 import { type UnitOfWork, changeAgent } from '../pipeline/unit-of-work.ts';
-import { resolve, validateClassic } from '../pipeline/gates/validate.ts';
 import { countFailure } from '../pipeline/automatic-pause.ts';
 import { TransactionPipeline } from '../pipeline/pipeline.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
+import { resolve, validateClassic } from '../pipeline/resolve.ts';
 
 const addressedSchema = z.object({ v: z.literal(1), instructionId: idSchema });
 

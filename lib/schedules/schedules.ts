@@ -9,11 +9,11 @@ import { type Schedule, schedules } from './tables.ts';
 import { assertKeyStands, type Caller } from '../pipeline/caller.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
 import { nextRun } from '../core/cron.ts';
-import { resolve } from '../pipeline/gates/validate.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { Actor } from '../db/chain.ts';
 import type { NewSchedule } from '../wire/schedules.ts';
 import { type Page, type PageRequest, selectPage } from '../db/page.ts';
+import { resolve } from '../pipeline/resolve.ts';
 
 const MAX_ACTIVE = 50;
 

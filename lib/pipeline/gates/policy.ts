@@ -3,36 +3,20 @@ import { isSystemIntent } from '../../kinds/system.ts';
 import { drawsOf } from '../../kinds/outflow.ts';
 import type { Failure } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
-import { type Decision, DENIAL_MESSAGES, type Rule } from '../../policy/decision.ts';
+import type { Decision, Rule } from '../../policy/decision.ts';
 import { explainOverBudget } from '../../policy/denial.ts';
 import { evaluate, type Usage, type Verdict } from '../../policy/evaluate.ts';
 import { statusOf } from '../../db/agents.ts';
 import type { LockedAgent } from '../locked-agent.ts';
 import { FEES, release } from '../../budgets/budget.ts';
-import type { Agent } from '../../db/schema/agents.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { callFactsFor } from '../call-facts.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
-import { pauseOf } from '../pause.ts';
 import { failure, moveIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
-import type { AgentStatus } from '../../wire/agents.ts';
+import { denialMessage } from '../denial-message.ts';
 
 // Gate 2. Everything here runs under the agent's lock.
-
-const INACTIVE: Partial<Record<AgentStatus, string>> = {
-  provisioning: 'The agent is not active yet: its key is being made.',
-  unfunded: 'The agent is not active yet: its owner has not funded it.',
-  deactivated: 'The agent is deactivated, which is final.',
-};
-
-/** For a rule that needs no intent to explain it. */
-export function denialMessage(agent: Agent, rule: Rule): string {
-  if (rule !== 'agent_status') return DENIAL_MESSAGES[rule];
-  const pause = pauseOf(agent);
-  if (pause) return `The agent is paused. ${pause.message} Its owner can resume it.`;
-  return INACTIVE[statusOf(agent)] ?? DENIAL_MESSAGES[rule];
-}
 
 /** Leaves out the intent's own hold, if it has one. */
 const usageOf = async (

@@ -21,7 +21,7 @@ import { readPolicy } from '../../db/policies.ts';
 import { refuseWithoutHost } from '../contract-host.ts';
 import { sorobanFor } from '../rpc.ts';
 import type { Services } from '../services.ts';
-import { invalid } from './validate.ts';
+import { invalid } from '../resolve.ts';
 
 // Gate 1, for the intents that need Stellar's XDR.
 

@@ -2,44 +2,24 @@ import { isContract } from '../../core/address.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import {
   type AgentIntent,
-  type ClassicIntent,
-  classicIntentSchema,
-  type ClassicRequest,
   type IntentRequest,
   intentSchema,
   type PolicyIntent,
   resolvedIntentSchema,
 } from '../../kinds/schema.ts';
-import { resolveIntent } from '../../policy/payees.ts';
-import type { Policy } from '../../policy/schema.ts';
 import type { LockedAgent } from '../locked-agent.ts';
 import { countUnsettledX402 } from '../../db/intents.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { sorobanFor } from '../rpc.ts';
 import type { Services } from '../services.ts';
+import { invalid, resolve } from '../resolve.ts';
 
 // Gate 1.
-
-export const invalid = (detail: string): Refusal => new Refusal(400, 'invalid_intent', detail);
 
 export const validate = (input: unknown): IntentRequest =>
   parseOrRefuse(intentSchema, input, 'invalid_intent');
 
-export const validateClassic = (input: unknown): ClassicRequest =>
-  parseOrRefuse(classicIntentSchema, input, 'invalid_intent');
-
 export const isStillValid = (stored: AgentIntent): boolean => resolvedIntentSchema.safeParse(stored).success;
-
-export function resolve(policy: Policy, request: ClassicRequest): ClassicIntent {
-  const intent = resolveIntent(policy, request);
-  if (!intent)
-    throw invalid(
-      'destination: is neither a G…, M… or C… address nor the name of one of this agent’s payees',
-    );
-  if (intent.type === 'payment' && intent.createAccount && !intent.destination.startsWith('G'))
-    throw invalid('createAccount: works only for XLM paid to a G… address');
-  return intent;
-}
 
 /** A `contract` agent's funds are its account contract's, and that only pays. */
 function fromAccount(agent: Agent, intent: PolicyIntent): PolicyIntent {
