@@ -53,3 +53,5 @@ export const agentChangesSchema = z.strictObject({
   capabilities: capabilitiesSchema.optional(),
   status: z.enum(['active', 'paused', 'deactivated']).optional(),
 });
+
+export const createdAgentSchema = agentViewSchema.extend({ apiKey: z.string().describe('Shown this once.') });

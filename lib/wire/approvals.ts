@@ -1,7 +1,11 @@
 import * as z from 'zod';
 import { failureSchema } from '../core/status.ts';
+import { approvalSignatureSchema } from '../kinds/approval.ts';
+import { MAX_LENGTH } from '../core/patterns.ts';
+import { hashSchema, idSchema, labelSchema, textSchema } from '../core/text.ts';
 import { wouldFailSchema, storedIntentSchema } from './intents.ts';
 import { time } from './time.ts';
+import { pageQuery } from './pages.ts';
 
 export const APPROVAL_STATUSES = ['pending', 'approved', 'rejected', 'expired', 'cancelled'] as const;
 export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
@@ -40,3 +44,17 @@ export const approvalViewSchema = z.lazy(() =>
   }),
 );
 export type ApprovalView = z.output<typeof approvalViewSchema>;
+
+export const approvalQuery = pageQuery.extend({
+  agentId: idSchema.optional(),
+  intentId: idSchema.optional(),
+  reference: labelSchema(MAX_LENGTH.reference).optional(),
+  status: z.enum(APPROVAL_STATUSES).optional(),
+});
+
+export const approveSchema = z.strictObject({
+  intentHash: hashSchema,
+  signature: approvalSignatureSchema.optional(),
+});
+
+export const rejectSchema = z.strictObject({ comment: textSchema(MAX_LENGTH.comment).optional() });

@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { amountSchema } from '../core/amount.ts';
+import { assetSchema } from '../core/asset.ts';
 
 const allowanceSchema = z.object({
   asset: z.string(),
@@ -23,3 +25,5 @@ export const balanceViewSchema = z.object({
     .describe('For an agent with an account contract. Its own account pays only fees.'),
 });
 export type BalanceView = z.output<typeof balanceViewSchema>;
+
+export const withdrawalSchema = z.strictObject({ asset: assetSchema, amount: amountSchema });

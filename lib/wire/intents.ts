@@ -5,7 +5,10 @@ import { SYSTEM_TYPES } from '../kinds/system.ts';
 import { failureSchema, INTENT_STATUSES, simulationSchema, untrustedValueSchema } from '../core/status.ts';
 import { INTENT_TYPES } from '../kinds/schema.ts';
 import { decisionSchema } from '../policy/decision.ts';
+import { MAX_LENGTH } from '../core/patterns.ts';
+import { labelSchema } from '../core/text.ts';
 import { time } from './time.ts';
+import { pageQuery } from './pages.ts';
 
 // The large schemas are lazy: only the OpenAPI document reads them, and every cold start would build them.
 
@@ -86,3 +89,10 @@ export const envelopeToSignSchema = z.object({
   expiresAt: z.iso.datetime(),
   sep7: z.string(),
 });
+
+export const intentQuery = pageQuery.extend({
+  reference: labelSchema(MAX_LENGTH.reference).optional(),
+  status: z.enum(INTENT_STATUSES).optional(),
+});
+
+export const signedEnvelopeSchema = z.strictObject({ envelopeXdr: z.base64() });

@@ -14,9 +14,7 @@ export const keyViewSchema = z.object({
 export type KeyView = z.output<typeof keyViewSchema>;
 
 const MAX_AGENTS_PER_KEY = 200;
-
 const DEFAULT_GRACE_SECONDS = 3600;
-
 const MAX_GRACE_SECONDS = 30 * 86_400;
 
 const expirySchema = z.iso
@@ -53,7 +51,7 @@ export type RotationInput = z.input<typeof rotationSchema>;
 
 export const rotatedSchema = keyViewSchema.extend({
   apiKey: z.string().describe('Shown this once.'),
-  oldKeyExpiresAt: z.iso.datetime(),
+  oldKeyExpiresAt: time,
 });
 export type RotatedView = z.output<typeof rotatedSchema>;
 
@@ -74,3 +72,5 @@ export const identitySchema = z.object({
   agentIds: z.array(z.string()).nullable(),
   network: z.string().describe('The network’s passphrase.'),
 });
+
+export const issuedKeySchema = keyViewSchema.extend({ apiKey: z.string().describe('Shown this once.') });

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { MAX_LENGTH } from '../core/patterns.ts';
 import { failureSchema } from '../core/status.ts';
 import { textSchema } from '../core/text.ts';
+import { accountIdSchema } from '../core/address.ts';
 
 export const laneViewSchema = z.object({
   address: z.string(),
@@ -63,3 +64,9 @@ export const statusViewSchema = z.object({
   secondsSinceSweep: z.int().nullable(),
 });
 export type StatusView = z.output<typeof statusViewSchema>;
+
+export const channelKeySchema = z.object({ address: z.string() });
+
+export const noChannelKeySchema = z.object({ address: z.null() });
+
+export const newChannelSchema = z.strictObject({ address: accountIdSchema });

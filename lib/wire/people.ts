@@ -59,3 +59,5 @@ export const sessionViewSchema = z.object({
   expiresAt: time,
 });
 export type SessionView = z.output<typeof sessionViewSchema>;
+
+export const addedPersonSchema = personViewSchema.extend({ invitation: invitationLinkSchema.nullable() });

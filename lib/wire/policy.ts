@@ -16,6 +16,7 @@ export const policyChangeViewSchema = z.object({
 });
 export type PolicyChangeView = z.output<typeof policyChangeViewSchema>;
 
+const MAX_REPLAYED = 10_000;
 export const MAX_CHANGES_SHOWN = 200;
 
 const replayedDecisionSchema = decisionSchema.omit({ policyVersion: true });
@@ -38,3 +39,9 @@ export const replayViewSchema = z.object({
     .describe(`The newest ${MAX_CHANGES_SHOWN} that changed.`),
 });
 export type ReplayView = z.output<typeof replayViewSchema>;
+
+export const replayQuery = z.object({
+  last: z.coerce.number().int().min(1).max(MAX_REPLAYED).default(MAX_REPLAYED),
+});
+
+export const payeeViewSchema = z.object({ name: z.string() });

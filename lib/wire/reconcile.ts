@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { HASH_PATTERN } from '../core/patterns.ts';
 import { time } from './time.ts';
 
 export const agentReportSchema = z.object({
@@ -34,3 +35,9 @@ export const progressSchema = z.object({
   waitingFor: z.string().nullable().describe('Set when the next step should wait a few seconds.'),
 });
 export type Progress = z.output<typeof progressSchema>;
+
+export const stepSchema = z.strictObject({ cursor: cursorSchema.optional() });
+
+export const matchSchema = z.strictObject({
+  txHash: z.string().regex(HASH_PATTERN, 'must be 64 lower-case hex digits'),
+});

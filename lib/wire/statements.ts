@@ -66,3 +66,7 @@ export const statementSchema = z.object({
   data: z.array(assetSchema),
 });
 export type Statement = z.output<typeof statementSchema>;
+
+export const statementQuery = periodSchema.extend({ format: z.enum(['json', 'csv']).optional() });
+
+export const statementsSchema = z.object({ data: z.array(statementSchema) });

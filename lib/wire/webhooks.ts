@@ -3,6 +3,7 @@ import { failureSchema } from '../core/status.ts';
 import { labelSchema } from '../core/text.ts';
 import { EVENT_TYPES } from './events.ts';
 import { time } from './time.ts';
+import { pageQuery } from './pages.ts';
 
 export const WEBHOOK_FORMATS = ['standard', 'slack'] as const;
 
@@ -46,3 +47,9 @@ export const deliveryViewSchema = z.object({
 
 export type WebhookView = z.output<typeof webhookViewSchema>;
 export type DeliveryView = z.output<typeof deliveryViewSchema>;
+
+export const createdWebhookSchema = webhookViewSchema.extend({
+  secret: z.string().describe('Shown this once.'),
+});
+
+export const deliveryQuery = pageQuery.extend({ status: z.enum(DELIVERY_STATUSES).optional() });

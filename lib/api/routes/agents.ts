@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import { Refusal } from '../../core/refusal.ts';
 import { createAgent, updateAgent } from '../../agents/agents.ts';
 import { createOnce } from '../../pipeline/create-once.ts';
@@ -14,7 +13,12 @@ import { attemptOf } from '../once.ts';
 import { type Route, route } from '../route.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
 import { activityRecordSchema } from '../../wire/activity.ts';
-import { agentChangesSchema, agentViewSchema, newAgentSchema } from '../../wire/agents.ts';
+import {
+  agentChangesSchema,
+  agentViewSchema,
+  createdAgentSchema,
+  newAgentSchema,
+} from '../../wire/agents.ts';
 import { balanceViewSchema, budgetViewSchema } from '../../wire/funds.ts';
 import { agentView } from '../../agents/view.ts';
 import { POLICY_BODY_LIMIT } from './policy.ts';
@@ -30,7 +34,7 @@ export const agentRoutes: Route[] = [
     roles: ['owner'],
     body: { schema: newAgentSchema, maxBytes: POLICY_BODY_LIMIT },
     headers: IDEMPOTENCY_KEY,
-    replies: { 201: agentViewSchema.extend({ apiKey: z.string().describe('Shown this once.') }) },
+    replies: { 201: createdAgentSchema },
     async handle({ c, services, caller, body: { stellarAddress: address, ...body } }) {
       const { db, runtime, config } = services;
       // Not `creates`, since the wait that follows must not hold the transaction open.

@@ -1,7 +1,3 @@
-import * as z from 'zod';
-import { approvalSignatureSchema } from '../../kinds/approval.ts';
-import { MAX_LENGTH } from '../../core/patterns.ts';
-import { hashSchema, idSchema, labelSchema, textSchema } from '../../core/text.ts';
 import { checkWaiting } from '../../pipeline/check.ts';
 import { vote } from '../../pipeline/approvals/approvals.ts';
 import type { Services } from '../../pipeline/services.ts';
@@ -11,8 +7,14 @@ import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
 import { reachAgent, reachApproval, reachIntent, type RequestContext } from '../../http/context.ts';
 import { type Route, route } from '../route.ts';
 import { approvalView, approvalViews } from '../views.ts';
-import { pageOf, pageQuery } from '../../wire/pages.ts';
-import { APPROVAL_STATUSES, type ApprovalView, approvalViewSchema } from '../../wire/approvals.ts';
+import { pageOf } from '../../wire/pages.ts';
+import {
+  approvalQuery,
+  type ApprovalView,
+  approvalViewSchema,
+  approveSchema,
+  rejectSchema,
+} from '../../wire/approvals.ts';
 import { riskText } from '../../pipeline/approvals/risk-text.ts';
 
 const roles = ['approver', 'owner'] as const;
@@ -36,12 +38,7 @@ export const approvalRoutes: Route[] = [
     path: '/v1/approvals',
     summary: 'List approvals',
     roles,
-    query: pageQuery.extend({
-      agentId: idSchema.optional(),
-      intentId: idSchema.optional(),
-      reference: labelSchema(MAX_LENGTH.reference).optional(),
-      status: z.enum(APPROVAL_STATUSES).optional(),
-    }),
+    query: approvalQuery,
     replies: { 200: pageOf(approvalViewSchema) },
     async handle({ c, services, caller, query }) {
       const { data, nextCursor } = await listApprovals(services.db.sql, caller, query);
@@ -65,9 +62,7 @@ export const approvalRoutes: Route[] = [
     path: '/v1/approvals/:id/approve',
     summary: 'Approve the intent with this hash',
     roles,
-    body: {
-      schema: z.strictObject({ intentHash: hashSchema, signature: approvalSignatureSchema.optional() }),
-    },
+    body: { schema: approveSchema },
     replies: { 200: approvalViewSchema },
     async handle({ c, services, caller, id, body }) {
       const approval = await reachApproval(services, caller, id);
@@ -84,7 +79,7 @@ export const approvalRoutes: Route[] = [
     path: '/v1/approvals/:id/reject',
     summary: 'Reject the intent',
     roles,
-    body: { schema: z.strictObject({ comment: textSchema(MAX_LENGTH.comment).optional() }) },
+    body: { schema: rejectSchema },
     replies: { 200: approvalViewSchema },
     async handle({ c, services, caller, id, body }) {
       const approval = await reachApproval(services, caller, id);

@@ -1,11 +1,9 @@
-import * as z from 'zod';
-import { amountSchema } from '../../core/amount.ts';
-import { assetSchema } from '../../core/asset.ts';
 import { closeAccount, withdraw } from '../../custody/custody.ts';
 import { reachAgent } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER } from '../headers.ts';
 import { type Route, route } from '../route.ts';
 import { intentViewSchema } from '../../wire/intents.ts';
+import { withdrawalSchema } from '../../wire/funds.ts';
 import { answerAdmitted } from './intents.ts';
 
 const admitting = {
@@ -20,7 +18,7 @@ export const custodyRoutes: Route[] = [
     ...admitting,
     path: '/v1/agents/:id/withdrawals',
     summary: 'Send funds to the treasury, whatever the agent’s status and limits',
-    body: { schema: z.strictObject({ asset: assetSchema, amount: amountSchema }) },
+    body: { schema: withdrawalSchema },
     async handle({ c, services, caller, id, body }) {
       const agent = await reachAgent(services, caller, id);
       return answerAdmitted(

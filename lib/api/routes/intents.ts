@@ -1,10 +1,7 @@
 import type { Context } from 'hono';
-import * as z from 'zod';
-import { MAX_LENGTH } from '../../core/patterns.ts';
-import { INTENT_STATUSES, isAnswered } from '../../core/status.ts';
+import { isAnswered } from '../../core/status.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { intentSchema } from '../../kinds/schema.ts';
-import { labelSchema } from '../../core/text.ts';
 import { checkIntent } from '../../pipeline/check.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { TransactionPipeline } from '../../pipeline/pipeline.ts';
@@ -18,8 +15,14 @@ import { assertReach, reachIntent } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
 import { type Route, route } from '../route.ts';
 import { intentView } from '../views.ts';
-import { pageOf, pageQuery } from '../../wire/pages.ts';
-import { checkViewSchema, envelopeToSignSchema, intentViewSchema } from '../../wire/intents.ts';
+import { pageOf } from '../../wire/pages.ts';
+import {
+  checkViewSchema,
+  envelopeToSignSchema,
+  intentQuery,
+  intentViewSchema,
+  signedEnvelopeSchema,
+} from '../../wire/intents.ts';
 
 const intentBody = { schema: intentSchema, code: 'invalid_intent' };
 
@@ -83,10 +86,7 @@ export const intentRoutes: Route[] = [
     path: '/v1/agents/:id/intents',
     summary: 'List an agent’s intents',
     roles: ['agent', 'approver', 'owner'],
-    query: pageQuery.extend({
-      reference: labelSchema(MAX_LENGTH.reference).optional(),
-      status: z.enum(INTENT_STATUSES).optional(),
-    }),
+    query: intentQuery,
     replies: { 200: pageOf(intentViewSchema) },
     async handle({ c, services, caller, id, query }) {
       await assertReach(services, caller, id);
@@ -147,7 +147,7 @@ export const intentRoutes: Route[] = [
     path: '/v1/intents/:id/signature',
     summary: 'Hand back the same envelope, signed',
     roles: ['owner'],
-    body: { schema: z.strictObject({ envelopeXdr: z.base64() }) },
+    body: { schema: signedEnvelopeSchema },
     headers: PREFER,
     replies: { 200: intentViewSchema },
     async handle({ c, services, caller, id, body }) {

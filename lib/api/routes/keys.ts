@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import { issueKey, listKeys, reachKey, revokeKey, rotateKey } from '../../identity/keys.ts';
 import { mapPage } from '../../db/page.ts';
 import { assertReach, ownerIdOf } from '../../http/context.ts';
@@ -7,6 +6,7 @@ import { keyView } from '../views.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
 import {
   identitySchema,
+  issuedKeySchema,
   keyViewSchema,
   newKeySchema,
   revocationSchema,
@@ -34,7 +34,7 @@ export const keyRoutes: Route[] = [
     summary: 'Issue a key for an agent or an approver',
     roles: ['owner'],
     body: { schema: newKeySchema },
-    replies: { 201: keyViewSchema.extend({ apiKey: z.string().describe('Shown this once.') }) },
+    replies: { 201: issuedKeySchema },
     async handle({ c, services, caller, body }) {
       for (const agentId of body.agentIds) await assertReach(services, caller, agentId);
       const { key, apiKey } = await issueKey(services, caller, { ...body, ownerId: ownerIdOf(caller) });

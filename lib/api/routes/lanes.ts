@@ -1,5 +1,3 @@
-import * as z from 'zod';
-import { accountIdSchema } from '../../core/address.ts';
 import { formatAmount } from '../../core/amount.ts';
 import { addChannel, listLanes, removeChannel } from '../../operator/channels.ts';
 import { hint } from '../../pipeline/wake.ts';
@@ -9,7 +7,13 @@ import type { Lane } from '../../db/schema/intents.ts';
 import { waitFor } from '../../pipeline/wait.ts';
 import { type Route, route } from '../route.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
-import { laneViewSchema, type LaneView } from '../../wire/operator.ts';
+import {
+  channelKeySchema,
+  type LaneView,
+  laneViewSchema,
+  newChannelSchema,
+  noChannelKeySchema,
+} from '../../wire/operator.ts';
 import { LOW_BALANCE } from '../../stellar/spendable.ts';
 
 const roles = ['operator'] as const;
@@ -40,7 +44,7 @@ export const laneRoutes: Route[] = [
     path: '/v1/lanes/key',
     summary: 'The address of the key that signs for every channel, made on first request',
     roles,
-    replies: { 200: z.object({ address: z.string() }), 202: z.object({ address: z.null() }) },
+    replies: { 200: channelKeySchema, 202: noChannelKeySchema },
     async handle({ c, services }) {
       const read = async (): Promise<string | null> => (await readDeployment(services.db.sql)).channelKey;
       const known = await read();
@@ -55,7 +59,7 @@ export const laneRoutes: Route[] = [
     creates: true,
     summary: 'Add a funded account, which has the channel key as a signer, as a channel',
     roles,
-    body: { schema: z.strictObject({ address: accountIdSchema }) },
+    body: { schema: newChannelSchema },
     replies: { 204: null },
     async handle({ c, services, caller, body }) {
       await addChannel(services, caller, body.address);

@@ -1,6 +1,7 @@
 import { type Route, route } from '../route.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
 import {
+  addedPersonSchema,
   invitationLinkSchema,
   newPersonSchema,
   personViewSchema,
@@ -15,7 +16,7 @@ export const peopleRoutes: Route[] = [
     summary: 'Add an approver: by OIDC subject, by wallet, or with an invitation to enrol a passkey',
     roles: ['owner'],
     body: { schema: newPersonSchema },
-    replies: { 201: personViewSchema.extend({ invitation: invitationLinkSchema.nullable() }) },
+    replies: { 201: addedPersonSchema },
     handle: async ({ c, signIn, services, caller, body }) =>
       c.json(await signIn.peopleIn(services).addPerson(c, caller, body), 201),
   }),

@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import { replacePolicy } from '../../agents/agents.ts';
 import { callFactsFor } from '../../pipeline/call-facts.ts';
 import { payeesOf } from '../../policy/payees.ts';
@@ -10,12 +9,16 @@ import { readHistory } from '../../agents/past-intents.ts';
 import { assertReach, reachAgent } from '../../http/context.ts';
 import { type Route, route } from '../route.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
-import { MAX_CHANGES_SHOWN, policyChangeViewSchema, replayViewSchema } from '../../wire/policy.ts';
+import {
+  MAX_CHANGES_SHOWN,
+  payeeViewSchema,
+  policyChangeViewSchema,
+  replayQuery,
+  replayViewSchema,
+} from '../../wire/policy.ts';
 import { policyChangeRoutes, policyChangeView } from './policy-changes.ts';
 
 export const POLICY_BODY_LIMIT = 2 * 1024 * 1024;
-
-const MAX_REPLAYED = 10_000;
 
 const etag = (version: number): Record<string, string> => ({ etag: `"${version}"` });
 
@@ -61,7 +64,7 @@ export const policyRoutes: Route[] = [
     summary: 'The past intents that a draft policy would decide otherwise than the policy in force',
     roles: ['owner'],
     body: { schema: policySchema, code: 'invalid_policy', maxBytes: POLICY_BODY_LIMIT },
-    query: z.object({ last: z.coerce.number().int().min(1).max(MAX_REPLAYED).default(MAX_REPLAYED) }),
+    query: replayQuery,
     replies: { 200: replayViewSchema },
     async handle({ c, services, caller, id, body, query }) {
       const agent = await reachAgent(services, caller, id);
@@ -91,7 +94,7 @@ export const policyRoutes: Route[] = [
     summary: 'The names that the agent can pay, in the policy’s order',
     roles: ['agent', 'owner'],
     query: pageQuery,
-    replies: { 200: pageOf(z.object({ name: z.string() })) },
+    replies: { 200: pageOf(payeeViewSchema) },
     async handle({ c, services, caller, id, query }) {
       const policy = await readPolicy(services.db.sql, await reachAgent(services, caller, id));
       const named = payeesOf(policy).flatMap(({ name }) => (name === undefined ? [] : [{ name }]));

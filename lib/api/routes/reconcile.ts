@@ -1,12 +1,10 @@
-import * as z from 'zod';
-import { HASH_PATTERN } from '../../core/patterns.ts';
 import { reconcile } from '../../restore/index.ts';
 import { matchByHand } from '../../restore/prove.ts';
 import { reachIntent } from '../../http/context.ts';
 import { type Route, route } from '../route.ts';
 import { intentView } from '../views.ts';
 import { intentViewSchema } from '../../wire/intents.ts';
-import { cursorSchema, progressSchema } from '../../wire/reconcile.ts';
+import { matchSchema, progressSchema, stepSchema } from '../../wire/reconcile.ts';
 
 export const reconcileRoutes: Route[] = [
   route({
@@ -14,7 +12,7 @@ export const reconcileRoutes: Route[] = [
     path: '/v1/reconcile',
     summary: 'One step of matching a restored database with the ledger, while the pipeline is held',
     roles: ['operator'],
-    body: { schema: z.strictObject({ cursor: cursorSchema.optional() }) },
+    body: { schema: stepSchema },
     replies: { 200: progressSchema },
     handle: async ({ c, services, caller, body }) => c.json(await reconcile(services, caller, body.cursor)),
   }),
@@ -23,9 +21,7 @@ export const reconcileRoutes: Route[] = [
     path: '/v1/intents/:id/match',
     summary: 'Say which transaction a parked intent was',
     roles: ['owner', 'operator'],
-    body: {
-      schema: z.strictObject({ txHash: z.string().regex(HASH_PATTERN, 'must be 64 lower-case hex digits') }),
-    },
+    body: { schema: matchSchema },
     replies: { 200: intentViewSchema },
     async handle({ c, services, caller, id, body }) {
       const intent = await reachIntent(services, caller, id);

@@ -1,15 +1,14 @@
 import type { Context } from 'hono';
 import { accepts } from 'hono/accepts';
-import * as z from 'zod';
 import { type Route, route } from '../route.ts';
 import { csvReply } from '../../statements/csv.ts';
 import { readStatements } from '../../statements/read.ts';
-import { periodSchema, statementSchema } from '../../wire/statements.ts';
+import { statementQuery, statementSchema, statementsSchema } from '../../wire/statements.ts';
 
 const shared = {
   method: 'GET',
   roles: ['owner'],
-  query: periodSchema.extend({ format: z.enum(['json', 'csv']).optional() }),
+  query: statementQuery,
   otherReplies: { 200: 'text/csv' },
   headers: { Accept: '`text/csv` does the same as `format=csv`.' },
 } as const;
@@ -38,7 +37,7 @@ export const statementRoutes: Route[] = [
     ...shared,
     path: '/v1/statement',
     summary: 'The statements of all your agents',
-    replies: { 200: z.object({ data: z.array(statementSchema) }) },
+    replies: { 200: statementsSchema },
     async handle({ c, services, caller, query }) {
       const statements = await readStatements(services, caller, undefined, query);
       return wantsCsv(c, query.format) ? csvReply(c, statements) : c.json({ data: statements });

@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import { describeIssues, Refusal } from '../../core/refusal.ts';
 import { EVENT_TYPES } from '../../wire/events.ts';
 import { redeliver } from '../../webhooks/deliveries.ts';
@@ -10,7 +9,8 @@ import { ownerIdOf } from '../../http/context.ts';
 import { type Route, route } from '../route.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
 import {
-  DELIVERY_STATUSES,
+  createdWebhookSchema,
+  deliveryQuery,
   type DeliveryView,
   deliveryViewSchema,
   newWebhookSchema,
@@ -45,7 +45,7 @@ export const webhookRoutes: Route[] = [
     roles: ['owner'],
     // A URL may hold "?secret=…", for which the usual check of a body would refuse it.
     rawBody: { schema: newWebhookSchema },
-    replies: { 201: webhookViewSchema.extend({ secret: z.string().describe('Shown this once.') }) },
+    replies: { 201: createdWebhookSchema },
     async handle({ c, services, caller, body }) {
       const { data, error } = newWebhookSchema.safeParse(body);
       if (!data) throw new Refusal(400, 'invalid_request', describeIssues(error));
@@ -82,7 +82,7 @@ export const webhookRoutes: Route[] = [
     path: '/v1/webhooks/:id/deliveries',
     summary: 'List a webhook’s deliveries of the last 30 days',
     roles: ['owner'],
-    query: pageQuery.extend({ status: z.enum(DELIVERY_STATUSES).optional() }),
+    query: deliveryQuery,
     replies: { 200: pageOf(deliveryViewSchema) },
     async handle({ c, services: { db }, caller, id, query }) {
       return c.json(mapPage(await listDeliveries(db.sql, ownerIdOf(caller), id, query), deliveryView));
