@@ -62,6 +62,8 @@ function partiesOf(operation: Operation): [from: string | null, to: string | nul
       return [source, encodeMuxedAccountToAddress(body.value)];
     case 'clawback':
       return [encodeMuxedAccountToAddress(body.value.from), source];
+    default:
+      break;
   }
   const call = callOf(operation);
   const at = ['transfer', 'transfer_from'].indexOf(String(call?.functionName));

@@ -72,6 +72,8 @@ export function readOperation({ body, sourceAccount }: xdr.Operation, transactio
     case 'changeTrust':
       if (body.value.line.type === 'assetTypePoolShare') break;
       return bind(changeTrust(body.value, source), (result) => Inner.changeTrust(result));
+    default:
+      break;
   }
   const refusal = Result.opNotSupported();
   return { source, threshold: 'low', success: refusal, invalid: refusal, apply: () => refusal };
