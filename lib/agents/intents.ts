@@ -1,15 +1,14 @@
 import { and, desc, eq, gt, gte, inArray, lt, type SQL, sql } from 'drizzle-orm';
-import { startOfDay } from '../budgets/budget.ts';
 import type { IntentStatus } from '../core/status.ts';
+import { startOfDay } from '../budgets/budget.ts';
 import { addSeconds, type Sql } from '../db/database.ts';
-import type { Scope } from '../db/lists.ts';
-import { CONFIRMED, OUTFLOWS } from '../db/outflows.ts';
 import { before, type Page, type PageRequest, toPage } from '../db/page.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { type ApprovalRecord, approvals } from '../db/schema/approvals.ts';
+import { CONFIRMED, OUTFLOWS } from '../db/outflows.ts';
+import { inScope, type Scope } from '../db/scope.ts';
 import { attempts } from '../db/schema/attempts.ts';
 import { intents, IS_SYSTEM_INTENT, type StoredIntent } from '../db/schema/intents.ts';
-import { inScope } from '../db/scope.ts';
 
 export interface Listed {
   stored: StoredIntent;
@@ -23,24 +22,24 @@ export interface IntentFilter {
   from?: string | undefined;
   to?: string | undefined;
   search?: string | undefined;
-  /** For a short list, from which a day's anchors would push the payments. A chore that went wrong stays. */
-  hideDoneChores?: boolean;
+  /** For a short list, from which a day's anchors would push the payments. A system intent that went wrong stays. */
+  hideRoutine?: boolean;
 }
 
 const SEARCHED = sql`concat_ws(' ', ${intents.id}, ${intents.txHash}, ${intents.reference},
   jsonb_path_query_array(${OUTFLOWS}, '$[*].destination'), ${intents.intent}->>'payee', ${intents.intent}->>'reason',
   ${intents.intent}->'memo'->>'value', ${intents.intent}->>'contractId', ${intents.intent}->>'resource')`;
 
-const DONE_CHORE = sql`${intents.status} = 'confirmed' and ${intents.intent}->>'type' in ('registry', 'recovery_signer', 'upkeep')`;
+const ROUTINE = sql`${intents.status} = 'confirmed' and ${intents.intent}->>'type' in ('registry', 'recovery_signer', 'upkeep')`;
 
-const matches = ({ agent, status, from, to, search, hideDoneChores }: IntentFilter): SQL | undefined =>
+const matches = ({ agent, status, from, to, search, hideRoutine }: IntentFilter): SQL | undefined =>
   and(
     agent ? eq(intents.agentId, agent) : undefined,
     status && eq(intents.status, status),
     from ? gte(intents.createdAt, startOfDay(from)) : undefined,
     to ? lt(sql`${intents.createdAt} - interval '24 hours'`, startOfDay(to).toISOString()) : undefined,
     search ? sql`strpos(lower(${SEARCHED}), lower(${search})) > 0` : undefined,
-    hideDoneChores ? sql`not (${DONE_CHORE})` : undefined,
+    hideRoutine ? sql`not (${ROUTINE})` : undefined,
   );
 
 export async function findIntents(

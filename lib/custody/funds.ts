@@ -1,28 +1,15 @@
-import { type Budget, FEES, startOfDay } from '../budgets/budget.ts';
-import { Budgets } from '../budgets/budgets.ts';
 import { formatAmount, greatest, toStroops } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
+import { readContractFunds } from './account-contract.ts';
+import type { Services } from '../pipeline/services.ts';
+import { spendableOf, spendableXlm } from '../stellar/spendable.ts';
 import { addSeconds } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { readPolicy } from '../db/policies.ts';
+import type { Allowance, BudgetView, BalanceView } from '../wire/funds.ts';
+import { type Budget, FEES, startOfDay } from '../budgets/budget.ts';
+import { Budgets } from '../budgets/budgets.ts';
 import type { Agent } from '../db/schema/agents.ts';
-import type { Services } from '../pipeline/services.ts';
-import { spendableOf, spendableXlm } from '../stellar/spendable.ts';
-import { readContractFunds } from './account-contract.ts';
-import * as z from 'zod';
-
-const allowanceSchema = z.object({
-  asset: z.string(),
-  spent: z.string().describe('Today, whichever window binds.'),
-  held: z.string(),
-  remaining: z.string(),
-  window: z.enum(['day', 'month']).describe('The limit that leaves less, and so gives `remaining`.'),
-  resetsAt: z.iso.datetime().describe('When that window begins anew.'),
-});
-type Allowance = z.output<typeof allowanceSchema>;
-
-export const budgetViewSchema = z.object({ data: z.array(allowanceSchema), fees: allowanceSchema });
-export type BudgetView = z.output<typeof budgetViewSchema>;
 
 function allowance(budget: Budget, dailyLimit: string, monthlyLimit?: string): Allowance {
   const leftToday = greatest(0n, toStroops(dailyLimit) - budget.spentToday);
@@ -59,17 +46,6 @@ export async function readBudget({ db }: Services, agent: Agent): Promise<Budget
     fees: { ...allowance(await budgets.of(FEES), dailyFeeLimit), asset: XLM },
   };
 }
-
-export const balanceViewSchema = z.object({
-  asset: z.string(),
-  balance: z.string(),
-  spendable: z.string(),
-  heldBy: z
-    .enum(['contract', 'fee_account'])
-    .optional()
-    .describe('For an agent with an account contract. Its own account pays only fees.'),
-});
-export type BalanceView = z.output<typeof balanceViewSchema>;
 
 const view = (asset: string, balance: bigint, spendable: bigint): BalanceView => ({
   asset,

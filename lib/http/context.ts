@@ -1,10 +1,12 @@
-import { notFound } from '../core/refusal.ts';
+import { notFound, Refusal } from '../core/refusal.ts';
 import type { Caller } from '../pipeline/caller.ts';
 import type { Services } from '../pipeline/services.ts';
 import { findAgent, ownerOf } from '../db/agents.ts';
 import { findIntent } from '../db/intents.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
+import { findApproval } from '../db/approvals.ts';
+import type { ApprovalRecord } from '../db/schema/approvals.ts';
 
 export type Role = 'agent' | 'approver' | 'owner' | 'operator';
 
@@ -33,6 +35,11 @@ export const developmentOwner = (ownerId: string): RequestContext => ({
 
 export const hasRole = (caller: RequestContext, roles: readonly Role[]): boolean =>
   roles.includes(caller.role) || (caller.alsoOperator === true && roles.includes('operator'));
+
+export function assertRole(caller: RequestContext, roles: readonly Role[]): void {
+  if (!hasRole(caller, roles))
+    throw new Refusal(403, 'forbidden', `This needs the role ${roles.join(' or ')}.`);
+}
 
 /** An issued key names only agents of its own owner, and an agent never changes owner. */
 export async function canReach({ db }: Services, caller: RequestContext, agentId: string): Promise<boolean> {
@@ -73,4 +80,14 @@ export async function reachIntent(
 export function ownerIdOf({ ownerId }: RequestContext): string {
   if (ownerId === null) throw new Error('The operator owns nothing.');
   return ownerId;
+}
+
+export async function reachApproval(
+  services: Services,
+  caller: RequestContext,
+  id: string,
+): Promise<ApprovalRecord> {
+  const approval = await findApproval(services.db.sql, id);
+  if (!approval || !(await canReach(services, caller, approval.agentId))) throw notFound('approval');
+  return approval;
 }

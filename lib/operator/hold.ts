@@ -1,12 +1,12 @@
-import { and, eq, isNull } from 'drizzle-orm';
 import { Refusal } from '../core/refusal.ts';
-import type { Actor } from '../db/chain.ts';
 import { lockDeployment, lockKillSwitch, readDeployment, recordForDeployment } from '../db/deployment.ts';
-import { attempts } from '../db/schema/attempts.ts';
-import { intents } from '../db/schema/intents.ts';
+import { announceToAll } from '../webhooks/outbox.ts';
 import type { Services } from '../pipeline/services.ts';
 import { hurryQueued } from '../pipeline/wake.ts';
-import { announceToAll } from '../webhooks/outbox.ts';
+import type { Actor } from '../db/chain.ts';
+import { and, eq, isNull } from 'drizzle-orm';
+import { attempts } from '../db/schema/attempts.ts';
+import { intents } from '../db/schema/intents.ts';
 
 export interface Hold {
   engaged: boolean;

@@ -1,24 +1,24 @@
 import { hashOf, intentHash } from '../core/hash.ts';
-import { Refusal } from '../core/refusal.ts';
+import { drawsOf } from '../kinds/outflow.ts';
 import type { UntrustedValue } from '../core/status.ts';
-import type { Actor } from '../db/chain.ts';
+import { Refusal } from '../core/refusal.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import { countsTowardPause } from '../policy/decision.ts';
+import type { LockedAgent } from './locked-agent.ts';
 import { addSeconds } from '../db/database.ts';
 import { findIntent } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
-import { drawsOf } from '../kinds/outflow.ts';
-import type { AgentIntent } from '../kinds/schema.ts';
-import { isSystemIntent, type SystemIntent } from '../kinds/system.ts';
-import { countsTowardPause } from '../policy/decision.ts';
-import { readAdmissionFacts, UNSTARTED } from './admission.ts';
-import { refusalToAdmit } from './approvals/attention.ts';
-import { countFailure } from './automatic-pause.ts';
+import type { Actor } from '../db/chain.ts';
 import { type Caller, keyRevoked } from './caller.ts';
 import { denial, judge } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
-import type { LockedAgent } from './locked-agent.ts';
+import { countFailure } from './automatic-pause.ts';
+import { refusalToAdmit } from './approvals/attention.ts';
 import { assertNoSiblingPays } from './references.ts';
 import type { Services } from './services.ts';
 import { recordIntent } from './status.ts';
+import { isSystemIntent, type SystemIntent } from '../kinds/system.ts';
+import { readAdmissionFacts, UNSTARTED } from './admission.ts';
 import { changeAgent, type UnitOfWork } from './unit-of-work.ts';
 
 export interface Admission {

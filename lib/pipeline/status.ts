@@ -1,17 +1,17 @@
+import { isSystemIntent } from '../kinds/system.ts';
+import { type Failure, type IntentStatus, isAtRest, isFinal } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
 import { redactSecrets } from '../core/secrets.ts';
-import { type Failure, type IntentStatus, isAtRest, isFinal } from '../core/status.ts';
-import type { ActivityRecord } from '../db/chain.ts';
-import { addSeconds } from '../db/database.ts';
-import type { IntentChanges } from '../db/intents.ts';
-import type { StoredIntent } from '../db/schema/intents.ts';
-import { isSystemIntent } from '../kinds/system.ts';
 import { countsTowardPause } from '../policy/decision.ts';
-import type { LaneUse } from '../settlement/lanes.ts';
-import { countFailure, forgetFailures } from './automatic-pause.ts';
 import type { LockedAgent } from './locked-agent.ts';
+import { addSeconds } from '../db/database.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
+import type { ActivityRecord } from '../db/chain.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
+import { countFailure, forgetFailures } from './automatic-pause.ts';
 import { handOutLanes, wake, wakeThoseBehind } from './wake.ts';
+import type { IntentChanges } from '../db/intents.ts';
+import type { LaneUse } from '../settlement/lanes.ts';
 
 /** Every legal change of status. Only gate 8, holding ledger proof, moves an intent out of the last two rows. */
 export const STATUS_TABLE: Partial<Record<IntentStatus, readonly IntentStatus[]>> = {

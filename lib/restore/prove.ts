@@ -1,20 +1,20 @@
 import { and, desc, eq, gt, inArray, isNull, or, sql } from 'drizzle-orm';
-import { feeBudgetOf } from '../budgets/budget.ts';
 import { formatAmount } from '../core/amount.ts';
 import { Refusal } from '../core/refusal.ts';
-import type { Actor } from '../db/chain.ts';
 import type { IntentRef } from '../db/intents.ts';
 import { allCheckedOf, checkedOf, setVerdict } from '../db/movements.ts';
 import { judgePlainMovements } from '../db/plain-movements.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { type Movement, movements } from '../db/schema/movements.ts';
+import { accountsOf } from '../statements/history/accounts.ts';
 import type { Services } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
-import { changeIntent, type UnitOfWork } from '../pipeline/unit-of-work.ts';
-import { accountsOf } from '../statements/history/accounts.ts';
-import { areAlike, carriesOut } from './fingerprint.ts';
+import type { Actor } from '../db/chain.ts';
 import { countForgotten, feeOf } from './forgotten.ts';
+import { areAlike, carriesOut } from './fingerprint.ts';
 import { BATCH, endWait, type Step, UNPROVEN, WAITING, whileHeld } from './step.ts';
+import { feeBudgetOf } from '../budgets/budget.ts';
+import { changeIntent, type UnitOfWork } from '../pipeline/unit-of-work.ts';
 
 // What only one intent puts on the ledger: its hash as the memo or, for x402, `nonceOf` that hash.
 const MARK_OF_MOVEMENT = sql`coalesce(nonces ->> 0, memo ->> 'value')`;

@@ -1,21 +1,21 @@
 import { Transaction } from '@stellar/stellar-sdk/base';
 import { Refusal } from '../../core/refusal.ts';
-import { addressOf, personSigns } from '../../db/agents.ts';
-import type { Actor } from '../../db/chain.ts';
-import { findIntent, type IntentRef } from '../../db/intents.ts';
-import type { Envelope } from '../../db/schema/attempts.ts';
-import type { StoredIntent } from '../../db/schema/intents.ts';
 import { SignerRefusal } from '../../signer/signer.ts';
 import { UserWalletSigner } from '../../signer/wallet.ts';
+import { proveAddress, takeTurn } from '../wallet-address.ts';
 import { simulatesAfresh } from '../gates/sign.ts';
-import { liveAttemptOf, readSituation } from '../intent-state.ts';
 import { type Services, SYSTEM } from '../services.ts';
 import { failure, moveIntent, recordIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
-import { changeIntent, isHeld, type UnitOfWork } from '../unit-of-work.ts';
 import { waitFor } from '../wait.ts';
 import { hint } from '../wake.ts';
-import { proveAddress, takeTurn } from '../wallet-address.ts';
+import type { Actor } from '../../db/chain.ts';
+import { addressOf, personSigns } from '../../db/agents.ts';
+import { findIntent, type IntentRef } from '../../db/intents.ts';
+import type { Envelope } from '../../db/schema/attempts.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import { liveAttemptOf, readSituation } from '../intent-state.ts';
+import { changeIntent, isHeld, type UnitOfWork } from '../unit-of-work.ts';
 
 // Intents of an agent whose key a person holds, in a wallet or a hardware device.
 

@@ -1,10 +1,6 @@
-import { and } from 'drizzle-orm';
 import { isContract, splitAddress } from '../../core/address.ts';
 import { MAX_STROOPS } from '../../core/amount.ts';
 import { splitAsset, XLM } from '../../core/asset.ts';
-import { addressOf } from '../../db/agents.ts';
-import type { Agent } from '../../db/schema/agents.ts';
-import type { Debits } from '../../db/schema/attempts.ts';
 import { assetsOf, type Outflow, outflowsOf, totalsOf } from '../../kinds/outflow.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import {
@@ -14,8 +10,13 @@ import {
   LedgerUnavailableError,
 } from '../../stellar/ledger.ts';
 import { type Invocation, invocationOf } from '../../stellar/soroban/invocation.ts';
-import { type ContractRun, NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
+import { NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
+import { addressOf } from '../../db/agents.ts';
+import type { Agent } from '../../db/schema/agents.ts';
 import type { Services } from '../services.ts';
+import type { ContractRun } from '../../stellar/soroban/contract-run.ts';
+import { and } from 'drizzle-orm';
+import type { Debits } from '../../db/schema/attempts.ts';
 
 // What gates 4 and 5 need to know, read before their transaction opens.
 
