@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { amountOrZeroSchema, amountSchema, toStroops } from '../lib/core/amount.ts';
 import { nearest } from '../lib/hosts/settings/near-miss.ts';
-import { NETWORK_NAMES } from '../lib/stellar/networks.ts';
+import { NETWORK_NAMES } from '../lib/core/networks.ts';
 import {
   amountsByAsset,
   entries,

@@ -89,7 +89,7 @@ export async function readContractFunds(
   contractAddress: string,
 ): Promise<(TokenBalance & { asset: string })[]> {
   const [{ tokenOf }, { readHoldings }] = await Promise.all([
-    import('../stellar/assets.ts'),
+    import('../kinds/xdr/assets.ts'),
     import('../stellar/soroban/storage.ts'),
   ]);
   const assets = [...new Set([XLM, ...(await readPolicy(services.db.sql, agent)).allowedAssets])];

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import * as z from 'zod';
-import { authorisedCallSchema } from '../kinds/contract-call.ts';
+import { authorisedCallSchema } from '../kinds/calls.ts';
 import { contractValueSchema } from '../kinds/contract-value.ts';
 import { ID_PATTERN } from '../core/patterns.ts';
 import { problemSchema } from './problem.ts';

@@ -2,7 +2,7 @@ import { eq, inArray } from 'drizzle-orm';
 import * as z from 'zod';
 import { formatAmount } from '../core/amount.ts';
 import { needsSignedApproval, pinOf } from '../kinds/approval.ts';
-import { authorisedCallSchema } from '../kinds/contract-call.ts';
+import { authorisedCallSchema } from '../kinds/calls.ts';
 import { contractValueSchema } from '../kinds/contract-value.ts';
 import { SYSTEM_TYPES } from '../kinds/system.ts';
 import { failureSchema, INTENT_STATUSES, simulationSchema, untrustedValueSchema } from '../core/status.ts';

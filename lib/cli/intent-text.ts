@@ -1,5 +1,5 @@
 import { type Intent, WaitTimeoutError } from '../client/index.ts';
-import { type AuthorisedCall, type Call, describeCall } from '../kinds/contract-call.ts';
+import { type AuthorisedCall, type Call, describeCall } from '../kinds/calls.ts';
 import { describeOutflow, summarise } from '../kinds/describe.ts';
 import { isUncertain } from '../core/forecast.ts';
 import { isSystemIntent } from '../kinds/system.ts';

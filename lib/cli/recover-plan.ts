@@ -3,7 +3,7 @@ import { readNetworkSettings } from '../hosts/settings/network.ts';
 import { connectLedger } from '../stellar/connect.ts';
 import { openEndpoint } from '../stellar/endpoint.ts';
 import type { Ledger, LedgerAccount } from '../stellar/ledger.ts';
-import { NETWORK_NAMES, PASSPHRASES } from '../stellar/networks.ts';
+import { NETWORK_NAMES, PASSPHRASES } from '../core/networks.ts';
 import { type Line, readAccount } from '../stellar/recovery/sender.ts';
 import { accountsSignedBy, canRecover } from '../stellar/recovery/signers.ts';
 import type { Destination } from '../stellar/recovery/steps.ts';

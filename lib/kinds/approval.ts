@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { accountIdSchema } from '../core/address.ts';
-import { describeCall, everyCall } from './contract-call.ts';
+import { describeCall, everyCall } from './calls.ts';
 import { type BoundIntent, intentHash, payerOf } from '../core/hash.ts';
 import { isSystemIntent } from './system.ts';
 import { drawsOf } from './outflow.ts';

@@ -1,5 +1,5 @@
 import { toStroops } from '../core/amount.ts';
-import { everyCall, type TokenMove } from './contract-call.ts';
+import { everyCall, type TokenMove } from './calls.ts';
 import { isSystemIntent } from './system.ts';
 import type { Memo } from '../core/memo.ts';
 import type { AgentIntent } from './schema.ts';

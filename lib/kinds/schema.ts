@@ -2,12 +2,12 @@ import * as z from 'zod';
 import { addressSchema, contractIdSchema, isAccountId, isAddress } from '../core/address.ts';
 import { amountOrZeroSchema, amountSchema } from '../core/amount.ts';
 import { assetSchema, XLM } from '../core/asset.ts';
-import { authorisedCallSchema, callFields } from './contract-call.ts';
+import { authorisedCallSchema, callFields } from './calls.ts';
 import { SYSTEM_SCHEMAS, type SystemIntent } from './system.ts';
 import { memoSchema } from '../core/memo.ts';
 import { MAX_LENGTH } from '../core/patterns.ts';
 import { labelSchema, nameSchema, textSchema } from '../core/text.ts';
-import { echoSchema, paymentRequiredSchema, resourceUrlSchema, x402TermsSchema } from './x402.ts';
+import { echoSchema, paymentRequiredSchema, resourceUrlSchema, x402TermsSchema } from './x402-terms.ts';
 
 export const INTENT_TYPES = ['payment', 'trustline', 'contract_call', 'x402'] as const;
 export type IntentType = (typeof INTENT_TYPES)[number];

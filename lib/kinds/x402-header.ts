@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { X402Intent } from './schema.ts';
 import { holdsSecret } from '../core/secrets.ts';
-import { MAX_ECHO_BYTES, nestsWithin, type PaymentRequired } from './x402.ts';
+import { MAX_ECHO_BYTES, nestsWithin, type PaymentRequired } from './x402-terms.ts';
 
 // The `PAYMENT-SIGNATURE` header, which must repeat the seller's `resource` and `extensions`.
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Intent, IntentStatus } from '../client/index.ts';
-import { describeCall, everyCall } from '../kinds/contract-call.ts';
+import { describeCall, everyCall } from '../kinds/calls.ts';
 import { type Failure, INTENT_STATUSES } from '../core/status.ts';
 import type { Guard } from '../model/guard/guard.ts';
 import { RULES } from '../policy/decision.ts';

@@ -1,6 +1,6 @@
 import type { Failure } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
-import { PASSPHRASES } from '../stellar/networks.ts';
+import { PASSPHRASES } from '../core/networks.ts';
 import type { Services } from '../pipeline/services.ts';
 
 /** Why the sandbox cannot run contracts. No other network is asked. */

@@ -1,7 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { Refusal } from '../core/refusal.ts';
 import { type Ledger, type LedgerHead, LedgerUnavailableError } from '../stellar/ledger.ts';
-import { PASSPHRASES } from '../stellar/networks.ts';
+import { PASSPHRASES } from '../core/networks.ts';
 import type { Database } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { type Deployment, deployment, type KnownLedger } from '../db/schema/deployment.ts';

@@ -10,7 +10,7 @@ export async function callFactsFor(
   intents: readonly AgentIntent[],
 ): Promise<CallFacts | undefined> {
   if (!intents.some(({ type }) => type === 'contract_call')) return undefined;
-  const { tokenOf } = await import('../stellar/assets.ts');
+  const { tokenOf } = await import('../kinds/xdr/assets.ts');
   const tokens = new Map<string, string>();
   return {
     agentAddress: agent.address ?? '',

@@ -1,5 +1,5 @@
 import { splitAddress } from '../core/address.ts';
-import { type AuthorisedCall, type Call, everyCall } from '../kinds/contract-call.ts';
+import { type AuthorisedCall, type Call, everyCall } from '../kinds/calls.ts';
 import { addressesIn } from '../kinds/contract-value.ts';
 import { canonicalJson } from '../core/hash.ts';
 import type { ContractCallIntent } from '../kinds/schema.ts';

@@ -1,5 +1,5 @@
 import { toStroops } from '../core/amount.ts';
-import { type Call, everyCall } from '../kinds/contract-call.ts';
+import { type Call, everyCall } from '../kinds/calls.ts';
 import { outflowsOf, totalsOf } from '../kinds/outflow.ts';
 import type { ContractCallIntent, IntentType, PolicyIntent, X402Intent } from '../kinds/schema.ts';
 import { argumentsStanding, type CallFacts } from './call-arguments.ts';

@@ -26,7 +26,7 @@ type RegistryIntent = Extract<SystemIntent, { type: 'registry' }>;
 /** What the call costs, or why the ledger would not take it. */
 async function price(services: Services, agent: Agent, intent: RegistryIntent): Promise<bigint | Failure> {
   const { ledger, watch, config } = services;
-  const { invocationOf } = await import('../stellar/soroban/invocation.ts');
+  const { invocationOf } = await import('../kinds/xdr/invocation.ts');
   const agentAddress = addressOf(agent);
   const invocation = invocationOf({
     network: config.networkPassphrase,

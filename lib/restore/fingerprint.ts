@@ -2,7 +2,7 @@ import { isContract } from '../core/address.ts';
 import { toStroops } from '../core/amount.ts';
 import type { Memo } from '../core/memo.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
-import { nonceOf } from '../kinds/x402.ts';
+import { nonceOf } from '../kinds/x402-terms.ts';
 import { debitsOf } from '../db/movements.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import type { Movement } from '../db/schema/movements.ts';

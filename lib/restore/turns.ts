@@ -1,5 +1,5 @@
 import { and, eq, gt, inArray, isNotNull, ne, or } from 'drizzle-orm';
-import { MAX_ENTRY_LEDGERS } from '../kinds/x402.ts';
+import { MAX_ENTRY_LEDGERS } from '../kinds/x402-terms.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
 import { addressOf, personSigns } from '../db/agents.ts';
 import { IS_CLOSED } from '../db/movements.ts';

@@ -1,7 +1,7 @@
 import { createHash, createPublicKey, verify } from 'node:crypto';
 import * as z from 'zod';
 import { type ApprovalSignature, type PinnedApprovers, pinOf } from '../kinds/approval.ts';
-import { verifySignature } from '../stellar/verify.ts';
+import { verifySignature } from '../core/verify.ts';
 
 const SEP_53_PREFIX = 'Stellar Signed Message:\n';
 const FLAGS_OFFSET = 32;

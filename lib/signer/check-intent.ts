@@ -1,11 +1,11 @@
 import { isContract } from '../core/address.ts';
 import { formatAmount } from '../core/amount.ts';
-import { type Call, everyCall, withMoves } from '../kinds/contract-call.ts';
+import { type Call, everyCall, withMoves } from '../kinds/calls.ts';
 import { type BoundIntent, canonicalJson, intentHash } from '../core/hash.ts';
 import { goesToTreasury } from '../kinds/system.ts';
 import { assetsOf, drawsOf } from '../kinds/outflow.ts';
 import { everyTreasury, type Pins } from '../kinds/pins.ts';
-import { assetsByToken } from '../stellar/assets.ts';
+import { assetsByToken } from '../kinds/xdr/assets.ts';
 import { mustMatch } from './match.ts';
 import { checkRecoveryChange } from './recovery.ts';
 import { type SignerCeilings, SignerRefusal } from './signer.ts';

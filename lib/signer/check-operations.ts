@@ -3,9 +3,9 @@ import { MAX_STROOPS, toStroops } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
 import type { RecoveryIntent, UpkeepIntent } from '../kinds/system.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
-import { authorisesExactly, isBySource } from '../stellar/soroban/authorisation.ts';
-import type { Invocation } from '../stellar/soroban/invocation.ts';
-import { toHostFunction } from '../stellar/soroban/values.ts';
+import { authorisesExactly, isBySource } from '../kinds/xdr/authorisation.ts';
+import type { Invocation } from '../kinds/xdr/invocation.ts';
+import { toHostFunction } from '../kinds/xdr/values.ts';
 import { addressOf, assetOf, mustMatch } from './match.ts';
 
 type Body = xdr.OperationBody;

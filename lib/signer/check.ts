@@ -1,10 +1,10 @@
 import { type Transaction, TransactionBuilder, type xdr } from '@stellar/stellar-sdk/base';
 import { formatAmount } from '../core/amount.ts';
 import { type BoundIntent, payerOf } from '../core/hash.ts';
-import { nonceOf } from '../kinds/x402.ts';
+import { nonceOf } from '../kinds/x402-terms.ts';
 import type { AuthoriseRequest, SignRequest } from '../queue/messages.ts';
-import { bearerEntry, payloadOf } from '../stellar/soroban/authorisation.ts';
-import { invocationOf } from '../stellar/soroban/invocation.ts';
+import { bearerEntry, payloadOf } from '../kinds/xdr/authorisation.ts';
+import { invocationOf } from '../kinds/xdr/invocation.ts';
 import { checkIntent } from './check-intent.ts';
 import { checkOperations } from './check-operations.ts';
 import { addressOf, hex, memoMatches, mustMatch } from './match.ts';

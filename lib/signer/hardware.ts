@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { StrKey, type Transaction } from '@stellar/stellar-sdk/base';
-import { attachSignature } from '../stellar/signatures.ts';
-import { verifySignature } from '../stellar/verify.ts';
+import { attachSignature } from '../kinds/xdr/signatures.ts';
+import { verifySignature } from '../core/verify.ts';
 import { isSignedBy } from './approval-signature.ts';
 import { type Signer, SignerRefusal } from './signer.ts';
 

@@ -1,8 +1,8 @@
 import { GetPublicKeyCommand, KMSClient, SignCommand } from '@aws-sdk/client-kms';
 import { StrKey } from '@stellar/stellar-sdk/base';
 import type { Runtime } from '../core/runtime.ts';
-import { attachSignature } from '../stellar/signatures.ts';
-import { verifySignature } from '../stellar/verify.ts';
+import { attachSignature } from '../kinds/xdr/signatures.ts';
+import { verifySignature } from '../core/verify.ts';
 import { type KeySigner, SignerRefusal } from './signer.ts';
 
 export interface KmsAccess {

@@ -1,7 +1,7 @@
 import { createPrivateKey, type KeyObject, sign } from 'node:crypto';
 import { Keypair, type Transaction } from '@stellar/stellar-sdk/base';
-import { PASSPHRASES } from '../stellar/networks.ts';
-import { attachSignature } from '../stellar/signatures.ts';
+import { PASSPHRASES } from '../core/networks.ts';
+import { attachSignature } from '../kinds/xdr/signatures.ts';
 import type { KeySigner } from './signer.ts';
 
 const base64url = (bytes: Uint8Array): string => Buffer.from(bytes).toString('base64url');

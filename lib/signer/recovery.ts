@@ -1,7 +1,7 @@
 import { Account, type Transaction, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import type { Pins } from '../kinds/pins.ts';
 import type { RekeyRequest } from '../queue/messages.ts';
-import { changeOfKeys, type RecoveryChange } from '../stellar/recovery/change.ts';
+import { changeOfKeys, type RecoveryChange } from '../kinds/xdr/change-of-keys.ts';
 import { type SignerCeilings, SignerRefusal } from './signer.ts';
 
 const REKEY_SECONDS = 60;

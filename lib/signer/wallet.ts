@@ -1,6 +1,6 @@
 import { Transaction } from '@stellar/stellar-sdk/base';
-import { attachSignature } from '../stellar/signatures.ts';
-import { verifySignature } from '../stellar/verify.ts';
+import { attachSignature } from '../kinds/xdr/signatures.ts';
+import { verifySignature } from '../core/verify.ts';
 import { type Signer, SignerRefusal } from './signer.ts';
 
 /** Shows an envelope to the wallet's owner, and resolves to the envelope that the wallet gives back. */

@@ -1,7 +1,7 @@
 import { Address, encodeMuxedAccountToAddress, SignerKey, StrKey, xdr } from '@stellar/stellar-sdk/base';
 import { isContract } from '../core/address.ts';
 import type { Memo } from '../core/memo.ts';
-import { tokenOf } from './assets.ts';
+import { tokenOf } from '../kinds/xdr/assets.ts';
 import { type EnvelopeSummary, noncesInFootprint, summarizeEnvelope } from './envelope.ts';
 import type { AccountTransaction, BalanceChange } from './ledger.ts';
 

@@ -1,6 +1,6 @@
 import { hasRole, type Role } from '../api/context.ts';
 import type { Services } from '../pipeline/services.ts';
-import { PASSPHRASES } from '../stellar/networks.ts';
+import { PASSPHRASES } from '../core/networks.ts';
 import { sentenceCase } from './format.ts';
 import { type Content, type Html, html, words } from './html.ts';
 import { DECIDERS, link, OWNER, type Section, type View, type Visit } from './page.ts';

@@ -1,7 +1,7 @@
 import { Operation, scValToNative, Transaction, StrKey } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { unsignedCall } from '../../lib/stellar/soroban/transaction.ts';
-import { fromScVal } from '../../lib/stellar/soroban/values.ts';
+import { fromScVal } from '../../lib/kinds/xdr/values.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';
 import { missingSoroban, soroban } from '../support/soroban.ts';
 import { muxed, XLM } from '../support/stellar.ts';

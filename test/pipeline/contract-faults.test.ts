@@ -3,7 +3,7 @@ import { decodePaymentSignatureHeader } from '@x402/core/http';
 import { sql } from 'drizzle-orm';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { createWorker } from '../../lib/hosts/worker.ts';
-import { sourceEntry } from '../../lib/stellar/soroban/authorisation.ts';
+import { sourceEntry } from '../../lib/kinds/xdr/authorisation.ts';
 import { walletApprover } from '../support/approvers.ts';
 import { eventually } from '../support/http.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';

@@ -1,8 +1,8 @@
 import { Asset, Keypair, Operation, TransactionBuilder, xdr } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
-import { bearerEntry, sourceEntry } from '../../lib/stellar/soroban/authorisation.ts';
-import { toHostFunction } from '../../lib/stellar/soroban/values.ts';
+import { bearerEntry, sourceEntry } from '../../lib/kinds/xdr/authorisation.ts';
+import { toHostFunction } from '../../lib/kinds/xdr/values.ts';
 import { agentWithKey, eventsOf, runSponsored, settledStatement } from '../support/books.ts';
 import { startPurser, WAIT } from '../support/purser.ts';
 import { missingSoroban, scRecord, scVal, soroban } from '../support/soroban.ts';

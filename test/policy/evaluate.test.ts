@@ -1,7 +1,7 @@
 import { Keypair, StrKey } from '@stellar/stellar-sdk/base';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { withMoves } from '../../lib/kinds/contract-call.ts';
+import { withMoves } from '../../lib/kinds/calls.ts';
 import { INTENT_TYPES, intentSchema } from '../../lib/kinds/schema.ts';
 import { evaluate } from '../../lib/policy/evaluate.ts';
 import { resolveIntent } from '../../lib/policy/payees.ts';

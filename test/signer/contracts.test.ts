@@ -13,16 +13,16 @@ import {
   TransactionBuilder,
 } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { withMoves } from '../../lib/kinds/contract-call.ts';
+import { withMoves } from '../../lib/kinds/calls.ts';
 import { intentHash } from '../../lib/core/hash.ts';
-import { nonceOf } from '../../lib/kinds/x402.ts';
+import { nonceOf } from '../../lib/kinds/x402-terms.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { createLocalSigner } from '../../lib/hosts/dev/signer.ts';
 import { createLogger } from '../../lib/core/log.ts';
 import { systemRuntime } from '../../lib/core/runtime.ts';
 import { SANDBOX_PASSPHRASE as network } from '../../lib/sandbox/index.ts';
-import { bearerEntry, payloadOf, sourceEntry } from '../../lib/stellar/soroban/authorisation.ts';
-import { toHostFunction } from '../../lib/stellar/soroban/values.ts';
+import { bearerEntry, payloadOf, sourceEntry } from '../../lib/kinds/xdr/authorisation.ts';
+import { toHostFunction } from '../../lib/kinds/xdr/values.ts';
 import { XLM } from '../support/stellar.ts';
 
 // The test owns the database and the pipeline, and writes to the sign queue as it likes.

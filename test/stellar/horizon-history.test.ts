@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { Account, Keypair, Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { describe, expect, it } from 'vitest';
 import { connectLedger } from '../../lib/stellar/connect.ts';
-import { PASSPHRASES } from '../../lib/stellar/networks.ts';
+import { PASSPHRASES } from '../../lib/core/networks.ts';
 import { json, problem, stubServer } from './stub-server.ts';
 
 const [SOURCE, OTHER] = [Keypair.random().publicKey(), Keypair.random().publicKey()];

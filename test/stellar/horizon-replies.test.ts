@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { connectLedger } from '../../lib/stellar/connect.ts';
 import { fundByFriendbot } from '../../lib/stellar/friendbot.ts';
 import { LedgerUnavailableError } from '../../lib/stellar/ledger.ts';
-import { PASSPHRASES } from '../../lib/stellar/networks.ts';
+import { PASSPHRASES } from '../../lib/core/networks.ts';
 import { missingStellarData } from '../support/needs.ts';
 import { json, recorded, stubServer } from './stub-server.ts';
 

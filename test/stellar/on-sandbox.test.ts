@@ -4,7 +4,7 @@ import { serveSandbox } from '../../lib/sandbox/index.ts';
 import { connectLedger } from '../../lib/stellar/connect.ts';
 import { fundByFriendbot } from '../../lib/stellar/friendbot.ts';
 import { LedgerUnavailableError } from '../../lib/stellar/ledger.ts';
-import { PASSPHRASES } from '../../lib/stellar/networks.ts';
+import { PASSPHRASES } from '../../lib/core/networks.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 
 const XLM = 10_000_000n;

@@ -1,9 +1,9 @@
 import { TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { describe, expect, test } from 'vitest';
-import { authorisedCallSchema, describeCall, everyCall, withMoves } from '../../lib/kinds/contract-call.ts';
-import { PASSPHRASES } from '../../lib/stellar/networks.ts';
-import { signerOf } from '../../lib/stellar/soroban/authorisation.ts';
-import { fromArguments, fromInvocation, toInvocation } from '../../lib/stellar/soroban/values.ts';
+import { authorisedCallSchema, describeCall, everyCall, withMoves } from '../../lib/kinds/calls.ts';
+import { PASSPHRASES } from '../../lib/core/networks.ts';
+import { signerOf } from '../../lib/kinds/xdr/authorisation.ts';
+import { fromArguments, fromInvocation, toInvocation } from '../../lib/kinds/xdr/values.ts';
 import { missingStellarData } from '../support/needs.ts';
 import { realTransactions } from './stub-server.ts';
 

@@ -1,7 +1,7 @@
 import { extractBaseAddress, TransactionBuilder, xdr } from '@stellar/stellar-sdk/base';
 import { describe, expect, it } from 'vitest';
 import { connectLedger } from '../../lib/stellar/connect.ts';
-import { PASSPHRASES } from '../../lib/stellar/networks.ts';
+import { PASSPHRASES } from '../../lib/core/networks.ts';
 import { resultCode } from '../../lib/stellar/result.ts';
 import { missingStellarData } from '../support/needs.ts';
 import { realTransactions, recorded, rpcResult } from './stub-server.ts';

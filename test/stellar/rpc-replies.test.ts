@@ -2,7 +2,7 @@ import { Keypair, StrKey, TransactionBuilder, xdr } from '@stellar/stellar-sdk/b
 import { describe, expect, it } from 'vitest';
 import { connectLedger } from '../../lib/stellar/connect.ts';
 import { LedgerUnavailableError } from '../../lib/stellar/ledger.ts';
-import { PASSPHRASES } from '../../lib/stellar/networks.ts';
+import { PASSPHRASES } from '../../lib/core/networks.ts';
 import { missingStellarData } from '../support/needs.ts';
 import { json, recorded, rpcResult, stubServer } from './stub-server.ts';
 

@@ -9,7 +9,7 @@ import { readRecoveryCover } from '../../agents/recovery.ts';
 import { readContractsError } from '../../operator/contracts.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { LedgerUnavailableError } from '../../stellar/ledger.ts';
-import { KNOWN_PROTOCOL } from '../../stellar/networks.ts';
+import { KNOWN_PROTOCOL } from '../../core/networks.ts';
 import { activityRecordSchema, DEPLOYMENT_CHAIN } from '../../db/chain.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import { listActivity, listIntents } from '../../db/lists.ts';

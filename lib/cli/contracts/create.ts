@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { Address, Operation, StrKey, xdr } from '@stellar/stellar-sdk/base';
 import type { ContractValue } from '../../kinds/contract-value.ts';
 import { isUploaded, readInstance } from '../../stellar/soroban/storage.ts';
-import { toScVal } from '../../stellar/soroban/values.ts';
+import { toScVal } from '../../kinds/xdr/values.ts';
 import { CommandError } from '../exit.ts';
 import { send, type Sender } from './send.ts';
 import type { Wasm } from './wasm.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { formatAmount } from '../../core/amount.ts';
 import { parseAsset, XLM } from '../../core/asset.ts';
-import { tokenOf } from '../../stellar/assets.ts';
+import { tokenOf } from '../../kinds/xdr/assets.ts';
 import {
   address,
   type AgentAccount,

@@ -3,7 +3,7 @@ import { describeIssues } from '../../core/refusal.ts';
 import { readNetworkSettings } from '../../hosts/settings/network.ts';
 import { connectLedger } from '../../stellar/connect.ts';
 import type { Ledger } from '../../stellar/ledger.ts';
-import { NETWORK_NAMES, PASSPHRASES } from '../../stellar/networks.ts';
+import { NETWORK_NAMES, PASSPHRASES } from '../../core/networks.ts';
 import { openRpc, type Rpc } from '../../stellar/rpc/json-rpc.ts';
 import { connectSoroban } from '../../stellar/soroban/client.ts';
 import type { Soroban } from '../../stellar/soroban/soroban.ts';

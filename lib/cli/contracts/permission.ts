@@ -11,7 +11,7 @@ import { amountSchema, toStroops } from '../../core/amount.ts';
 import { assetSchema } from '../../core/asset.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import type { Policy } from '../../policy/schema.ts';
-import { tokenOf } from '../../stellar/assets.ts';
+import { tokenOf } from '../../kinds/xdr/assets.ts';
 import { MAX_PAYEES, MAX_TOKENS, type Permission } from '../../stellar/soroban/account.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import type { Session } from '../session.ts';

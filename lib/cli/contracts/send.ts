@@ -8,12 +8,12 @@ import {
 } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
 import { formatAmount, greatest, least } from '../../core/amount.ts';
-import type { Call } from '../../kinds/contract-call.ts';
+import type { Call } from '../../kinds/calls.ts';
 import { systemRuntime as runtime } from '../../core/runtime.ts';
 import { land } from '../../stellar/land.ts';
-import { sourceEntry } from '../../stellar/soroban/authorisation.ts';
+import { sourceEntry } from '../../kinds/xdr/authorisation.ts';
 import { hex } from '../../stellar/soroban/storage.ts';
-import { toHostFunction } from '../../stellar/soroban/values.ts';
+import { toHostFunction } from '../../kinds/xdr/values.ts';
 import { spendableXlm } from '../../stellar/spendable.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { readSecretKey } from '../secret-key.ts';

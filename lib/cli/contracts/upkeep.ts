@@ -1,11 +1,11 @@
 import { Operation } from '@stellar/stellar-sdk/base';
 import { accountIdSchema, contractIdSchema } from '../../core/address.ts';
-import type { Call } from '../../kinds/contract-call.ts';
+import type { Call } from '../../kinds/calls.ts';
 import { address, readAgentAccount, readCall } from '../../stellar/soroban/account.ts';
 import { readListings } from '../../stellar/soroban/registry.ts';
 import { NO_SOURCE } from '../../stellar/soroban/soroban.ts';
 import { bytes32 } from '../../stellar/soroban/storage.ts';
-import { toHostFunction } from '../../stellar/soroban/values.ts';
+import { toHostFunction } from '../../kinds/xdr/values.ts';
 import { canSign } from '../../stellar/spendable.ts';
 import { CommandError } from '../exit.ts';
 import type { Session } from '../session.ts';

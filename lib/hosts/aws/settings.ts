@@ -4,7 +4,7 @@ import { readMaxResourceFee, readPins } from '../settings/pins.ts';
 import { type Environment, readSetting, wholeNumber } from '../settings/read.ts';
 import { readAmountCeilings } from '../settings/signer.ts';
 import type { SignerCeilings } from '../../signer/signer.ts';
-import { NETWORK_NAMES, PASSPHRASES } from '../../stellar/networks.ts';
+import { NETWORK_NAMES, PASSPHRASES } from '../../core/networks.ts';
 
 /** For what the template always sets. */
 export const required = (env: Environment, name: string): string =>

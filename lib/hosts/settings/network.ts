@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { NETWORK_NAMES, type NetworkName, PASSPHRASES } from '../../stellar/networks.ts';
+import { NETWORK_NAMES, type NetworkName, PASSPHRASES } from '../../core/networks.ts';
 import { type Environment, httpUrl, readSetting, SettingError, wholeNumber } from './read.ts';
 
 export interface NetworkSettings {

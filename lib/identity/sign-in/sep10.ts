@@ -10,7 +10,7 @@ import {
 import { isAccountId } from '../../core/address.ts';
 import { Refusal } from '../../core/refusal.ts';
 import type { LedgerAccount } from '../../stellar/ledger.ts';
-import { verifySignature } from '../../stellar/verify.ts';
+import { verifySignature } from '../../core/verify.ts';
 import { CHALLENGE_SECONDS } from './challenges.ts';
 
 export interface Sep10Server {

@@ -3,11 +3,11 @@ import { splitAddress } from '../../core/address.ts';
 import { formatAmount } from '../../core/amount.ts';
 import type { Memo as IntentMemo } from '../../core/memo.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
-import { toAsset } from '../../stellar/assets.ts';
-import { changeOfKeys } from '../../stellar/recovery/change.ts';
-import { sourceEntry } from '../../stellar/soroban/authorisation.ts';
+import { toAsset } from '../../kinds/xdr/assets.ts';
+import { changeOfKeys } from '../../kinds/xdr/change-of-keys.ts';
+import { sourceEntry } from '../../kinds/xdr/authorisation.ts';
 import { upkeepOperation } from '../../stellar/soroban/lifetimes.ts';
-import { toHostFunction } from '../../stellar/soroban/values.ts';
+import { toHostFunction } from '../../kinds/xdr/values.ts';
 import type { Snapshot } from './snapshot.ts';
 
 // Gate 4. Pure.

@@ -1,8 +1,8 @@
 import { Transaction } from '@stellar/stellar-sdk/base';
 import { eq } from 'drizzle-orm';
 import type { SignedMessage } from '../../queue/messages.ts';
-import { attachSignature } from '../../stellar/signatures.ts';
-import { verifySignature } from '../../stellar/verify.ts';
+import { attachSignature } from '../../kinds/xdr/signatures.ts';
+import { verifySignature } from '../../core/verify.ts';
 import { addressOf } from '../../db/agents.ts';
 import { addSeconds } from '../../db/database.ts';
 import { readDeployment } from '../../db/deployment.ts';

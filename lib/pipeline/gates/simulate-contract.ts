@@ -2,7 +2,7 @@ import { payerOf } from '../../core/hash.ts';
 import { outflowsOf, totalsOf } from '../../kinds/outflow.ts';
 import type { Failure } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
-import { authorisesExactly, signerOf } from '../../stellar/soroban/authorisation.ts';
+import { authorisesExactly, signerOf } from '../../kinds/xdr/authorisation.ts';
 import { failure } from '../status.ts';
 import { cover, coverXlm, missingMemo, type SimulationContext } from './simulate-operation.ts';
 import { type Snapshot, transfersOf } from './snapshot.ts';

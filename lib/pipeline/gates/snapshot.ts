@@ -10,7 +10,7 @@ import {
   type LedgerHead,
   LedgerUnavailableError,
 } from '../../stellar/ledger.ts';
-import { type Invocation, invocationOf } from '../../stellar/soroban/invocation.ts';
+import { type Invocation, invocationOf } from '../../kinds/xdr/invocation.ts';
 import { type ContractRun, NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
 import { addressOf } from '../../db/agents.ts';
 import { param, prepared, type Sql } from '../../db/database.ts';

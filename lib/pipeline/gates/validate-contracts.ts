@@ -4,18 +4,18 @@ import {
   authorisedCallSchema,
   type Call,
   withMoves,
-} from '../../kinds/contract-call.ts';
+} from '../../kinds/calls.ts';
 import { describeIssues, notFound, Refusal, refuseSecrets } from '../../core/refusal.ts';
 import type { ContractCallIntent, IntentRequest, X402Intent } from '../../kinds/schema.ts';
 import { findSecret } from '../../core/secrets.ts';
-import { decodeHeader, paymentRequiredSchema, x402TermsSchema } from '../../kinds/x402.ts';
+import { decodeHeader, paymentRequiredSchema, x402TermsSchema } from '../../kinds/x402-terms.ts';
 import { echoOf } from '../../kinds/x402-header.ts';
 import { allowsCall } from '../../policy/evaluate.ts';
-import { assetsByToken } from '../../stellar/assets.ts';
-import { NETWORK_NAMES, PASSPHRASES } from '../../stellar/networks.ts';
-import { authorisesExactly, isBySource } from '../../stellar/soroban/authorisation.ts';
+import { assetsByToken } from '../../kinds/xdr/assets.ts';
+import { NETWORK_NAMES, PASSPHRASES } from '../../core/networks.ts';
+import { authorisesExactly, isBySource } from '../../kinds/xdr/authorisation.ts';
 import type { Soroban } from '../../stellar/soroban/soroban.ts';
-import { fromInvocation } from '../../stellar/soroban/values.ts';
+import { fromInvocation } from '../../kinds/xdr/values.ts';
 import { findAgent, personSigns, statusOf } from '../../db/agents.ts';
 import { readPolicy } from '../../db/policies.ts';
 import { refuseWithoutHost } from '../../operator/contracts.ts';

@@ -54,7 +54,7 @@ async function readOwn({ ledger }: Services, address: string, assets: string[]):
 
 async function readContract(services: Services, holder: string, wanted: string[]): Promise<Reading> {
   const [{ tokenOf }, { readStored, storageKey }] = await Promise.all([
-    import('../../stellar/assets.ts'),
+    import('../../kinds/xdr/assets.ts'),
     import('../../stellar/soroban/storage.ts'),
   ]);
   const assets = [...new Set([XLM, ...wanted])];

@@ -1,7 +1,7 @@
 import { and, between, eq, gte, isNull, or, type SQL, sql } from 'drizzle-orm';
 import { drawsOf } from '../../kinds/outflow.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
-import { MAX_ENTRY_LEDGERS } from '../../kinds/x402.ts';
+import { MAX_ENTRY_LEDGERS } from '../../kinds/x402-terms.ts';
 import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import { HAS_DEBIT, movementsOf, spentIn } from '../../db/movements.ts';
 import { authorisations, type Debits, intents } from '../../db/schema/intents.ts';

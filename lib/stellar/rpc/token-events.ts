@@ -9,7 +9,7 @@ import * as z from 'zod';
 import { isAccountId } from '../../core/address.ts';
 import { assetSchema, splitAsset, XLM } from '../../core/asset.ts';
 import type { TokenEvent } from '../account-part.ts';
-import { tokenOf } from '../assets.ts';
+import { tokenOf } from '../../kinds/xdr/assets.ts';
 import { decodeKnown } from '../decode.ts';
 
 const assetTopic = z

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { ContractValue } from '../../kinds/contract-value.ts';
 import { LedgerUnavailableError } from '../ledger.ts';
-import { registryIdOf } from './invocation.ts';
+import { registryIdOf } from '../../kinds/xdr/invocation.ts';
 import type { Soroban } from './soroban.ts';
 import { bytes32, readStored, storageKey } from './storage.ts';
 

@@ -1,5 +1,5 @@
 import type { xdr } from '@stellar/stellar-sdk/base';
-import type { Call } from '../../kinds/contract-call.ts';
+import type { Call } from '../../kinds/calls.ts';
 import type { FeeStats } from '../ledger.ts';
 import type { ReadEntries } from '../rpc/entries.ts';
 import type { Lifetimes } from './lifetimes.ts';

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { ContractValue } from '../../kinds/contract-value.ts';
 import { LedgerUnavailableError } from '../ledger.ts';
 import type { Soroban } from './soroban.ts';
-import { toScVal } from './values.ts';
+import { toScVal } from '../../kinds/xdr/values.ts';
 
 // Contracts' storage, read without running them: one request answers for 200 entries, archived or not.
 

@@ -1,6 +1,6 @@
 import { Account, BASE_FEE, Operation, TransactionBuilder, type xdr } from '@stellar/stellar-sdk/base';
-import type { Call } from '../../kinds/contract-call.ts';
-import { toHostFunction } from './values.ts';
+import type { Call } from '../../kinds/calls.ts';
+import { toHostFunction } from '../../kinds/xdr/values.ts';
 
 /** An envelope that only carries a call, to a simulation or to an x402 facilitator. It is never signed. */
 export function unsignedCall(

@@ -1,4 +1,4 @@
-import type { AuthorisedCall, Call } from '../../kinds/contract-call.ts';
+import type { AuthorisedCall, Call } from '../../kinds/calls.ts';
 import { describeValue } from '../../kinds/contract-value.ts';
 import type { ContractCallIntent } from '../../kinds/schema.ts';
 import { address } from '../format.ts';

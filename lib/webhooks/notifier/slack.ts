@@ -1,5 +1,5 @@
 import { splitAsset } from '../../core/asset.ts';
-import { describeCall } from '../../kinds/contract-call.ts';
+import { describeCall } from '../../kinds/calls.ts';
 import { describeOutflow, notesOf, summarise } from '../../kinds/describe.ts';
 import { outflowsOf } from '../../kinds/outflow.ts';
 import { HIDDEN_CHARACTERS } from '../../core/patterns.ts';

@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
 import { isContract } from '../../core/address.ts';
 import { toStroops } from '../../core/amount.ts';
-import type { AuthorisedCall, Call } from '../../kinds/contract-call.ts';
-import type { ContractValue } from '../../kinds/contract-value.ts';
+import type { AuthorisedCall, Call } from '../calls.ts';
+import type { ContractValue } from '../contract-value.ts';
 import { type BoundIntent, payerOf } from '../../core/hash.ts';
-import type { RegistryEntry } from '../../kinds/system.ts';
-import { tokenOf } from '../assets.ts';
+import type { RegistryEntry } from '../system.ts';
+import { tokenOf } from './assets.ts';
 import { toScVal } from './values.ts';
 
 /** What an intent means on Soroban: one call, and all that the payer's signature may authorise in it. */

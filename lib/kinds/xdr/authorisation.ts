@@ -6,7 +6,7 @@ import {
   StrKey,
   xdr,
 } from '@stellar/stellar-sdk/base';
-import type { AuthorisedCall } from '../../kinds/contract-call.ts';
+import type { AuthorisedCall } from '../calls.ts';
 import { toInvocation, toScVal } from './values.ts';
 
 type Entry = xdr.SorobanAuthorizationEntry;

@@ -1,6 +1,6 @@
 import { Asset } from '@stellar/stellar-sdk/base';
-import { isContract } from '../core/address.ts';
-import { splitAsset } from '../core/asset.ts';
+import { isContract } from '../../core/address.ts';
+import { splitAsset } from '../../core/asset.ts';
 
 export function toAsset(asset: string): Asset {
   const { code, issuer } = splitAsset(asset);

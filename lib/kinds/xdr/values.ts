@@ -1,6 +1,6 @@
 import { Address, nativeToScVal, scValToNative, xdr } from '@stellar/stellar-sdk/base';
-import type { AuthorisedCall, Call } from '../../kinds/contract-call.ts';
-import type { ContractValue, IntegerType } from '../../kinds/contract-value.ts';
+import type { AuthorisedCall, Call } from '../calls.ts';
+import type { ContractValue, IntegerType } from '../contract-value.ts';
 
 export function toScVal(value: ContractValue): xdr.ScVal {
   switch (value.type) {

@@ -1,5 +1,5 @@
 import { Operation, type xdr } from '@stellar/stellar-sdk/base';
-import type { RecoveryIntent } from '../../kinds/system.ts';
+import type { RecoveryIntent } from '../system.ts';
 
 export type RecoveryChange = Pick<RecoveryIntent, 'signer' | 'replaces'>;
 
