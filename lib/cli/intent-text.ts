@@ -1,11 +1,11 @@
 import { type Intent, WaitTimeoutError } from '../client/index.ts';
 import { type AuthorisedCall, type Call, describeCall } from '../kinds/calls.ts';
-import { describeOutflow, summarise } from '../kinds/describe.ts';
 import { isUncertain } from '../core/forecast.ts';
-import { isSystemIntent } from '../kinds/system.ts';
-import { outflowsOf } from '../kinds/outflow.ts';
+import { planOf, summarise, wordsOf } from '../kinds/kinds.ts';
 import { type Failure, isFinal } from '../core/status.ts';
-import type { AgentIntent, ContractCallIntent } from '../kinds/schema.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import type { Invoke } from '../kinds/plan.ts';
+import { describeLeg } from '../kinds/words.ts';
 import { EXIT } from './exit.ts';
 import type { Session } from './session.ts';
 import { type Columns, fields, indent, quoted } from './text.ts';
@@ -25,14 +25,15 @@ const callLine = (call: Call): string => `${call.contractId} ${describeCall(call
 const treeLines = (calls: AuthorisedCall[]): string[] =>
   indent(calls.flatMap((call) => [callLine(call), ...treeLines(call.calls)]));
 
-function moveLines(call: ContractCallIntent): string[] {
-  const moves = outflowsOf(call).map((move) => describeOutflow(move));
-  return moves.length > 0
-    ? ['This call authorises:', ...indent(moves), '']
-    : ['Purser found no transfer, allowance or burn in this call.', ''];
+/** What the fields below do not show. */
+function legLines(intent: AgentIntent): string[] {
+  const { legs, call } = planOf(intent);
+  if (legs.length === 0) return call ? ['Purser found no transfer, allowance or burn in this call.', ''] : [];
+  if (wordsOf(intent).to && legs.length === 1) return [];
+  return [`This ${call ? 'call' : 'intent'} authorises:`, ...indent(legs.map((leg) => describeLeg(leg))), ''];
 }
 
-const callLines = (call: ContractCallIntent): string[] => [
+const callLines = (call: Invoke): string[] => [
   '',
   'The call, whose names and text prove nothing:',
   ...indent([callLine(call)]),
@@ -58,15 +59,15 @@ export function describeIntent(record: Intent, wouldFail?: Failure | null): stri
   const { intent, decision, simulation, error, untrustedValues = [] } = record;
   const says = fields({ Reason: quoted(intent.reason), Reference: quoted(intent.reference) });
   const content = intent as AgentIntent;
-  const call = content.type === 'contract_call' ? content : null;
+  const { call, system } = planOf(content);
   return [
-    ...(call ? moveLines(call) : []),
+    ...legLines(content),
     ...fields({
       Intent: record.id,
       Status: record.status,
       Agent: record.agentId,
       Type: intent.type,
-      Does: isSystemIntent(content) ? summarise(content) : null,
+      Does: system ? summarise(content) : null,
       Amount: intent.amount,
       Asset: intent.asset,
       Limit: intent.limit,

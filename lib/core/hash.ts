@@ -1,5 +1,4 @@
 import { hash } from 'node:crypto';
-import type { AgentIntent } from '../kinds/schema.ts';
 
 /** JSON with sorted keys, no spaces and no undefined members, so that equal values hash alike. */
 export function canonicalJson(value: unknown): string {
@@ -16,19 +15,3 @@ export const sha256 = (text: string): string => hash('sha256', text);
 
 /** The label keeps a hash made for one purpose from passing for another. */
 export const hashOf = (label: string, value: unknown): string => sha256(`${label}\n${canonicalJson(value)}`);
-
-/** One intent of one agent on one network: what an approval covers and the signer checks. */
-export interface BoundIntent {
-  network: string;
-  agentId: string;
-  agentAddress: string;
-  intentId: string;
-  intent: AgentIntent;
-}
-
-export const intentHash = ({ network, agentId, agentAddress, intentId, intent }: BoundIntent): string =>
-  hashOf('purser/intent/1', { network, agentId, agentAddress, intentId, intent });
-
-/** Whose funds pay: an agent's account contract if it has one, else its own account. */
-export const payerOf = ({ intent, agentAddress }: Pick<BoundIntent, 'intent' | 'agentAddress'>): string =>
-  ('account' in intent && intent.account) || agentAddress;

@@ -1,9 +1,7 @@
 import * as z from 'zod';
 import { accountIdSchema } from '../core/address.ts';
-import { describeCall, everyCall } from './calls.ts';
-import { type BoundIntent, intentHash, payerOf } from '../core/hash.ts';
-import { isSystemIntent } from './system.ts';
-import { drawsOf } from './outflow.ts';
+import { type BoundIntent, intentHash, payerOf } from './bound.ts';
+import { planOf, wordsOf } from './kinds.ts';
 import type { AgentIntent } from './schema.ts';
 
 export const approvalSignatureSchema = z.discriminatedUnion('type', [
@@ -45,7 +43,8 @@ export function needsSignedApproval(
   intent: AgentIntent,
 ): pinned is PinnedApprovers {
   return (
-    !!pinned && [...drawsOf(intent)].some(([asset, stroops]) => stroops >= (pinned.from.get(asset) ?? 0n))
+    !!pinned &&
+    [...planOf(intent).draws].some(([asset, stroops]) => stroops >= (pinned.from.get(asset) ?? 0n))
   );
 }
 
@@ -55,40 +54,11 @@ const GRACE_MS = 3_600_000;
 export const validUntil = (approvalExpiresAt: Date): string =>
   new Date(approvalExpiresAt.getTime() + GRACE_MS).toISOString();
 
-/** In quotes and in ASCII, so that a memo cannot pose as another line of the message. */
-const quote = (text: string): string =>
-  JSON.stringify(text).replace(
-    /[^ -~]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-
-function summary(intent: AgentIntent): string[] {
-  if (intent.type === 'trustline') return [`Trust: ${intent.asset}`, `Limit: ${intent.limit ?? 'none'}`];
-  if (isSystemIntent(intent)) return [];
-  if (intent.type === 'x402')
-    return [`Pay: ${intent.amount} ${intent.asset}`, `To: ${intent.destination} (x402)`];
-  if (intent.type === 'contract_call') {
-    return [
-      `Call: ${intent.contractId} ${quote(describeCall(intent))}`,
-      ...everyCall(intent.authorises).map(({ moves, ...call }) =>
-        moves
-          ? `Authorise: ${moves.kind} ${moves.amount} ${moves.asset} to ${moves.destination}`
-          : `Authorise: ${call.contractId} ${quote(describeCall(call))}`,
-      ),
-    ];
-  }
-  return [
-    `Pay: ${intent.amount} ${intent.asset}`,
-    `To: ${intent.destination}${intent.createAccount ? ' (created if missing)' : ''}`,
-    `Memo: ${intent.memo ? `${intent.memo.type} ${quote(intent.memo.value)}` : 'none'}`,
-  ];
-}
-
-/** What an approver signs. It holds only what will happen: no reason and no payee's name, which others wrote. */
+/** What an approver signs. */
 export const approvalMessage = (bound: BoundIntent, until: string): string =>
   [
     'Purser approval',
-    ...summary(bound.intent),
+    ...wordsOf(bound.intent).approval,
     `From: ${payerOf(bound)}`,
     `Network: ${bound.network}`,
     `Valid until: ${until}`,

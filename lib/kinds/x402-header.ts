@@ -1,7 +1,6 @@
 import * as z from 'zod';
-import type { X402Intent } from './schema.ts';
 import { holdsSecret } from '../core/secrets.ts';
-import { MAX_ECHO_BYTES, nestsWithin, type PaymentRequired } from './x402-terms.ts';
+import { MAX_ECHO_BYTES, nestsWithin, type PaymentRequired, type X402Terms } from './x402-terms.ts';
 
 // The `PAYMENT-SIGNATURE` header, which must repeat the seller's `resource` and `extensions`.
 
@@ -51,7 +50,13 @@ function withIdentifier(extensions: Echo['extensions'], intentHash: string): Ech
   };
 }
 
-export function encodePaymentHeader(intent: X402Intent, intentHash: string, transaction: string): string {
+interface Accepted {
+  accepted: X402Terms;
+  resource?: string | undefined;
+  echo?: string | undefined;
+}
+
+export function encodePaymentHeader(intent: Accepted, intentHash: string, transaction: string): string {
   const echo = intent.echo ? (JSON.parse(Buffer.from(intent.echo, 'base64').toString()) as Echo) : {};
   const payment = {
     x402Version: 2,

@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import type { Intent, IntentStatus } from '../client/index.ts';
 import { describeCall, everyCall } from '../kinds/calls.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import { planOf, wordsOf } from '../kinds/kinds.ts';
 import { type Failure, INTENT_STATUSES } from '../core/status.ts';
 import type { Guard } from '../model/guard/guard.ts';
 import { RULES } from '../policy/decision.ts';
@@ -65,7 +67,7 @@ function adviceOn(guard: Guard, { status, intent, paymentHeader, error }: Intent
   if (paymentHeader) return HEADER_READY;
   if (error?.code === 'not_settled')
     return 'Not paid: the seller did not take the payment in time, and now never can.';
-  if (status === 'confirmed' && intent.amount === undefined) return 'Done. It is on the ledger.';
+  if (status === 'confirmed' && !wordsOf(intent as AgentIntent).to) return 'Done. It is on the ledger.';
   return ADVICE[status];
 }
 
@@ -75,8 +77,8 @@ export const failureView = (guard: Guard, failure: Failure | null): Failure | nu
 
 export function paymentView(guard: Guard, record: Intent): PaymentView {
   const { id, status, intent, decision, error, txHash, paymentHeader, fee, createdAt } = record;
-  const { type, asset, amount, destination, memo, contractId, function: name, args = [] } = intent;
-  const call = contractId && name && describeCall({ contractId, function: name, args });
+  const { type, asset, amount, destination, memo, contractId } = intent;
+  const { call } = planOf(intent as AgentIntent);
   const frame = (field: 'payee' | 'reason' | 'reference' | 'resource'): string | undefined =>
     intent[field] === undefined ? undefined : guard.wrapUntrustedContent(intent[field], field);
   return {
@@ -90,8 +92,8 @@ export function paymentView(guard: Guard, record: Intent): PaymentView {
     payee: frame('payee'),
     memo: memo && { type: memo.type, value: guard.wrapUntrustedContent(memo.value, 'memo') },
     contractId,
-    call: call && guard.wrapUntrustedContent(call, 'call'),
-    moves: intent.authorises && everyCall(intent.authorises).flatMap(({ moves }) => moves ?? []),
+    call: call ? guard.wrapUntrustedContent(describeCall(call), 'call') : undefined,
+    moves: call ? everyCall(call.authorises).flatMap(({ moves }) => moves ?? []) : undefined,
     resource: frame('resource'),
     paymentHeader,
     reason: frame('reason'),

@@ -1,4 +1,5 @@
 import type { AgentIntent } from '../kinds/schema.ts';
+import { planOf } from '../kinds/kinds.ts';
 import type { CallFacts } from '../policy/call-arguments.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import type { Services } from './services.ts';
@@ -9,7 +10,7 @@ export async function callFactsFor(
   agent: Agent,
   intents: readonly AgentIntent[],
 ): Promise<CallFacts | undefined> {
-  if (!intents.some(({ type }) => type === 'contract_call')) return undefined;
+  if (!intents.some((intent) => planOf(intent).call)) return undefined;
   const { tokenOf } = await import('../kinds/xdr/assets.ts');
   const tokens = new Map<string, string>();
   return {

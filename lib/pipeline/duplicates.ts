@@ -1,5 +1,6 @@
 import { and, desc, eq, gt, ne, or, sql } from 'drizzle-orm';
 import type { AgentIntent } from '../kinds/schema.ts';
+import type { Plan } from '../kinds/plan.ts';
 import type { Sql } from '../db/database.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { intents, REFERENCE_TAKEN, type StoredIntent, UNFINISHED } from '../db/schema/intents.ts';
@@ -11,7 +12,7 @@ import { intents, REFERENCE_TAKEN, type StoredIntent, UNFINISHED } from '../db/s
 export async function findAlike(
   db: Sql,
   agentId: string,
-  fields: Partial<AgentIntent>,
+  fields: NonNullable<Plan['purchase']>,
   since: Date,
 ): Promise<StoredIntent[]> {
   const variant = sql`jsonb_build_array(intent -> 'memo', intent -> 'payee', intent -> 'resource')`;

@@ -1,6 +1,6 @@
-import { outflowsOf } from '../kinds/outflow.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
+import { planOf } from '../kinds/kinds.ts';
 import { isSamePayee, type Recipient, recipientOf } from '../policy/same-payee.ts';
 import type { LockedAgent } from './locked-agent.ts';
 import { readPolicy } from '../db/policies.ts';
@@ -15,7 +15,7 @@ export async function assertNoSiblingPays(
 ): Promise<void> {
   async function recipients(payer: Agent, paying: AgentIntent): Promise<Recipient[]> {
     const policy = await readPolicy(locked.tx, payer);
-    return outflowsOf(paying).map((outflow) => recipientOf(policy, outflow));
+    return planOf(paying).legs.map((leg) => recipientOf(policy, leg));
   }
   for (const holder of await lockSiblingsReference(locked.tx, locked.agent, reference)) {
     const theirs = await recipients(holder.agent, holder.intent);

@@ -1,5 +1,5 @@
-import { goesToTreasury, isTombstone } from '../kinds/system.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
+import { planOf } from '../kinds/kinds.ts';
 import { findAgent, statusOf } from '../db/agents.ts';
 import type { Sql } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
@@ -11,11 +11,10 @@ export function stopOn(
   { agent, killSwitch }: { agent: Agent; killSwitch: boolean },
   intent?: AgentIntent,
 ): 'kill_switch' | 'agent_status' | null {
-  if (intent && goesToTreasury(intent)) return null;
+  const outlasts = intent && planOf(intent).outlasts;
+  if (outlasts === 'kill_switch') return null;
   if (killSwitch) return 'kill_switch';
-  // A stopped agent's account still holds funds, and its contracts still age.
-  if (intent && (isTombstone(intent) || intent.type === 'recovery_signer')) return null;
-  if (intent?.type === 'upkeep' && agent.standing !== 'deactivated') return null;
+  if (outlasts === 'deactivation' || (outlasts === 'pause' && agent.standing !== 'deactivated')) return null;
   return statusOf(agent) === 'active' ? null : 'agent_status';
 }
 

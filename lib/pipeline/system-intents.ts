@@ -1,7 +1,7 @@
-import type { SystemIntent } from '../kinds/system.ts';
 import { isFinal } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
-import type { AgentIntent } from '../kinds/schema.ts';
+import type { SystemIntent } from '../kinds/schema.ts';
+import { planOf } from '../kinds/kinds.ts';
 import type { LockedAgent } from './locked-agent.ts';
 import { addSeconds } from '../db/database.ts';
 import { latestSystemIntent } from '../db/intents.ts';
@@ -15,11 +15,6 @@ const RETRY_SECONDS = 3600;
 
 const NOT_NOW = new Refusal(409, 'not_now', 'An intent of this type is under way, or has just failed.');
 
-function taskOf(intent: AgentIntent): string {
-  if (intent.type === 'registry') return `${intent.contractId} ${intent.entry.action}`;
-  return intent.type === 'recovery_signer' ? `${intent.signer} ${intent.replaces?.join()}` : intent.type;
-}
-
 /** Whether a read of that ledger may be missing what the intent does. */
 export const isUnseen = (last: StoredIntent | undefined, asOf: number): boolean =>
   last !== undefined && (!isFinal(last.status) || (last.ledger ?? 0) > asOf);
@@ -32,7 +27,7 @@ export function standsInTheWay(
   asOf: number,
 ): boolean {
   if (isUnseen(last, asOf)) return true;
-  if (!last?.error || taskOf(last.intent) !== taskOf(next)) return false;
+  if (!last?.error || planOf(last.intent).task !== planOf(next).task) return false;
   const stopped = last.decision.rule === 'kill_switch' || last.decision.rule === 'agent_status';
   return !stopped && addSeconds(last.updatedAt, RETRY_SECONDS) > now;
 }

@@ -2,7 +2,7 @@ import { splitAddress } from '../core/address.ts';
 import { type AuthorisedCall, type Call, everyCall } from '../kinds/calls.ts';
 import { addressesIn } from '../kinds/contract-value.ts';
 import { canonicalJson } from '../core/hash.ts';
-import type { ContractCallIntent } from '../kinds/schema.ts';
+import type { Invoke } from '../kinds/plan.ts';
 import { destinationStanding } from './payees.ts';
 import type { Policy } from './schema.ts';
 
@@ -21,22 +21,22 @@ const revokes = ({ moves }: AuthorisedCall): boolean =>
   moves?.kind === 'approve' && Number(moves.amount) === 0;
 
 /** Of the call and of all that it authorises. */
-export function argumentAddresses(intent: ContractCallIntent): string[] {
-  const root = textOf(intent);
-  const calls: Call[] = everyCall(intent.authorises).filter((call) => !revokes(call));
-  if (!intent.authorises.some((call) => textOf(call) === root)) calls.push(intent);
+export function argumentAddresses(invoke: Invoke): string[] {
+  const root = textOf(invoke);
+  const calls: Call[] = everyCall(invoke.authorises).filter((call) => !revokes(call));
+  if (!invoke.authorises.some((call) => textOf(call) === root)) calls.push(invoke);
   return [...new Set(calls.flatMap(({ args }) => args.flatMap(addressesIn)))];
 }
 
 /** That of the worst address. Without `facts`, the agent and the assets' contracts are unknown too. */
 export function argumentsStanding(
   policy: Policy,
-  intent: ContractCallIntent,
+  invoke: Invoke,
   facts: CallFacts | undefined,
 ): 'blocked' | 'unknown' | 'known' {
   const others: string[] = [];
-  for (const destination of argumentAddresses(intent)) {
-    const standing = destinationStanding(policy, { destination });
+  for (const destination of argumentAddresses(invoke)) {
+    const standing = destinationStanding(policy, { to: destination });
     if (standing === 'blocked') return 'blocked';
     if (standing !== 'allowed') others.push(destination);
   }

@@ -1,7 +1,8 @@
 import { toStroops } from '../core/amount.ts';
 import { type Call, everyCall } from '../kinds/calls.ts';
-import { outflowsOf, totalsOf } from '../kinds/outflow.ts';
-import type { ContractCallIntent, IntentType, PolicyIntent, X402Intent } from '../kinds/schema.ts';
+import type { Invoke, Plan } from '../kinds/plan.ts';
+import type { IntentType, PolicyIntent } from '../kinds/schema.ts';
+import { planOf } from '../kinds/kinds.ts';
 import { argumentsStanding, type CallFacts } from './call-arguments.ts';
 import type { Decision, Rule } from './decision.ts';
 import { destinationStanding } from './payees.ts';
@@ -29,9 +30,9 @@ export interface Facts {
   call?: CallFacts | undefined;
 }
 
-export type Verdict = Omit<Decision, 'policyVersion'>;
+export type Ruling = Omit<Decision, 'policyVersion'>;
 
-const deny = (rule: Rule): Verdict => ({ result: 'deny', rule });
+const deny = (rule: Rule): Ruling => ({ result: 'deny', rule });
 
 function exceededLimit(limits: Limits, amount: bigint, usage: Usage): Rule | null {
   if (amount > toStroops(limits.maxTxAmount)) return 'max_amount';
@@ -48,15 +49,17 @@ function reachesThreshold(limits: Limits, amount: bigint, usage: Usage): boolean
 }
 
 /** A caller may hold a seller to the price and the payee that it was quoted before. */
-function brokenExpectation({ amount, maxAmount, destination, payTo }: X402Intent): Rule | null {
-  if (maxAmount !== undefined && toStroops(amount) > toStroops(maxAmount)) return 'max_amount';
-  return payTo === undefined || payTo === destination ? null : 'destination';
+function brokenQuote({ quote, legs }: Plan): Rule | null {
+  const { maxAmount, payTo } = quote ?? {};
+  if (maxAmount !== undefined && legs.some(({ maxOut }) => maxOut > toStroops(maxAmount)))
+    return 'max_amount';
+  return payTo === undefined || legs.every(({ to }) => to === payTo) ? null : 'destination';
 }
 
 /** A nested move of tokens has been judged as a payment. Every other call must be named. */
-function allowsCalls(policy: Policy, intent: ContractCallIntent): boolean {
-  const nested = everyCall(intent.authorises).filter(({ moves }) => !moves);
-  return [intent, ...nested].every((call) => allowsCall(policy, call));
+function allowsCalls(policy: Policy, root: Invoke): boolean {
+  const nested = everyCall(root.authorises).filter(({ moves }) => !moves);
+  return [root, ...nested].every((call) => allowsCall(policy, call));
 }
 
 export const allowsCall = ({ allowedContracts }: Policy, call: Call): boolean =>
@@ -65,18 +68,17 @@ export const allowsCall = ({ allowedContracts }: Policy, call: Call): boolean =>
   );
 
 /** Pure. The first denial ends it; a need for approval is only noted, so it never outranks a denial. */
-export function evaluate(policy: Policy, intent: PolicyIntent, facts: Facts): Verdict {
+export function evaluate(policy: Policy, intent: PolicyIntent, facts: Facts): Ruling {
   if (facts.killSwitch) return deny('kill_switch');
   if (!facts.agentActive) return deny('agent_status');
   if (!policy.allowedTypes.includes(intent.type) || !facts.capabilities.includes(intent.type))
     return deny('type');
-  const broken = intent.type === 'x402' && brokenExpectation(intent);
+  const plan = planOf(intent);
+  const broken = brokenQuote(plan);
   if (broken) return deny(broken);
 
   let approvalRule: Rule | null = null;
-  const outflows = outflowsOf(intent);
-  const draws = totalsOf(outflows);
-  for (const [asset, amount] of draws) {
+  for (const [asset, amount] of plan.draws) {
     const limits = policy.limits[asset];
     if (!limits) continue;
     const usage = facts.usage[asset];
@@ -85,27 +87,27 @@ export function evaluate(policy: Policy, intent: PolicyIntent, facts: Facts): Ve
     if (exceeded) return deny(exceeded);
     if (reachesThreshold(limits, amount, usage)) approvalRule = 'approval_threshold';
   }
-  // An x402 seller pays the fee.
-  if (intent.type !== 'x402' && facts.feesSpentToday + MINIMUM_FEE > toStroops(policy.dailyFeeLimit))
+  // A seller who submits an entry pays the fee.
+  if (plan.carrier.type !== 'entry' && facts.feesSpentToday + MINIMUM_FEE > toStroops(policy.dailyFeeLimit))
     return deny('fee_limit');
 
-  for (const asset of intent.type === 'trustline' ? [intent.asset] : draws.keys()) {
+  for (const asset of plan.assets) {
     if (!policy.limits[asset] || !policy.allowedAssets.includes(asset)) return deny('asset');
   }
 
-  for (const outflow of outflows) {
+  for (const leg of plan.legs) {
     // Taking an allowance back must work after its spender has been struck off.
-    if (outflow.kind === 'approve' && outflow.stroops === 0n) continue;
-    const standing = destinationStanding(policy, outflow);
+    if (leg.kind === 'approve' && leg.maxOut === 0n) continue;
+    const standing = destinationStanding(policy, leg);
     if (standing === 'unknown' && policy.unknownDestination === 'requires_approval')
       approvalRule ??= 'destination';
     else if (standing !== 'allowed') return deny('destination');
   }
 
-  if (intent.type === 'contract_call') {
-    const standing = argumentsStanding(policy, intent, facts.call);
+  if (plan.call) {
+    const standing = argumentsStanding(policy, plan.call, facts.call);
     if (standing === 'blocked') return deny('destination');
-    if (!allowsCalls(policy, intent)) return deny('contract');
+    if (!allowsCalls(policy, plan.call)) return deny('contract');
     if (standing === 'unknown') approvalRule ??= 'contract';
   }
 

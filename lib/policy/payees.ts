@@ -1,7 +1,9 @@
 import { isAddress, splitAddress } from '../core/address.ts';
 import { sameMemo } from '../core/memo.ts';
-import type { Outflow } from '../kinds/outflow.ts';
-import type { ClassicIntent, ClassicRequest, PaymentIntent } from '../kinds/schema.ts';
+import type { IntentRequest, Resolved } from '../kinds/schema.ts';
+import type { Leg } from '../kinds/plan.ts';
+import type { Destination } from '../kinds/kind.ts';
+import { kindOfRequest } from '../kinds/kinds.ts';
 import { foldName } from '../core/text.ts';
 import type { Payee, Policy } from './schema.ts';
 
@@ -41,30 +43,36 @@ function indexOf(policy: Policy): PayeeIndex {
   return index;
 }
 
-/** Turns a payee's name into an address and fills in a pinned memo. Null when no payee has that name. */
-export function resolveIntent(policy: Policy, request: ClassicRequest): ClassicIntent | null {
-  if (request.type !== 'payment') return request;
+function findPayee(policy: Policy, { destination, memo }: Destination): Destination | null {
   const { byAddress, byName } = indexOf(policy);
-  const withMemo = (payee: Payee | undefined): PaymentIntent =>
-    payee?.memo && !request.memo ? { ...request, memo: payee.memo } : request;
+  const pinned = (payee: Payee | undefined): Pick<Destination, 'memo'> =>
+    payee?.memo && !memo ? { memo: payee.memo } : {};
 
-  const atAddress = byAddress.get(request.destination);
+  const atAddress = byAddress.get(destination);
   // With several payees behind one address, only a name or a memo says which is meant.
-  if (atAddress) return withMemo(atAddress.length === 1 ? atAddress[0] : undefined);
-  if (isAddress(request.destination)) return request;
+  if (atAddress) return { destination, ...pinned(atAddress.length === 1 ? atAddress[0] : undefined) };
+  if (isAddress(destination)) return { destination };
 
-  const named = byName.get(foldName(request.destination));
-  return named ? { ...withMemo(named), destination: named.address, payee: named.name } : null;
+  const named = byName.get(foldName(destination));
+  return named ? { destination: named.address, payee: named.name, ...pinned(named) } : null;
 }
+
+/** As far as the policy alone tells. Null when no payee has the name, or when only the network can tell. */
+export const resolveIntent = <Request extends IntentRequest>(
+  policy: Policy,
+  request: Request,
+): Resolved<Request> | null =>
+  (kindOfRequest(request).resolve?.(request, (given) => findPayee(policy, given)) ??
+    null) as Resolved<Request> | null;
 
 export type DestinationStanding = 'blocked' | 'allowed' | 'wrong_memo' | 'unknown';
 
 export function destinationStanding(
   policy: Policy,
-  payment: Pick<Outflow, 'destination' | 'memo' | 'payee'>,
+  payment: Pick<Leg, 'to' | 'memo' | 'payee'>,
 ): DestinationStanding {
   const { byAddress, byName, blocked, blockedMemoIds } = indexOf(policy);
-  const { destination, memo } = payment;
+  const { to: destination, memo } = payment;
   if (blocked.size > 0) {
     if (blocked.has(destination) || blocked.has(splitAddress(destination).account)) return 'blocked';
     if (memo && blockedMemoIds.has(`${destination}/${memo.value.replace(/^0+(?=\d)/, '')}`)) return 'blocked';

@@ -1,14 +1,13 @@
-import { isSystemIntent } from '../kinds/system.ts';
-import { drawsOf } from '../kinds/outflow.ts';
+import { isSystemIntent, planOf } from '../kinds/kinds.ts';
 import { type IntentStatus, isFinal } from '../core/status.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
-import { evaluate, type Facts, type Usage, type Verdict } from './evaluate.ts';
+import { evaluate, type Facts, type Usage, type Ruling } from './evaluate.ts';
 import type { Policy } from './schema.ts';
 
 export interface PastIntent {
   intent: AgentIntent;
   status: IntentStatus;
-  decision: Verdict;
+  decision: Ruling;
   untrustedValues: readonly unknown[] | null;
   fee: bigint | null;
   createdAt: Date;
@@ -41,12 +40,12 @@ type AgentFacts = Pick<Facts, 'capabilities' | 'call'>;
  * What `policy` admits is held until it settled, and is then spent unless it really ended unpaid. What was
  * denied is taken to pay.
  */
-function verdictsUnder<Past extends PastIntent>(
+function rulingsUnder<Past extends PastIntent>(
   policy: Policy,
   agent: AgentFacts,
   history: readonly Past[],
-): Map<Past, Verdict> {
-  const verdicts = new Map<Past, Verdict>();
+): Map<Past, Ruling> {
+  const rulings = new Map<Past, Ruling>();
   const admitted = new Set<Past>();
   const totals = new Map<string, bigint>();
   const total = (key: string): bigint => totals.get(key) ?? 0n;
@@ -58,7 +57,7 @@ function verdictsUnder<Past extends PastIntent>(
     const date = new Date(time).toISOString();
     const [day, month] = [date.slice(0, 10), date.slice(0, 7)];
     const fees = `${day} fees`;
-    const draws = [...drawsOf(intent)];
+    const draws = [...planOf(intent).draws];
     const addDraws = (heading: string, sign: bigint): void => {
       for (const [asset, stroops] of draws) add(`${heading} ${asset}`, sign * stroops);
     };
@@ -69,7 +68,7 @@ function verdictsUnder<Past extends PastIntent>(
     });
 
     if (kind === 'admit') {
-      const verdict = evaluate(policy, intent, {
+      const ruling = evaluate(policy, intent, {
         ...agent,
         killSwitch: decision.rule === 'kill_switch',
         agentActive: decision.rule !== 'agent_status',
@@ -77,8 +76,8 @@ function verdictsUnder<Past extends PastIntent>(
         feesSpentToday: total(fees),
         untrustedSource: past.untrustedValues !== null,
       });
-      verdicts.set(past, verdict);
-      if (verdict.result === 'deny') continue;
+      rulings.set(past, ruling);
+      if (ruling.result === 'deny') continue;
       admitted.add(past);
       addDraws('held', 1n);
     } else if (admitted.has(past)) {
@@ -88,7 +87,7 @@ function verdictsUnder<Past extends PastIntent>(
         for (const period of [day, month]) addDraws(period, 1n);
     }
   }
-  return verdicts;
+  return rulings;
 }
 
 /**
@@ -99,9 +98,9 @@ export function replay<Past extends PastIntent>(
   policies: { inForce: Policy; draft: Policy },
   agent: AgentFacts,
   history: readonly Past[],
-): { past: Past; inForce: Verdict; would: Verdict }[] {
-  const baseline = verdictsUnder(policies.inForce, agent, history);
-  return [...verdictsUnder(policies.draft, agent, history)].flatMap(([past, would]) => {
+): { past: Past; inForce: Ruling; would: Ruling }[] {
+  const baseline = rulingsUnder(policies.inForce, agent, history);
+  return [...rulingsUnder(policies.draft, agent, history)].flatMap(([past, would]) => {
     const inForce = baseline.get(past);
     return inForce && inForce.result !== would.result ? { past, inForce, would } : [];
   });

@@ -1,5 +1,5 @@
 import { sameMemo } from '../core/memo.ts';
-import type { Outflow } from '../kinds/outflow.ts';
+import type { Leg } from '../kinds/plan.ts';
 import { payeesOf } from './payees.ts';
 import type { Policy } from './schema.ts';
 
@@ -11,7 +11,7 @@ export interface Recipient {
 
 export function recipientOf(
   policy: Policy,
-  { destination: address, memo, payee: name }: Pick<Outflow, 'destination' | 'memo' | 'payee'>,
+  { to: address, memo, payee: name }: Pick<Leg, 'to' | 'memo' | 'payee'>,
 ): Recipient {
   const there = payeesOf(policy).filter((payee) => payee.address === address);
   if (memo && there.some((payee) => sameMemo(payee.memo, memo)))

@@ -4,7 +4,8 @@ import { amountOrZeroSchema } from '../core/amount.ts';
 import { ASSET_FORM, assetSchema, parseAsset, XLM } from '../core/asset.ts';
 import { symbolSchema } from '../kinds/contract-value.ts';
 import { memoSchema } from '../core/memo.ts';
-import { INTENT_TYPES, looksLikeAddress } from '../kinds/schema.ts';
+import { INTENT_TYPES } from '../kinds/schema.ts';
+import { looksLikeAddress } from '../kinds/payment.ts';
 import { foldName, nameSchema } from '../core/text.ts';
 
 const MAX_ASSETS = 100;

@@ -4,6 +4,7 @@ import { allCheckedOf } from '../db/movements.ts';
 import { type Movement, movements } from '../db/schema/movements.ts';
 import { likenessOfIntent, likenessOfMovement, type Planned } from './fingerprint.ts';
 import type { Step } from './step.ts';
+import { planOf } from '../kinds/kinds.ts';
 
 /** A ledger's close time may be a little earlier than the moment that its transactions were made. */
 const SLACK_SECONDS = 10;
@@ -44,11 +45,10 @@ export async function readDoubts({ services, trails }: Step): Promise<FindDoubt>
   }
 
   return (planned, since, orRepeats) => {
-    const { intent } = planned;
+    const { system, toTreasury, carrier, account } = planOf(planned.intent);
     // Doing these again moves no money.
-    if (intent.type === 'registry' || intent.type === 'recovery_signer' || intent.type === 'upkeep')
-      return null;
-    if (intent.type === 'x402' && intent.account && !trails.some(({ account }) => account === 'contract'))
+    if (system && toTreasury.length === 0) return null;
+    if (carrier.type === 'entry' && account && !trails.some((each) => each.account === 'contract'))
       return { why: 'Without Stellar RPC, an account contract’s history cannot be read.', until: since };
     const alike = likenessOfIntent(planned)
       .flatMap((fingerprint) => byLikeness.get(fingerprint)?.slice(-MAX_NAMED) ?? [])

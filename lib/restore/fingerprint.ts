@@ -1,8 +1,9 @@
 import { isContract } from '../core/address.ts';
-import { toStroops } from '../core/amount.ts';
 import type { Memo } from '../core/memo.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import { nonceOf } from '../kinds/x402-terms.ts';
+import type { Plan } from '../kinds/plan.ts';
+import { planOf } from '../kinds/kinds.ts';
 import { debitsOf } from '../db/movements.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import type { Movement } from '../db/schema/movements.ts';
@@ -35,19 +36,17 @@ export function likenessOfMovement(movement: Movement): string[] {
   ];
 }
 
-function likenessOfContent(intent: AgentIntent): string[] {
-  if (intent.type === 'contract_call') return [`called ${intent.contractId}`];
-  if (!('amount' in intent)) return [];
-  const memo = intent.type === 'payment' ? intent.memo : undefined;
-  const payment = paid(intent.asset, toStroops(intent.amount), intent.destination, memo);
-  if (intent.type !== 'payment') return [payment];
-  if (intent.account) return [`called ${intent.account}`];
-  if (isContract(intent.destination)) return [payment, 'failed call'];
-  return memo ? [payment, `failed ${memoText(memo)}`] : [payment];
+function likenessOfContent({ call, legs, carrier, account, memo }: Plan): string[] {
+  if (call) return [`called ${call.contractId}`];
+  const payments = legs.map(({ asset, maxOut, to }) => paid(asset, maxOut, to, memo));
+  if (payments.length === 0 || carrier.type === 'entry') return payments;
+  if (account) return [`called ${account}`];
+  if (carrier.type === 'contract') return [...payments, 'failed call'];
+  return memo ? [...payments, `failed ${memoText(memo)}`] : payments;
 }
 
 export const likenessOfIntent = ({ intent, intentHash }: Planned): string[] => [
-  ...likenessOfContent(intent),
+  ...likenessOfContent(planOf(intent)),
   ...(intentHash ? [`hash ${intentHash}`, `nonce ${nonceOf(intentHash)}`] : []),
 ];
 
@@ -57,14 +56,16 @@ export const areAlike = (movement: Movement, planned: Planned): boolean =>
 /** For a transaction that bears the intent's hash or nonce, which an agent could give another intent as its memo. */
 export function carriesOut(movement: Movement, intent: AgentIntent): boolean {
   const debits = debitsOf(movement);
-  if (intent.type === 'contract_call' || intent.type === 'registry') return false;
-  if (intent.type === 'payment' && (intent.memo || intent.account || isContract(intent.destination)))
-    return false;
+  const { carrier, memo, legs, operations } = planOf(intent);
+  // Its own transaction would not bear the hash.
+  if (carrier.type === 'contract' || memo) return false;
   if (!movement.successful) return true;
-  if (intent.type === 'close')
-    return debits.length > 0 && debits.every(({ counterparty }) => counterparty === intent.destination);
-  if (!('amount' in intent) || isContract(intent.asset)) return debits.length === 0;
-  return likenessOfMovement(movement).includes(
-    paid(intent.asset, toStroops(intent.amount), intent.destination),
+  const merge = operations.find((operation) => operation.type === 'merge');
+  if (merge) return debits.length > 0 && debits.every(({ counterparty }) => counterparty === merge.to);
+  // A history does not show a token that is no asset of Stellar's.
+  const shown = legs.filter(({ asset }) => !isContract(asset));
+  if (shown.length === 0) return debits.length === 0;
+  return shown.every(({ asset, maxOut, to }) =>
+    likenessOfMovement(movement).includes(paid(asset, maxOut, to)),
   );
 }

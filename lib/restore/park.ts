@@ -1,5 +1,6 @@
 import { and, eq, inArray, lte } from 'drizzle-orm';
 import type { AgentIntent, IntentRequest } from '../kinds/schema.ts';
+import { kindOfRequest } from '../kinds/kinds.ts';
 import { resolveIntent } from '../policy/payees.ts';
 import type { Policy } from '../policy/schema.ts';
 import { inChunks } from '../stellar/coalesce.ts';
@@ -18,12 +19,11 @@ const ADVICE = 'It may have been paid. Retry it only if you know that it was not
 const isInPlay = ({ status, error }: StoredIntent): boolean =>
   WAITING.includes(status) && error?.code !== UNPROVEN;
 
-/** Enough of what a run would become to tell its likeness. */
+/** Enough of what a run would become to tell its fingerprint. */
 function intentOf({ contractAddress }: Agent, policy: Policy, request: IntentRequest): AgentIntent | null {
-  if (request.type === 'x402') return null;
-  if (request.type === 'contract_call') return { ...request, authorises: [] };
   const intent = resolveIntent(policy, request);
-  return intent?.type === 'payment' && contractAddress ? { ...intent, account: contractAddress } : intent;
+  if (!intent || !contractAddress) return intent;
+  return kindOfRequest(request).fromAccount?.(intent, contractAddress) ?? intent;
 }
 
 async function skipRuns({ locked }: UnitOfWork, findDoubt: FindDoubt): Promise<void> {

@@ -1,6 +1,7 @@
 import { and, desc, eq, gt, inArray, isNull, or, sql } from 'drizzle-orm';
 import { formatAmount } from '../core/amount.ts';
 import { Refusal } from '../core/refusal.ts';
+import { BY_ENTRY } from '../db/kinds.ts';
 import { feeBudgetOf, spend } from '../budgets/budget.ts';
 import type { Actor } from '../db/chain.ts';
 import type { IntentRef } from '../db/intents.ts';
@@ -17,10 +18,10 @@ import { countForgotten, feeOf } from './forgotten.ts';
 import { areAlike, carriesOut } from './fingerprint.ts';
 import { BATCH, endWait, type Step, UNPROVEN, WAITING, whileHeld } from './step.ts';
 
-// What only one intent puts on the ledger: its hash as the memo or, for x402, `nonceOf` that hash.
+// What only one intent puts on the ledger: its hash as the memo or, for an auth entry, `nonceOf` that hash.
 const MARK_OF_MOVEMENT = sql`coalesce(nonces ->> 0, memo ->> 'value')`;
-const MARK_OF_INTENT = sql`case intent ->> 'type'
-  when 'x402' then (('x' || left(intent_hash, 16))::bit(64) >> 1)::bigint::text else intent_hash end`;
+const MARK_OF_INTENT = sql`case when ${BY_ENTRY}
+  then (('x' || left(intent_hash, 16))::bit(64) >> 1)::bigint::text else intent_hash end`;
 
 /** Gate 8, for a transaction whose envelope was lost with the rest. */
 async function recover(unit: UnitOfWork, intent: StoredIntent, movement: Movement): Promise<StoredIntent> {

@@ -1,5 +1,6 @@
 import { and, eq, gt, inArray, isNotNull, ne, or } from 'drizzle-orm';
 import { MAX_ENTRY_LEDGERS } from '../kinds/x402-terms.ts';
+import { kindOfRequest } from '../kinds/kinds.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
 import { addressOf, personSigns } from '../db/agents.ts';
 import { IS_CLOSED } from '../db/movements.ts';
@@ -62,7 +63,8 @@ export async function nextTurns({ db, config }: Services, cursor: Cursor, most: 
   const turns: Turn[] = [];
   for (const agent of rows) {
     const timeout = personSigns(agent) ? config.walletTimeoutSeconds : config.txTimeoutSeconds;
-    const signsEntries = (await readPolicy(db.sql, agent)).allowedTypes.includes('x402');
+    const { allowedTypes } = await readPolicy(db.sql, agent);
+    const signsEntries = allowedTypes.some((type) => kindOfRequest({ type }).byEntry);
     const time = Math.ceil(cursor.startedAt / 1000) + timeout + CLOCK_SLACK_SECONDS;
     const ledger = cursor.startLedger + (signsEntries ? MAX_ENTRY_LEDGERS : 0);
     turns.push({ agent, lastChance: { time, ledger } });

@@ -1,7 +1,5 @@
 import { approvalMessage, needsSignedApproval, type PinnedApprovers } from '../kinds/approval.ts';
-import { goesToTreasury, removesOldKey } from '../kinds/system.ts';
-import { drawsOf } from '../kinds/outflow.ts';
-import type { AgentIntent } from '../kinds/schema.ts';
+import type { Plan } from '../kinds/plan.ts';
 import type { SigningRequest } from '../queue/messages.ts';
 import { pinnedSigners } from './approval-signature.ts';
 import type { SignerMemory } from './memory.ts';
@@ -55,7 +53,7 @@ export async function spendDailyCeilings(
   memory: SignerMemory,
   { dailyAmounts, dailyFees }: SignerCeilings,
   account: string,
-  intent: AgentIntent,
+  { draws, rescues }: Pick<Plan, 'draws' | 'rescues'>,
   { slot, fee }: Exposure,
   now: number,
 ): Promise<void> {
@@ -76,9 +74,7 @@ export async function spendDailyCeilings(
   }
 
   if (dailyAmounts)
-    for (const [asset, stroops] of drawsOf(intent))
-      await count(asset, stroops, dailyAmounts.get(asset) ?? 0n);
+    for (const [asset, stroops] of draws) await count(asset, stroops, dailyAmounts.get(asset) ?? 0n);
   // Counted apart, so that an agent that has burnt its day's fees cannot trap its owner's money, or keep an old key on.
-  if (dailyFees !== null)
-    await count(goesToTreasury(intent) || removesOldKey(intent) ? 'withdrawal fees' : 'fees', fee, dailyFees);
+  if (dailyFees !== null) await count(rescues ? 'withdrawal fees' : 'fees', fee, dailyFees);
 }

@@ -1,11 +1,10 @@
 import { StrKey, type xdr } from '@stellar/stellar-sdk/base';
 import { MAX_STROOPS, toStroops } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
-import type { RecoveryIntent, UpkeepIntent } from '../kinds/system.ts';
-import type { AgentIntent } from '../kinds/schema.ts';
 import { authorisesExactly, isBySource } from '../kinds/xdr/authorisation.ts';
 import type { Invocation } from '../kinds/xdr/invocation.ts';
 import { toHostFunction } from '../kinds/xdr/values.ts';
+import type { Carrier, ChangeKeys, ClassicOperation, Merge, Pay, PayRent, Trust } from '../kinds/plan.ts';
 import { addressOf, assetOf, mustMatch } from './match.ts';
 
 type Body = xdr.OperationBody;
@@ -16,39 +15,33 @@ function only(bodies: readonly Body[]): Body {
   return body;
 }
 
-function checkPayment(body: Body, intent: Extract<AgentIntent, { type: 'payment' | 'withdrawal' }>): void {
+function checkPayment(body: Body, { to, asset, amount, mayCreate }: Pay): void {
   if (body.type === 'createAccount') {
-    mustMatch(
-      intent.type === 'payment' && intent.createAccount === true && intent.asset === XLM,
-      'operation',
-    );
-    mustMatch(addressOf(body.createAccountOp.destination) === intent.destination, 'destination');
-    mustMatch(body.createAccountOp.startingBalance === toStroops(intent.amount), 'amount');
+    mustMatch(mayCreate === true && asset === XLM, 'operation');
+    mustMatch(addressOf(body.createAccountOp.destination) === to, 'destination');
+    mustMatch(body.createAccountOp.startingBalance === toStroops(amount), 'amount');
   } else {
     mustMatch(body.type === 'payment', 'operation');
-    mustMatch(addressOf(body.paymentOp.destination) === intent.destination, 'destination');
-    mustMatch(assetOf(body.paymentOp.asset) === intent.asset, 'asset');
-    mustMatch(body.paymentOp.amount === toStroops(intent.amount), 'amount');
+    mustMatch(addressOf(body.paymentOp.destination) === to, 'destination');
+    mustMatch(assetOf(body.paymentOp.asset) === asset, 'asset');
+    mustMatch(body.paymentOp.amount === toStroops(amount), 'amount');
   }
 }
 
-function checkTrustline(body: Body, { asset, limit }: Extract<AgentIntent, { type: 'trustline' }>): void {
+function checkTrustline(body: Body, { asset, limit }: Trust): void {
   mustMatch(body.type === 'changeTrust', 'operation');
   mustMatch(assetOf(body.changeTrustOp.line) === asset, 'asset');
   mustMatch(body.changeTrustOp.limit === (limit ? toStroops(limit) : MAX_STROOPS), 'limit');
 }
 
 /** Any amounts, since all of it goes to the one destination. */
-function checkClosing(
-  bodies: readonly Body[],
-  { destination, assets }: Extract<AgentIntent, { type: 'close' }>,
-): void {
+function checkMerge(bodies: readonly Body[], { to, assets }: Merge): void {
   const merge = bodies.at(-1);
   mustMatch(merge?.type === 'accountMerge', 'operation');
-  mustMatch(addressOf(merge.destination) === destination, 'destination');
+  mustMatch(addressOf(merge.destination) === to, 'destination');
   for (const body of bodies.slice(0, -1)) {
     if (body.type === 'payment') {
-      mustMatch(addressOf(body.paymentOp.destination) === destination, 'destination');
+      mustMatch(addressOf(body.paymentOp.destination) === to, 'destination');
       mustMatch(assets.includes(assetOf(body.paymentOp.asset) ?? ''), 'asset');
     } else {
       mustMatch(body.type === 'changeTrust' && body.changeTrustOp.limit === 0n, 'operation');
@@ -68,14 +61,14 @@ function checkSigner(body: Body | undefined, key: string, weight: number): void 
   mustMatch(StrKey.encodeEd25519PublicKey(signer.key.ed25519.toBytes()) === key, 'signer');
 }
 
-function checkChangeOfKeys(bodies: readonly Body[], { signer, replaces = [] }: RecoveryIntent): void {
+function checkChangeOfKeys(bodies: readonly Body[], { signer, replaces = [] }: ChangeKeys): void {
   mustMatch(bodies.length === replaces.length + (signer ? 1 : 0), 'number of operations');
   for (const [place, key] of replaces.entries()) checkSigner(bodies[place], key, 0);
   if (signer) checkSigner(bodies.at(-1), signer, 1);
 }
 
 /** A simulation leaves out the entries that need nothing, so the footprint may be smaller than the intent. */
-function checkUpkeep(body: Body, { ext }: xdr.Transaction, { entries, extendTo }: UpkeepIntent): void {
+function checkRent(body: Body, { ext }: xdr.Transaction, { entries, extendTo }: PayRent): void {
   mustMatch(
     extendTo === undefined
       ? body.type === 'restoreFootprint'
@@ -98,20 +91,33 @@ function checkInvocation(body: Body, { call, authorises }: Invocation): void {
   mustMatch(auth.every(isBySource) && authorisesExactly(auth, authorises), 'authorisation');
 }
 
-export function checkOperations(
-  tx: xdr.Transaction,
-  intent: AgentIntent,
-  invocation: Invocation | null,
-): void {
+function checkClassic(bodies: readonly Body[], operation: ClassicOperation): void {
+  switch (operation.type) {
+    case 'pay':
+      return checkPayment(only(bodies), operation);
+    case 'trust':
+      return checkTrustline(only(bodies), operation);
+    case 'merge':
+      return checkMerge(bodies, operation);
+    case 'change_keys':
+      return checkChangeOfKeys(bodies, operation);
+    default:
+      mustMatch(false, operation satisfies never);
+  }
+}
+
+export function checkOperations(tx: xdr.Transaction, carrier: Carrier, invocation: Invocation | null): void {
   const bodies = tx.operations.map(({ body }) => body);
-  mustMatch(intent.type !== 'x402', 'kind');
-  if (invocation) checkInvocation(only(bodies), invocation);
-  else if (intent.type === 'close') checkClosing(bodies, intent);
-  else if (intent.type === 'trustline') checkTrustline(only(bodies), intent);
-  else if (intent.type === 'recovery_signer') checkChangeOfKeys(bodies, intent);
-  else if (intent.type === 'upkeep') checkUpkeep(only(bodies), tx, intent);
+  mustMatch(carrier.type !== 'entry', 'kind');
+  if (carrier.type === 'classic') {
+    // Each of the plan's operations is one of Stellar's, but for the last, which answers for all the rest.
+    const last = carrier.operations.length - 1;
+    mustMatch(last >= 0, 'number of operations');
+    for (const [place, operation] of carrier.operations.entries())
+      checkClassic(bodies.slice(place, place === last ? undefined : place + 1), operation);
+  } else if (invocation) checkInvocation(only(bodies), invocation);
   else {
-    mustMatch(intent.type === 'payment' || intent.type === 'withdrawal', 'operation');
-    checkPayment(only(bodies), intent);
+    mustMatch(carrier.operation.type === 'pay_rent', 'operation');
+    checkRent(only(bodies), tx, carrier.operation);
   }
 }

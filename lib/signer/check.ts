@@ -1,11 +1,12 @@
 import { type Transaction, TransactionBuilder, type xdr } from '@stellar/stellar-sdk/base';
 import { formatAmount } from '../core/amount.ts';
-import { type BoundIntent, payerOf } from '../core/hash.ts';
+import { type BoundIntent, payerOf } from '../kinds/bound.ts';
 import { nonceOf } from '../kinds/x402-terms.ts';
 import type { AuthoriseRequest, SignRequest } from '../queue/messages.ts';
 import { bearerEntry, payloadOf } from '../kinds/xdr/authorisation.ts';
 import { invocationOf } from '../kinds/xdr/invocation.ts';
-import { checkIntent } from './check-intent.ts';
+import { planOf } from '../kinds/kinds.ts';
+import { checkPlan } from './check-plan.ts';
 import { checkOperations } from './check-operations.ts';
 import { addressOf, hex, memoMatches, mustMatch } from './match.ts';
 import { type SignerCeilings, SignerRefusal } from './signer.ts';
@@ -42,9 +43,9 @@ export function checkEnvelope(
   now: number,
 ): Transaction {
   const { intent, agentAddress } = request;
-  checkIntent(request, ceilings);
-  const invocation = invocationOf(request);
-  const onSoroban = invocation !== null || intent.type === 'upkeep';
+  checkPlan(request, ceilings);
+  const { carrier, memo } = planOf(intent);
+  const onSoroban = carrier.type !== 'classic';
 
   const transaction = decode(request.envelopeXdr, ceilings.networkPassphrase);
   const envelope = transaction.toEnvelope();
@@ -56,13 +57,12 @@ export function checkEnvelope(
 
   for (const { sourceAccount } of tx.operations)
     mustMatch(addressOf(sourceAccount ?? tx.sourceAccount) === agentAddress, 'source');
-  checkOperations(tx, intent, invocation);
+  checkOperations(tx, carrier, invocationOf(request));
 
-  const given = intent.type === 'payment' ? intent.memo : undefined;
   mustMatch(
     onSoroban
-      ? tx.memo.type === 'memoNone' && !given
-      : memoMatches(tx.memo, given ?? { type: 'hash', value: request.intentHash }),
+      ? tx.memo.type === 'memoNone' && !memo
+      : memoMatches(tx.memo, memo ?? { type: 'hash', value: request.intentHash }),
     'memo',
   );
   checkCeilings(tx, ceilings, now);
@@ -70,12 +70,12 @@ export function checkEnvelope(
   return transaction;
 }
 
-/** Builds an x402 payment's auth entry from the intent alone, and returns what is to be signed for it. */
+/** Builds an auth entry from the intent alone, and returns what is to be signed for it. */
 export function checkAuthorisation(request: AuthoriseRequest, ceilings: SignerCeilings): Uint8Array {
   const { expiresAtLedger, network } = request;
-  checkIntent(request, ceilings);
+  checkPlan(request, ceilings);
   const [transfer] = invocationOf(request)?.authorises ?? [];
-  mustMatch(request.intent.type === 'x402' && transfer !== undefined, 'kind');
+  mustMatch(planOf(request.intent).carrier.type === 'entry' && transfer !== undefined, 'kind');
   const terms = { payer: payerOf(request), nonce: nonceOf(request.intentHash), expiresAtLedger };
   const payload = payloadOf(bearerEntry(transfer, terms), expiresAtLedger, network);
   mustMatch(hex(payload) === request.txHash, 'auth entry');

@@ -1,5 +1,6 @@
 import type { PinnedApprovers } from '../kinds/approval.ts';
-import { payerOf } from '../core/hash.ts';
+import { payerOf } from '../kinds/bound.ts';
+import { planOf } from '../kinds/kinds.ts';
 import type { Logger } from '../core/log.ts';
 import type { Metrics } from '../core/metrics.ts';
 import { leaveIfNewer } from '../core/newer-message.ts';
@@ -49,7 +50,14 @@ async function spendAllowances(
 ): Promise<void> {
   const { ceilings, approvers, memory, runtime } = services;
   await spendApproval(memory, approvers, request, exposure, runtime.now());
-  await spendDailyCeilings(memory, ceilings, request.agentAddress, request.intent, exposure, runtime.now());
+  await spendDailyCeilings(
+    memory,
+    ceilings,
+    request.agentAddress,
+    planOf(request.intent),
+    exposure,
+    runtime.now(),
+  );
 }
 
 type Signature = { publicKey: string; signature: string };
@@ -99,7 +107,7 @@ async function sign(
 
 async function rekeyChannel(services: SignerServices, request: RekeyRequest): Promise<SignedMessage> {
   const { keyring, ceilings, memory, runtime } = services;
-  const { address, signer, replaces } = request;
+  const { address, replaces } = request;
   const key = await keyring.open({ kind: 'channels' });
   const transaction = buildRekeying(request, key.getAccountId(), ceilings, runtime.now());
   const exposure = { slot: `${address}/${transaction.sequence}`, fee: BigInt(transaction.fee) };
@@ -107,7 +115,7 @@ async function rekeyChannel(services: SignerServices, request: RekeyRequest): Pr
     memory,
     ceilings,
     address,
-    { type: 'recovery_signer', signer, replaces },
+    { draws: new Map(), rescues: replaces !== undefined },
     exposure,
     runtime.now(),
   );

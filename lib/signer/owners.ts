@@ -1,5 +1,5 @@
-import { goesToTreasury } from '../kinds/system.ts';
 import { OTHER_ACCOUNTS, type Pins, type Treasuries } from '../kinds/pins.ts';
+import { planOf } from '../kinds/kinds.ts';
 import type { HeldFor, KeyOwner, SigningRequest } from '../queue/messages.ts';
 import type { SignerMemory } from './memory.ts';
 import { type Keyring, type KeySigner, SignerRefusal } from './signer.ts';
@@ -49,7 +49,8 @@ export async function checkOwnTreasury(
   request: SigningRequest,
 ): Promise<void> {
   const { intent, agentAddress } = request;
-  if (!goesToTreasury(intent)) return;
+  const { toTreasury } = planOf(intent);
+  if (toTreasury.length === 0) return;
   if (treasury === null || typeof treasury === 'string') {
     if ((await memory.read(SEVERAL_OWNERS)) === undefined) return;
     const message = 'This deployment has several owners, so TREASURY_ADDRESS must be ownerId=ADDRESS,….';
@@ -60,6 +61,6 @@ export async function checkOwnTreasury(
     const cure = `The operator can add ${agentAddress}=ownerId to ACCOUNT_OWNERS.`;
     throw new SignerRefusal('owner_unknown', `The signer does not know whose account this is. ${cure}`);
   }
-  if (treasury.byOwner.get(ownerId) !== intent.destination)
+  if (toTreasury.some((address) => address !== treasury.byOwner.get(ownerId)))
     throw new SignerRefusal('not_pinned', 'That is not the treasury of this account’s owner.');
 }

@@ -1,6 +1,7 @@
 import { eq, type SQL, sql } from 'drizzle-orm';
 import { formatAmount } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
+import { planOf } from '../kinds/kinds.ts';
 import type { Sql } from '../db/database.ts';
 import { approvals, type Vote } from '../db/schema/approvals.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
@@ -32,8 +33,6 @@ export const readEntries = (db: Sql, which: SQL | undefined, limit: number): Pro
     .orderBy(movements.ledger, movements.place)
     .limit(limit);
 
-const WITHDRAWALS: readonly string[] = ['withdrawal', 'close'];
-
 function kindOf({ movement, intent }: Entry, { amount, cause }: StoredChange): StatementLine['kind'] {
   if (movement.hash === null) return 'gap';
   if (cause === 'clawback') return 'clawback';
@@ -42,7 +41,7 @@ function kindOf({ movement, intent }: Entry, { amount, cause }: StoredChange): S
   if (movement.verdict === 'owner') return 'withdrawal';
   if (movement.verdict === 'allowance') return 'allowance';
   if (!intent) return 'unexplained';
-  return WITHDRAWALS.includes(intent.type) ? 'withdrawal' : 'payment';
+  return planOf(intent).toTreasury.length > 0 ? 'withdrawal' : 'payment';
 }
 
 type Part = Pick<StatementLine, 'kind' | 'counterparty'> & { amount: bigint };
@@ -65,9 +64,11 @@ function payeeOf(
   name: NamePayee,
 ): string | null {
   if (kind !== 'payment' || !intent || policyVersion === null) return null;
-  if (intent.type === 'payment') return intent.payee ?? name(policyVersion, intent.destination, intent.memo);
-  const paid = 'destination' in intent ? intent.destination : counterparty;
-  return paid === null ? null : name(policyVersion, paid, undefined);
+  const { legs, call } = planOf(intent);
+  // A call may move what it does not authorise, so there only the ledger says who was paid.
+  const leg = call ? undefined : legs.find(({ to }) => to === counterparty || legs.length === 1);
+  if (leg) return leg.payee ?? name(policyVersion, leg.to, leg.memo);
+  return counterparty === null ? null : name(policyVersion, counterparty, undefined);
 }
 
 export function assetStatement(

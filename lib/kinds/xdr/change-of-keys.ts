@@ -1,7 +1,7 @@
 import { Operation, type xdr } from '@stellar/stellar-sdk/base';
-import type { RecoveryIntent } from '../system.ts';
+import type { ChangeKeys } from '../plan.ts';
 
-export type RecoveryChange = Pick<RecoveryIntent, 'signer' | 'replaces'>;
+export type RecoveryChange = Pick<ChangeKeys, 'signer' | 'replaces'>;
 
 /** The old keys go first, which frees the reserve and the place that the new one needs. */
 export function changeOfKeys(

@@ -1,10 +1,10 @@
 import { hash } from 'node:crypto';
-import { isContract } from '../../core/address.ts';
 import { toStroops } from '../../core/amount.ts';
+import { planOf } from '../kinds.ts';
 import type { AuthorisedCall, Call } from '../calls.ts';
 import type { ContractValue } from '../contract-value.ts';
-import { type BoundIntent, payerOf } from '../../core/hash.ts';
-import type { RegistryEntry } from '../system.ts';
+import { type BoundIntent, payerOf } from '../bound.ts';
+import type { RegistryEntry } from '../plan.ts';
 import { tokenOf } from './assets.ts';
 import { toScVal } from './values.ts';
 
@@ -38,21 +38,30 @@ function registryCall(entry: RegistryEntry, agentAddress: string, agentId: strin
   return { function: 'anchor', args: [id, bytes(entry.head), length, bytes(entry.policyHash)] };
 }
 
-/** Null for an intent that classic operations carry out. */
+/** Null for an intent that calls no contract. */
 export function invocationOf(bound: Omit<BoundIntent, 'intentId'>): Invocation | null {
   const { intent, network, agentAddress, agentId } = bound;
-  if (intent.type === 'contract_call') return { call: intent, authorises: intent.authorises };
-  if (intent.type === 'registry')
-    return alone({ contractId: intent.contractId, ...registryCall(intent.entry, agentAddress, agentId) });
-  if (intent.type !== 'payment' && intent.type !== 'x402') return null;
-  if (intent.type === 'payment' && !intent.account && !isContract(intent.destination)) return null;
-
-  const token = tokenOf(intent.asset, network);
-  const toAndAmount: ContractValue[] = [
-    address(intent.destination),
-    { type: 'i128', value: String(toStroops(intent.amount)) },
-  ];
-  return intent.type === 'payment' && intent.account
-    ? alone({ contractId: intent.account, function: 'pay', args: [address(token), ...toAndAmount] })
-    : alone({ contractId: token, function: 'transfer', args: [address(payerOf(bound)), ...toAndAmount] });
+  const { carrier } = planOf(intent);
+  if (carrier.type === 'classic') return null;
+  const { operation } = carrier;
+  switch (operation.type) {
+    case 'pay_rent':
+      return null;
+    case 'invoke':
+      return { call: operation, authorises: operation.authorises };
+    case 'write_registry':
+      return alone({
+        contractId: operation.contractId,
+        ...registryCall(operation.entry, agentAddress, agentId),
+      });
+    case 'transfer': {
+      const { from, to, asset, amount } = operation;
+      const token = tokenOf(asset, network);
+      const toAndAmount: ContractValue[] = [address(to), { type: 'i128', value: String(toStroops(amount)) }];
+      // A facilitator takes only the token's own `transfer`, which the account contract then checks.
+      return from && carrier.type !== 'entry'
+        ? alone({ contractId: from, function: 'pay', args: [address(token), ...toAndAmount] })
+        : alone({ contractId: token, function: 'transfer', args: [address(payerOf(bound)), ...toAndAmount] });
+    }
+  }
 }

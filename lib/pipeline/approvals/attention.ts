@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import { isSystemIntent } from '../../kinds/system.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { Refusal } from '../../core/refusal.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import type { Decision } from '../../policy/decision.ts';
@@ -8,7 +8,8 @@ import type { LockedAgent } from '../locked-agent.ts';
 import type { ActivityRecord } from '../../db/chain.ts';
 import { addSeconds, one } from '../../db/database.ts';
 import type { MessageCounts } from '../../db/schema/agents.ts';
-import { IS_SYSTEM_INTENT, intents } from '../../db/schema/intents.ts';
+import { intents } from '../../db/schema/intents.ts';
+import { IS_SYSTEM_INTENT } from '../../db/kinds.ts';
 
 // Bounds the messages that one agent can cause a person to get. It all runs under the agent's lock, so it is exact.
 
@@ -67,21 +68,21 @@ function overBound(locked: LockedAgent, waiting: number, coming: number): Refusa
   return new Refusal(429, TOO_MANY, detail, { retryAfterSeconds: WAITING_RETRY_SECONDS });
 }
 
-/** For a new intent. Housekeeping is exempt, so that no flood of an agent's holds up its owner's withdrawal. */
+/** For a new intent. A system intent is exempt, so that no flood of an agent's holds up its owner's withdrawal. */
 export async function refusalToAdmit(
   locked: LockedAgent,
   intent: AgentIntent,
   { result }: Decision,
 ): Promise<Refusal | null> {
   const asks = result === 'requires_approval' || (result === 'allow' && personSigns(locked.agent));
-  if (!asks || isSystemIntent(intent)) return null;
+  if (!asks || planOf(intent).system) return null;
   const { waiting, coming } = await countOpen(locked);
   return overBound(locked, waiting, coming);
 }
 
 /** Counts one request to a person, or says why there may be none. Admission keeps room for an intent's first. */
 export async function takeTurnToAsk(locked: LockedAgent, intent: AgentIntent): Promise<Refusal | null> {
-  if (isSystemIntent(intent)) return null;
+  if (planOf(intent).system) return null;
   const refusal = overBound(locked, (await countOpen(locked)).waiting, 0);
   if (!refusal) await count(locked, ASKED);
   return refusal;

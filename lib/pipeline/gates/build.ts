@@ -8,13 +8,15 @@ import { changeOfKeys } from '../../kinds/xdr/change-of-keys.ts';
 import { sourceEntry } from '../../kinds/xdr/authorisation.ts';
 import { upkeepOperation } from '../../stellar/soroban/lifetimes.ts';
 import { toHostFunction } from '../../kinds/xdr/values.ts';
+import type { ClassicOperation, Merge } from '../../kinds/plan.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import type { Snapshot } from './snapshot.ts';
 
 // Gate 4. Pure.
 
 /** To empty each trustline and remove it, and then to merge what is left. */
-function closing(
-  { destination, assets }: Extract<AgentIntent, { type: 'close' }>,
+function merging(
+  { to: destination, assets }: Merge,
   source: string,
   { accounts }: Snapshot,
 ): xdr.Operation[] {
@@ -29,34 +31,33 @@ function closing(
   return [...emptying, Operation.accountMerge({ source, destination })];
 }
 
+function classic(operation: ClassicOperation, source: string, snapshot: Snapshot): xdr.Operation[] {
+  switch (operation.type) {
+    case 'merge':
+      return merging(operation, source, snapshot);
+    case 'change_keys':
+      return changeOfKeys(source, operation);
+    case 'trust':
+      return [Operation.changeTrust({ source, asset: toAsset(operation.asset), limit: operation.limit })];
+    case 'pay': {
+      const { to: destination, asset, amount, mayCreate } = operation;
+      return mayCreate && !snapshot.accounts.has(splitAddress(destination).account)
+        ? [Operation.createAccount({ source, destination, startingBalance: amount })]
+        : [Operation.payment({ source, destination, asset: toAsset(asset), amount })];
+    }
+  }
+}
+
 /** Each names the agent as its source, so that any lane can carry it. */
 export function operationsFor(intent: AgentIntent, source: string, snapshot: Snapshot): xdr.Operation[] {
-  const { contract, accounts } = snapshot;
-  if (contract?.call) {
-    const auth = contract.authorises.map(sourceEntry);
-    return [Operation.invokeHostFunction({ source, func: toHostFunction(contract.call), auth })];
-  }
-  switch (intent.type) {
-    case 'close':
-      return closing(intent, source, snapshot);
-    case 'recovery_signer':
-      return changeOfKeys(source, intent);
-    case 'upkeep':
-      return [upkeepOperation(intent, source)];
-    case 'trustline':
-      return [Operation.changeTrust({ source, asset: toAsset(intent.asset), limit: intent.limit })];
-    case 'payment':
-    case 'withdrawal': {
-      const { destination, amount } = intent;
-      return 'createAccount' in intent &&
-        intent.createAccount &&
-        !accounts.has(splitAddress(destination).account)
-        ? [Operation.createAccount({ source, destination, startingBalance: amount })]
-        : [Operation.payment({ source, destination, asset: toAsset(intent.asset), amount })];
-    }
-    default:
-      throw new TypeError(`A ${intent.type} intent has no classic operation.`);
-  }
+  const { carrier } = planOf(intent);
+  const { contract } = snapshot;
+  if (carrier.type === 'classic')
+    return carrier.operations.flatMap((each) => classic(each, source, snapshot));
+  if (carrier.operation.type === 'pay_rent') return [upkeepOperation(carrier.operation, source)];
+  if (!contract?.call) throw new TypeError('The snapshot leaves out the plan’s call.');
+  const auth = contract.authorises.map(sourceEntry);
+  return [Operation.invokeHostFunction({ source, func: toHostFunction(contract.call), auth })];
 }
 
 export interface EnvelopePlan {
@@ -84,7 +85,7 @@ const toMemo = ({ type, value }: IntentMemo): Memo => Memo[type](value);
 
 export function buildEnvelope(plan: EnvelopePlan): Built {
   const { networkPassphrase, intent, contract, minTime, maxTime } = plan;
-  const given = intent.type === 'payment' ? intent.memo : undefined;
+  const given = planOf(intent).memo;
   const builder = new TransactionBuilder(new Account(plan.source, plan.sourceSequence.toString()), {
     networkPassphrase,
     fee: plan.bid.toString(),

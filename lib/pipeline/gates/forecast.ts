@@ -2,6 +2,7 @@ import { greatest, least } from '../../core/amount.ts';
 import { INCONCLUSIVE, LEDGER_UNAVAILABLE } from '../../core/forecast.ts';
 import type { Failure } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { LedgerUnavailableError } from '../../stellar/ledger.ts';
 import { addressOf } from '../../db/agents.ts';
 import { readDeployment } from '../../db/deployment.ts';
@@ -51,14 +52,15 @@ async function simulateNow(
   const agentAddress = addressOf(agent);
   const snapshot = await readSnapshot(services, intent, agent, agentAddress);
   const run = snapshot.contract?.run;
-  const resourceFee = run?.ok && intent.type !== 'x402' ? run.data.resourceFee : 0n;
+  const isOurs = planOf(intent).carrier.type !== 'entry';
+  const resourceFee = run?.ok && isOurs ? run.data.resourceFee : 0n;
   if (resourceFee < 0n || resourceFee > config.maxResourceFee) {
     const message = 'The call’s resources cost more than MAX_RESOURCE_FEE.';
     return { outcome: 'fail', error: failure('resource_fee_too_high', message) };
   }
   return simulate({
     intent,
-    envelopeXdr: intent.type === 'x402' ? null : draftEnvelope(services, intent, agentAddress, snapshot),
+    envelopeXdr: isOurs ? draftEnvelope(services, intent, agentAddress, snapshot) : null,
     networkPassphrase: config.networkPassphrase,
     agentAddress,
     snapshot,

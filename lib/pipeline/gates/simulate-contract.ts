@@ -1,8 +1,8 @@
-import { payerOf } from '../../core/hash.ts';
-import { outflowsOf, totalsOf } from '../../kinds/outflow.ts';
+import type { Plan } from '../../kinds/plan.ts';
 import type { Failure } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import { authorisesExactly, signerOf } from '../../kinds/xdr/authorisation.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { failure } from '../status.ts';
 import { cover, coverXlm, missingMemo, type SimulationContext } from './simulate-operation.ts';
 import { type Snapshot, transfersOf } from './snapshot.ts';
@@ -19,22 +19,17 @@ const ACCOUNT_REFUSALS: Readonly<Record<string, string>> = {
 };
 
 export function contractFailure(intent: AgentIntent, error: string): Failure {
-  const why =
-    'account' in intent &&
-    intent.account &&
-    ACCOUNT_REFUSALS[/Error\(Contract, #(\d+)\)/.exec(error)?.[1] ?? ''];
+  const why = planOf(intent).account && ACCOUNT_REFUSALS[/Error\(Contract, #(\d+)\)/.exec(error)?.[1] ?? ''];
   return why
     ? failure('account_contract_refused', `The agent’s account contract refused: ${why}.`)
     : failure('contract_failed', `The contract call failed: ${error}`);
 }
 
 /** RPC knows nothing of payments in flight, of the fee's effect on the balance, or of required memos. */
-function beyondRpc(context: SimulationContext, intent: AgentIntent): Failure | null {
+function beyondRpc(context: SimulationContext, plan: Plan): Failure | null {
   const errors = [
-    ...outflowsOf(intent).map(({ kind, destination }) =>
-      kind === 'transfer' ? missingMemo(context, destination) : null,
-    ),
-    ...[...totalsOf(transfersOf(intent))].map(([asset, stroops]) => cover(context, asset, stroops)),
+    ...plan.legs.map(({ kind, to }) => (kind === 'transfer' ? missingMemo(context, to) : null)),
+    ...[...transfersOf(plan)].map(([asset, stroops]) => cover(context, asset, stroops)),
     coverXlm(context, 0n),
   ];
   return errors.find((error) => error !== null) ?? null;
@@ -47,10 +42,11 @@ export function simulateContract(
   contract: NonNullable<Snapshot['contract']>,
 ): Failure | null {
   const { run, authorises } = contract;
-  const error = beyondRpc(context, intent);
+  const plan = planOf(intent);
+  const error = beyondRpc(context, plan);
   if (error) return error;
   if (!run.ok) return contractFailure(intent, run.error);
-  const signer = intent.type === 'x402' ? payerOf({ intent, agentAddress: context.agent.address }) : null;
+  const signer = plan.carrier.type === 'entry' ? (plan.account ?? context.agent.address) : null;
   if (run.auth.some((entry) => signerOf(entry) !== signer))
     return failure('needs_other_signature', 'The call needs the signature of someone besides the agent.');
   return authorisesExactly(run.auth, authorises)

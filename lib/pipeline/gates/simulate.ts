@@ -2,6 +2,7 @@ import { Transaction } from '@stellar/stellar-sdk/base';
 import { formatAmount } from '../../core/amount.ts';
 import type { Failure, Simulation } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { canSign, spendableXlm } from '../../stellar/spendable.ts';
 import { failure } from '../status.ts';
 import { simulateContract } from './simulate-contract.ts';
@@ -17,7 +18,7 @@ const MAX_LAG_LEDGERS = 9;
 
 export interface SimulationInput {
   intent: AgentIntent;
-  /** Null for x402, whose transaction someone else builds and pays for. */
+  /** Null for an auth entry, whose transaction someone else builds and pays for. */
   envelopeXdr: string | null;
   networkPassphrase: string;
   agentAddress: string;
@@ -91,7 +92,8 @@ export function simulate(input: SimulationInput): SimulationResult {
 
   const agent = accounts.get(agentAddress);
   if (!agent) return fail(failure('source_not_found', 'The agent’s account does not exist on the ledger.'));
-  const changesAccount = intent.type === 'close' || intent.type === 'recovery_signer';
+  const plan = planOf(intent);
+  const changesAccount = plan.operations.some(({ type }) => type === 'merge' || type === 'change_keys');
   if (!canSign(agent, agentAddress, changesAccount ? 'high' : 'medium')) {
     return fail(
       failure('key_not_authorized', 'The agent’s key is no longer allowed to sign for its account.'),
@@ -105,7 +107,7 @@ export function simulate(input: SimulationInput): SimulationResult {
     accounts,
     baseReserve: head.baseReserve,
     ownFee: transaction?.source === agentAddress ? fee : 0n,
-    memoGiven: 'memo' in intent,
+    memoGiven: plan.memo !== undefined,
     inFlight,
     warnings,
   };

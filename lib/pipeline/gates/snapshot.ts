@@ -2,7 +2,7 @@ import { and, eq, gt, isNull, or, sql } from 'drizzle-orm';
 import { isContract, splitAddress } from '../../core/address.ts';
 import { MAX_STROOPS } from '../../core/amount.ts';
 import { splitAsset, XLM } from '../../core/asset.ts';
-import { assetsOf, type Outflow, outflowsOf, totalsOf } from '../../kinds/outflow.ts';
+import { type Plan, totalsOf } from '../../kinds/plan.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import {
   type AccountsView,
@@ -11,6 +11,7 @@ import {
   LedgerUnavailableError,
 } from '../../stellar/ledger.ts';
 import { type Invocation, invocationOf } from '../../kinds/xdr/invocation.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { type ContractRun, NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
 import { addressOf } from '../../db/agents.ts';
 import { param, prepared, type Sql } from '../../db/database.ts';
@@ -30,11 +31,11 @@ export interface Snapshot extends AccountsView {
 }
 
 /** The accounts on the other side: destinations, or a trustline's issuer. */
-function counterpartiesOf(intent: AgentIntent): string[] {
-  if (intent.type === 'trustline') return [splitAsset(intent.asset).issuer ?? ''];
-  const destinations =
-    intent.type === 'close' ? [intent.destination] : outflowsOf(intent).map(({ destination }) => destination);
-  return destinations
+function counterpartiesOf({ legs, operations, toTreasury }: Plan): string[] {
+  const issuers = operations.flatMap(
+    (each) => (each.type === 'trust' && splitAsset(each.asset).issuer) || [],
+  );
+  return [...legs.map(({ to }) => to), ...toTreasury, ...issuers]
     .filter((address) => !isContract(address))
     .map((address) => splitAddress(address).account);
 }
@@ -58,17 +59,19 @@ export async function readSnapshot(
     agentAddress,
     intent,
   });
-  const soroban = invocation || intent.type === 'upkeep' ? reachSoroban(services) : null;
-  const isOurs = intent.type !== 'x402';
+  const plan = planOf(intent);
+  const soroban = plan.carrier.type === 'classic' ? null : reachSoroban(services);
+  const isOurs = plan.carrier.type !== 'entry';
+  const rent = plan.operations.find((operation) => operation.type === 'pay_rent');
   const [head, fees, view, run] = await Promise.all([
     watch.head(),
     soroban && isOurs ? soroban.fees() : watch.fees(),
     ledger.accounts(
-      [...new Set([source, agentAddress, ...counterpartiesOf(intent)])],
-      assetsOf(intent).filter((asset) => asset !== XLM),
+      [...new Set([source, agentAddress, ...counterpartiesOf(plan)])],
+      plan.assets.filter((asset) => asset !== XLM),
     ),
-    intent.type === 'upkeep'
-      ? soroban?.simulateUpkeep(intent, agentAddress)
+    rent
+      ? soroban?.simulateUpkeep(rent, agentAddress)
       : invocation && soroban?.simulate(invocation.call, isOurs ? agentAddress : NO_SOURCE),
   ]);
   return { head, fees, ...view, contract: run ? { ...(invocation ?? NO_CALL), run } : null };
@@ -112,16 +115,21 @@ const selectInFlight = prepared('in_flight', (db) => {
 export const readInFlight = (db: Sql, agentId: string, snapshot: Snapshot): Promise<InFlight[]> =>
   selectInFlight(db).execute({ agentId, ledger: ledgerOf(snapshot) });
 
-/** The outflows that leave the agent's own account at once. */
-export const transfersOf = (intent: AgentIntent): Outflow[] =>
-  'account' in intent && intent.account ? [] : outflowsOf(intent).filter(({ kind }) => kind !== 'approve');
+/** Stroops that leave the agent's own account at once, by asset. */
+export const transfersOf = ({ legs }: Plan): Map<string, bigint> =>
+  totalsOf(legs.filter(({ from, kind }) => from === null && kind !== 'approve'));
 
 /** What later intents must not count on while this one is in flight. */
-export function debitsOf(intent: AgentIntent, { baseReserve }: LedgerHead): Debits {
-  if (intent.type === 'trustline') return { [XLM]: String(baseReserve), [intent.asset]: '0' };
-  if (intent.type === 'recovery_signer' && !intent.replaces) return { [XLM]: String(baseReserve) };
-  if (intent.type === 'close') return { [XLM]: String(MAX_STROOPS) };
-  return Object.fromEntries(
-    [...totalsOf(transfersOf(intent))].map(([asset, stroops]) => [asset, String(stroops)]),
-  );
+export function inFlightDebitsOf(intent: AgentIntent, { baseReserve }: LedgerHead): Debits {
+  const plan = planOf(intent);
+  const debits = transfersOf(plan);
+  const add = (asset: string, stroops: bigint): unknown =>
+    debits.set(asset, (debits.get(asset) ?? 0n) + stroops);
+  for (const operation of plan.operations) {
+    if (operation.type === 'trust') add(operation.asset, 0n);
+    if (operation.type === 'trust' || (operation.type === 'change_keys' && !operation.replaces))
+      add(XLM, baseReserve);
+    if (operation.type === 'merge') debits.set(XLM, MAX_STROOPS);
+  }
+  return Object.fromEntries([...debits].map(([asset, stroops]) => [asset, String(stroops)]));
 }

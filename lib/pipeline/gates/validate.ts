@@ -1,15 +1,17 @@
-import { isContract } from '../../core/address.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import {
   type AgentIntent,
-  type ClassicIntent,
   classicIntentSchema,
   type ClassicRequest,
   type IntentRequest,
   intentSchema,
+  oneOf,
   type PolicyIntent,
+  type Resolved,
   resolvedIntentSchema,
 } from '../../kinds/schema.ts';
+import { invalid } from '../../kinds/kind.ts';
+import { agentKinds, kindOfRequest, planOf } from '../../kinds/kinds.ts';
 import { resolveIntent } from '../../policy/payees.ts';
 import type { Policy } from '../../policy/schema.ts';
 import type { LockedAgent } from '../locked-agent.ts';
@@ -20,8 +22,6 @@ import type { Services } from '../services.ts';
 
 // Gate 1.
 
-export const invalid = (detail: string): Refusal => new Refusal(400, 'invalid_intent', detail);
-
 export const validate = (input: unknown): IntentRequest =>
   parseOrRefuse(intentSchema, input, 'invalid_intent');
 
@@ -30,32 +30,31 @@ export const validateClassic = (input: unknown): ClassicRequest =>
 
 export const isStillValid = (stored: AgentIntent): boolean => resolvedIntentSchema.safeParse(stored).success;
 
-export function resolve(policy: Policy, request: ClassicRequest): ClassicIntent {
+function sound<Intent extends PolicyIntent>(intent: Intent): Intent {
+  const fault = kindOfRequest(intent).fault?.(intent);
+  if (fault) throw invalid(fault);
+  return intent;
+}
+
+/** By the policy alone, so also for what is to be sent later. */
+export function resolve<Request extends IntentRequest>(policy: Policy, request: Request): Resolved<Request> {
+  const kind = kindOfRequest(request);
+  if (!kind.resolve) throw invalid(`intent: an ${kind.name} answers one request, so it cannot recur.`);
   const intent = resolveIntent(policy, request);
   if (!intent)
     throw invalid(
       'destination: is neither a G…, M… or C… address nor the name of one of this agent’s payees',
     );
-  if (intent.type === 'payment' && intent.createAccount && !intent.destination.startsWith('G'))
-    throw invalid('createAccount: works only for XLM paid to a G… address');
-  return intent;
+  return sound(intent);
 }
 
 /** A `contract` agent's funds are its account contract's, and that only pays. */
-function fromAccount(agent: Agent, intent: PolicyIntent): PolicyIntent {
-  if (agent.contractAddress === null) return intent;
-  if (intent.type !== 'payment' && intent.type !== 'x402')
-    throw invalid('type: an agent with an account contract can only pay, by "payment" or "x402"');
-  return { ...intent, account: agent.contractAddress };
-}
-
-function assertCarriable(services: Services, intent: PolicyIntent): void {
-  if (intent.type !== 'payment' || !(intent.account ?? isContract(intent.destination))) return;
-  sorobanFor(services);
-  if (intent.memo)
-    throw invalid('memo: a payment to or from a contract can carry none. An M… address carries an id.');
-  if (intent.createAccount)
-    throw invalid('createAccount: does not work for an agent with an account contract');
+function fromAccount({ contractAddress }: Agent, intent: PolicyIntent): PolicyIntent {
+  if (contractAddress === null) return intent;
+  const paid = kindOfRequest(intent).fromAccount?.(intent, contractAddress);
+  if (paid) return paid;
+  const paying = agentKinds.filter((kind) => kind.fromAccount).map(({ type }) => type);
+  throw invalid(`type: an agent with an account contract can only pay, by ${oneOf(paying)}`);
 }
 
 /** No lane paces these and no fee bounds them, yet each costs a signature and is watched until it ends. */
@@ -76,17 +75,21 @@ export async function prepare(
   agentId: string,
   request: IntentRequest,
 ): Promise<(locked: LockedAgent) => Promise<PolicyIntent>> {
-  const finish = ({ agent }: LockedAgent, resolved: PolicyIntent): PolicyIntent => {
-    const intent = fromAccount(agent, resolved);
-    assertCarriable(services, intent);
-    return intent;
-  };
-  if (request.type === 'payment' || request.type === 'trustline')
-    return async (locked) => finish(locked, resolve(await locked.policy(), request));
-  const { resolveOnChain } = await import('./validate-contracts.ts');
-  const resolved = await resolveOnChain(services, agentId, request);
+  const kind = kindOfRequest(request);
+  let onChain: PolicyIntent | undefined;
+  if (kind.resolveOnChain) {
+    const { chainFor } = await import('./validate-contracts.ts');
+    onChain = await kind.resolveOnChain(request, await chainFor(services, agentId, request.type));
+  }
   return async (locked) => {
-    if (resolved.type === 'x402') await assertRoomForX402(locked);
-    return finish(locked, resolved);
+    const intent = fromAccount(locked.agent, onChain ?? resolve(await locked.policy(), request));
+    const { carrier, memo } = planOf(intent);
+    if (carrier.type !== 'classic') {
+      sorobanFor(services);
+      if (memo)
+        throw invalid('memo: a payment to or from a contract can carry none. An M… address carries an id.');
+    }
+    if (carrier.type === 'entry') await assertRoomForX402(locked);
+    return sound(intent);
   };
 }

@@ -7,12 +7,12 @@ import {
   xdr,
 } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import type { UpkeepIntent } from '../../kinds/system.ts';
+import type { PayRent } from '../../kinds/plan.ts';
 import { integer } from '../endpoint.ts';
 import type { Rpc } from '../rpc/json-rpc.ts';
 import type { ContractRun } from './soroban.ts';
 
-type Upkeep = Pick<UpkeepIntent, 'entries' | 'extendTo'>;
+type Upkeep = Pick<PayRent, 'entries' | 'extendTo'>;
 
 export interface Lifetimes {
   /** For up to 200 base64 keys: the ledgers that each has left, negative once archived. Absent if there is none. */

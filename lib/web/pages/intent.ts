@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { reachAgent, reachIntent } from '../../api/context.ts';
-import { TYPE_NAMES } from '../../kinds/describe.ts';
+import { nameOf } from '../../kinds/kinds.ts';
 import { isFinal } from '../../core/status.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
@@ -71,7 +71,7 @@ async function show(visit: Visit): Promise<View> {
   const risks = toSign ? await findRisks(sql, await readHistory(sql, caller), { ...stored, agent }) : [];
   const waits = stored.status === 'awaiting_approval' || stored.status === 'awaiting_signature';
   const wouldFail = waits ? await checkWaiting(services, stored) : null;
-  const title = TYPE_NAMES[stored.intent.type];
+  const title = nameOf(stored.intent);
   const hashes = facts([
     ['Transaction', stored.txHash && html`<code>${stored.txHash}</code>`],
     ['Intent', html`<code>${id}</code>`],

@@ -1,6 +1,6 @@
 import type { AuthorisedCall, Call } from '../../kinds/calls.ts';
 import { describeValue } from '../../kinds/contract-value.ts';
-import type { ContractCallIntent } from '../../kinds/schema.ts';
+import type { Invoke } from '../../kinds/plan.ts';
 import { address } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { tag } from './blocks.ts';
@@ -28,13 +28,13 @@ const isSame = (a: Call, b: Call): boolean =>
   a.args.map(describeValue).join() === b.args.map(describeValue).join();
 
 /** A card of its own, since names and strings in a call are other people's words. */
-export function callCard(intent: ContractCallIntent): Html {
-  const [first, ...others] = intent.authorises;
-  const root = first && others.length === 0 && isSame(first, intent) ? first : null;
-  const nested = root ? root.calls : intent.authorises;
+export function callCard(invoke: Invoke): Html {
+  const [first, ...others] = invoke.authorises;
+  const root = first && others.length === 0 && isSame(first, invoke) ? first : null;
+  const nested = root ? root.calls : invoke.authorises;
   return html`<section class="card stack tight" aria-labelledby="call">
     <h2 id="call">The call</h2>
-    <div>${call(intent, root?.moves && tag('warn', MOVE_NAMES[root.moves.kind]))}</div>
+    <div>${call(invoke, root?.moves && tag('warn', MOVE_NAMES[root.moves.kind]))}</div>
     <h3>
       ${nested.length > 0 ? 'Within it, the agent’s signature authorises' : 'Purser found no other call to authorise'}
     </h3>

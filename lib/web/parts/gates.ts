@@ -1,5 +1,5 @@
 import { XLM } from '../../core/asset.ts';
-import { isSystemIntent } from '../../kinds/system.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { isFinal } from '../../core/status.ts';
 import type { ApprovalRecord } from '../../db/schema/approvals.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
@@ -53,15 +53,16 @@ export const votesOf = ({ votes }: ApprovalRecord): Html[] =>
       </div>`,
   );
 
-const X402_NOTES: Partial<Record<Gate, string>> = {
+const ENTRY_NOTES: Partial<Record<Gate, string>> = {
   Build: 'One authorisation, which can be used once.',
   Record: 'The seller paid the network’s fee.',
 };
 
 function passedNote(gate: Gate, intent: StoredIntent, approval?: ApprovalRecord): Content {
   const { decision, simulation, ledger, fee, envelopeCount } = intent;
-  if (intent.intent.type === 'x402' && gate in X402_NOTES) return X402_NOTES[gate];
-  if (isSystemIntent(intent.intent) && gate === 'Policy')
+  const { carrier, system } = planOf(intent.intent);
+  if (carrier.type === 'entry' && gate in ENTRY_NOTES) return ENTRY_NOTES[gate];
+  if (system && gate === 'Policy')
     return 'No policy applies. It is signed only for the address that this deployment pins.';
   const notes: Record<Gate, Content> = {
     Validate: html`From

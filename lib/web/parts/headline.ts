@@ -1,17 +1,14 @@
 import { isContract } from '../../core/address.ts';
-import { toStroops } from '../../core/amount.ts';
 import { splitAsset } from '../../core/asset.ts';
-import { REGISTRY_ACTIONS } from '../../kinds/describe.ts';
-import { type Outflow, outflowsOf } from '../../kinds/outflow.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
-import { address, assetCode, readable, sentenceCase } from '../format.ts';
+import type { Leg } from '../../kinds/plan.ts';
+import type { Phrase, Span } from '../../kinds/words.ts';
+import { planOf, wordsOf } from '../../kinds/kinds.ts';
+import { address, assetCode, assetName, money, readable, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { tag } from './blocks.ts';
 
-export const trustVerb = ({ limit }: { limit?: string | undefined }): string =>
-  limit !== undefined && toStroops(limit) === 0n ? 'Stop holding' : 'Start holding';
-
-export const MOVE_NAMES: Record<Outflow['kind'], string> = {
+export const MOVE_NAMES: Record<Leg['kind'], string> = {
   transfer: 'Transfer',
   approve: 'Allowance',
   burn: 'Burn',
@@ -23,77 +20,63 @@ export function assetInFull(asset: string): Content {
   return issuer === null ? 'XLM, Stellar’s own' : html`${code}, issued by ${address(issuer)}`;
 }
 
-const sum = (amount: string | bigint, asset: string): Html =>
+function span(part: Span): Content {
+  if (typeof part === 'string') return part;
+  switch (part.as) {
+    case 'address':
+      return address(part.address);
+    case 'shortAddress':
+      return html`<code>${shortAddress(part.address)}</code>`;
+    case 'assetCode':
+      return assetCode(part.asset);
+    case 'assetName':
+      return assetName(part.asset);
+    case 'assetInFull':
+      return assetInFull(part.asset);
+    case 'money':
+      return money(part.amount, part.asset);
+    case 'muted':
+      return html`<span class="muted">${part.text}</span>`;
+    case 'name':
+      return words(part.text);
+    case 'strongName':
+      return html`<strong>${words(part.text)}</strong>`;
+    case 'quotation':
+      return html`<code class="quoted">${words(part.text)}</code>`;
+  }
+}
+
+export const phrase = (parts: Phrase): Content => parts.map(span);
+
+const sum = (amount: bigint, asset: string): Html =>
   html`<p class="amount">
     <span class="figure">${readable(amount)}</span> <span>${assetCode(asset)}</span>
   </p>`;
-
-const statement = (title: string): Html => html`<p class="amount">${title}</p>`;
 
 const line = (text: Content, at?: string): Html =>
   html`<p class="payee">${text}</p>
     ${at && address(at)}`;
 
-function move({ kind, stroops, asset, destination }: Outflow): Html {
+function move({ kind, maxOut, asset, to }: Leg): Html {
   const where = {
-    transfer: line('to this address', destination),
-    approve: line('may be taken by this address, later and without asking again', destination),
+    transfer: line('to this address', to),
+    approve: line('may be taken by this address, later and without asking again', to),
     burn: line('is destroyed'),
   };
   return html`<div class="move">
-    ${tag(kind === 'transfer' ? 'info' : 'warn', MOVE_NAMES[kind])} ${sum(stroops, asset)} ${where[kind]}
+    ${tag(kind === 'transfer' ? 'info' : 'warn', MOVE_NAMES[kind])} ${sum(maxOut, asset)} ${where[kind]}
     <div class="muted asset">${assetInFull(asset)}</div>
   </div>`;
 }
 
-const NO_MOVES = [
-  statement('A contract call'),
-  line(
-    'Purser found no transfer, allowance or burn in it. A contract can still move what it already holds, or has an allowance for.',
-  ),
-];
-
 /** What the intent does to the agent's money, before anything else about it. */
 export function headline(intent: AgentIntent): Content {
-  switch (intent.type) {
-    case 'payment': {
-      const name =
-        intent.payee === undefined ? 'this address' : html`<strong>${words(intent.payee)}</strong>`;
-      return [sum(intent.amount, intent.asset), line(['to ', name], intent.destination)];
-    }
-    case 'x402':
-      return [sum(intent.amount, intent.asset), line('to this address, by x402', intent.destination)];
-    case 'withdrawal':
-      return [sum(intent.amount, intent.asset), line('to the treasury', intent.destination)];
-    case 'contract_call': {
-      const moves = outflowsOf(intent);
-      return moves.length > 0 ? moves.map(move) : NO_MOVES;
-    }
-    case 'trustline':
-      return [
-        statement(`${trustVerb(intent)} ${assetCode(intent.asset)}`),
-        line('A trustline. No money leaves the account, but for the fee.'),
-      ];
-    case 'close':
-      return [
-        statement('Close the account'),
-        line('All that it holds goes to the treasury', intent.destination),
-      ];
-    case 'recovery_signer':
-      return [
-        statement(intent.replaces ? 'Remove the old recovery key' : 'Add the recovery key'),
-        intent.replaces?.map((key) => line('This key will no longer sign for the account', key)),
-        intent.signer && line('This key alone can then move the account’s funds', intent.signer),
-      ];
-    case 'upkeep':
-      return [
-        statement(intent.extendTo === undefined ? 'Restore the contract' : 'Keep the contract alive'),
-        line('The fee pays its rent. No other money leaves the account', intent.contractId),
-      ];
-    case 'registry':
-      return [
-        statement(sentenceCase(REGISTRY_ACTIONS[intent.entry.action])),
-        line('No money leaves the account, but for the fee.'),
-      ];
-  }
+  const { to, statement } = wordsOf(intent);
+  return [
+    planOf(intent).legs.map((leg) =>
+      to && leg.kind === 'transfer' ? [sum(leg.maxOut, leg.asset), line(phrase(to), leg.to)] : move(leg),
+    ),
+    statement && html`<p class="amount">${phrase(statement.title)}</p>`,
+    statement?.lines.map((each) => line(each.text, each.address)),
+  ];
 }

@@ -1,21 +1,19 @@
-import { isContract, splitAddress } from '../../core/address.ts';
 import { XLM } from '../../core/asset.ts';
-import { TYPE_NAMES } from '../../kinds/describe.ts';
-import { payerOf } from '../../core/hash.ts';
-import { isSystemIntent, type RegistryEntry } from '../../kinds/system.ts';
-import { outflowsOf, totalsOf } from '../../kinds/outflow.ts';
+import { payerOf } from '../../kinds/bound.ts';
+import { totalsOf } from '../../kinds/plan.ts';
+import { nameOf, notesOf, planOf, wordsOf } from '../../kinds/kinds.ts';
 import type { Failure, Simulation } from '../../core/status.ts';
-import type { AgentIntent, PaymentIntent } from '../../kinds/schema.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
 import type { Decision, Rule } from '../../policy/decision.ts';
 import type { Agent } from '../../db/schema/agents.ts';
-import { address, assetName, money, relative, shortAddress } from '../format.ts';
+import { address, money, relative, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import type { Listed } from '../reads/intents.ts';
 import type { Risk } from '../reads/risks.ts';
 import type { Source } from '../reads/sources.ts';
 import { badge, facts, notice, type Row } from './blocks.ts';
 import { callCard } from './call.ts';
-import { assetInFull, headline, trustVerb } from './headline.ts';
+import { assetInFull, headline, phrase } from './headline.ts';
 import { icon } from './icons.ts';
 import { riskNotice } from './risks.ts';
 
@@ -29,37 +27,16 @@ const APPROVAL_REASONS: Partial<Record<Rule, string>> = {
 export const whyApproval = ({ result, rule }: Decision): Content =>
   result === 'requires_approval' && ((rule && APPROVAL_REASONS[rule]) ?? 'The policy asks for a person.');
 
-const REGISTRY_TITLES: Record<RegistryEntry['action'], string> = {
-  register: 'Registration',
-  anchor: 'Audit log anchor',
-  deactivate: 'Registry tombstone',
-};
-
-export function intentTitle(intent: AgentIntent): Content {
-  const short = (text: string): Html => html`<code>${shortAddress(text)}</code>`;
-  switch (intent.type) {
-    case 'payment':
-      return intent.payee === undefined ? short(intent.destination) : words(intent.payee);
-    case 'trustline':
-      return html`${trustVerb(intent)} ${assetName(intent.asset)}`;
-    case 'x402':
-      return html`x402 to ${short(intent.destination)}`;
-    case 'contract_call':
-      return html`Call to ${short(intent.contractId)}`;
-    case 'registry':
-      return REGISTRY_TITLES[intent.entry.action];
-    default:
-      return TYPE_NAMES[intent.type];
-  }
-}
+export const intentTitle = (intent: AgentIntent): Content =>
+  phrase(wordsOf(intent).title ?? [nameOf(intent)]);
 
 const FIGURE_LABELS = { transfer: '', approve: 'Allowance of ', burn: 'Burn of ' };
 
 function figureOf(intent: AgentIntent): Content {
-  const outflows = outflowsOf(intent);
-  if (outflows.length === 0) return null;
+  const { legs } = planOf(intent);
+  if (legs.length === 0) return null;
   return Object.entries(FIGURE_LABELS).flatMap(([kind, label]) =>
-    [...totalsOf(outflows.filter((outflow) => outflow.kind === kind))].map(
+    [...totalsOf(legs.filter((leg) => leg.kind === kind))].map(
       ([asset, stroops]) => html`<div>${label}${money(stroops, asset)}</div>`,
     ),
   );
@@ -76,40 +53,6 @@ export function intentRow({ stored, agentName }: Listed, now: Date): Row {
     figure: figureOf(intent),
     aside: badge(stored.status),
   };
-}
-
-type Fact = [label: string, value: Content];
-
-function paymentFacts({ destination, memo, createAccount, account: payer }: PaymentIntent): Fact[] {
-  const { account, id } = splitAddress(destination);
-  const byContract = payer !== undefined || isContract(destination);
-  return [
-    ['Held at', id !== null && html`Customer ${id} of ${address(account)}`],
-    [
-      'Memo',
-      memo
-        ? html`<code class="quoted">${words(memo.value)}</code> <span class="muted">${memo.type}</span>`
-        : !byContract && html`None given <span class="muted">(the intent’s hash is used)</span>`,
-    ],
-    ['New account', createAccount && 'Creates the destination if it does not exist.'],
-  ];
-}
-
-function factsOf(intent: AgentIntent): Fact[] {
-  switch (intent.type) {
-    case 'payment':
-      return paymentFacts(intent);
-    case 'trustline':
-      return [['Up to', intent.limit && money(intent.limit, intent.asset)]];
-    case 'x402':
-      return [['Settled by', 'The seller, who pays the network’s fee. Purser cannot see what it delivers.']];
-    case 'close':
-      return intent.assets.map((asset) => ['Trustline removed', assetInFull(asset)]);
-    case 'registry':
-      return [['Registry', address(intent.contractId)]];
-    default:
-      return [];
-  }
 }
 
 function simulated({ ok, ledger }: Simulation): Content {
@@ -141,6 +84,8 @@ export function effectCard({
   risks = [],
   wouldFail,
 }: Effect): Html {
+  const { carrier, call } = planOf(intent);
+  const { asset, facts: told = [] } = wordsOf(intent);
   const payer = payerOf({ intent, agentAddress: agent.address ?? '' });
   const warnings = [
     ...risks.map(riskNotice),
@@ -151,8 +96,8 @@ export function effectCard({
       <div class="headline">${headline(intent)}</div>
       ${warnings.length > 0 && html`<div class="stack tight">${warnings}</div>`}
       ${facts([
-        ['Asset', 'asset' in intent && assetInFull(intent.asset)],
-        ...factsOf(intent),
+        ['Asset', asset && assetInFull(asset)],
+        ...told.map(([label, value]): [string, Content] => [label, phrase(value)]),
         [
           'From',
           html`${words(agent.name)}
@@ -160,7 +105,7 @@ export function effectCard({
         ],
         [
           'Network fee',
-          intent.type !== 'x402' &&
+          carrier.type !== 'entry' &&
             (typeof fee === 'bigint'
               ? money(fee, XLM)
               : simulation && html`About ${money(simulation.fee, XLM)}`),
@@ -169,13 +114,13 @@ export function effectCard({
         ['Why approval', whyApproval(decision)],
       ])}
     </section>
-    ${intent.type === 'contract_call' && callCard(intent)}`;
+    ${call && callCard(call)}`;
 }
 
 export function claimsCard(intent: AgentIntent, sources: Source[], speaker = 'the agent'): Content {
-  if (isSystemIntent(intent)) return null;
-  const { reason, reference } = intent;
-  const resource = intent.type === 'x402' && intent.resource;
+  if (planOf(intent).system) return null;
+  const { reason, reference } = notesOf(intent);
+  const resource = wordsOf(intent).sellerSays;
   return html`<section class="card claims" aria-labelledby="claims">
     <h2 id="claims">${icon('speech')}What ${speaker} says</h2>
     ${reason ? html`<blockquote>${words(reason)}</blockquote>` : html`<p class="muted">No reason was given.</p>`}

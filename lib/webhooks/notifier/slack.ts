@@ -1,9 +1,9 @@
 import { splitAsset } from '../../core/asset.ts';
 import { describeCall } from '../../kinds/calls.ts';
-import { describeOutflow, notesOf, summarise } from '../../kinds/describe.ts';
-import { outflowsOf } from '../../kinds/outflow.ts';
+import { notesOf, planOf, summarise, wordsOf } from '../../kinds/kinds.ts';
 import { HIDDEN_CHARACTERS } from '../../core/patterns.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
+import { describeLeg } from '../../kinds/words.ts';
 import { HEADLINES, type WebhookEvent } from './events.ts';
 
 const MAX_SECTION_LENGTH = 3000;
@@ -30,8 +30,9 @@ const summary = (intent: AgentIntent): string => summarise(intent, (asset) => sp
 /** Slack reads markup in `text` and in `mrkdwn`, so what people wrote goes only into `plain_text`. */
 export function slackMessage({ type, data }: WebhookEvent): object {
   const { intent, approvalUrl } = data;
-  const payment = intent?.type === 'payment' ? intent : undefined;
-  const call = intent?.type === 'contract_call' ? intent : undefined;
+  const plan = intent && planOf(intent);
+  const words = intent && wordsOf(intent);
+  const { legs = [], call } = plan ?? {};
   const headline = intent ? `${HEADLINES[type]}: ${summary(intent)}` : HEADLINES[type];
   const text = approvalUrl ? `${headline}\n<${escape(approvalUrl)}|Review it in Purser>` : headline;
   return {
@@ -41,9 +42,9 @@ export function slackMessage({ type, data }: WebhookEvent): object {
       { type: 'section', text: { type: 'mrkdwn', verbatim: true, text } },
       ...plain([
         ['Agent', data.agentName],
-        ['Payee', payment?.payee],
-        ['Asset', intent && 'asset' in intent ? intent.asset : undefined],
-        ['Memo', payment?.memo?.value],
+        ['Payee', legs.flatMap(({ payee }) => payee ?? []).join(', ')],
+        ['Asset', words?.asset],
+        ['Memo', plan?.memo?.value],
         ['Loosens', data.loosens?.join(', ')],
         ['Takes effect', data.effectiveAt],
         ['Given to', data.subject && `${data.role} ${data.subject}`],
@@ -52,11 +53,11 @@ export function slackMessage({ type, data }: WebhookEvent): object {
         ['Transaction', data.txHash],
         ['Why', data.error?.message],
       ]),
-      ...plain((call ? outflowsOf(call) : []).map((move) => ['Authorises', describeOutflow(move)])),
-      ...plain([['Call (its names and text are not checked)', call && describeCall(call)]]),
+      ...plain((words?.to ? [] : legs).map((leg) => ['Authorises', describeLeg(leg)])),
+      ...plain([['Call (its names and text are not checked)', call ? describeCall(call) : undefined]]),
       ...plain([
         ['The agent says (not checked)', intent && notesOf(intent).reason],
-        ['The seller says (not checked)', intent?.type === 'x402' ? intent.resource : undefined],
+        ['The seller says (not checked)', words?.sellerSays],
       ]),
     ],
   };

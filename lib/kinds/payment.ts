@@ -1,0 +1,117 @@
+import * as z from 'zod';
+import { addressSchema, isAccountId, isAddress, isContract, splitAddress } from '../core/address.ts';
+import { amountSchema } from '../core/amount.ts';
+import { assetSchema, XLM } from '../core/asset.ts';
+import { memoSchema } from '../core/memo.ts';
+import { labelSchema, nameSchema } from '../core/text.ts';
+import { accountField, type AgentKind, notes } from './kind.ts';
+import { type Phrase, quote } from './words.ts';
+
+/** A mistyped address must be reported as one, and must never pass for a payee's name. */
+export const looksLikeAddress = (text: string): boolean => /^[A-Z0-9]{40,}$/i.test(text);
+
+const mayBeAccount = (destination: string): boolean => isAccountId(destination) || !isAddress(destination);
+
+const MUXED_ADDRESS_LENGTH = 69;
+const ONLY_XLM = 'works only for XLM paid to a G… address';
+
+const fields = {
+  type: z.literal('payment'),
+  destination: labelSchema(MUXED_ADDRESS_LENGTH)
+    .refine(
+      (text) => !looksLikeAddress(text) || isAddress(text),
+      'must be a G…, M… or C… address in capitals, or a payee’s name; check it for a mistyped character',
+    )
+    .describe('A G…, M… or C… address, or a payee’s name'),
+  asset: assetSchema,
+  amount: amountSchema,
+  memo: memoSchema.optional(),
+  createAccount: z.boolean().optional().describe('Lets an XLM payment create its destination.'),
+  ...notes,
+};
+
+export const paymentSchema = z
+  .strictObject(fields)
+  .refine(
+    ({ createAccount, asset, destination }) => !createAccount || (asset === XLM && mayBeAccount(destination)),
+    {
+      path: ['createAccount'],
+      error: ONLY_XLM,
+    },
+  );
+
+const schema = z.strictObject({
+  ...fields,
+  destination: addressSchema,
+  payee: nameSchema.optional(),
+  account: accountField,
+});
+export type PaymentIntent = z.output<typeof schema>;
+
+const byContract = ({ account, destination }: PaymentIntent): boolean =>
+  account !== undefined || isContract(destination);
+
+function factsOf(intent: PaymentIntent): [string, Phrase][] {
+  const { memo } = intent;
+  const { account: address, id } = splitAddress(intent.destination);
+  const facts: [string, Phrase][] = [];
+  if (id !== null) facts.push(['Held at', [`Customer ${id} of `, { as: 'address', address }]]);
+  if (memo)
+    facts.push(['Memo', [{ as: 'quotation', text: memo.value }, ' ', { as: 'muted', text: memo.type }]]);
+  else if (!byContract(intent))
+    facts.push(['Memo', ['None given ', { as: 'muted', text: '(the intent’s hash is used)' }]]);
+  if (intent.createAccount) facts.push(['New account', ['Creates the destination if it does not exist.']]);
+  return facts;
+}
+
+export const payment = {
+  type: 'payment',
+  name: 'Payment',
+  request: paymentSchema,
+  schema,
+  legsAt: '$',
+
+  resolve(request, findPayee) {
+    const found = findPayee(request);
+    return found && { ...request, ...found };
+  },
+
+  fromAccount: (intent, account) => ({ ...intent, account }),
+
+  fault(intent) {
+    if (intent.createAccount && !intent.destination.startsWith('G')) return `createAccount: ${ONLY_XLM}`;
+    return intent.createAccount && intent.account
+      ? 'createAccount: does not work for an agent with an account contract'
+      : null;
+  },
+
+  plan(intent) {
+    const { type, destination, asset, amount, payee, memo, createAccount, account } = intent;
+    const sum = { to: destination, asset, amount, payee };
+    return {
+      carrier: byContract(intent)
+        ? { type: 'contract', operation: { type: 'transfer', from: account, ...sum } }
+        : { type: 'classic', operations: [{ type: 'pay', mayCreate: createAccount, ...sum }] },
+      memo,
+      purchase: { type, destination, asset, amount },
+    };
+  },
+
+  words(intent) {
+    const { destination, asset, amount, payee, memo, createAccount } = intent;
+    return {
+      summary: (name) => `${amount} ${name(asset)} to ${destination}`,
+      approval: [
+        `Pay: ${amount} ${asset}`,
+        `To: ${destination}${createAccount ? ' (created if missing)' : ''}`,
+        `Memo: ${memo ? `${memo.type} ${quote(memo.value)}` : 'none'}`,
+      ],
+      title: [
+        payee === undefined ? { as: 'shortAddress', address: destination } : { as: 'name', text: payee },
+      ],
+      to: payee === undefined ? ['to this address'] : ['to ', { as: 'strongName', text: payee }],
+      asset,
+      facts: factsOf(intent),
+    };
+  },
+} satisfies AgentKind<PaymentIntent, z.output<typeof paymentSchema>>;

@@ -1,0 +1,181 @@
+import { toStroops } from '../core/amount.ts';
+import type { Memo } from '../core/memo.ts';
+import { type AuthorisedCall, type Call, everyCall, type TokenMove } from './calls.ts';
+
+// A plan is plain data. Only `xdr/` turns it into Stellar's bytes.
+
+interface Sum {
+  to: string;
+  asset: string;
+  amount: string;
+  /** The policy's name for `to`. */
+  payee?: string | undefined;
+}
+
+/** From the agent's own account. With `mayCreate`, it creates a destination that is missing. */
+export type Pay = Sum & { type: 'pay'; mayCreate?: boolean | undefined };
+/** Without a limit it is the maximum. */
+export type Trust = { type: 'trust'; asset: string; limit?: string | undefined };
+/** Empties and removes these trustlines, then merges the account. It takes whatever is there. */
+export type Merge = { type: 'merge'; to: string; assets: readonly string[] };
+export type ChangeKeys = {
+  type: 'change_keys';
+  signer?: string | undefined;
+  replaces?: string[] | undefined;
+};
+export type ClassicOperation = Pay | Trust | Merge | ChangeKeys;
+
+/** By the asset's contract. `from` is an account contract, which pays in the agent's place. */
+export type Transfer = Sum & { type: 'transfer'; from?: string | undefined };
+/** Any call, with all that the agent's signature may authorise in it. */
+export type Invoke = Call & { type: 'invoke'; authorises: AuthorisedCall[] };
+export type RegistryEntry =
+  | { action: 'register' }
+  | { action: 'deactivate' }
+  | { action: 'anchor'; head: string; length: number; policyHash: string };
+export type WriteRegistry = { type: 'write_registry'; contractId: string; entry: RegistryEntry };
+/** Extends these ledger entries or, without `extendTo`, restores them. */
+export type PayRent = {
+  type: 'pay_rent';
+  contractId: string;
+  entries: string[];
+  extendTo?: number | undefined;
+};
+export type ContractOperation = Transfer | Invoke | WriteRegistry | PayRent;
+
+export type Operation = ClassicOperation | ContractOperation;
+
+/** An auth entry that a seller submits, in a transaction of its own and at its own cost. */
+export interface EntryCarrier {
+  type: 'entry';
+  operation: Transfer;
+  /** In ledgers. */
+  lifetime: number;
+  /** What the seller is handed, given the transaction that holds the signed entry. */
+  header(intentHash: string, transactionXdr: string): string;
+}
+
+/** What is signed. Soroban takes one operation to a transaction. */
+export type Carrier =
+  | { type: 'classic'; operations: readonly ClassicOperation[] }
+  | { type: 'contract'; operation: ContractOperation }
+  | EntryCarrier;
+
+/** What a kind says of an intent. Its cost is not among it: that is worked out from the operations. */
+export interface Outline {
+  carrier: Carrier;
+  /** Without one, a classic transaction bears the intent's hash. */
+  memo?: Memo | undefined;
+  /** What the caller was quoted. The policy denies a leg that is dearer, or that goes elsewhere. */
+  quote?: { maxAmount?: string | undefined; payTo?: string | undefined };
+  /** The stored fields that a duplicate has too. Absent if it is not a payment that can be made "once". */
+  purchase?: Record<string, string | undefined>;
+  /** The gravest stop that does not hold it up. */
+  outlasts?: 'pause' | 'deactivation' | 'kill_switch';
+  /** The policy's fee limit does not apply: a deactivated agent's policy can no longer be changed. */
+  windsDown?: boolean;
+  /** It takes funds or a key out of harm's way, so the signer counts its fee apart. */
+  rescues?: boolean;
+  /** Tells apart the jobs of one kind of system intent. */
+  task?: string;
+}
+
+/** Money that an intent sends, destroys or lets another take. */
+export interface Leg {
+  kind: TokenMove['kind'];
+  /** An account contract, or null for the agent's own account. */
+  from: string | null;
+  to: string;
+  asset: string;
+  /** Stroops. */
+  maxOut: bigint;
+  memo?: Memo | undefined;
+  payee?: string | undefined;
+}
+
+/** The most that an intent can cost, and what carries it. */
+export interface Plan extends Outline {
+  operations: readonly Operation[];
+  legs: readonly Leg[];
+  /** Stroops that count against the agent's budget, by asset. Several legs count as one payment. */
+  draws: ReadonlyMap<string, bigint>;
+  /** Those that it moves or changes a trustline for. */
+  assets: readonly string[];
+  /** The account contract that pays, or null for the agent's own account. */
+  account: string | null;
+  /** A call of the caller's choosing, which the policy must name. */
+  call: Invoke | null;
+  /** An owner's or Purser's own. No policy judges it: it is signed only toward what the deployment pins. */
+  system: boolean;
+  /** Where it sends what no policy has judged. Each must be the owner's treasury. */
+  toTreasury: readonly string[];
+  windsDown: boolean;
+  /** No channel carries it: rent is far dearer than a fee, and is its owner's to pay. */
+  ownLane: boolean;
+  /** Once confirmed, it resets the count toward the automatic pause. */
+  clearsFailures: boolean;
+}
+
+export function totalsOf(legs: readonly Leg[]): Map<string, bigint> {
+  const totals = new Map<string, bigint>();
+  for (const { asset, maxOut } of legs) totals.set(asset, (totals.get(asset) ?? 0n) + maxOut);
+  return totals;
+}
+
+/** The legs of a call. A token's amount may be more than `toStroops` takes. */
+export const legsOfCalls = (calls: readonly AuthorisedCall[]): Leg[] =>
+  everyCall(calls).flatMap(({ moves }) => {
+    if (!moves) return [];
+    const { kind, destination: to, asset, amount } = moves;
+    return { kind, from: null, to, asset, maxOut: BigInt(amount.replace('.', '')) };
+  });
+
+function legsOf(operation: Operation, memo: Memo | undefined): Leg[] {
+  switch (operation.type) {
+    case 'pay':
+    case 'transfer': {
+      const { to, asset, amount, payee } = operation;
+      const from = (operation.type === 'transfer' && operation.from) || null;
+      return [{ kind: 'transfer', from, to, asset, maxOut: toStroops(amount), memo, payee }];
+    }
+    case 'invoke':
+      return legsOfCalls(operation.authorises);
+    case 'trust':
+    case 'merge':
+    case 'change_keys':
+    case 'write_registry':
+    case 'pay_rent':
+      return [];
+  }
+}
+
+/** The legs come from the operations that the signer compares, so no kind can sign for more than is judged. */
+export function completePlan(outline: Outline, system: boolean): Plan {
+  const { carrier, memo } = outline;
+  const operations: readonly Operation[] =
+    carrier.type === 'classic' ? carrier.operations : [carrier.operation];
+  const legs = operations.flatMap((operation) => legsOf(operation, memo));
+  const totals = totalsOf(legs);
+  const assets = new Set(totals.keys());
+  const toTreasury = system ? legs.map(({ to }) => to) : [];
+  for (const operation of operations) {
+    if (operation.type === 'trust') assets.add(operation.asset);
+    if (operation.type !== 'merge') continue;
+    for (const asset of operation.assets) assets.add(asset);
+    toTreasury.push(operation.to);
+  }
+  return {
+    ...outline,
+    operations,
+    legs,
+    draws: system ? new Map() : totals,
+    assets: [...assets],
+    account: legs[0]?.from ?? null,
+    call: operations.find((operation) => operation.type === 'invoke') ?? null,
+    system,
+    toTreasury,
+    windsDown: outline.windsDown ?? false,
+    ownLane: operations.some(({ type }) => type === 'pay_rent'),
+    clearsFailures: !system && operations.some(({ type }) => type !== 'trust'),
+  };
+}
