@@ -1,6 +1,7 @@
 import { and, eq, sql } from 'drizzle-orm';
 import { XLM } from '../core/asset.ts';
-import { type SystemIntent, MAX_CLOSED_ASSETS } from '../kinds/system.ts';
+import { MAX_CLOSED_ASSETS } from '../kinds/close.ts';
+import type { SystemIntent } from '../kinds/schema.ts';
 import { treasuryOf } from '../kinds/pins.ts';
 import { Refusal } from '../core/refusal.ts';
 import { addressOf, personSigns } from '../db/agents.ts';

@@ -1,7 +1,8 @@
 import { and, eq, isNull, lt, notInArray, or, type SQL, sql } from 'drizzle-orm';
 import { type Database, inSeconds, NOW, type Sql } from '../db/database.ts';
 import { agents } from '../db/schema/agents.ts';
-import { IS_SYSTEM_INTENT, lanes } from '../db/schema/intents.ts';
+import { lanes } from '../db/schema/intents.ts';
+import { IS_SYSTEM_INTENT } from '../db/kinds.ts';
 import { oldKeyChecks, recoveryKeys } from '../db/schema/recovery.ts';
 
 const NONE = 'none';

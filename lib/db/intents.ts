@@ -1,15 +1,15 @@
 import { and, desc, eq, inArray, isNull, type SQL, sql } from 'drizzle-orm';
-import type { SystemIntent } from '../kinds/system.ts';
+import type { SystemIntent } from '../kinds/schema.ts';
 import { inSeconds, NOW, one, param, prepared, type Sql } from './database.ts';
 import {
   type Authorisation,
   authorisations,
   type Envelope,
   envelopes,
-  IS_SYSTEM_INTENT,
   intents,
   type StoredIntent,
 } from './schema/intents.ts';
+import { IS_SYSTEM_INTENT } from './kinds.ts';
 
 export type IntentRef = Pick<StoredIntent, 'id' | 'agentId'>;
 export type IntentChanges = Partial<Omit<StoredIntent, 'id' | 'agentId' | 'intent' | 'intentHash'>>;

@@ -1,9 +1,10 @@
-import { hashOf, intentHash } from '../core/hash.ts';
-import { type SystemIntent, isSystemIntent } from '../kinds/system.ts';
+import { hashOf } from '../core/hash.ts';
+import { intentHash } from '../kinds/bound.ts';
+import { isSystemIntent } from '../kinds/kinds.ts';
 import { drawsOf } from '../kinds/outflow.ts';
 import type { UntrustedValue } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
-import type { AgentIntent } from '../kinds/schema.ts';
+import type { AgentIntent, SystemIntent } from '../kinds/schema.ts';
 import { countsTowardPause } from '../policy/decision.ts';
 import { UNSTARTED } from './admission.ts';
 import type { LockedAgent } from './locked-agent.ts';

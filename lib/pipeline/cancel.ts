@@ -1,5 +1,5 @@
 import { and, eq, inArray, type SQL, sql } from 'drizzle-orm';
-import { isSystemIntent } from '../kinds/system.ts';
+import { isSystemIntent } from '../kinds/kinds.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { Actor } from '../db/chain.ts';
 import type { IntentRef } from '../db/intents.ts';

@@ -1,5 +1,5 @@
 import { and, desc, eq, gt, inArray, sql } from 'drizzle-orm';
-import { SYSTEM_TYPES } from '../kinds/system.ts';
+import { SYSTEM_TYPES } from '../kinds/schema.ts';
 import type { Failure } from '../core/status.ts';
 import { countsTowardPause } from '../policy/decision.ts';
 import type { LockedAgent } from './locked-agent.ts';

@@ -1,5 +1,7 @@
 import { Refusal } from '../core/refusal.ts';
-import type { AgentIntent, PaymentIntent, X402Intent } from '../kinds/schema.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import { planOf } from '../kinds/kinds.ts';
+import { canonicalJson } from '../core/hash.ts';
 import { isSamePayee, recipientOf } from '../policy/same-payee.ts';
 import type { Policy } from '../policy/schema.ts';
 import { addSeconds, type Sql } from '../db/database.ts';
@@ -11,8 +13,6 @@ import { TransactionPipeline } from './pipeline.ts';
 import type { Services } from './services.ts';
 
 const MEMORY_SECONDS = 24 * 3600;
-
-type Paying = PaymentIntent | X402Intent;
 
 interface Job extends Pick<NewIntent, 'agentId' | 'caller' | 'input' | 'idempotencyKey'> {
   /** The latest like payment, when one more is meant. */
@@ -27,30 +27,25 @@ export interface Placed {
   detail?: string;
 }
 
-const isPaying = (intent: AgentIntent): intent is Paying =>
-  intent.type === 'payment' || intent.type === 'x402';
+const isPaying = (intent: AgentIntent): boolean => planOf(intent).purchase !== undefined;
 
-const toSamePayee = (policy: Policy, a: Paying, b: AgentIntent): boolean =>
-  isPaying(b) && isSamePayee(recipientOf(policy, a), recipientOf(policy, b));
+const toSamePayee = (policy: Policy, a: AgentIntent, b: AgentIntent): boolean =>
+  planOf(a).legs.every((ours) =>
+    planOf(b).legs.some((theirs) => isSamePayee(recipientOf(policy, ours), recipientOf(policy, theirs))),
+  );
 
-/** A seller may quote another price each time that it is asked, so a purchase goes by its URL. */
-const forSameThing = (a: Paying, b: AgentIntent): boolean =>
-  a.type === 'x402'
-    ? b.type === 'x402' && a.resource === b.resource
-    : b.type === 'payment' && a.asset === b.asset && a.amount === b.amount;
+const forSameThing = (a: AgentIntent, b: AgentIntent): boolean =>
+  canonicalJson(planOf(a).purchase) === canonicalJson(planOf(b).purchase);
 
 /** The agent's latest intent that this one would repeat. A reference, and a memo that no policy pins, count for nothing. */
 export async function findDuplicate(
   db: Sql,
   { agentId, policy, now }: { agentId: string; policy: Policy; now: Date },
-  intent: Paying,
+  intent: AgentIntent,
 ): Promise<StoredIntent | undefined> {
-  const { destination, asset, amount } = intent;
-  const fields =
-    intent.type === 'x402'
-      ? { type: intent.type, destination, resource: intent.resource }
-      : { type: intent.type, destination, asset, amount };
-  const alike = await findAlike(db, agentId, fields, addSeconds(now, -MEMORY_SECONDS));
+  const { purchase } = planOf(intent);
+  if (!purchase) return undefined;
+  const alike = await findAlike(db, agentId, purchase, addSeconds(now, -MEMORY_SECONDS));
   return alike.find((each) => forSameThing(intent, each.intent) && toSamePayee(policy, intent, each.intent));
 }
 
@@ -62,7 +57,7 @@ const sameAs = (earlier: StoredIntent, { payAgainAfter }: Job, field: string): P
     ? conflict(earlier, `This ${field} is the earlier payment’s. A further payment needs its own, or none.`)
     : { outcome: 'repeat', intent: earlier };
 
-function underReference(policy: Policy, job: Job, intent: Paying, holder: StoredIntent): Placed {
+function underReference(policy: Policy, job: Job, intent: AgentIntent, holder: StoredIntent): Placed {
   if (!isPaying(holder.intent))
     return conflict(holder, 'This reference was used for another kind of intent.');
   if (!toSamePayee(policy, intent, holder.intent))

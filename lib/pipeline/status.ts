@@ -1,4 +1,4 @@
-import { isSystemIntent } from '../kinds/system.ts';
+import { isSystemIntent } from '../kinds/kinds.ts';
 import { drawsOf } from '../kinds/outflow.ts';
 import { type Failure, type IntentStatus, isAtRest, isFinal } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { accountIdSchema } from '../core/address.ts';
 import { approvalSignatureSchema } from '../kinds/approval.ts';
-import { oldKeysSchema } from '../kinds/system.ts';
+import { oldKeysSchema } from '../kinds/recovery-signer.ts';
 import { resolvedIntentSchema } from '../kinds/schema.ts';
 import { hashSchema, idSchema } from '../core/text.ts';
 

@@ -1,4 +1,4 @@
-import type { RegistryEntry } from '../kinds/system.ts';
+import type { RegistryEntry } from '../kinds/plan.ts';
 import type { Anchor } from '../stellar/soroban/registry.ts';
 import { addSeconds } from '../db/database.ts';
 import { findNotes, hasNewsAfter, holdsHead, saveNotes } from './notes.ts';

@@ -1,5 +1,5 @@
 import { formatAmount, least, toStroops } from '../core/amount.ts';
-import type { SystemIntent } from '../kinds/system.ts';
+import type { SystemIntent } from '../kinds/schema.ts';
 import type { Failure } from '../core/status.ts';
 import { spendableXlm } from '../stellar/spendable.ts';
 import { addressOf } from '../db/agents.ts';

@@ -1,4 +1,4 @@
-import type { RegistryEntry } from '../kinds/system.ts';
+import type { RegistryEntry } from '../kinds/plan.ts';
 import type { Listing } from '../stellar/soroban/registry.ts';
 import { addressOf, personSigns, statusOf } from '../db/agents.ts';
 import { one } from '../db/database.ts';

@@ -66,13 +66,7 @@ export function createSchedule(
     await assertKeyStands(locked, caller);
     if (locked.agent.standing === 'deactivated')
       throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
-    if (fields.intent.type === 'x402')
-      throw new Refusal(
-        400,
-        'invalid_intent',
-        'intent: an x402 payment answers one request, so it cannot recur.',
-      );
-    if (fields.intent.type !== 'contract_call') resolve(await locked.policy(), fields.intent);
+    resolve(await locked.policy(), fields.intent);
     if ((await locked.tx.$count(schedules, activeOf(locked))) >= MAX_ACTIVE)
       throw new Refusal(
         409,

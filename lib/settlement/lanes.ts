@@ -1,6 +1,7 @@
 import { eq, type SQL, sql } from 'drizzle-orm';
 import { type Database, inSeconds, NOW, param, prepared, type Sql } from '../db/database.ts';
-import { IS_SYSTEM_INTENT, intents, type Lane, lanes, type StoredIntent } from '../db/schema/intents.ts';
+import { intents, type Lane, lanes, type StoredIntent } from '../db/schema/intents.ts';
+import { IS_SYSTEM_INTENT } from '../db/kinds.ts';
 
 /** Whatever its policies allow, one owner gets no more than a tenth of a channel's funds in a day. */
 export const OWNER_SHARES = 10n;

@@ -1,22 +1,22 @@
 import { stringify } from 'csv-stringify/sync';
 import { formatAmount } from '../core/amount.ts';
 import { splitAsset } from '../core/asset.ts';
-import { notesOf } from '../kinds/describe.ts';
-import { assetsOf, type Outflow, outflowsOf } from '../kinds/outflow.ts';
+import { notesOf, planOf, wordsOf } from '../kinds/kinds.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
+import type { Leg } from '../kinds/plan.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { reveal } from './html.ts';
 import type { Listed } from './reads/intents.ts';
 
 export type Cell = string | number | null | undefined;
 
-type Line = Partial<Outflow>;
+type Line = Partial<Leg>;
 
 /** A row for each sum that moves, so that a column of amounts holds one number in one asset. */
-function linesOf(intent: AgentIntent): Line[] {
-  const outflows = outflowsOf(intent);
-  if (outflows.length > 0) return outflows;
-  return [intent.type === 'close' ? { destination: intent.destination } : { asset: assetsOf(intent)[0] }];
+function linesOf(intent: AgentIntent): readonly Line[] {
+  const { legs, toTreasury, assets } = planOf(intent);
+  if (legs.length > 0) return legs;
+  return [toTreasury.length > 0 ? { to: toTreasury[0] } : { asset: assets[0] }];
 }
 
 const COLUMNS: Record<string, (stored: StoredIntent, line: Line, agentName: string) => Cell> = {
@@ -24,11 +24,11 @@ const COLUMNS: Record<string, (stored: StoredIntent, line: Line, agentName: stri
   status: ({ status }) => status,
   agent: (_, __, agentName) => agentName,
   type: ({ intent }) => intent.type,
-  amount: (_, { stroops }) => (stroops === undefined ? null : formatAmount(stroops)),
+  amount: (_, { maxOut }) => (maxOut === undefined ? null : formatAmount(maxOut)),
   asset: (_, { asset }) => asset && splitAsset(asset).code,
   issuer: (_, { asset }) => asset && splitAsset(asset).issuer,
   payee: (_, { payee }) => payee,
-  destination: (_, { destination }) => destination,
+  destination: (_, { to }) => to,
   // With its type in front, a spreadsheet does not round a long memo id as a number.
   memo: (_, { memo }) => memo && `${memo.type}:${memo.value}`,
   reference: ({ reference }) => reference,
@@ -42,9 +42,9 @@ const COLUMNS: Record<string, (stored: StoredIntent, line: Line, agentName: stri
   intent_id: ({ id }) => id,
   agent_id: ({ agentId }) => agentId,
   movement: (_, { kind }) => (kind === 'approve' ? 'allowance' : kind),
-  contract: ({ intent }) => ('contractId' in intent ? intent.contractId : null),
-  function: ({ intent }) => (intent.type === 'contract_call' ? intent.function : null),
-  resource: ({ intent }) => (intent.type === 'x402' ? intent.resource : null),
+  contract: ({ intent }) => planOf(intent).operations.find((each) => 'contractId' in each)?.contractId,
+  function: ({ intent }) => planOf(intent).call?.function,
+  resource: ({ intent }) => wordsOf(intent).sellerSays,
 };
 
 /** On one line and trimmed, so that a formula cannot hide behind a space or a line break. */

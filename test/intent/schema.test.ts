@@ -4,7 +4,7 @@ import { Keypair } from '@stellar/stellar-sdk/base';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { addressSchema, splitAddress } from '../../lib/core/address.ts';
-import { intentHash } from '../../lib/core/hash.ts';
+import { intentHash } from '../../lib/kinds/bound.ts';
 import { intentSchema } from '../../lib/kinds/schema.ts';
 import { missingStellarData, STELLAR_DATA } from '../support/needs.ts';
 import { muxed } from '../support/stellar.ts';

@@ -1,6 +1,6 @@
 import { Account, Asset, Memo, Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { intentHash } from '../../lib/core/hash.ts';
+import { intentHash } from '../../lib/kinds/bound.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import {
   askNode,

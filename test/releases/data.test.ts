@@ -9,7 +9,7 @@ import { ROUTES } from '../../lib/api/routes/index.ts';
 import { oldestFirst, verifyChain } from '../../lib/cli/audit-log.ts';
 import { createClient } from '../../lib/client/index.ts';
 import { toStroops } from '../../lib/core/amount.ts';
-import { intentHash } from '../../lib/core/hash.ts';
+import { intentHash } from '../../lib/kinds/bound.ts';
 import { openLocalDatabase } from '../../lib/hosts/dev/database.ts';
 import { startLocalPurser } from '../../lib/hosts/dev/server.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';

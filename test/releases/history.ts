@@ -1,8 +1,7 @@
 import { mkdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import { SYSTEM_TYPES } from '../../lib/kinds/system.ts';
 import { INTENT_STATUSES } from '../../lib/core/status.ts';
-import { INTENT_TYPES } from '../../lib/kinds/schema.ts';
+import { INTENT_TYPES, SYSTEM_TYPES } from '../../lib/kinds/schema.ts';
 import { createKeylessAgent } from '../../lib/agents/agents.ts';
 import { createLogger } from '../../lib/core/log.ts';
 import { policySchema } from '../../lib/policy/schema.ts';

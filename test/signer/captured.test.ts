@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { approvalMessage } from '../../lib/kinds/approval.ts';
-import { intentHash } from '../../lib/core/hash.ts';
+import { intentHash } from '../../lib/kinds/bound.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { createLocalSigner } from '../../lib/hosts/dev/signer.ts';
 import { buildEnvelope, operationsFor } from '../../lib/pipeline/gates/build.ts';

@@ -13,7 +13,7 @@ import {
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatAmount, MAX_STROOPS } from '../../lib/core/amount.ts';
-import { intentHash } from '../../lib/core/hash.ts';
+import { intentHash } from '../../lib/kinds/bound.ts';
 import { buildEnvelope, operationsFor } from '../../lib/pipeline/gates/build.ts';
 import { checkEnvelope } from '../../lib/signer/check.ts';
 import { SignerRefusal } from '../../lib/signer/signer.ts';

@@ -14,7 +14,7 @@ import {
 } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { withMoves } from '../../lib/kinds/calls.ts';
-import { intentHash } from '../../lib/core/hash.ts';
+import { intentHash } from '../../lib/kinds/bound.ts';
 import { nonceOf } from '../../lib/kinds/x402-terms.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { createLocalSigner } from '../../lib/hosts/dev/signer.ts';

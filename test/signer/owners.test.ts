@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Account, Asset, Keypair, Memo, Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { intentHash } from '../../lib/core/hash.ts';
+import { intentHash } from '../../lib/kinds/bound.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { createLocalSigner } from '../../lib/hosts/dev/signer.ts';
 import { createLogger } from '../../lib/core/log.ts';

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { parseOrRefuse } from '../../core/refusal.ts';
-import { paymentSchema, x402Schema } from '../../kinds/schema.ts';
+import { x402Schema } from '../../kinds/x402.ts';
+import { paymentSchema } from '../../kinds/payment.ts';
 import { idSchema } from '../../core/text.ts';
 import { payOnce } from '../../pipeline/pay-once.ts';
 import { assertReach } from '../context.ts';

@@ -2,6 +2,7 @@ import { sql } from 'drizzle-orm';
 import { bigint, boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
 import type { Failure, IntentStatus, Simulation, UntrustedValue } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
+import { IS_SYSTEM_INTENT } from '../kinds.ts';
 import type { Decision } from '../../policy/decision.ts';
 import { agents } from './agents.ts';
 import { instant, stroops, whole } from './columns.ts';
@@ -12,7 +13,6 @@ export const REFERENCE_TAKEN = sql`reference is not null and status not in ('den
 export const UNFINISHED = sql`status in ('queued', 'awaiting_approval', 'awaiting_signature', 'signing', 'submitted', 'dead_letter')`;
 
 export const BEHIND_OWN = sql`status = 'queued' and error ->> 'code' = 'payments_in_flight'`;
-export const IS_SYSTEM_INTENT = sql`intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep')`;
 
 export const intents = pgTable(
   'intents',

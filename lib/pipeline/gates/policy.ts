@@ -1,11 +1,11 @@
 import { needsSignedApproval } from '../../kinds/approval.ts';
-import { isSystemIntent } from '../../kinds/system.ts';
+import { isSystemIntent } from '../../kinds/kinds.ts';
 import { drawsOf } from '../../kinds/outflow.ts';
 import type { Failure } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import { type Decision, DENIAL_MESSAGES, type Rule } from '../../policy/decision.ts';
 import { explainOverBudget } from '../../policy/denial.ts';
-import { evaluate, type Usage, type Verdict } from '../../policy/evaluate.ts';
+import { evaluate, type Usage, type Ruling } from '../../policy/evaluate.ts';
 import { type AgentStatus, statusOf } from '../../db/agents.ts';
 import type { LockedAgent } from '../locked-agent.ts';
 import { FEES, release } from '../../budgets/budget.ts';
@@ -72,7 +72,7 @@ async function verdictOn(
   intent: AgentIntent,
   untrustedSource: boolean,
   holding: boolean,
-): Promise<Verdict> {
+): Promise<Ruling> {
   if (isSystemIntent(intent)) {
     const rule = stopOn(locked, intent);
     return { result: rule ? 'deny' : 'allow', rule };
@@ -92,7 +92,7 @@ async function verdictOn(
   });
 }
 
-const versioned = ({ agent }: LockedAgent, verdict: Verdict): Decision => ({
+const versioned = ({ agent }: LockedAgent, verdict: Ruling): Decision => ({
   ...verdict,
   policyVersion: agent.policyVersion,
 });

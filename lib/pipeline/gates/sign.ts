@@ -18,7 +18,7 @@ import { agentUnlessStopped } from '../stop.ts';
 import { hint, wake } from '../wake.ts';
 import type { Built, EnvelopePlan } from './build.ts';
 import { simulate } from './simulate.ts';
-import { debitsOf, ledgerOf, readInFlight, readSnapshot, type Snapshot } from './snapshot.ts';
+import { inFlightDebitsOf, ledgerOf, readInFlight, readSnapshot, type Snapshot } from './snapshot.ts';
 
 // Gate 6, up to the request.
 
@@ -55,7 +55,7 @@ export async function storeEnvelope(
         source: plan.source,
         sourceUnproved: locked.agent.addressUnproved,
         sequence: plan.sourceSequence + 1n,
-        debits: debitsOf(stored.intent, snapshot.head),
+        debits: inFlightDebitsOf(stored.intent, snapshot.head),
         bid: fee,
         maxTime: plan.maxTime,
         builtAtLedger: Math.min(snapshot.head.sequence, ledgerOf(snapshot)),

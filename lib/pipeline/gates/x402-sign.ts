@@ -1,9 +1,9 @@
 import { BASE_FEE } from '@stellar/stellar-sdk/base';
 import { eq } from 'drizzle-orm';
 import type { AuthorisedCall } from '../../kinds/calls.ts';
-import { payerOf } from '../../core/hash.ts';
+import { payerOf } from '../../kinds/bound.ts';
 import type { Failure } from '../../core/status.ts';
-import type { X402Intent } from '../../kinds/schema.ts';
+import type { X402Intent } from '../../kinds/x402.ts';
 import { entryLifetime, nonceOf } from '../../kinds/x402-terms.ts';
 import { encodePaymentHeader } from '../../kinds/x402-header.ts';
 import { bearerEntry, payloadOf } from '../../kinds/xdr/authorisation.ts';
@@ -24,7 +24,7 @@ import { wake } from '../wake.ts';
 import { type Passed, signingRequest } from './sign.ts';
 import type { SignerAnswer } from './signature.ts';
 import { contractFailure } from './simulate-contract.ts';
-import { debitsOf, ledgerOf, reachSoroban, type Snapshot } from './snapshot.ts';
+import { inFlightDebitsOf, ledgerOf, reachSoroban, type Snapshot } from './snapshot.ts';
 
 // Gate 6 for x402, where what is signed is an auth entry, and what comes of it is a header.
 
@@ -47,7 +47,7 @@ export async function storeEntry(
     agentId: stored.agentId,
     payer: payerOf({ intent, agentAddress: addressOf(locked.agent) }),
     nonce: nonceOf(stored.intentHash),
-    debits: debitsOf(intent, snapshot.head),
+    debits: inFlightDebitsOf(intent, snapshot.head),
     builtAtLedger,
     expiresAtLedger: builtAtLedger + entryLifetime(intent.accepted),
     createdAt: locked.now,

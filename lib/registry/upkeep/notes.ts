@@ -1,7 +1,8 @@
 import { and, eq, gte, isNotNull, ne, notInArray, type SQL, sql } from 'drizzle-orm';
 import type { Sql } from '../../db/database.ts';
 import { type Agent, agents } from '../../db/schema/agents.ts';
-import { IS_SYSTEM_INTENT, intents } from '../../db/schema/intents.ts';
+import { intents } from '../../db/schema/intents.ts';
+import { IS_SYSTEM_INTENT } from '../../db/kinds.ts';
 import { type Risk, upkeepNotes } from '../../db/schema/upkeep.ts';
 
 const MAX_NAMED = 200;

@@ -1,5 +1,5 @@
 import { formatAmount } from '../../core/amount.ts';
-import type { UpkeepIntent } from '../../kinds/system.ts';
+import type { UpkeepIntent } from '../../kinds/upkeep.ts';
 import type { Failure } from '../../core/status.ts';
 import type { Soroban } from '../../stellar/soroban/soroban.ts';
 import { failure } from '../../pipeline/status.ts';

@@ -1,7 +1,7 @@
 import { and, eq, gte, isNull, lte, or, type SQL, sql } from 'drizzle-orm';
 import { greatest, least } from '../../core/amount.ts';
 import { XLM } from '../../core/asset.ts';
-import { outflowsOf } from '../../kinds/outflow.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { addressOf } from '../../db/agents.ts';
 import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import { addSeconds } from '../../db/database.ts';
@@ -79,9 +79,9 @@ async function allowancesLeft({ tx, agent }: LockedAgent): Promise<Debits[]> {
   );
   return [
     ...approving.flatMap(({ intent }) =>
-      outflowsOf(intent)
-        .filter(({ kind }) => kind === 'approve')
-        .map(({ asset, stroops }) => [asset, stroops] as const),
+      planOf(intent)
+        .legs.filter(({ kind }) => kind === 'approve')
+        .map(({ asset, maxOut }) => [asset, maxOut] as const),
     ),
     ...taken,
   ].map(([asset, stroops]) => ({ [asset]: String(stroops) }));

@@ -87,7 +87,6 @@ async function duplicateOf(
   agent: Agent,
   intent: ClassicIntent,
 ): Promise<StoredIntent | undefined> {
-  if (intent.type !== 'payment') return undefined;
   const { sql } = services.db;
   return findDuplicate(sql, { agentId: agent.id, policy: await readPolicy(sql, agent), now }, intent);
 }

@@ -1,13 +1,14 @@
 import { and, desc, eq, gt, gte, inArray, lt, type SQL, sql } from 'drizzle-orm';
 import type { IntentStatus } from '../../core/status.ts';
+import { IS_SYSTEM_INTENT, MADE_BY_PURSER, STORED_LEGS } from '../../db/kinds.ts';
 import { startOfDay } from '../../budgets/budget.ts';
 import { addSeconds, type Sql } from '../../db/database.ts';
 import type { Scope } from '../../db/lists.ts';
 import { before, type Page, type PageRequest, toPage } from '../../db/page.ts';
 import { type Agent, agents } from '../../db/schema/agents.ts';
 import { type ApprovalRecord, approvals } from '../../db/schema/approvals.ts';
-import { envelopes, IS_SYSTEM_INTENT, intents, type StoredIntent } from '../../db/schema/intents.ts';
-import { CONFIRMED, OUTFLOWS } from './outflows.ts';
+import { envelopes, intents, type StoredIntent } from '../../db/schema/intents.ts';
+import { CONFIRMED } from './outflows.ts';
 import { inScope } from './scope.ts';
 
 export interface Listed {
@@ -27,10 +28,10 @@ export interface IntentFilter {
 }
 
 const SEARCHED = sql`concat_ws(' ', ${intents.id}, ${intents.txHash}, ${intents.reference},
-  jsonb_path_query_array(${OUTFLOWS}, '$[*].destination'), ${intents.intent}->>'payee', ${intents.intent}->>'reason',
+  jsonb_path_query_array(${STORED_LEGS}, '$[*].destination'), ${intents.intent}->>'payee', ${intents.intent}->>'reason',
   ${intents.intent}->'memo'->>'value', ${intents.intent}->>'contractId', ${intents.intent}->>'resource')`;
 
-const DONE_CHORE = sql`${intents.status} = 'confirmed' and ${intents.intent}->>'type' in ('registry', 'recovery_signer', 'upkeep')`;
+const DONE_CHORE = sql`${intents.status} = 'confirmed' and ${MADE_BY_PURSER}`;
 
 const matches = ({ agent, status, from, to, search, hideDoneChores }: IntentFilter): SQL | undefined =>
   and(
@@ -123,7 +124,7 @@ export async function readDailySpend(
     })
     .from(intents)
     .leftJoin(envelopes, and(eq(envelopes.intentId, intents.id), eq(envelopes.outcome, 'succeeded')))
-    .crossJoinLateral(sql`jsonb_array_elements(${OUTFLOWS}) outflow`)
+    .crossJoinLateral(sql`jsonb_array_elements(${STORED_LEGS}) outflow`)
     .where(
       and(
         eq(intents.agentId, agentId),

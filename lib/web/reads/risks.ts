@@ -1,10 +1,10 @@
 import { and, desc, eq, sql } from 'drizzle-orm';
 import { XLM } from '../../core/asset.ts';
-import { isSystemIntent } from '../../kinds/system.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import type { Memo } from '../../core/memo.ts';
-import { assetsOf, outflowsOf } from '../../kinds/outflow.ts';
 import type { UntrustedValue } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
+import { STORED_LEGS } from '../../db/kinds.ts';
 import { argumentAddresses } from '../../policy/call-arguments.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import type { Sql } from '../../db/database.ts';
@@ -13,7 +13,7 @@ import { readPolicy } from '../../db/policies.ts';
 import { type Agent, agents } from '../../db/schema/agents.ts';
 import { intents } from '../../db/schema/intents.ts';
 import { addressesLookAlike, assetImitates } from '../lookalike.ts';
-import { CONFIRMED, OUTFLOWS } from './outflows.ts';
+import { CONFIRMED } from './outflows.ts';
 import { inScope } from './scope.ts';
 
 /** `known` is null where only the policy holds the original, since no page may quote the policy. `about` names the address or asset, where an intent has several. */
@@ -41,7 +41,7 @@ const memoKey = (memo: Memo | null | undefined): string => (memo ? `${memo.type}
 export async function readHistory(db: Sql, scope: Scope): Promise<History> {
   const share = Math.ceil(HISTORY_LENGTH / Math.max(1, await db.$count(agents, inScope(scope))));
   const landed = db
-    .select({ outflows: sql`${OUTFLOWS}`.as('outflows') })
+    .select({ outflows: sql`${STORED_LEGS}`.as('outflows') })
     .from(intents)
     .where(and(eq(intents.agentId, agents.id), CONFIRMED))
     .orderBy(desc(intents.updatedAt))
@@ -87,17 +87,15 @@ export async function findRisks(
   history: History,
   { agent, intent, untrustedValues }: Proposal,
 ): Promise<Risk[]> {
-  if (isSystemIntent(intent)) return [];
+  const { system, legs, call, assets } = planOf(intent);
+  if (system) return [];
   const policy = await readPolicy(db, agent);
   const risks: Risk[] = [];
-  const outflows = outflowsOf(intent);
-  const about = (name: string): string | undefined => (outflows.length > 1 ? name : undefined);
-  const memos = new Map(
-    outflows.filter(({ kind }) => kind !== 'burn').map(({ destination, memo }) => [destination, memo]),
-  );
+  const about = (name: string): string | undefined => (legs.length > 1 ? name : undefined);
+  const memos = new Map(legs.filter(({ kind }) => kind !== 'burn').map(({ to, memo }) => [to, memo]));
 
   const payees = payeesOf(policy).map(({ address }) => address);
-  const named = intent.type === 'contract_call' ? argumentAddresses(intent) : [];
+  const named = call ? argumentAddresses(call) : [];
   for (const destination of new Set([...memos.keys(), ...named])) {
     const duplicate = original([...history.paid.keys()], payees, (known) =>
       addressesLookAlike(destination, known),
@@ -106,7 +104,7 @@ export async function findRisks(
     if (duplicate) risks.push({ kind: 'lookalike_address', about: which, ...duplicate });
   }
 
-  for (const asset of assetsOf(intent)) {
+  for (const asset of assets) {
     const copied = original([XLM, ...history.assets], policy.allowedAssets, (known) =>
       assetImitates(asset, known),
     );

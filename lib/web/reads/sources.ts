@@ -1,7 +1,8 @@
 import { splitAsset } from '../../core/asset.ts';
-import { assetsOf } from '../../kinds/outflow.ts';
 import type { UntrustedValue } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
+import { planOf } from '../../kinds/kinds.ts';
+import { formatAmount } from '../../core/amount.ts';
 import type { Sql } from '../../db/database.ts';
 import { instructionOf } from '../../instructions/store.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
@@ -17,10 +18,10 @@ const LEAD_IN = 120;
 
 /** How the field's value may have been written. */
 function spellings(intent: AgentIntent, field: string): (string | undefined)[] {
-  if (field === 'asset' || intent.type !== 'payment')
-    return assetsOf(intent).map((asset) => splitAsset(asset).code);
-  if (field === 'amount') return [intent.amount.replace(/\.?0+$/, '')];
-  return field === 'memo' ? [intent.memo?.value] : [intent.destination, intent.payee];
+  const { legs, assets, memo } = planOf(intent);
+  if (field === 'asset' || legs.length === 0) return assets.map((asset) => splitAsset(asset).code);
+  if (field === 'amount') return legs.map(({ maxOut }) => formatAmount(maxOut).replace(/\.?0+$/, ''));
+  return field === 'memo' ? [memo?.value] : legs.flatMap(({ to, payee }) => [to, payee]);
 }
 
 /** Around the first value that it holds. On one line, so that it cannot push the decision off the screen. */
