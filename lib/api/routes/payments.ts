@@ -4,7 +4,7 @@ import { x402Schema } from '../../kinds/x402.ts';
 import { paymentSchema } from '../../kinds/payment.ts';
 import { idSchema } from '../../core/text.ts';
 import { payOnce } from '../../pipeline/pay-once.ts';
-import { assertReach } from '../context.ts';
+import { assertReach } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey } from '../headers.ts';
 import { type Route, route } from '../route.ts';
 import { intentView, intentViewSchema } from '../views.ts';

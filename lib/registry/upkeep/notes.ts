@@ -3,7 +3,7 @@ import type { Sql } from '../../db/database.ts';
 import { type Agent, agents } from '../../db/schema/agents.ts';
 import { intents } from '../../db/schema/intents.ts';
 import { IS_SYSTEM_INTENT } from '../../db/kinds.ts';
-import { type Risk, upkeepNotes } from '../../db/schema/upkeep.ts';
+import { type Risk, upkeepNotes } from './tables.ts';
 
 const MAX_NAMED = 200;
 

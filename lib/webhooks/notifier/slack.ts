@@ -4,7 +4,7 @@ import { notesOf, planOf, summarise, wordsOf } from '../../kinds/kinds.ts';
 import { HIDDEN_CHARACTERS } from '../../core/patterns.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import { describeLeg } from '../../kinds/words.ts';
-import { HEADLINES, type WebhookEvent } from './events.ts';
+import { HEADLINES, type WebhookEvent } from '../../wire/events.ts';
 
 const MAX_SECTION_LENGTH = 3000;
 
