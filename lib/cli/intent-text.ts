@@ -1,7 +1,7 @@
 import { type Intent, WaitTimeoutError } from '../client/index.ts';
 import { type AuthorisedCall, type Call, describeCall } from '../kinds/calls.ts';
 import { isUncertain } from '../core/forecast.ts';
-import { planOf, summarise, wordsOf } from '../kinds/kinds.ts';
+import { isKnownIntent, planOf, summarise, wordsOf } from '../kinds/kinds.ts';
 import { type Failure, isFinal } from '../core/status.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import type { Invoke } from '../kinds/plan.ts';
@@ -16,8 +16,8 @@ const shortAsset = (asset: string): string => asset.replace(/:(\w{4})\w+(\w{4})$
 
 /** For a table. The issuer is cut short, so nobody is asked to decide on this alone. */
 export function summary(content: Content): string {
-  const destination = quoted(content.payee) ?? content.destination;
-  return summarise({ ...content, destination } as AgentIntent, shortAsset);
+  const named = { ...content, destination: quoted(content.payee) ?? content.destination };
+  return isKnownIntent(named) ? summarise(named, shortAsset) : content.type;
 }
 
 const callLine = (call: Call): string => `${call.contractId} ${describeCall(call)}`;

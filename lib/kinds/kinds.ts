@@ -23,6 +23,10 @@ export const kindOfRequest = ({ type }: { type: IntentRequest['type'] }): (typeo
 export const isSystemIntent = (intent: { type: string }): intent is SystemIntent =>
   systemKinds.some(({ type }) => type === intent.type);
 
+/** A newer server may tell a client of a kind that it has no plan for. */
+export const isKnownIntent = (intent: { type: string }): intent is AgentIntent =>
+  allKinds.some(({ type }) => type === intent.type);
+
 const plans = new WeakMap<AgentIntent, Plan>();
 
 /** An intent never changes, so its plan is worked out once. */

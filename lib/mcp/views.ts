@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import type { Intent, IntentStatus } from '../client/index.ts';
 import { describeCall, everyCall } from '../kinds/calls.ts';
-import type { AgentIntent } from '../kinds/schema.ts';
-import { planOf, wordsOf } from '../kinds/kinds.ts';
+import { isKnownIntent, planOf, wordsOf } from '../kinds/kinds.ts';
 import { type Failure, INTENT_STATUSES } from '../core/status.ts';
 import type { Guard } from '../model/guard/guard.ts';
 import { RULES } from '../policy/decision.ts';
@@ -67,7 +66,7 @@ function adviceOn(guard: Guard, { status, intent, paymentHeader, error }: Intent
   if (paymentHeader) return HEADER_READY;
   if (error?.code === 'not_settled')
     return 'Not paid: the seller did not take the payment in time, and now never can.';
-  if (status === 'confirmed' && !wordsOf(intent as AgentIntent).to) return 'Done. It is on the ledger.';
+  if (status === 'confirmed' && !(isKnownIntent(intent) && wordsOf(intent).to)) return 'Done. It is on the ledger.';
   return ADVICE[status];
 }
 
@@ -78,7 +77,7 @@ export const failureView = (guard: Guard, failure: Failure | null): Failure | nu
 export function paymentView(guard: Guard, record: Intent): PaymentView {
   const { id, status, intent, decision, error, txHash, paymentHeader, fee, createdAt } = record;
   const { type, asset, amount, destination, memo, contractId } = intent;
-  const { call } = planOf(intent as AgentIntent);
+  const call = isKnownIntent(intent) ? planOf(intent).call : null;
   const frame = (field: 'payee' | 'reason' | 'reference' | 'resource'): string | undefined =>
     intent[field] === undefined ? undefined : guard.wrapUntrustedContent(intent[field], field);
   return {

@@ -60,7 +60,7 @@ const SOROBAN = [
   ...ADDRESSES.flatMap((destination) => [
     calling(CALLS[0], moving('transfer', destination, '1.0000000'), moving('approve', POOL, '2.0000000')),
     calling(CALLS[1], moving('approve', destination, '0.0000000')),
-    ...ASSETS.map((asset) => ({ type: 'x402', destination, asset, amount: '1.0000000' })),
+    ...ASSETS.map((asset) => ({ type: 'x402', destination, asset, amount: '1.0000000', accepted: {} })),
   ]),
 ];
 
