@@ -93,8 +93,11 @@ export interface Leg {
   payee?: string | undefined;
 }
 
+/** Each field must be given, if only as undefined. */
+type Spelt<Fields> = { [Name in keyof Fields & string]: Fields[Name] };
+
 /** The most that an intent can cost, and what carries it. */
-export interface Plan extends Outline {
+export interface Plan extends Spelt<Outline> {
   operations: readonly Operation[];
   legs: readonly Leg[];
   /** Stroops that count against the agent's budget, by asset. Several legs count as one payment. */
@@ -164,8 +167,15 @@ export function completePlan(outline: Outline, system: boolean): Plan {
     for (const asset of operation.assets) assets.add(asset);
     toTreasury.push(operation.to);
   }
+  // Field by field, since a spread here costs several times as much as all the rest.
   return {
-    ...outline,
+    carrier,
+    memo,
+    quote: outline.quote,
+    purchase: outline.purchase,
+    outlasts: outline.outlasts,
+    rescues: outline.rescues,
+    task: outline.task,
     operations,
     legs,
     draws: system ? new Map() : totals,

@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { walletApprover } from '../support/approvers.ts';
+import { eventually } from '../support/http.ts';
 import { approve, WAIT } from '../support/purser.ts';
 import { XLM } from '../support/stellar.ts';
 import { signedIn } from '../web/world.ts';
@@ -32,7 +33,8 @@ async function newAgent(limits, policy) {
       { destination: made.payee, asset: 'XLM', amount: toAlice },
       { destination: other, asset: 'XLM', amount: toOther },
     ];
-    return (await made.api.post(`${made.path}/intents`, { type: 'split', shares }, WAIT)).body;
+    const reply = await made.api.post(`${made.path}/intents`, { type: 'split', shares }, WAIT);
+    return reply.body.intentId ? made.read(reply.body.intentId) : reply.body;
   };
   return { ...made, split };
 }
@@ -70,7 +72,7 @@ afterAll(async () => {
 test('a new kind pays each leg, and its budget counts their sum', async () => {
   const before = purser.sandbox.balance(bob);
   expect(await agent.split('1', '2')).toMatchObject({ status: 'confirmed' });
-  expect([agent.received(), purser.sandbox.balance(bob) - before]).toEqual([1n * XLM, 2n * XLM]);
+  expect([agent.received(), purser.sandbox.balance(bob) - before]).toEqual([XLM(1), XLM(2)]);
   expect(await agent.split('10', '10')).toMatchObject({ status: 'denied', decision: { rule: 'daily_limit' } });
 });
 
@@ -102,21 +104,25 @@ test('the approval page shows each leg of a new kind, and knows whom it has paid
 });
 
 test('the signer holds a new kind to its pinned approvers and to both ceilings', async () => {
-  const loose = await newAgent({ maxTxAmount: '900', dailySpendingLimit: '900', approvalThreshold: '900' });
-  const approver = await loose.approver('ann');
-  async function signedFor(...amounts) {
-    const { id, status, approvalId, intentHash } = await loose.split(...amounts);
+  const limits = { maxTxAmount: '900', dailySpendingLimit: '900', approvalThreshold: '900' };
+  async function signedFor(payer, ...amounts) {
+    const approver = await payer.approver('ann');
+    const { id, status, approvalId, intentHash } = await payer.split(...amounts);
     expect(status).toBe('awaiting_approval');
     const { message } = (await approver.get(`/v1/approvals/${approvalId}`)).body;
     expect(message).toContain(`Share: ${amounts[1]}.0000000 XLM to ${bob}`);
     await approver.post(`/v1/approvals/${approvalId}/approve`, { intentHash, signature: ann.sign(message) });
-    const ended = await loose.reaches(id, 'confirmed', 'failed');
-    return ended.error?.code ?? ended.status;
+    // A refused intent fails only once its envelope has expired. The signer's log says so at once.
+    return eventually(async () => {
+      const refusal = purser.logs.find((line) => line.includes('signer_refused') && line.includes(id));
+      return refusal ? JSON.parse(refusal).code : (await payer.read(id)).status === 'confirmed' && 'paid';
+    }, 'the signer’s answer');
   }
-  expect(await signedFor('15', '16')).toBe('signer_amount_ceiling');
-  expect(await signedFor('13', '14')).toBe('confirmed');
-  expect(await signedFor('13', '14')).toBe('signer_daily_ceiling');
-  expect(loose.received()).toBe(13n * XLM);
+  const [once, twice] = await Promise.all([newAgent(limits), newAgent(limits)]);
+  expect(await signedFor(once, '15', '16')).toBe('amount_ceiling');
+  expect(await signedFor(twice, '13', '14')).toBe('paid');
+  expect(await signedFor(twice, '13', '14')).toBe('daily_ceiling');
+  expect([once.received(), twice.received()]).toEqual([0n, XLM(13)]);
 });
 
 test('a new kind compiles, and does not without its plan', async () => {
