@@ -66,7 +66,8 @@ function adviceOn(guard: Guard, { status, intent, paymentHeader, error }: Intent
   if (paymentHeader) return HEADER_READY;
   if (error?.code === 'not_settled')
     return 'Not paid: the seller did not take the payment in time, and now never can.';
-  if (status === 'confirmed' && !(isKnownIntent(intent) && wordsOf(intent).to)) return 'Done. It is on the ledger.';
+  if (status === 'confirmed' && !(isKnownIntent(intent) && wordsOf(intent).to))
+    return 'Done. It is on the ledger.';
   return ADVICE[status];
 }
 

@@ -11,7 +11,7 @@ import type { Limits, Policy } from './schema.ts';
 /** The least that any transaction costs, in stroops. */
 const MINIMUM_FEE = 100n;
 
-/** Stroops of one asset, leaving out the intent's own hold. */
+/** Stroops of one asset, leaving out the intent's own reservation. */
 export interface Usage {
   spentToday: bigint;
   spentThisMonth: bigint;

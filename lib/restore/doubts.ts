@@ -2,7 +2,7 @@ import { and, eq, isNull, or, sql } from 'drizzle-orm';
 import { addSeconds, inSeconds } from '../db/database.ts';
 import { allCheckedOf } from '../db/movements.ts';
 import { type Movement, movements } from '../db/schema/movements.ts';
-import { likenessOfIntent, likenessOfMovement, type Planned } from './fingerprint.ts';
+import { fingerprintsOfIntent, fingerprintsOfMovement, type Planned } from './fingerprint.ts';
 import type { Step } from './step.ts';
 import { planOf } from '../kinds/kinds.ts';
 
@@ -26,32 +26,32 @@ export type FindDoubt = (planned: Planned, since: Date, orRepeats: boolean) => D
 
 const latestOf = ({ closedAt }: Movement): Date => addSeconds(closedAt, SLACK_SECONDS);
 
-export async function readDoubts({ services, trails }: Step): Promise<FindDoubt> {
+export async function readDoubts({ services, cursors }: Step): Promise<FindDoubt> {
   const rows = await services.db.sql
     .select({ movement: movements, recent: RECENTLY_FORGOTTEN })
     .from(movements)
     .where(
       and(
-        allCheckedOf(trails),
+        allCheckedOf(cursors),
         or(isNull(movements.hash), and(eq(movements.signed, true), isNull(movements.intentId))),
       ),
     )
     .orderBy(movements.ledger, movements.place);
   const gap = rows.findLast(({ movement }) => movement.hash === null)?.movement;
-  const byLikeness = new Map<string, typeof rows>();
+  const byFingerprint = new Map<string, typeof rows>();
   for (const row of rows) {
-    for (const fingerprint of likenessOfMovement(row.movement))
-      if (!byLikeness.get(fingerprint)?.push(row)) byLikeness.set(fingerprint, [row]);
+    for (const fingerprint of fingerprintsOfMovement(row.movement))
+      if (!byFingerprint.get(fingerprint)?.push(row)) byFingerprint.set(fingerprint, [row]);
   }
 
   return (planned, since, orRepeats) => {
     const { system, toTreasury, carrier, account } = planOf(planned.intent);
     // Doing these again moves no money.
     if (system && toTreasury.length === 0) return null;
-    if (carrier.type === 'entry' && account && !trails.some((each) => each.account === 'contract'))
+    if (carrier.type === 'entry' && account && !cursors.some((each) => each.account === 'contract'))
       return { why: 'Without Stellar RPC, an account contract’s history cannot be read.', until: since };
-    const alike = likenessOfIntent(planned)
-      .flatMap((fingerprint) => byLikeness.get(fingerprint)?.slice(-MAX_NAMED) ?? [])
+    const alike = fingerprintsOfIntent(planned)
+      .flatMap((fingerprint) => byFingerprint.get(fingerprint)?.slice(-MAX_NAMED) ?? [])
       .filter(({ movement, recent }) => latestOf(movement) >= since || (orRepeats && recent))
       .map(({ movement }) => movement);
     const doubts: Doubt[] = [];
@@ -65,7 +65,7 @@ export async function readDoubts({ services, trails }: Step): Promise<FindDoubt>
         why: `The account’s history has a gap before ledger ${gap.ledger}.`,
         until: latestOf(gap),
       });
-    for (const { since: until } of trails) {
+    for (const { since: until } of cursors) {
       if (until && until > since)
         doubts.push({ why: `The account’s history is known only from ${until.toISOString()}.`, until });
     }

@@ -19,7 +19,7 @@ const memoText = (memo: Memo | null | undefined): string => (memo ? `${memo.type
 const paid = (asset: string, stroops: bigint, to: string | null, memo?: Memo | null): string =>
   `paid ${stroops} ${asset} ${to} ${memoText(memo)}`;
 
-export function likenessOfMovement(movement: Movement): string[] {
+export function fingerprintsOfMovement(movement: Movement): string[] {
   const { memo, successful, contractId, nonces } = movement;
   return [
     // A hash may be the memo of an intent that was given none.
@@ -36,7 +36,7 @@ export function likenessOfMovement(movement: Movement): string[] {
   ];
 }
 
-function likenessOfContent({ call, legs, carrier, account, memo }: Plan): string[] {
+function fingerprintsOfContent({ call, legs, carrier, account, memo }: Plan): string[] {
   if (call) return [`called ${call.contractId}`];
   const payments = legs.map(({ asset, maxOut, to }) => paid(asset, maxOut, to, memo));
   if (payments.length === 0 || carrier.type === 'entry') return payments;
@@ -45,13 +45,13 @@ function likenessOfContent({ call, legs, carrier, account, memo }: Plan): string
   return memo ? [...payments, `failed ${memoText(memo)}`] : payments;
 }
 
-export const likenessOfIntent = ({ intent, intentHash }: Planned): string[] => [
-  ...likenessOfContent(planOf(intent)),
+export const fingerprintsOfIntent = ({ intent, intentHash }: Planned): string[] => [
+  ...fingerprintsOfContent(planOf(intent)),
   ...(intentHash ? [`hash ${intentHash}`, `nonce ${nonceOf(intentHash)}`] : []),
 ];
 
 export const areAlike = (movement: Movement, planned: Planned): boolean =>
-  likenessOfMovement(movement).some((fingerprint) => likenessOfIntent(planned).includes(fingerprint));
+  fingerprintsOfMovement(movement).some((fingerprint) => fingerprintsOfIntent(planned).includes(fingerprint));
 
 /** For a transaction that bears the intent's hash or nonce, which an agent could give another intent as its memo. */
 export function carriesOut(movement: Movement, intent: AgentIntent): boolean {
@@ -66,6 +66,6 @@ export function carriesOut(movement: Movement, intent: AgentIntent): boolean {
   const shown = legs.filter(({ asset }) => !isContract(asset));
   if (shown.length === 0) return debits.length === 0;
   return shown.every(({ asset, maxOut, to }) =>
-    likenessOfMovement(movement).includes(paid(asset, maxOut, to)),
+    fingerprintsOfMovement(movement).includes(paid(asset, maxOut, to)),
   );
 }

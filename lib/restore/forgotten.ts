@@ -56,11 +56,11 @@ async function adopt(unit: UnitOfWork, movement: Movement): Promise<void> {
 
 /** What no intent explains is taken for the work of intents that the backup never knew. False if time ran out. */
 export async function adoptForgotten(step: Step): Promise<boolean> {
-  const { trails, enough } = step;
+  const { cursors, enough } = step;
   while (!enough()) {
     const count = await whileHeld(step, async (unit) => {
       const found: Movement[] = [];
-      for (const cursor of trails)
+      for (const cursor of cursors)
         found.push(...(await listUnjudged(unit.locked.tx, cursor, cursor.checked.ledger, BATCH)));
       for (const movement of found) await adopt(unit, movement);
       return found.length;

@@ -16,7 +16,7 @@ import {
   liveIntentOf,
   nextTurns,
   readHistories,
-  trailsOf,
+  cursorsOf,
 } from './turns.ts';
 
 // A reconciliation is a series of short requests. All that passes between them is the cursor.
@@ -74,19 +74,19 @@ export async function reconcile(
       if (late !== null || enough()) return stop(late);
       continue;
     }
-    const trails: HistoryCursor[] = [];
-    for (const { cursor, closed } of await trailsOf(services, agent)) {
+    const cursors: HistoryCursor[] = [];
+    for (const { cursor, closed } of await cursorsOf(services, agent)) {
       if (!cursor || !(closed || isPast(cursor.checked, turn)))
         return stop(
           obstacle ?? `The history of ${agent.id} has been read up to ledger ${cursor?.readThrough ?? 0}.`,
         );
-      trails.push(cursor);
+      cursors.push(cursor);
     }
     const live = await liveIntentOf(services, agent);
     if (live) return stop(`The ledger has not yet shown what became of ${live}.`);
 
-    const step: Step = { services, actor, agent, trails, enough };
-    for (const cursor of trails) await judgePlainMovements(db.sql, cursor);
+    const step: Step = { services, actor, agent, cursors, enough };
+    for (const cursor of cursors) await judgePlainMovements(db.sql, cursor);
     if (!((await proveIntents(step)) && (await adoptForgotten(step)) && (await parkDoubtful(step))))
       return stop(null);
     data.push(await reportOn(step, new Date(cursor.startedAt)));

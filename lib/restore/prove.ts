@@ -59,7 +59,7 @@ async function recover(unit: UnitOfWork, intent: StoredIntent, movement: Movemen
 
 /** Ends each intent whose mark is on a transaction that the account signed. False if time ran out. */
 export async function proveIntents(step: Step): Promise<boolean> {
-  const { agent, trails, enough } = step;
+  const { agent, cursors, enough } = step;
   for (let after = 0; !enough();) {
     const last = await whileHeld(step, async (unit) => {
       const pairs = await unit.locked.tx
@@ -71,7 +71,7 @@ export async function proveIntents(step: Step): Promise<boolean> {
             eq(intents.agentId, agent.id),
             inArray(intents.status, WAITING),
             gt(intents.serial, after),
-            allCheckedOf(trails),
+            allCheckedOf(cursors),
             eq(movements.signed, true),
             isNull(movements.intentId),
           ),

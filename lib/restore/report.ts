@@ -30,7 +30,7 @@ export const agentReportSchema = z.object({
 });
 export type AgentReport = z.output<typeof agentReportSchema>;
 
-/** Read from the books, so a reply that was lost or a run that died leaves nothing unsaid. */
+/** Read from the database, so a reply that was lost or a run that died leaves nothing unsaid. */
 export async function reportOn({ services, agent }: Step, startedAt: Date): Promise<AgentReport> {
   const db = services.db.sql;
   const own = eq(movements.agentId, agent.id);

@@ -15,7 +15,7 @@ export interface Step {
   actor: Actor;
   agent: Agent;
   /** Of its own account, and of its account contract if that can be read. */
-  trails: HistoryCursor[];
+  cursors: HistoryCursor[];
   enough: () => boolean;
 }
 

@@ -38,7 +38,7 @@ export const isPast = (moment: Moment | undefined, { lastChance }: Turn): boolea
   moment !== undefined && moment.time > lastChance.time && moment.ledger > lastChance.ledger;
 
 /** How far each of the agent's accounts has been read. */
-export async function trailsOf(
+export async function cursorsOf(
   services: Services,
   agent: Agent,
 ): Promise<(Watched & { cursor?: HistoryCursor; closed?: boolean })[]> {
@@ -76,7 +76,7 @@ export async function nextTurns({ db, config }: Services, cursor: Cursor, most: 
 export async function readHistories(services: Services, turns: Turn[]): Promise<string | null> {
   const behind: (Turn & Watched)[] = [];
   for (const turn of turns.filter(({ agent }) => agent.funded)) {
-    for (const { account, cursor, closed } of await trailsOf(services, turn.agent))
+    for (const { account, cursor, closed } of await cursorsOf(services, turn.agent))
       if (!closed && !isPast(cursor?.checked, turn)) behind.push({ ...turn, account });
   }
   const [first] = behind;

@@ -73,7 +73,10 @@ test('a new kind pays each leg, and its budget counts their sum', async () => {
   const before = purser.sandbox.balance(bob);
   expect(await agent.split('1', '2')).toMatchObject({ status: 'confirmed' });
   expect([agent.received(), purser.sandbox.balance(bob) - before]).toEqual([XLM(1), XLM(2)]);
-  expect(await agent.split('10', '10')).toMatchObject({ status: 'denied', decision: { rule: 'daily_limit' } });
+  expect(await agent.split('10', '10')).toMatchObject({
+    status: 'denied',
+    decision: { rule: 'daily_limit' },
+  });
 });
 
 test('the policy judges a new kind by its type, by its sum and by every payee', async () => {
