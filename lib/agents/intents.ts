@@ -1,14 +1,15 @@
 import { and, desc, eq, gt, gte, inArray, lt, type SQL, sql } from 'drizzle-orm';
-import type { IntentStatus } from '../core/status.ts';
 import { startOfDay } from '../budgets/budget.ts';
+import type { IntentStatus } from '../core/status.ts';
 import { addSeconds, type Sql } from '../db/database.ts';
+import { IS_SYSTEM_INTENT, MADE_BY_PURSER, STORED_LEGS } from '../db/kinds.ts';
+import { CONFIRMED } from '../db/outflows.ts';
 import { before, type Page, type PageRequest, toPage } from '../db/page.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { type ApprovalRecord, approvals } from '../db/schema/approvals.ts';
-import { CONFIRMED, OUTFLOWS } from '../db/outflows.ts';
-import { inScope, type Scope } from '../db/scope.ts';
 import { attempts } from '../db/schema/attempts.ts';
-import { intents, IS_SYSTEM_INTENT, type StoredIntent } from '../db/schema/intents.ts';
+import { intents, type StoredIntent } from '../db/schema/intents.ts';
+import { inScope, type Scope } from '../db/scope.ts';
 
 export interface Listed {
   stored: StoredIntent;
@@ -27,10 +28,10 @@ export interface IntentFilter {
 }
 
 const SEARCHED = sql`concat_ws(' ', ${intents.id}, ${intents.txHash}, ${intents.reference},
-  jsonb_path_query_array(${OUTFLOWS}, '$[*].destination'), ${intents.intent}->>'payee', ${intents.intent}->>'reason',
+  jsonb_path_query_array(${STORED_LEGS}, '$[*].destination'), ${intents.intent}->>'payee', ${intents.intent}->>'reason',
   ${intents.intent}->'memo'->>'value', ${intents.intent}->>'contractId', ${intents.intent}->>'resource')`;
 
-const ROUTINE = sql`${intents.status} = 'confirmed' and ${intents.intent}->>'type' in ('registry', 'recovery_signer', 'upkeep')`;
+const ROUTINE = sql`${intents.status} = 'confirmed' and ${MADE_BY_PURSER}`;
 
 const matches = ({ agent, status, from, to, search, hideRoutine }: IntentFilter): SQL | undefined =>
   and(
@@ -123,7 +124,7 @@ export async function readDailySpend(
     })
     .from(intents)
     .leftJoin(attempts, and(eq(attempts.id, intents.attemptId), eq(attempts.outcome, 'succeeded')))
-    .crossJoinLateral(sql`jsonb_array_elements(${OUTFLOWS}) outflow`)
+    .crossJoinLateral(sql`jsonb_array_elements(${STORED_LEGS}) outflow`)
     .where(
       and(
         eq(intents.agentId, agentId),

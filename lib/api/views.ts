@@ -1,15 +1,15 @@
 import { formatAmount } from '../core/amount.ts';
-import { needsSignedApproval, pinOf } from '../kinds/approval.ts';
-import type { Services } from '../pipeline/services.ts';
-import { messageToSign } from '../pipeline/approvals/signed-approvals.ts';
+import { intentsOf } from '../db/approvals.ts';
 import { one } from '../db/database.ts';
 import type { ApprovalRecord } from '../db/schema/approvals.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import type { ApiKey } from '../db/schema/keys.ts';
-import type { IntentView } from '../wire/intents.ts';
+import { needsSignedApproval, pinOf } from '../kinds/approval.ts';
+import { messageToSign } from '../pipeline/approvals/signed-approvals.ts';
+import type { Services } from '../pipeline/services.ts';
 import type { ApprovalView } from '../wire/approvals.ts';
+import type { IntentView } from '../wire/intents.ts';
 import type { KeyView } from '../wire/keys.ts';
-import { intentsOf } from '../db/approvals.ts';
 
 // What clients see of a row. Fields are picked one by one, so a new column is never shown by accident.
 

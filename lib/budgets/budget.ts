@@ -1,4 +1,4 @@
-import { windsDown } from '../kinds/system.ts';
+import { planOf } from '../kinds/kinds.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import type { BudgetAccount, Window } from './tables.ts';
 
@@ -8,7 +8,8 @@ export const FEES = 'fees';
 /** Counted apart, so that an agent that has burnt its day's fees cannot trap its owner's money. */
 const WINDING_DOWN_FEES = 'winding down fees';
 
-export const feeBudgetOf = (intent: AgentIntent): string => (windsDown(intent) ? WINDING_DOWN_FEES : FEES);
+export const feeBudgetOf = (intent: AgentIntent): string =>
+  planOf(intent).windsDown ? WINDING_DOWN_FEES : FEES;
 
 /** What one agent has spent and reserved of one asset, in stroops. */
 export interface Budget {

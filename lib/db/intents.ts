@@ -1,7 +1,8 @@
 import { and, desc, eq, inArray, type SQL, sql } from 'drizzle-orm';
-import type { SystemIntent } from '../kinds/system.ts';
+import type { SystemIntent } from '../kinds/schema.ts';
 import { inSeconds, NOW, one, param, prepared, type Sql } from './database.ts';
-import { intents, IS_SYSTEM_INTENT, type StoredIntent } from './schema/intents.ts';
+import { IS_SYSTEM_INTENT } from './kinds.ts';
+import { intents, type StoredIntent } from './schema/intents.ts';
 
 export type IntentRef = Pick<StoredIntent, 'id' | 'agentId'>;
 export type IntentChanges = Partial<Omit<StoredIntent, 'id' | 'agentId' | 'intent' | 'intentHash'>>;

@@ -1,9 +1,9 @@
 import { readRecoveryCover } from '../agents/recovery/cover.ts';
+import { KNOWN_PROTOCOL } from '../core/networks.ts';
+import { readDeployment } from '../db/deployment.ts';
 import { readContractsError } from '../pipeline/contract-host.ts';
 import type { Services } from '../pipeline/services.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
-import { KNOWN_PROTOCOL } from '../stellar/networks.ts';
-import { readDeployment } from '../db/deployment.ts';
 import type { StatusView } from '../wire/operator.ts';
 import { measureHealth } from './health.ts';
 import { readHold } from './hold.ts';

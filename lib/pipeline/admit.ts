@@ -1,24 +1,24 @@
-import { hashOf, intentHash } from '../core/hash.ts';
-import { drawsOf } from '../kinds/outflow.ts';
-import type { UntrustedValue } from '../core/status.ts';
+import { hashOf } from '../core/hash.ts';
 import { Refusal } from '../core/refusal.ts';
-import type { AgentIntent } from '../kinds/schema.ts';
-import { countsTowardPause } from '../policy/decision.ts';
-import type { LockedAgent } from './locked-agent.ts';
+import type { UntrustedValue } from '../core/status.ts';
+import type { Actor } from '../db/chain.ts';
 import { addSeconds } from '../db/database.ts';
 import { findIntent } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
-import type { Actor } from '../db/chain.ts';
+import { intentHash } from '../kinds/bound.ts';
+import { isSystemIntent, planOf } from '../kinds/kinds.ts';
+import type { AgentIntent, SystemIntent } from '../kinds/schema.ts';
+import { countsTowardPause } from '../policy/decision.ts';
+import { readAdmissionFacts, UNSTARTED } from './admission.ts';
+import { refusalToAdmit } from './approvals/attention.ts';
+import { countFailure } from './automatic-pause.ts';
 import { type Caller, keyRevoked } from './caller.ts';
 import { denial, judge } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
-import { countFailure } from './automatic-pause.ts';
-import { refusalToAdmit } from './approvals/attention.ts';
+import type { LockedAgent } from './locked-agent.ts';
 import { assertNoSiblingPays } from './references.ts';
 import type { Services } from './services.ts';
 import { recordIntent } from './status.ts';
-import { isSystemIntent, type SystemIntent } from '../kinds/system.ts';
-import { readAdmissionFacts, UNSTARTED } from './admission.ts';
 import { changeAgent, type UnitOfWork } from './unit-of-work.ts';
 
 export interface Admission {
@@ -105,8 +105,7 @@ async function insertJudged(
     requestHash,
     reference,
     untrustedValues,
-    // Rent is far dearer than a fee, and is its owner's to pay.
-    ownLane: intent.type === 'upkeep',
+    ownLane: planOf(intent).ownLane,
     dueAt: denied ? null : addSeconds(now, services.config.claimSeconds),
     createdAt: now,
     updatedAt: now,
@@ -114,7 +113,7 @@ async function insertJudged(
   locked.saveIntent(stored);
   recordIntent(locked, stored, denied ? 'intent.denied' : 'intent.admitted');
   if (!denied) {
-    for (const [asset, stroops] of drawsOf(intent)) await locked.budgets.reserve(id, asset, stroops);
+    for (const [asset, stroops] of planOf(intent).draws) await locked.budgets.reserve(id, asset, stroops);
   } else if (countsTowardPause(decision.rule)) await countFailure(unit);
   return stored;
 }

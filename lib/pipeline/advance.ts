@@ -5,13 +5,13 @@ import { addSeconds } from '../db/database.ts';
 import type { IntentRef } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { needsSignedApproval } from '../kinds/approval.ts';
+import { planOf } from '../kinds/kinds.ts';
 import type { Decision } from '../policy/decision.ts';
 import { claimIntent } from '../settlement/lanes.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
 import { cancel } from './cancel.ts';
 import { askForApproval, askForSignature, isAuthorised } from './gates/authorise.ts';
 import { buildAndSimulate } from './gates/build-and-simulate.ts';
-import { isX402 } from './gates/entry.ts';
 import { deny, judgeAgain } from './gates/policy.ts';
 import { type Live, storeAttempt } from './gates/sign.ts';
 import { LAGGING } from './gates/simulate.ts';
@@ -108,7 +108,8 @@ async function claim(services: Services, situation: Situation, sending: boolean)
   const { db, config } = services;
   const { intent, agent, lane, rowVersion, now } = situation;
   if (isBusy(intent, now)) return null;
-  const needsLane = sending && !lane && !isX402(intent) && !agent.addressUnproved;
+  const needsLane =
+    sending && !lane && planOf(intent.intent).carrier.type !== 'entry' && !agent.addressUnproved;
   const claimed = await claimIntent(db.sql, intent, {
     rowVersion,
     needsLane,

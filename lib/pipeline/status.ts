@@ -1,17 +1,17 @@
-import { isSystemIntent } from '../kinds/system.ts';
-import { type Failure, type IntentStatus, isAtRest, isFinal } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
 import { redactSecrets } from '../core/secrets.ts';
-import { countsTowardPause } from '../policy/decision.ts';
-import type { LockedAgent } from './locked-agent.ts';
-import { addSeconds } from '../db/database.ts';
-import type { StoredIntent } from '../db/schema/intents.ts';
+import { type Failure, type IntentStatus, isAtRest, isFinal } from '../core/status.ts';
 import type { ActivityRecord } from '../db/chain.ts';
-import type { UnitOfWork } from './unit-of-work.ts';
-import { countFailure, forgetFailures } from './automatic-pause.ts';
-import { handOutLanes, wake, wakeThoseBehind } from './wake.ts';
+import { addSeconds } from '../db/database.ts';
 import type { IntentChanges } from '../db/intents.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
+import { planOf } from '../kinds/kinds.ts';
+import { countsTowardPause } from '../policy/decision.ts';
 import type { LaneUse } from '../settlement/lanes.ts';
+import { countFailure, forgetFailures } from './automatic-pause.ts';
+import type { LockedAgent } from './locked-agent.ts';
+import type { UnitOfWork } from './unit-of-work.ts';
+import { handOutLanes, wake, wakeThoseBehind } from './wake.ts';
 
 /** Every legal change of status. Only gate 8, holding ledger proof, moves an intent out of the last two rows. */
 export const STATUS_TABLE: Partial<Record<IntentStatus, readonly IntentStatus[]>> = {
@@ -113,8 +113,9 @@ export async function moveIntent(
   // Gate 8 has posted whatever was spent.
   if (isFinal(status)) await locked.budgets.void(intent.id);
 
-  if (isSystemIntent(intent.intent)) return intent;
-  if (status === 'confirmed' && intent.intent.type !== 'trustline') await forgetFailures(locked);
+  const plan = planOf(intent.intent);
+  if (plan.system) return intent;
+  if (status === 'confirmed' && plan.clearsFailures) await forgetFailures(locked);
   if (status === 'failed' || (status === 'denied' && countsTowardPause(intent.decision.rule)))
     await countFailure(unit);
   return intent;

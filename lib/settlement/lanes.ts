@@ -1,7 +1,8 @@
 import { eq, type SQL, sql } from 'drizzle-orm';
 import { type Database, inSeconds, NOW, param, prepared, type Sql } from '../db/database.ts';
+import { IS_SYSTEM_INTENT } from '../db/kinds.ts';
 import { jsonRows } from '../db/rows.ts';
-import { intents, IS_SYSTEM_INTENT, lanes, type StoredIntent } from '../db/schema/intents.ts';
+import { intents, lanes, type StoredIntent } from '../db/schema/intents.ts';
 
 /** Whatever its policies allow, one owner gets no more than a tenth of a channel's funds in a day. */
 export const OWNER_SHARES = 10n;

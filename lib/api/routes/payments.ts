@@ -1,10 +1,10 @@
 import { parseOrRefuse } from '../../core/refusal.ts';
-import { payOnce } from '../../pipeline/pay-once.ts';
 import { assertReach } from '../../http/context.ts';
+import { payOnce } from '../../pipeline/pay-once.ts';
+import { againSchema, orderSchema, placedViewSchema } from '../../wire/payments.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey } from '../headers.ts';
 import { type Route, route } from '../route.ts';
 import { intentView } from '../views.ts';
-import { orderSchema, againSchema, placedViewSchema } from '../../wire/payments.ts';
 
 export const payOnceRoute: Route = route({
   method: 'POST',

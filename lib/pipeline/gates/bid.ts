@@ -1,7 +1,7 @@
 import { feeBudgetOf } from '../../budgets/budget.ts';
 import { formatAmount, greatest, least, toStroops } from '../../core/amount.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
-import { windsDown } from '../../kinds/system.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { retryLater } from '../retry.ts';
 import { failure, moveIntent } from '../status.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
@@ -31,7 +31,7 @@ export async function bidFor(
   }
   const each = (total: bigint): bigint => total / BigInt(operationCount);
   const { spentToday, held } = await locked.budget(feeBudgetOf(intent.intent));
-  const limit = windsDown(intent.intent)
+  const limit = planOf(intent.intent).windsDown
     ? greatest(WINDING_DOWN_FEE_LIMIT, maxFee + maxResourceFee)
     : toStroops((await locked.policy()).dailyFeeLimit);
   const leftToday = each(limit - spentToday - resourceFee);

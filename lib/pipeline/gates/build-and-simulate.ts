@@ -2,7 +2,7 @@ import { dayOf, feeBudgetOf, startOfDay } from '../../budgets/budget.ts';
 import type { Simulation } from '../../core/status.ts';
 import { addressOf, personSigns } from '../../db/agents.ts';
 import type { Lane, StoredIntent } from '../../db/schema/intents.ts';
-import { assetsOf } from '../../kinds/outflow.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { noteSpendable, OWNER_SHARES } from '../../settlement/lanes.ts';
 import { retryLater } from '../retry.ts';
 import { failure, moveIntent } from '../status.ts';
@@ -16,7 +16,7 @@ import { ledgerOf, type Snapshot } from './snapshot.ts';
 // Gates 4 and 5 together, under the agent's lock, so that two payments cannot both count on one balance.
 
 export interface Simulated {
-  /** Null for x402, which has no envelope of ours. */
+  /** Null for an auth entry, which has no envelope of ours. */
   envelope: (Built & EnvelopePlan) | null;
   simulation: Simulation;
 }
@@ -28,7 +28,7 @@ async function timeBounds(
 ): Promise<{ minTime: number; maxTime: number }> {
   // It must not settle on a day that a budget has already left behind.
   let minTime = 0;
-  for (const asset of [feeBudgetOf(intent), ...assetsOf(intent)])
+  for (const asset of [feeBudgetOf(intent), ...planOf(intent).assets])
     minTime = Math.max(minTime, startOfDay((await locked.budget(asset)).day).getTime() / 1000);
   if (locked.agent.addressUnproved) minTime = ownMinTime(intentHash, minTime, head.closeTime);
   const now = Math.max(minTime, head.closeTime, Math.floor(locked.now.getTime() / 1000));
@@ -90,8 +90,9 @@ export async function buildAndSimulate(
   const { intent } = stored;
   const agentAddress = addressOf(locked.agent);
   const source = lane?.address ?? agentAddress;
-  const envelope = intent.type === 'x402' ? null : await build(unit, stored, source, snapshot);
-  if (!envelope && intent.type !== 'x402') return null;
+  const isEntry = planOf(intent).carrier.type === 'entry';
+  const envelope = isEntry ? null : await build(unit, stored, source, snapshot);
+  if (!envelope && !isEntry) return null;
 
   if (lane && envelope && isTooDear(unit, lane, envelope.fee)) {
     retryLater(unit, locked.saveIntent(stored, { ownLane: true }), TOO_DEAR);

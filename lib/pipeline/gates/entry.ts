@@ -1,17 +1,17 @@
 import { BASE_FEE } from '@stellar/stellar-sdk/base';
-import { payerOf } from '../../core/hash.ts';
 import type { Failure } from '../../core/status.ts';
 import { addressOf } from '../../db/agents.ts';
 import { one } from '../../db/database.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import type { Entry } from '../../db/schema/attempts.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
-import type { AuthorisedCall } from '../../kinds/contract-call.ts';
-import type { X402Intent } from '../../kinds/schema.ts';
-import { encodePaymentHeader } from '../../kinds/x402-header.ts';
-import { entryLifetime, nonceOf } from '../../kinds/x402.ts';
-import { bearerEntry, payloadOf } from '../../stellar/soroban/authorisation.ts';
-import { invocationOf } from '../../stellar/soroban/invocation.ts';
+import { payerOf } from '../../kinds/bound.ts';
+import type { AuthorisedCall } from '../../kinds/calls.ts';
+import { planOf } from '../../kinds/kinds.ts';
+import type { EntryCarrier } from '../../kinds/plan.ts';
+import { nonceOf } from '../../kinds/x402-terms.ts';
+import { bearerEntry, payloadOf } from '../../kinds/xdr/authorisation.ts';
+import { invocationOf } from '../../kinds/xdr/invocation.ts';
 import { NO_SOURCE } from '../../stellar/soroban/soroban.ts';
 import { unsignedCall } from '../../stellar/soroban/transaction.ts';
 import type { Situation } from '../intent-state.ts';
@@ -22,22 +22,25 @@ import { reachSoroban } from './snapshot.ts';
 
 // What gate 6 needs of an auth entry: its terms, what is signed for it, and the header that comes of it.
 
-export type StoredX402 = StoredIntent & { intent: X402Intent };
-
-export const isX402 = (stored: StoredIntent): stored is StoredX402 => stored.intent.type === 'x402';
+function carrierOf({ intent }: StoredIntent): EntryCarrier {
+  const { carrier } = planOf(intent);
+  if (carrier.type !== 'entry') throw new TypeError('The intent is not carried by an auth entry.');
+  return carrier;
+}
 
 export function entryFor(
   agent: Agent,
-  { intent, intentHash }: StoredIntent,
+  stored: StoredIntent,
   builtAtLedger: number,
 ): Pick<Entry, 'type' | 'id' | 'source' | 'nonce' | 'bid' | 'expiresAtLedger'> {
+  const { intent, intentHash } = stored;
   return {
     type: 'entry',
     id: intentHash,
     source: payerOf({ intent, agentAddress: addressOf(agent) }),
     nonce: nonceOf(intentHash),
     bid: 0n,
-    expiresAtLedger: builtAtLedger + entryLifetime((intent as X402Intent).accepted),
+    expiresAtLedger: builtAtLedger + carrierOf(stored).lifetime,
   };
 }
 
@@ -84,11 +87,7 @@ export async function headerFor(
   const run = await reachSoroban(services).simulate(transfer, NO_SOURCE, auth);
   if (!run.ok) return contractFailure(intent, run.error);
   return {
-    paymentHeader: encodePaymentHeader(
-      intent as X402Intent,
-      intentHash,
-      unsignedCall(transfer, NO_SOURCE, auth, run.data),
-    ),
+    paymentHeader: carrierOf(stored).header(intentHash, unsignedCall(transfer, NO_SOURCE, auth, run.data)),
     simulation: simulation && {
       ...simulation,
       warnings: [...simulation.warnings, ...feeWarnings(run.data.resourceFee)],

@@ -21,7 +21,7 @@ import { hint } from '../wake.ts';
 import type { Simulated } from './build-and-simulate.ts';
 import { entryFor, entryPayload } from './entry.ts';
 import { simulate } from './simulate.ts';
-import { debitsOf, ledgerOf, readSnapshot, type Snapshot } from './snapshot.ts';
+import { inFlightDebitsOf, ledgerOf, readSnapshot, type Snapshot } from './snapshot.ts';
 
 // Gate 6, up to the request.
 
@@ -45,7 +45,7 @@ export async function storeAttempt(
     ...UNSIGNED,
     agentId: agent.id,
     intentIds: [stored.id],
-    debits: debitsOf(stored.intent, snapshot.head),
+    debits: inFlightDebitsOf(stored.intent, snapshot.head),
     builtAtLedger,
     createdAt: now,
   };

@@ -3,9 +3,9 @@ import { HAS_DEBIT, movementsOf, spentIn } from '../../db/movements.ts';
 import { attempts, type Debits } from '../../db/schema/attempts.ts';
 import { intents } from '../../db/schema/intents.ts';
 import { type Movement, movements } from '../../db/schema/movements.ts';
-import { drawsOf } from '../../kinds/outflow.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
-import { MAX_ENTRY_LEDGERS } from '../../kinds/x402.ts';
+import { MAX_ENTRY_LEDGERS } from '../../kinds/x402-terms.ts';
 import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import { addressOfAccount } from './accounts.ts';
 
@@ -22,7 +22,7 @@ export const CARRIES = sql`${intents.id} = any(${attempts.intentIds})`;
 
 /** From whichever account pays it. The stored debits are only those of the agent's own. */
 export const drawnBy = (intent: AgentIntent): Debits =>
-  Object.fromEntries([...drawsOf(intent)].map(([asset, stroops]) => [asset, String(stroops)]));
+  Object.fromEntries([...planOf(intent).draws].map(([asset, stroops]) => [asset, String(stroops)]));
 
 /** As one parameter, since a stranger's transaction may name thousands. */
 const noncesOf = (some: Movement[]): SQL =>

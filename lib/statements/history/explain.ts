@@ -1,18 +1,18 @@
-import { and, eq, gte, isNull, lte, or, sql } from 'drizzle-orm';
 import { greatest, least } from '../../core/amount.ts';
 import { XLM } from '../../core/asset.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { addressOf } from '../../db/agents.ts';
+import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import { addSeconds } from '../../db/database.ts';
 import { type Debit, movementsOf, spentIn, sumMovements } from '../../db/movements.ts';
-import { attempts, type Debits } from '../../db/schema/attempts.ts';
-import { intents } from '../../db/schema/intents.ts';
 import { type Movement, movements, type Verdict, type Weights } from '../../db/schema/movements.ts';
-import { outflowsOf } from '../../kinds/outflow.ts';
-import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import type { UnitOfWork } from '../../pipeline/unit-of-work.ts';
 import { addressOfAccount, hasNewKey } from './accounts.ts';
-import { CARRIES, drawnBy, entriesLeft } from './entries.ts';
 import { beyondRecoveryKeys } from './weights.ts';
+import { and, eq, gte, isNull, lte, or, sql } from 'drizzle-orm';
+import { attempts, type Debits } from '../../db/schema/attempts.ts';
+import { intents } from '../../db/schema/intents.ts';
+import { CARRIES, drawnBy, entriesLeft } from './entries.ts';
 
 /** Longer than any auth entry lives. */
 const ENTRY_SECONDS = 600;
@@ -76,9 +76,9 @@ async function allowancesLeft({ tx, agent }: LockedAgent): Promise<Debits[]> {
   );
   return [
     ...approving.flatMap(({ intent }) =>
-      outflowsOf(intent)
-        .filter(({ kind }) => kind === 'approve')
-        .map(({ asset, stroops }) => [asset, stroops] as const),
+      planOf(intent)
+        .legs.filter(({ kind }) => kind === 'approve')
+        .map(({ asset, maxOut }) => [asset, maxOut] as const),
     ),
     ...taken,
   ].map(([asset, stroops]) => ({ [asset]: String(stroops) }));
