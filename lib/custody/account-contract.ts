@@ -9,7 +9,7 @@ import { readPolicy } from '../db/policies.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { trails } from '../db/schema/movements.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
-import { openingAtLink } from '../statements/history/follow.ts';
+import { openingAtLink } from '../settlement/history/opening.ts';
 import { sorobanFor } from '../pipeline/rpc.ts';
 import type { Services } from '../pipeline/services.ts';
 

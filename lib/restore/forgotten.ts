@@ -6,7 +6,7 @@ import type { Movement } from '../db/schema/movements.ts';
 import type { UnitOfWork } from '../pipeline/unit-of-work.ts';
 import { recordClawbacks, recordDrift, showDebits } from '../statements/history/drift.ts';
 import { explain } from '../statements/history/explain.ts';
-import { beyondRecoveryKeys } from '../statements/history/weights.ts';
+import { beyondRecoveryKeys } from '../settlement/history/weights.ts';
 import { BATCH, type Step, whileHeld } from './step.ts';
 
 async function countSpend(

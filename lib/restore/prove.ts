@@ -10,7 +10,7 @@ import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { type Movement, movements } from '../db/schema/movements.ts';
 import { type UnitOfWork, changeIntent } from '../pipeline/unit-of-work.ts';
 import { spendDraws } from '../pipeline/gates/record.ts';
-import { accountsOf } from '../statements/history/accounts.ts';
+import { accountsOf } from '../settlement/history/accounts.ts';
 import type { Services } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
 import { countForgotten, feeOf } from './forgotten.ts';

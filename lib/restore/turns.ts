@@ -7,8 +7,8 @@ import { readPolicy } from '../db/policies.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { intents } from '../db/schema/intents.ts';
 import { type Checkpoint, type HistoryCursor, trails } from '../db/schema/movements.ts';
-import { accountsOf, isReadable, type Watched } from '../statements/history/accounts.ts';
-import { follow } from '../statements/history/follow.ts';
+import { accountsOf, isReadable, type Watched } from '../settlement/history/accounts.ts';
+import { follow } from '../settlement/history/opening.ts';
 import type { Services } from '../pipeline/services.ts';
 import { hint } from '../pipeline/wake.ts';
 

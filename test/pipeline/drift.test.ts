@@ -1,6 +1,6 @@
 import { Asset, Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { followAccounts } from '../../lib/statements/history/movements.ts';
+import { followAccounts } from '../../lib/statements/history/watch.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { bump } from '../sandbox/world.ts';
 import { agentWithKey, eventsOf, settledStatement } from '../support/books.ts';

@@ -4,7 +4,7 @@ import { type Debit, debitsOf, hasUnjudged, listUnjudged, setVerdict } from '../
 import { judgePlainMovements } from '../../db/plain-movements.ts';
 import type { Movement } from '../../db/schema/movements.ts';
 import { type UnitOfWork, changeAgent, isHeld } from '../../pipeline/unit-of-work.ts';
-import { addressOfAccount, type Watched } from './accounts.ts';
+import { addressOfAccount, type Watched } from '../../settlement/history/accounts.ts';
 import { type Explanation, explain } from './explain.ts';
 import { pauseAutomatically } from '../../pipeline/automatic-pause.ts';
 import { type Services, SYSTEM } from '../../pipeline/services.ts';

@@ -6,7 +6,7 @@ import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import { HAS_DEBIT, movementsOf, spentIn } from '../../db/movements.ts';
 import { authorisations, type Debits, intents } from '../../db/schema/intents.ts';
 import { type Movement, movements } from '../../db/schema/movements.ts';
-import { addressOfAccount } from './accounts.ts';
+import { addressOfAccount } from '../../settlement/history/accounts.ts';
 
 // The host ignores an auth entry that it does not need, so anyone's transaction can name any nonce, and
 // again and again. The movements that name an entry therefore share what it authorised.

@@ -9,9 +9,9 @@ import { type Debit, movementsOf, spentIn, sumMovements } from '../../db/movemen
 import { authorisations, type Debits, envelopes, intents } from '../../db/schema/intents.ts';
 import { type Movement, movements, type Verdict, type Weights } from '../../db/schema/movements.ts';
 import type { UnitOfWork } from '../../pipeline/unit-of-work.ts';
-import { addressOfAccount, hasNewKey } from './accounts.ts';
+import { addressOfAccount, hasNewKey } from '../../settlement/history/accounts.ts';
 import { drawnBy, entriesLeft } from './entries.ts';
-import { beyondRecoveryKeys } from './weights.ts';
+import { beyondRecoveryKeys } from '../../settlement/history/weights.ts';
 
 /** Longer than any auth entry lives. */
 const ENTRY_SECONDS = 600;

@@ -5,10 +5,10 @@ import { one } from '../../db/database.ts';
 import { IS_CLOSED } from '../../db/movements.ts';
 import { agents } from '../../db/schema/agents.ts';
 import { type AccountKind, trails } from '../../db/schema/movements.ts';
-import type { Watched } from './accounts.ts';
+import type { Watched } from '../../settlement/history/accounts.ts';
 import { judgeMovements } from './drift.ts';
 import { eachAlone } from '../../core/each-alone.ts';
-import { follow } from './follow.ts';
+import { follow } from '../../settlement/history/opening.ts';
 import type { Services } from '../../pipeline/services.ts';
 
 /** A little under a minute, so that each of AWS's sweeps finds one gone. */
