@@ -2,6 +2,7 @@ import { and, eq, or, type SQL, sql } from 'drizzle-orm';
 import { XLM } from '../core/asset.ts';
 import { NOW, type Sql } from './database.ts';
 import {
+  type Checkpoint,
   type Movement,
   movements,
   type StoredChange,
@@ -10,24 +11,26 @@ import {
   type Verdict,
 } from './schema/movements.ts';
 
-/** Which of an agent's accounts. A trail and a movement each say so. */
+/** Which of an agent's accounts. A history cursor and a movement each say so. */
 export type AccountRef = Pick<HistoryCursor, 'agentId' | 'account'>;
 
 /** A deactivated agent's account that has been merged, or emptied, has no more history to read. */
 export const IS_CLOSED = sql<boolean>`coalesce(standing = 'deactivated' and checked -> 'balances' ->> 'XLM' = '0'
   and not jsonb_path_exists(checked, '$.balances.* ? (@ != "0")'), false)`;
 
-const trailOf = ({ agentId, account }: AccountRef): SQL | undefined =>
+export const keyOf = ({ agentId, account }: AccountRef): string => `${agentId} ${account}`;
+
+const cursorOf = ({ agentId, account }: AccountRef): SQL | undefined =>
   and(eq(trails.agentId, agentId), eq(trails.account, account));
 
 export const movementsOf = ({ agentId, account }: AccountRef): SQL =>
   sql`${movements.agentId} = ${agentId} and ${movements.account} = ${account}`;
 
 export async function findCursor(db: Sql, which: AccountRef): Promise<HistoryCursor | undefined> {
-  return (await db.select().from(trails).where(trailOf(which)))[0];
+  return (await db.select().from(trails).where(cursorOf(which)))[0];
 }
 
-/** Null if someone else has written since `trail` was read. */
+/** Null if someone else has written since `cursor` was read. */
 export async function updateCursor(
   db: Sql,
   cursor: HistoryCursor,
@@ -36,9 +39,45 @@ export async function updateCursor(
   const [updated] = await db
     .update(trails)
     .set({ ...changes, version: cursor.version + 1 })
-    .where(and(trailOf(cursor), eq(trails.version, cursor.version)))
+    .where(and(cursorOf(cursor), eq(trails.version, cursor.version)))
     .returning();
   return updated ?? null;
+}
+
+/** Those of these cursors that nobody else is writing. Waiting for one could deadlock. */
+const unlocked = (some: AccountRef[]): SQL =>
+  sql`(${trails.agentId}, ${trails.account}) in (
+    select agent_id, account from trails
+    where agent_id || ' ' || account in (select jsonb_array_elements_text(${JSON.stringify(some.map(keyOf))}::text::jsonb))
+    for no key update skip locked)`;
+
+export async function noteVisits(db: Sql, some: AccountRef[], visitedAtLedger: number): Promise<void> {
+  if (some.length > 0) await db.update(trails).set({ visitedAtLedger }).where(unlocked(some));
+}
+
+/** In one statement. Gives those whose cursor nobody else has written since it was read. */
+export async function moveCheckpoints<Move extends { cursor: HistoryCursor; checked: Checkpoint }>(
+  db: Sql,
+  moves: Move[],
+): Promise<Move[]> {
+  if (moves.length === 0) return [];
+  const rows = moves.map(({ cursor, checked }) => ({
+    key: keyOf(cursor),
+    was: cursor.version,
+    next: checked,
+  }));
+  const moved = await db
+    .update(trails)
+    .set({ checked: sql`next`, readThrough: sql`(next ->> 'ledger')::int`, version: sql`was + 1` })
+    .from(
+      sql`jsonb_to_recordset(${JSON.stringify(rows)}::text::jsonb) as moves (key text, was int, next jsonb)`,
+    )
+    .where(
+      sql`key = agent_id || ' ' || account and version = was and ${unlocked(moves.map(({ cursor }) => cursor))}`,
+    )
+    .returning({ agentId: trails.agentId, account: trails.account });
+  const keys = new Set(moved.map(keyOf));
+  return moves.filter(({ cursor }) => keys.has(keyOf(cursor)));
 }
 
 /** By how much these movements, with their fees, changed each balance. */
@@ -66,7 +105,7 @@ export async function setVerdict(
   await tx.update(movements).set({ verdict, intentId, judgedAt: NOW }).where(isMovement(movement));
 }
 
-/** `through` is the trail's checkpoint. Nothing after it is judged or shown, as it may be read again. */
+/** `through` is the cursor's checkpoint. Nothing after it is judged or shown, as it may be read again. */
 export const checkedOf = (which: AccountRef, through: number): SQL =>
   sql`${movementsOf(which)} and ${movements.ledger} <= ${through}`;
 

@@ -24,6 +24,10 @@ const OVERDUE_SECONDS = 120;
 /** So has an x402 entry of this age, which lives for about five minutes. */
 const OVERDUE_ENTRY_SECONDS = 900;
 
+/** The watch has seen an agent's account move, in a ledger that the last check may have missed. */
+const MOVED_SINCE_CHECK = sql`exists (select from movements
+  where agent_id = lanes.agent_id and closed_at > lanes.checked_at - interval '1 minute')`;
+
 export async function checkLaneBalances({ db, ledger, watch, log, config }: Services): Promise<void> {
   const stale = await db.sql
     .select()
@@ -31,6 +35,7 @@ export async function checkLaneBalances({ db, ledger, watch, log, config }: Serv
     .where(
       and(
         sql`not exists (select from agents where id = lanes.agent_id and (not funded or standing = 'deactivated'))`,
+        or(isNull(lanes.agentId), isNull(lanes.checkedAt), MOVED_SINCE_CHECK),
         or(
           isNull(lanes.checkedAt),
           lt(lanes.checkedAt, inSeconds(-RECHECK_SECONDS)),

@@ -89,6 +89,8 @@ export function guardAgainstReset(ledger: Ledger, db: Database, passphrase: stri
     fees: () => ledger.fees(),
     closeTime: (sequence) => ledger.closeTime(sequence),
     historyAllowance: () => ledger.historyAllowance(),
+    keepsAccountHistory: () => ledger.keepsAccountHistory(),
+    scan: guarded((...args) => ledger.scan(...args)),
     accounts: guarded((...args) => ledger.accounts(...args)),
     submit: guarded((...args) => ledger.submit(...args)),
     find: guarded((...args) => ledger.find(...args)),

@@ -200,11 +200,12 @@ export async function readStatements(
     .toSorted((a, b) => (a.cursor?.readThrough ?? 0) - (b.cursor?.readThrough ?? 0));
   const own = behind.filter(({ agent, account }) => account === 'own' && agent.funded);
   const contracts = behind.filter(({ account }) => account === 'contract');
-  const allowed = async (): Promise<Watched[]> => [
-    ...own.slice(0, await ledger.historyAllowance()),
-    ...contracts,
-  ];
-  if (own.length + contracts.length > 0) await catchUp(services, allowed, CATCH_UP_SECONDS);
+  if (own.length + contracts.length > 0)
+    await catchUp(
+      services,
+      [...own.slice(0, await ledger.historyAllowance()), ...contracts],
+      CATCH_UP_SECONDS,
+    );
   refuseAfterReset(await readDeployment(db.sql), period.to);
 
   const statements: Statement[] = [];

@@ -44,7 +44,7 @@ export function noncesInFootprint(envelopeXdr: string, address: string): bigint[
   return offsetsOf(bytes.subarray(0, -8), start).map((at) => bytes.readBigInt64BE(at + start.length));
 }
 
-function accountOf(account: xdr.MuxedAccount): string {
+export function accountOf(account: xdr.MuxedAccount): string {
   return addressOf(account.type === 'keyTypeEd25519' ? account.ed25519 : account.med25519.ed25519);
 }
 

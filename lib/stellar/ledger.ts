@@ -32,6 +32,13 @@ export interface Ledger {
    * A span that cannot be read while others can is left out.
    */
   history(spans: readonly HistorySpan[], enough: () => boolean): Promise<AccountHistory[]>;
+  /**
+   * The same from whole ledgers, at one price for any number of `G…` accounts. Where `keepsAccountHistory`, the
+   * server also counts each ledger's transactions, so that none is left out and the balances need no check.
+   */
+  scan(spans: readonly HistorySpan[], enough: () => boolean): Promise<AccountHistory[]>;
+  /** If not, `history` reads whole ledgers too. It always does for contracts. Asks the server nothing. */
+  keepsAccountHistory(): Promise<boolean>;
   /** How many accounts' history may be read in a minute. Asks the server nothing. */
   historyAllowance(): Promise<number>;
 }
@@ -58,6 +65,8 @@ export interface AccountsView {
   asOf: number | null;
   /** An address that is absent here does not exist. */
   accounts: ReadonlyMap<string, LedgerAccount>;
+  /** The last ledger that changed each account or any trustline of it. Infinity where the server cannot tell. */
+  changedAt: ReadonlyMap<string, number>;
 }
 
 export interface Holding {

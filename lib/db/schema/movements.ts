@@ -20,6 +20,8 @@ export interface Checkpoint {
   balances: Balances;
   /** Absent for a contract, for an account that does not exist, and where they were not read. */
   weights?: Weights;
+  /** Of a target on RPC: no later ledger changed the account's entries. */
+  changedAt?: number | undefined;
 }
 
 /** How far each account's history has been read. It goes from one checkpoint to the next. */
@@ -43,7 +45,7 @@ export const trails = pgTable(
     doubts: integer().notNull().default(0),
     /** The server no longer had some of it. */
     lost: boolean().notNull().default(false),
-    /** By a sweep. */
+    /** By a round of the watch. The latest of these is the watch's lease. */
     visitedAtLedger: integer().notNull(),
   },
   (table) => [primaryKey({ columns: [table.agentId, table.account] })],

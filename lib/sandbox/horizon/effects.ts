@@ -33,10 +33,10 @@ function effectsOf({ before, after }: Change): Effect[] {
 }
 
 /** Only the effects on balances, and none where the balance ends as it began. */
-export function effectResources(record: Recorded, address: string, origin: string): Json[] {
+export function effectResources(record: Recorded, origin: string, address?: string): Json[] {
   return record.effects.operations.flatMap((changes, index) =>
     changes.flatMap(effectsOf).flatMap(({ account, type, fields }, place) => {
-      if (account !== address) return [];
+      if (address && account !== address) return [];
       const operation = String(positionOf(record.ledger, record.order) + BigInt(index + 1));
       const token = `${operation}-${place + 1}`;
       return {

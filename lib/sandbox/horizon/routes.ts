@@ -74,6 +74,15 @@ export function horizonRoutes(network: Network): Hono {
     );
   }
 
+  function keptLedger(c: Context): number {
+    const given = c.req.param('sequence') ?? '';
+    if (!/^\d{1,10}$/.test(given)) throw badField('ledger_id', 'unparseable value');
+    const sequence = Number(given);
+    if (sequence < history.oldest(retention)) throw problem('before_history');
+    if (sequence > history.latest.sequence) throw problem('not_found');
+    return sequence;
+  }
+
   const app = new Hono();
 
   app.use(async (c, next) => {
@@ -93,12 +102,15 @@ export function horizonRoutes(network: Network): Hono {
     );
   });
 
-  app.get('/ledgers/:sequence', (c) => {
-    if (!/^\d{1,10}$/.test(c.req.param('sequence'))) throw badField('ledger_id', 'unparseable value');
-    const sequence = Number(c.req.param('sequence'));
-    if (sequence < history.oldest(retention)) throw problem('before_history');
-    if (sequence > history.latest.sequence) throw problem('not_found');
-    return hal(c, ledgerResource(network, sequence, originOf(c)));
+  app.get('/ledgers/:sequence', (c) => hal(c, ledgerResource(network, keptLedger(c), originOf(c))));
+
+  app.get('/ledgers/:sequence/effects', (c) => {
+    const records = history.inLedger(keptLedger(c));
+    const query = readPageQuery(new URL(c.req.url), history.latest.sequence);
+    return hal(
+      c,
+      page(query, transactionsFrom(query, records, 0), (record) => effectResources(record, originOf(c))),
+    );
   });
 
   app.get('/accounts', (c) => hal(c, accountsBySigner(network, new URL(c.req.url))));
@@ -123,7 +135,7 @@ export function horizonRoutes(network: Network): Hono {
   app.get('/accounts/:id/effects', (c) =>
     accountHistory(
       c,
-      (record, address) => effectResources(record, address, originOf(c)),
+      (record, address) => effectResources(record, originOf(c), address),
       history.transactions,
     ),
   );

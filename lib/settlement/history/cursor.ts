@@ -1,8 +1,9 @@
 import { and, gt, isNotNull, max } from 'drizzle-orm';
+import { XLM } from '../../core/asset.ts';
 import { inChunks } from '../../stellar/coalesce.ts';
 import type { AccountHistory, AccountTransaction } from '../../stellar/ledger.ts';
 import type { Sql } from '../../db/database.ts';
-import { movementsOf, sumMovements, updateCursor } from '../../db/movements.ts';
+import { moveCheckpoints, movementsOf, sumMovements, updateCursor } from '../../db/movements.ts';
 import {
   type Checkpoint,
   movements,
@@ -10,10 +11,11 @@ import {
   type HistoryCursor,
   type Weights,
 } from '../../db/schema/movements.ts';
-import type { Services } from '../../pipeline/services.ts';
+import type { HistoryDeps } from './accounts.ts';
 import { weightsChanged } from './weights.ts';
 
-// History is believed only once it adds up to balances and signers that the ledger itself reported.
+// History is believed once it adds up to balances and signers that the ledger itself reported, or where it
+// comes from ledgers of which every transaction was counted.
 
 /** A node that lags looks like a gap, so the history is read again until both of these have passed. */
 const DOUBTS_BEFORE_GAP = 2;
@@ -92,7 +94,7 @@ async function compare(
     const difference = BigInt((balances[asset] ??= String(expected))) - expected;
     if (difference !== 0n) unexplained.push({ asset, amount: String(difference), counterparty: null });
   }
-  return { reached: { ...target, balances }, unexplained };
+  return { reached: { ...target, changedAt: undefined, balances }, unexplained };
 }
 
 /** How the target's signers and thresholds differ from what the history says that they are. */
@@ -135,9 +137,9 @@ async function insertGap(
   });
 }
 
-/** Stores what was read toward a trail's target, and makes the target its checkpoint once that is reached. */
-export async function extendTrail(
-  { db, log }: Services,
+/** Stores what was read toward a cursor's target, and makes the target its checkpoint once that is reached. */
+export async function storeToTarget(
+  { db, log }: HistoryDeps,
   read: HistoryCursor,
   history: AccountHistory,
   latestLedger: number,
@@ -171,4 +173,39 @@ export async function extendTrail(
       afterLedger: read.checked.ledger,
       throughLedger: target.ledger,
     });
+}
+
+function checkpointAfter(
+  before: Checkpoint,
+  { through, transactions }: AccountHistory,
+  time: number,
+): Checkpoint {
+  const balances = { ...before.balances };
+  for (const { changes, feePaid } of transactions) {
+    for (const { asset, amount } of [...changes, { asset: XLM, amount: -feePaid }])
+      balances[asset] = String(BigInt(balances[asset] ?? 0) + amount);
+  }
+  // An account that was merged has no signers, and starts with new ones if it is made again.
+  const weights =
+    before.weights && balances[XLM] !== '0'
+      ? transactions.reduce((all, { weights }) => ({ ...all, ...weights }), before.weights)
+      : undefined;
+  return { ledger: through, time: Math.max(time, before.time), balances, ...(weights && { weights }) };
+}
+
+/** Stores histories from counted ledgers, the last of which closed at `time`, for cursors that have no target. */
+export async function storeCounted(
+  { db }: HistoryDeps,
+  read: [HistoryCursor, AccountHistory][],
+  time: number,
+): Promise<void> {
+  const moves = read.map(([cursor, history]) => ({
+    cursor,
+    history,
+    checked: checkpointAfter(cursor.checked, history, time),
+  }));
+  await db.transaction(async (tx) => {
+    for (const { cursor, history } of await moveCheckpoints(tx, moves))
+      await insertMovements(tx, cursor, history.transactions);
+  });
 }

@@ -1,6 +1,12 @@
 import * as z from 'zod';
 import { XLM } from '../../core/asset.ts';
-import { accountPart, concernsAccount, type TokenEvent } from '../account-part.ts';
+import {
+  accountPart,
+  concernsAccount,
+  type Operation,
+  type RawChange,
+  type TokenEvent,
+} from '../account-part.ts';
 import { type Endpoint, integer } from '../endpoint.ts';
 import { type EnvelopeSummary, summarizeEnvelope } from '../envelope.ts';
 import {
@@ -12,6 +18,7 @@ import {
 import { readClawbacks } from './clawbacks.ts';
 import { changesOfEffects, type Effect, effectRecord } from './effects.ts';
 import { startOf } from './history.ts';
+import { PAGE_SIZE } from './ledgers.ts';
 import {
   isProblem,
   toTransaction,
@@ -22,7 +29,6 @@ import {
 
 // Transactions give the fees and effects the amounts, since Horizon's operator may leave metadata out.
 
-const PAGE_SIZE = 200;
 /**
  * Of each kind, beyond each account's first. A minute of 100 payments in every ledger takes six. The accounts
  * share them, since anyone can fill pages with dust, and payments need the server's allowance.
@@ -80,21 +86,16 @@ async function lookUp(horizon: Endpoint, token: bigint): Promise<TransactionReco
   return record;
 }
 
-function toAccountTransaction(
+export function toAccountTransaction(
   record: TransactionRecord,
-  effects: Effect[],
   { address, network }: HistorySpan,
+  changesOf: (operations: Operation[]) => RawChange[],
   events: TokenEvent[],
 ): AccountTransaction {
   const applied = { envelopeXdr: record.envelope_xdr, successful: record.successful, network };
   return {
     ...toTransaction(record),
-    ...accountPart(
-      address,
-      applied,
-      (operations) => changesOfEffects(effects, operations, address),
-      () => events,
-    ),
+    ...accountPart(address, applied, changesOf, () => events),
     order: Number((record.paging_token >> 12n) & 0xfffffn),
     feePaid: (record.fee_account ?? record.source_account) === address ? record.fee_charged : 0n,
   };
@@ -103,7 +104,10 @@ function toAccountTransaction(
 const mayBeCall = (envelope: EnvelopeSummary | null): boolean =>
   !envelope?.whole || envelope.operations[0]?.body.type === 'invokeHostFunction';
 
-const mayHideClawback = (record: TransactionRecord, { asSource, changes }: AccountTransaction): boolean =>
+export const mayHideClawback = (
+  record: TransactionRecord,
+  { asSource, changes }: AccountTransaction,
+): boolean =>
   !asSource &&
   changes.some(({ asset, amount, cause }) => asset !== XLM && amount < 0n && !cause) &&
   mayBeCall(summarizeEnvelope(record.envelope_xdr));
@@ -137,7 +141,12 @@ async function readSpan(
     const { ledger, paging_token: token } = record;
     if (ledger <= span.after || ledger > through) continue;
     const read = (events: TokenEvent[]): AccountTransaction =>
-      toAccountTransaction(record, effectsOf.get(token) ?? [], span, events);
+      toAccountTransaction(
+        record,
+        span,
+        (operations) => changesOfEffects(effectsOf.get(token) ?? [], operations, span.address),
+        events,
+      );
     const plain = read([]);
     const lookUpNeeded = mayHideClawback(record, plain) && mayLookUp(ledger);
     transactions.push(lookUpNeeded ? read(await readClawbacks(horizon, token)) : plain);

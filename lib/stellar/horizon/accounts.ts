@@ -6,6 +6,7 @@ import { isProblem, stroops } from './replies.ts';
 
 const PARALLEL_READS_PER_CALL = 25;
 
+const modified = integer.catch(Infinity);
 const holding = z.object({ balance: stroops, buying_liabilities: stroops, selling_liabilities: stroops });
 
 const balanceLine = z.union([
@@ -16,6 +17,7 @@ const balanceLine = z.union([
     asset_issuer: z.string(),
     limit: stroops,
     is_authorized: z.boolean(),
+    last_modified_ledger: modified,
   }),
   // Pool shares, and whatever kind comes next.
   z
@@ -26,6 +28,7 @@ const balanceLine = z.union([
 const accountReply = z.object({
   account_id: z.string(),
   sequence: int64,
+  last_modified_ledger: modified,
   subentry_count: integer,
   num_sponsoring: integer,
   num_sponsored: integer,
@@ -38,6 +41,7 @@ const accountReply = z.object({
 interface AccountRead {
   asOf: number | null;
   account: LedgerAccount | null;
+  changedAt: number;
 }
 
 export function horizonAccounts(horizon: Endpoint): Ledger['accounts'] {
@@ -51,6 +55,9 @@ export function horizonAccounts(horizon: Endpoint): Ledger['accounts'] {
     return {
       asOf: ledgers.length > 0 && ledgers.every((asOf) => asOf !== null) ? Math.min(...ledgers) : null,
       accounts: new Map(reads.flatMap(({ account }) => (account ? [[account.address, account]] : []))),
+      changedAt: new Map(
+        reads.flatMap(({ account, changedAt }) => (account ? [[account.address, changedAt]] : [])),
+      ),
     };
   };
 }
@@ -59,7 +66,7 @@ async function readAccount(horizon: Endpoint, address: string): Promise<AccountR
   const reply = await horizon.send({ path: `/accounts/${encodeURIComponent(address)}` });
   // Horizon reads this header and the account in one database snapshot, and sends it with a 404 too.
   const asOf = integer.safeParse(reply.headers.get('latest-ledger')).data ?? null;
-  if (isProblem(reply, 404, 'not_found')) return { asOf, account: null };
+  if (isProblem(reply, 404, 'not_found')) return { asOf, account: null, changedAt: Infinity };
 
   const record = horizon.read(reply, accountReply);
   if (record.account_id !== address) throw horizon.unavailable('answered about another account');
@@ -67,8 +74,10 @@ async function readAccount(horizon: Endpoint, address: string): Promise<AccountR
   if (!native) throw horizon.unavailable('sent an account without an XLM balance');
 
   const trustlines = new Map<string, Trustline>();
+  let changedAt = record.last_modified_ledger;
   for (const line of record.balances) {
     if (!('asset_code' in line)) continue;
+    changedAt = Math.max(changedAt, line.last_modified_ledger);
     const trustline = { ...toHolding(line), limit: line.limit, authorized: line.is_authorized };
     trustlines.set(`${line.asset_code}:${line.asset_issuer}`, trustline);
   }
@@ -85,7 +94,7 @@ async function readAccount(horizon: Endpoint, address: string): Promise<AccountR
     memoRequired: record.data['config.memo_required'] === btoa('1'),
     trustlines,
   };
-  return { asOf, account };
+  return { asOf, account, changedAt };
 }
 
 function toHolding(line: z.infer<typeof holding>): Holding {

@@ -2,6 +2,7 @@ import { type EndpointOptions, openEndpoint } from '../endpoint.ts';
 import { cheapestSearch } from '../find-all.ts';
 import type { FeeStats, Ledger, LedgerHead, Lookup, NetworkInfo, Submission } from '../ledger.ts';
 import { toSubmission, UNREADABLE_ENVELOPE } from '../submission.ts';
+import { RecentLedgers } from '../whole-ledgers.ts';
 import { horizonAccounts } from './accounts.ts';
 import { readAccountHistories } from './account-history.ts';
 import { findSequenceInHistory } from './history.ts';
@@ -14,14 +15,17 @@ import {
   rootReply,
   submitReply,
   toTransaction,
+  type TransactionRecord,
   transactionRecord,
 } from './replies.ts';
+import { scanLedgers } from './scan.ts';
 
 /** Three requests each, which comes to a quarter of the 3,600 that Horizon allows in an hour. */
 const HISTORIES_A_MINUTE = 5;
 
 export function horizonLedger(url: string, options: EndpointOptions): Ledger {
   const horizon = openEndpoint('Horizon', url, options);
+  const recent = new RecentLedgers<TransactionRecord>();
 
   async function network(): Promise<NetworkInfo> {
     const root = horizon.read(await horizon.send({}), rootReply);
@@ -76,10 +80,12 @@ export function horizonLedger(url: string, options: EndpointOptions): Ledger {
     accounts: horizonAccounts(horizon),
     submit,
     find,
-    findAll: cheapestSearch(find, searchHorizon(horizon)),
+    findAll: cheapestSearch(find, searchHorizon(horizon, recent)),
     findBySequence: (source, sequence, sinceLedger) =>
       findSequenceInHistory(horizon, source, sequence, sinceLedger),
     history: (spans, enough) => readAccountHistories(horizon, spans, enough),
+    scan: (spans, enough) => scanLedgers(horizon, recent, spans, enough),
+    keepsAccountHistory: async () => true,
     historyAllowance: async () => HISTORIES_A_MINUTE,
   };
 }

@@ -62,6 +62,7 @@ export const effectRecord = z
     return {
       paging_token: effect.paging_token,
       type: effect.type,
+      account: effect.account,
       ledger: Number(id >> 32n),
       /** The paging token of its transaction. */
       transaction: id & ~OPERATION_BITS,

@@ -1,24 +1,23 @@
 import * as z from 'zod';
 import { type Endpoint, integer } from '../endpoint.ts';
 import type { SearchLedgers } from '../find-all.ts';
+import type { RecentLedgers } from '../whole-ledgers.ts';
 import { startOf } from './history.ts';
-import { toTransaction, type TransactionRecord, transactionsReply, unixSeconds } from './replies.ts';
+import { toTransaction, type TransactionRecord, transactionsReply } from './replies.ts';
 
-const PAGE_SIZE = 200;
+export const PAGE_SIZE = 200;
 
 const listedLedger = z
   .object({
     sequence: integer,
-    closed_at: unixSeconds,
     successful_transaction_count: integer,
     failed_transaction_count: integer.nullable(),
   })
   .transform((ledger) => ({
     sequence: ledger.sequence,
-    closeTime: ledger.closed_at,
     size: ledger.successful_transaction_count + (ledger.failed_transaction_count ?? 0),
   }));
-export type ListedLedger = z.output<typeof listedLedger>;
+type ListedLedger = z.output<typeof listedLedger>;
 
 const listReply = z.object({ _embedded: z.object({ records: z.array(listedLedger) }) });
 
@@ -34,7 +33,7 @@ export async function listLedgers(
   return records.filter(({ sequence }, place) => sequence === after + 1 + place);
 }
 
-export const pagesOf = (ledgers: ListedLedger[]): number =>
+const pagesOf = (ledgers: ListedLedger[]): number =>
   Math.ceil(ledgers.reduce((sum, { size }) => sum + size, 0) / PAGE_SIZE);
 
 /**
@@ -44,7 +43,7 @@ export const pagesOf = (ledgers: ListedLedger[]): number =>
 export async function* readLedgers(
   horizon: Endpoint,
   ledgers: ListedLedger[],
-): AsyncGenerator<[ListedLedger, TransactionRecord[]]> {
+): AsyncGenerator<[sequence: number, TransactionRecord[]]> {
   let unread = ledgers.reduce((sum, { size }) => sum + size, 0);
   let cursor = startOf(ledgers[0]?.sequence ?? 0);
   const read: TransactionRecord[] = [];
@@ -62,18 +61,19 @@ export async function* readLedgers(
     }
     const records = read.splice(0, ledger.size);
     if (records.some((record) => record.ledger !== ledger.sequence)) return;
-    yield [ledger, records];
+    yield [ledger.sequence, records];
   }
 }
 
 export const searchHorizon =
-  (horizon: Endpoint): SearchLedgers =>
+  (horizon: Endpoint, recent: RecentLedgers<TransactionRecord>): SearchLedgers =>
   async (hashes, after, through) => {
     const ledgers = await listLedgers(horizon, after, through);
     if (pagesOf(ledgers) > hashes.size) return null;
     const found = [];
     let reached = after;
-    for await (const [{ sequence }, records] of readLedgers(horizon, ledgers)) {
+    for await (const [sequence, records] of readLedgers(horizon, ledgers)) {
+      recent.keep(sequence, records);
       const ours = records.filter((record) => hashes.has(record.inner_transaction?.hash ?? record.hash));
       found.push(...ours.map(toTransaction));
       reached = sequence;

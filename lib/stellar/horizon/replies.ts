@@ -6,9 +6,7 @@ import { resultCode } from '../result.ts';
 import { coreStatus } from '../submission.ts';
 
 export const stroops = z.string().transform(parseAmount).pipe(z.bigint());
-export const unixSeconds = z.iso
-  .datetime({ offset: true })
-  .transform((time) => Math.floor(Date.parse(time) / 1000));
+const unixSeconds = z.iso.datetime({ offset: true }).transform((time) => Math.floor(Date.parse(time) / 1000));
 
 export const rootReply = z.object({
   network_passphrase: z.string().min(1),

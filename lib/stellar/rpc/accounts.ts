@@ -28,11 +28,12 @@ export async function readAccounts(
       lines,
     };
   });
-  const { asOf, found } = await readEntries(
+  const { asOf, found, modified } = await readEntries(
     wanted.flatMap(({ key, memoKey, lines }) => [key, memoKey, ...lines.map((line) => line.key)]),
   );
 
   const accounts = new Map<string, LedgerAccount>();
+  const changedAt = new Map<string, number>();
   for (const { address, key, memoKey, lines } of wanted) {
     const entry = found.get(key);
     if (entry?.type !== 'account') continue;
@@ -45,8 +46,14 @@ export async function readAccounts(
     const memoRequired =
       memoRule?.type === 'data' && Buffer.from(memoRule.data.dataValue.toBytes()).toString() === '1';
     accounts.set(address, { ...toAccount(address, entry.account), memoRequired, trustlines });
+    const subentries = [memoKey, ...lines.map((line) => line.key)].flatMap(
+      (some) => modified.get(some) ?? [],
+    );
+    // Any other subentry may be a trustline, which changes without its account.
+    const seenAll = subentries.length + entry.account.signers.length >= entry.account.numSubEntries;
+    changedAt.set(address, seenAll ? Math.max(modified.get(key) ?? Infinity, ...subentries) : Infinity);
   }
-  return { asOf, accounts };
+  return { asOf, accounts, changedAt };
 }
 
 /** The ledger that took the account's sequence to `sequence`, if that is still its sequence. */

@@ -3,18 +3,22 @@ import { type EndpointOptions, int64, integer } from '../endpoint.ts';
 import { cheapestSearch } from '../find-all.ts';
 import type { FeeStats, Ledger, LedgerTransaction, Submission } from '../ledger.ts';
 import { coreStatus, toSubmission, UNREADABLE_ENVELOPE } from '../submission.ts';
+import { RecentLedgers } from '../whole-ledgers.ts';
 import { ledgerOfSequence, readAccounts } from './accounts.ts';
 import { rpcEntries } from './entries.ts';
 import { rpcHead } from './head.ts';
-import { scanHistory } from './history.ts';
+import { type Applied, scanHistory, searchRpc } from './history.ts';
 import { INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, openRpc } from './json-rpc.ts';
 import { rpcPages } from './pages.ts';
-import { findSequenceInLedger, findTransaction, searchRpc } from './transactions.ts';
+import { findSequenceInLedger, findTransaction } from './transactions.ts';
 
 const networkResult = z.object({ passphrase: z.string().min(1), protocolVersion: integer });
 const feeStatsResult = z.object({ inclusionFee: z.object({ p90: int64 }) });
 const ledgersResult = z.object({
   ledgers: z.array(z.object({ sequence: integer, ledgerCloseTime: integer })),
+});
+const firstResult = z.object({
+  transactions: z.array(z.object({ ledger: integer, createdAt: integer })).nullable(),
 });
 const sendResult = z.object({ status: coreStatus, errorResultXdr: z.string().nullish() });
 
@@ -25,11 +29,16 @@ export function rpcLedger(url: string, options: EndpointOptions): Ledger {
   const rpc = openRpc(url, options);
   const readEntries = rpcEntries(rpc);
   const readPage = rpcPages(rpc);
+  const recent = new RecentLedgers<Applied>();
+  const scan: Ledger['scan'] = (spans, enough) => scanHistory(rpc, readPage, recent, spans, enough);
   const find: Ledger['find'] = (hash) => findTransaction(rpc, hash);
 
   async function closeTime(startLedger: number): Promise<number | null> {
     const params = { startLedger, pagination: { limit: 1 } };
     const lacking = [INVALID_REQUEST, INVALID_PARAMS, METHOD_NOT_FOUND];
+    // `getLedgers` sends the metadata of the whole ledger, so it is asked only about an empty one.
+    const first = (await rpc.attempt('getTransactions', params, firstResult, lacking))?.transactions?.[0];
+    if (first?.ledger === startLedger) return first.createdAt;
     const page = await rpc.attempt('getLedgers', params, ledgersResult, lacking);
     return page?.ledgers.find(({ sequence }) => sequence === startLedger)?.ledgerCloseTime ?? null;
   }
@@ -57,9 +66,11 @@ export function rpcLedger(url: string, options: EndpointOptions): Ledger {
     accounts: (addresses, assets) => readAccounts(readEntries, addresses, assets),
     submit,
     find,
-    findAll: cheapestSearch(find, searchRpc(readPage)),
+    findAll: cheapestSearch(find, searchRpc(readPage, recent)),
     findBySequence,
-    history: (spans, enough) => scanHistory(rpc, readPage, spans, enough),
+    history: scan,
+    scan,
+    keepsAccountHistory: async () => false,
     historyAllowance: async () => HISTORIES_A_MINUTE,
   };
 }

@@ -4,8 +4,8 @@ import { integer } from '../endpoint.ts';
 import type { Ledger, LedgerHead } from '../ledger.ts';
 import type { Rpc } from './json-rpc.ts';
 
-/** About ten minutes. The base fee and reserve change only by a vote of the validators. */
-const SETTINGS_LIFETIME_LEDGERS = 120;
+/** About an hour. The base fee and reserve change only by a vote of the validators. */
+const SETTINGS_LIFETIME_LEDGERS = 720;
 
 const healthResult = z.object({ latestLedger: integer, latestLedgerCloseTime: integer.optional() });
 const latestLedgerResult = z.object({

@@ -1,42 +1,26 @@
-import { Address } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
 import { isContract } from '../../core/address.ts';
 import { accountPart, concernsAccount, type RawChange, type TokenEvent } from '../account-part.ts';
 import { integer } from '../endpoint.ts';
 import { summarizeEnvelope } from '../envelope.ts';
+import type { SearchLedgers } from '../find-all.ts';
 import type { AccountHistory, AccountTransaction, HistorySpan } from '../ledger.ts';
 import { summarizeResult } from '../result.ts';
+import { type RecentLedgers, sieveFor, upTo } from '../whole-ledgers.ts';
 import type { Rpc } from './json-rpc.ts';
 import { changesInMeta } from './meta.ts';
 import type { Page, ReadPage } from './pages.ts';
 import { tokenEventsInMeta } from './token-events.ts';
 import { applied, toTransaction } from './transactions.ts';
 
-// RPC has no history by account, so every transaction of the network is read, once for all accounts.
+// RPC has no history by account, so every transaction of a ledger is read, once for all accounts.
 
 const MAX_TRANSACTIONS = 40_000;
 
 const record = applied.extend({ applicationOrder: integer, resultMetaXdr: z.string().catch('') });
-type Applied = z.infer<typeof record>;
+export type Applied = z.infer<typeof record>;
 
 const rangeResult = z.object({ oldestLedger: integer, latestLedger: integer });
-
-/** Finds the accounts whose keys may be in a transaction, which is far cheaper than decoding it. */
-function sieveFor(histories: AccountHistory[]): (transaction: Applied) => Set<AccountHistory> {
-  const byFirstWord = new Map<number, AccountHistory[]>();
-  for (const history of histories) {
-    const word = Buffer.from(new Address(history.address).toBuffer()).readInt32BE();
-    byFirstWord.set(word, [...(byFirstWord.get(word) ?? []), history]);
-  }
-  return ({ envelopeXdr, resultMetaXdr }) => {
-    const named = new Set<AccountHistory>();
-    for (const bytes of [envelopeXdr, resultMetaXdr].map((text) => Buffer.from(text, 'base64'))) {
-      for (let at = 0; at + 4 <= bytes.length; at += 4)
-        byFirstWord.get(bytes.readInt32BE(at))?.forEach((history) => named.add(history));
-    }
-    return named;
-  };
-}
 
 /** Null if its changes cannot be read. Left out, it shows as a gap, which is judged by the account's balances. */
 export function toAccountTransaction(
@@ -85,34 +69,73 @@ async function firstPage(
   return { start, page: again };
 }
 
+/** From the first page on, each page's transactions with the last ledger that is then whole. */
+async function* pagesFrom(
+  readPage: ReadPage,
+  first: Page<Applied> | null,
+): AsyncGenerator<[whole: number, Applied[]]> {
+  for (let page = first; page; page = await readPage({ cursor: page.cursor }, record)) {
+    const last = page.full && page.transactions.at(-1);
+    yield [last ? last.ledger - 1 : page.latestLedger, page.transactions];
+    if (!last) return;
+  }
+}
+
+export const searchRpc =
+  (readPage: ReadPage, recent: RecentLedgers<Applied>): SearchLedgers =>
+  async (hashes, after, through) => {
+    const read: Applied[] = [];
+    let [reached, pages] = [after, 0];
+    const first = await readPage({ startLedger: after + 1 }, record);
+    for await (const [whole, transactions] of pagesFrom(readPage, first)) {
+      read.push(...transactions);
+      reached = Math.min(Math.max(reached, whole), through);
+      if (reached === through || ++pages >= hashes.size) break;
+    }
+    for (let sequence = after + 1; sequence <= reached; sequence++)
+      recent.keep(
+        sequence,
+        read.filter(({ ledger }) => ledger === sequence),
+      );
+    const found = read.filter(
+      ({ ledger, txHash, resultXdr }) =>
+        ledger <= reached && hashes.has(summarizeResult(resultXdr)?.innerHash ?? txHash),
+    );
+    return reached > after ? { found: found.map(toTransaction), through: reached } : null;
+  };
+
 export async function scanHistory(
   rpc: Rpc,
   readPage: ReadPage,
+  recent: RecentLedgers<Applied>,
   spans: readonly HistorySpan[],
   enough: () => boolean,
 ): Promise<AccountHistory[]> {
   const end = Math.max(...spans.map(({ through }) => through));
-  let { start, page } = await firstPage(rpc, readPage, Math.min(...spans.map(({ after }) => after)) + 1);
-  const histories = spans.map((span): AccountHistory => ({ ...span, oldestLedger: start, transactions: [] }));
+  let reached = Math.min(...spans.map(({ after }) => after));
+  let oldestLedger = reached + 1;
+  const histories = spans.map((span): AccountHistory => ({ ...span, oldestLedger, transactions: [] }));
   const sieve = sieveFor(histories);
-  let reached = start - 1;
-  for (let read = 0; page; page = await readPage({ cursor: page.cursor }, record)) {
-    for (const transaction of page.transactions) {
-      for (const { address, network, after, transactions } of sieve(transaction)) {
-        const found = transaction.ledger > after && toAccountTransaction(transaction, address, network);
-        if (found) transactions.push(found);
-      }
+  function add(transaction: Applied): void {
+    const { envelopeXdr, resultMetaXdr, ledger } = transaction;
+    for (const { address, network, after, transactions } of sieve(envelopeXdr, resultMetaXdr)) {
+      const found = ledger > after && toAccountTransaction(transaction, address, network);
+      if (found && concernsAccount(found)) transactions.push(found);
     }
-    read += page.transactions.length;
-    const last = page.full && page.transactions.at(-1);
-    reached = Math.max(reached, last ? last.ledger - 1 : page.latestLedger);
-    if (!last || reached >= end || read >= MAX_TRANSACTIONS || (enough() && reached >= start)) break;
   }
-  return histories.map((history) => {
-    const through = Math.max(history.after, Math.min(history.through, reached));
-    const transactions = history.transactions.filter(
-      (found) => found.ledger <= through && concernsAccount(found),
-    );
-    return { ...history, through, transactions };
-  });
+
+  for (let kept; reached < end && (kept = recent.take(reached + 1)); reached++) kept.forEach(add);
+  if (reached < end) {
+    const { start, page } = await firstPage(rpc, readPage, reached + 1);
+    if (start > reached + 1) oldestLedger = start;
+    reached = start - 1;
+    let read = 0;
+    for await (const [whole, transactions] of pagesFrom(readPage, page)) {
+      transactions.forEach(add);
+      read += transactions.length;
+      reached = Math.max(reached, whole);
+      if (reached >= end || read >= MAX_TRANSACTIONS || (enough() && reached >= start)) break;
+    }
+  }
+  return histories.map((history) => upTo({ ...history, oldestLedger }, reached));
 }

@@ -6,8 +6,8 @@ import type { EnvelopeSummary } from '../envelope.ts';
 
 const addressOf = (id: xdr.PublicKey): string => StrKey.encodeEd25519PublicKey(id.ed25519.toBytes());
 
-/** Null for a share in a pool. */
-function assetName(asset: xdr.TrustLineAsset): string | null {
+/** Null for XLM, and for a share in a pool. */
+export function assetName(asset: xdr.TrustLineAsset | xdr.Asset): string | null {
   if (asset.type !== 'assetTypeCreditAlphanum4' && asset.type !== 'assetTypeCreditAlphanum12') return null;
   const code = Buffer.from(asset.value.assetCode.toBytes()).toString('latin1').replaceAll('\0', '');
   return `${code}:${addressOf(asset.value.issuer)}`;

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { integer, transactionHash } from '../endpoint.ts';
 import { summarizeEnvelope } from '../envelope.ts';
-import type { SearchLedgers } from '../find-all.ts';
 import type { LedgerTransaction, Lookup } from '../ledger.ts';
 import { resultCode, summarizeResult } from '../result.ts';
 import type { Rpc } from './json-rpc.ts';
@@ -45,30 +44,6 @@ export async function findTransaction(rpc: Rpc, hash: string): Promise<Lookup> {
     searched: txHash && oldestLedger && latestCloseTime ? { oldestLedger, latestCloseTime } : null,
   };
 }
-
-export const searchRpc =
-  (readPage: ReadPage): SearchLedgers =>
-  async (hashes, after, through) => {
-    const found: LedgerTransaction[] = [];
-    let place: Place = { startLedger: after + 1 };
-    let reached = after;
-    for (let pages = 0; pages < hashes.size && reached < through; pages++) {
-      const page: Page<Applied> | null = await readPage(place, applied);
-      if (!page) break;
-      const ours = page.transactions.filter(({ txHash, resultXdr }) =>
-        hashes.has(summarizeResult(resultXdr)?.innerHash ?? txHash),
-      );
-      found.push(...ours.map(toTransaction));
-      const last = page.full && page.transactions.at(-1);
-      reached = Math.max(reached, last ? last.ledger - 1 : page.latestLedger);
-      if (!last) break;
-      place = { cursor: page.cursor };
-    }
-    reached = Math.min(reached, through);
-    return reached > after
-      ? { found: found.filter(({ ledger }) => ledger <= reached), through: reached }
-      : null;
-  };
 
 export async function findSequenceInLedger(
   readPage: ReadPage,
