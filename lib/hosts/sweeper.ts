@@ -11,7 +11,7 @@ import { purgeDeliveries, retryDeliveries } from '../webhooks/deliveries.ts';
 import { encryptWebhooks } from '../webhooks/encryption.ts';
 import { checkLaneBalances, measureHealth } from '../operator/health.ts';
 import { resumeInstructions } from '../instructions/instructions.ts';
-import { followAccounts } from '../statements/history/watch.ts';
+import { watchAccounts } from '../statements/history/watch.ts';
 import { wakeOldKeys } from '../agents/recovery/old-keys.ts';
 import { applyDuePolicies } from '../agents/policy-changes.ts';
 import { keepRegistry } from '../registry/registry.ts';
@@ -81,7 +81,7 @@ const JOBS = {
   retryDeliveries,
   purgeDeliveries,
   eraseOldReplies,
-  followAccounts,
+  watchAccounts,
   applyDuePolicies,
   keepRegistry,
   keepContractsAlive,

@@ -8,7 +8,7 @@ import { type Agent, agents } from '../db/schema/agents.ts';
 import { intents } from '../db/schema/intents.ts';
 import { type Checkpoint, type HistoryCursor, trails } from '../db/schema/movements.ts';
 import { accountsOf, isReadable, type Watched } from '../settlement/history/accounts.ts';
-import { follow } from '../settlement/history/opening.ts';
+import { readHistory } from '../settlement/history/read.ts';
 import type { Services } from '../pipeline/services.ts';
 import { hint } from '../pipeline/wake.ts';
 
@@ -89,7 +89,7 @@ export async function readHistories(services: Services, turns: Turn[]): Promise<
           : new Date(first.lastChance.time * 1000).toISOString();
       return `What was signed since the backup could still land until ${until}.`;
     }
-    await follow(services, ready, READING_SECONDS);
+    await readHistory(services, ready, READING_SECONDS);
     return null;
   } catch (error) {
     if (error instanceof LedgerUnavailableError) return error.message;

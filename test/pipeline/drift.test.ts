@@ -1,6 +1,6 @@
 import { Asset, Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { followAccounts } from '../../lib/statements/history/watch.ts';
+import { watchAccounts } from '../../lib/statements/history/watch.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { bump } from '../sandbox/world.ts';
 import { agentWithKey, eventsOf, settledStatement } from '../support/books.ts';
@@ -50,7 +50,7 @@ describe.each(['horizon', 'rpc'])('Drift, on %s', (ledger) => {
 
     await purser.owner.patch(agent.path, { status: 'active' });
     expect((await agent.pay('1')).body.status).toBe('confirmed');
-    await Promise.all([1, 2, 3].map(() => followAccounts(purser.services)));
+    await Promise.all([1, 2, 3].map(() => watchAccounts(purser.services)));
     expect(kinds(await settledStatement(purser, agent))).toContain('unexplained');
     expect(await statusOf(agent)).toBe('active');
     expect(metrics.mock.calls.filter(([name]) => name === 'Drift')).toEqual([['Drift', 1]]);
@@ -158,6 +158,6 @@ test('an owner who keeps asking for statements does not use up the turns of othe
   const { sequence } = await services.ledger.head();
   await services.watch.after(sequence - 1, 10_000);
   await stranger.get('/v1/statement');
-  await followAccounts(services);
+  await watchAccounts(services);
   expect((await owner.get(paths[0])).body.status).toBe('paused');
 });
