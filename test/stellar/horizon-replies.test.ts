@@ -97,7 +97,11 @@ describe.skipIf(missingStellarData())("Horizon's real replies", () => {
 
   it('not found', async () => {
     const { ledger } = await replaying('problem_404_not_found', { headers: { 'Latest-Ledger': '7' } });
-    expect(await ledger.accounts([ADDRESS], [])).toEqual({ asOf: 7, accounts: new Map() });
+    expect(await ledger.accounts([ADDRESS], [])).toEqual({
+      asOf: 7,
+      accounts: new Map(),
+      changedAt: new Map(),
+    });
     expect(await ledger.find(HASH)).toEqual({ found: false, searched: null });
     expect(await ledger.findBySequence(ADDRESS, 1n, 1)).toBeNull();
     await expect(ledger.submit('AAAA')).rejects.toThrow(LedgerUnavailableError);

@@ -88,6 +88,7 @@ describe.skipIf(missingStellarData())("Stellar RPC's real replies", () => {
     expect(await ledger.accounts([ADDRESS], [])).toEqual({
       asOf: Number(result.latestLedger),
       accounts: new Map(),
+      changedAt: new Map(),
     });
     expect(await ledger.findBySequence(ADDRESS, 1n, 1)).toBeNull();
   });
@@ -159,7 +160,10 @@ describe.skipIf(missingStellarData())("Stellar RPC's real replies", () => {
       const { url } = await stubServer(({ rpc: { method, params } }) =>
         method === 'getTransactions'
           ? answerPage(params)
-          : rpcResult({ latestLedger: 1, entries: [{ key: params.keys[0], xdr: entry.toXdr('base64') }] }),
+          : rpcResult({
+              latestLedger: 1,
+              entries: [{ key: params.keys[0], xdr: entry.toXdr('base64'), lastModifiedLedgerSeq: 1 }],
+            }),
       );
       return connectLedger({ rpcUrl: url }).findBySequence(inner.source, BigInt(inner.sequence), 1);
     };
