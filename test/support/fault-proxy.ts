@@ -80,6 +80,8 @@ export async function startFaultProxy(targetUrl: string) {
       if (!error.cause && error.code !== 'ECONNRESET') throw error;
     });
   });
+  // On a busy machine Node's 5 s default closes sockets that a client has just written to.
+  server.keepAliveTimeout = 120_000;
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
   return {
