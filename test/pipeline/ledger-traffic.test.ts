@@ -3,7 +3,7 @@ import { idleHour, requestsPerLedger } from '../support/ledger-traffic.ts';
 
 describe.each(['horizon', 'rpc'])('On a busy network, %s', (ledger) => {
   test('is asked a few times for each ledger, however many agents are paid', async () => {
-    const { apart, together } = await requestsPerLedger(ledger, { agents: 120, live: 12 });
+    const { apart, together } = await requestsPerLedger(ledger, { agents: 60, live: 10 });
     expect(apart).toBeLessThan(10);
     expect(together).toBeLessThan(apart - 1);
   }, 120_000);

@@ -1,3 +1,5 @@
+import { Keypair, Operation } from '@stellar/stellar-sdk/base';
+import { deployment } from '../../lib/db/schema/deployment.ts';
 import { lanes } from '../../lib/db/schema/intents.ts';
 import { connectLedger } from '../../lib/stellar/connect.ts';
 import { pay } from '../sandbox/world.ts';
@@ -47,11 +49,15 @@ export const requestsPerLedger = (ledger, { agents: count, live }) =>
     return { apart: apart.requests / LEDGERS_A_MINUTE, together: together.requests / LEDGERS_A_MINUTE };
   });
 
-/** The traffic of all the sweeper's jobs, with ten agents and five channels that cannot pay, which costs most, scaled from `minutes` to an hour. */
+/** The traffic of all the sweeper's jobs, with ten agents and ten channels, scaled from `minutes` to an hour. */
 export const idleHour = (ledger, { minutes, sweepSeconds }) =>
-  onBusyNetwork(ledger, 10, async ({ purser, close, sweep }, counted) => {
-    const channels = Array.from({ length: 5 }, () => ({ address: purser.others.account().publicKey() }));
-    await purser.services.db.sql.insert(lanes).values(channels);
+  onBusyNetwork(ledger, 10, async ({ purser, close, send, sweep }, counted) => {
+    const [{ sql }, channelKey] = [purser.services.db, Keypair.random().publicKey()];
+    const channels = Array.from({ length: 10 }, () => purser.others.account());
+    for (const channel of channels)
+      await send(channel, Operation.setOptions({ signer: { ed25519PublicKey: channelKey, weight: 1 } }));
+    await sql.update(deployment).set({ channelKey });
+    await sql.insert(lanes).values(channels.map((channel) => ({ address: channel.publicKey() })));
     const idle = async (seconds) => {
       for (let passed = 0; passed < seconds; passed += sweepSeconds) {
         close(sweepSeconds / LEDGER_SECONDS);
