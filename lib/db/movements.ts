@@ -8,7 +8,7 @@ import {
   type StoredChange,
   type HistoryCursor,
   trails,
-  type Verdict,
+  type MovementVerdict,
 } from './schema/movements.ts';
 
 /** Which of an agent's accounts. A history cursor and a movement each say so. */
@@ -99,7 +99,7 @@ const isMovement = (movement: Movement): SQL | undefined =>
 export async function setVerdict(
   tx: Sql,
   movement: Movement,
-  verdict: Verdict,
+  verdict: MovementVerdict,
   intentId: string | null = null,
 ): Promise<void> {
   await tx.update(movements).set({ verdict, intentId, judgedAt: NOW }).where(isMovement(movement));

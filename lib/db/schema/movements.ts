@@ -65,7 +65,7 @@ export interface StoredChange {
  * contract's owner. `trade`: an offer of a person's account was taken. `other`: nothing left, but for a clawback.
  * A reconciliation finds those `recovered`, whose envelope was lost, and those `forgotten`, whose intent was too.
  */
-export type Verdict =
+export type MovementVerdict =
   'ours' | 'allowance' | 'owner' | 'trade' | 'other' | 'drift' | 'recovered' | 'forgotten';
 
 /** A transaction on an agent's account, or a gap: the difference that its history does not explain. */
@@ -95,7 +95,7 @@ export const movements = pgTable(
     weights: jsonb().$type<Weights>(),
     nonces: jsonb().$type<string[]>().notNull(),
     contractId: text(),
-    verdict: text().$type<Verdict>(),
+    verdict: text().$type<MovementVerdict>(),
     judgedAt: instant(),
     intentId: text(),
   },

@@ -7,7 +7,7 @@ import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import { addSeconds } from '../../db/database.ts';
 import { type Debit, movementsOf, spentIn, sumMovements } from '../../db/movements.ts';
 import { authorisations, type Debits, envelopes, intents } from '../../db/schema/intents.ts';
-import { type Movement, movements, type Verdict, type Weights } from '../../db/schema/movements.ts';
+import { type Movement, movements, type MovementVerdict, type Weights } from '../../db/schema/movements.ts';
 import type { UnitOfWork } from '../../pipeline/unit-of-work.ts';
 import { addressOfAccount, hasNewKey } from '../../settlement/history/accounts.ts';
 import { drawnBy, entriesLeft } from './entries.ts';
@@ -100,14 +100,19 @@ function lossesOf(movement: Movement, covered: Debits[]): Debit[] {
 }
 
 export interface Explanation {
-  verdict: Verdict;
+  verdict: MovementVerdict;
   intentId: string | null;
   /** What no intent accounts for. */
   losses: Debit[];
   weights: Weights;
 }
 
-function judged(movement: Movement, covered: Debits[], verdict: Verdict, intentId?: string): Explanation {
+function judged(
+  movement: Movement,
+  covered: Debits[],
+  verdict: MovementVerdict,
+  intentId?: string,
+): Explanation {
   const losses = lossesOf(movement, covered);
   if (losses.length > 0) return { verdict: 'drift', intentId: null, losses, weights: {} };
   return { verdict, intentId: intentId ?? null, losses, weights: {} };
@@ -147,7 +152,12 @@ export async function explain(unit: UnitOfWork, movement: Movement): Promise<Exp
   if (movement.asSource || movement.fee > 0n) return explainSignature(unit, movement);
 
   const spent = spentIn(movement);
-  const lawful = (verdict: Verdict): Explanation => ({ verdict, intentId: null, losses: [], weights: {} });
+  const lawful = (verdict: MovementVerdict): Explanation => ({
+    verdict,
+    intentId: null,
+    losses: [],
+    weights: {},
+  });
   const { covered, intentId } =
     movement.nonces.length > 0 ? await entriesLeft(locked, movement) : { covered: [], intentId: null };
   // A deposit is no intent's, whatever it names.
