@@ -5,6 +5,7 @@ import { lanes } from '../../lib/db/schema/intents.ts';
 import { sweep } from '../../lib/hosts/sweeper.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { readHistory } from '../../lib/settlement/history/read.ts';
+import { inChunks } from '../../lib/stellar/coalesce.ts';
 import { hashOf } from '../sandbox/world.ts';
 import { takeClock } from './clock.ts';
 import { startPurser } from './purser.ts';
@@ -53,7 +54,7 @@ export async function startManyAgents(ledger, count, sandboxOptions = {}) {
 
   close();
   const all = (await sql.select().from(agents)).map((agent) => ({ agent, account: 'own' }));
-  await readHistory(services, all, 60);
+  for (const some of inChunks(all, 25)) await readHistory(services, some, 60);
 
   /** Sends a transaction for the next ledger, and gives its hash. `wrap` may sign it further, or bump it. */
   async function send(source, operation, wrap = (transaction) => transaction) {
