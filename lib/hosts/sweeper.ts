@@ -1,22 +1,22 @@
-import { applyDuePolicies } from '../agents/policy-changes.ts';
-import { wakeProvisioning } from '../agents/provisioning.ts';
-import { wakeOldKeys } from '../agents/recovery/old-keys.ts';
 import { describeError } from '../core/log.ts';
 import { OVERDUE, setDue } from '../db/intents.ts';
+import { eraseOldReplies } from '../pipeline/create-once.ts';
+import { expireApprovals } from '../pipeline/approvals/approvals.ts';
+import { purgeDeliveries, retryDeliveries } from '../webhooks/deliveries.ts';
+import { encryptWebhooks } from '../webhooks/encryption.ts';
 import { resumeInstructions } from '../instructions/instructions.ts';
+import { watchAccounts } from '../statements/history/watch.ts';
+import { wakeOldKeys } from '../agents/recovery/old-keys.ts';
+import { applyDuePolicies } from '../agents/policy-changes.ts';
+import { keepRegistry } from '../registry/registry.ts';
+import { runSchedules } from '../schedules/schedule-runs.ts';
+import type { Services } from '../pipeline/services.ts';
+import { keepContractsAlive } from '../registry/upkeep/upkeep.ts';
+import { wakeProvisioning } from '../agents/provisioning.ts';
 import { wakeChannels } from '../operator/channels.ts';
 import { checkLaneBalances } from '../operator/health.ts';
 import { countSweep, reportHealth } from '../operator/sweeps.ts';
-import { expireApprovals } from '../pipeline/approvals/approvals.ts';
-import { eraseOldReplies } from '../pipeline/create-once.ts';
-import type { Services } from '../pipeline/services.ts';
 import { handOutLanes, wake, wakeFollower } from '../pipeline/wake.ts';
-import { keepRegistry } from '../registry/registry.ts';
-import { keepContractsAlive } from '../registry/upkeep/upkeep.ts';
-import { runSchedules } from '../schedules/schedule-runs.ts';
-import { followAccounts } from '../statements/history/movements.ts';
-import { purgeDeliveries, retryDeliveries } from '../webhooks/deliveries.ts';
-import { encryptWebhooks } from '../webhooks/encryption.ts';
 
 const MAX_WOKEN = 1_000;
 
@@ -39,7 +39,7 @@ const JOBS = {
   retryDeliveries,
   purgeDeliveries,
   eraseOldReplies,
-  followAccounts,
+  watchAccounts,
   applyDuePolicies,
   keepRegistry,
   keepContractsAlive,

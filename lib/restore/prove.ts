@@ -1,19 +1,19 @@
 import { and, desc, eq, gt, inArray, isNull, or, sql } from 'drizzle-orm';
 import { formatAmount } from '../core/amount.ts';
 import { Refusal } from '../core/refusal.ts';
-import { BY_ENTRY } from '../db/kinds.ts';
 import type { Actor } from '../db/chain.ts';
 import type { IntentRef } from '../db/intents.ts';
 import { allCheckedOf, checkedOf, setVerdict } from '../db/movements.ts';
 import { judgePlainMovements } from '../db/plain-movements.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { type Movement, movements } from '../db/schema/movements.ts';
-import { accountsOf } from '../statements/history/accounts.ts';
+import { accountsOf } from '../settlement/history/accounts.ts';
 import type { Services } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
 import { countForgotten, feeOf } from './forgotten.ts';
 import { areAlike, carriesOut } from './fingerprint.ts';
 import { BATCH, endWait, type Step, UNPROVEN, WAITING, whileHeld } from './step.ts';
+import { BY_ENTRY } from '../db/kinds.ts';
 import { feeBudgetOf } from '../budgets/budget.ts';
 import { changeIntent, type UnitOfWork } from '../pipeline/unit-of-work.ts';
 

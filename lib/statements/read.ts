@@ -3,8 +3,8 @@ import { formatAmount } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
 import type { Failure } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
-import { accountsOf, type Watched } from './history/accounts.ts';
-import { catchUp } from './history/movements.ts';
+import { accountsOf, type Watched } from '../settlement/history/accounts.ts';
+import { catchUp } from './history/watch.ts';
 import { refuseAfterReset } from '../operator/network-reset.ts';
 import type { Services } from '../pipeline/services.ts';
 import { dayOf } from '../budgets/budget.ts';
@@ -200,11 +200,12 @@ export async function readStatements(
     .toSorted((a, b) => (a.cursor?.readThrough ?? 0) - (b.cursor?.readThrough ?? 0));
   const own = behind.filter(({ agent, account }) => account === 'own' && agent.funded);
   const contracts = behind.filter(({ account }) => account === 'contract');
-  const allowed = async (): Promise<Watched[]> => [
-    ...own.slice(0, await ledger.historyAllowance()),
-    ...contracts,
-  ];
-  if (own.length + contracts.length > 0) await catchUp(services, allowed, CATCH_UP_SECONDS);
+  if (own.length + contracts.length > 0)
+    await catchUp(
+      services,
+      [...own.slice(0, await ledger.historyAllowance()), ...contracts],
+      CATCH_UP_SECONDS,
+    );
   refuseAfterReset(await readDeployment(db.sql), period.to);
 
   const statements: Statement[] = [];
