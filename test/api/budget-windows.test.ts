@@ -12,7 +12,7 @@ let clock, purser;
 beforeAll(async () => {
   clock = takeClock();
   clock.skip(Date.UTC(YEAR, 11, 10, 12) - Date.now());
-  purser = await startPurser({ pglite: true });
+  purser = await startPurser();
 });
 afterAll(async () => {
   await purser.stop();

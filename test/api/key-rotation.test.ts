@@ -11,7 +11,7 @@ let purser, clock, asOwner;
 
 beforeAll(async () => {
   clock = takeClock();
-  purser = await startPurser({ pglite: true });
+  purser = await startPurser();
   asOwner = commandsFor(purser.url)(purser.owner);
 });
 afterAll(async () => {

@@ -10,7 +10,7 @@ let purser, clock;
 
 beforeAll(async () => {
   clock = takeClock();
-  purser = await startPurser({ pglite: true, env: { POLICY_DELAY_SECONDS: '3600', PUBLIC_URL: SITE } });
+  purser = await startPurser({ env: { POLICY_DELAY_SECONDS: '3600', PUBLIC_URL: SITE } });
 });
 afterAll(async () => {
   await purser.stop();

@@ -35,7 +35,6 @@ describe.each([
       const clock = takeClock();
       clock.skip(Date.parse(`${dayOf(0)}T12:00:00Z`) - Date.now());
       const purser = await startPurser({
-        pglite: true,
         ledger,
         faults: true,
         closeMs: 25,
@@ -126,7 +125,7 @@ describe('a statement', () => {
   const REFERENCE = '=1+1<b>';
   let purser, agent, other;
   beforeAll(async () => {
-    purser = await startPurser({ pglite: true });
+    purser = await startPurser();
     [agent, other] = [await purser.agent(), await purser.agent()];
     const waiting = (await agent.pay('60', { reference: REFERENCE })).body;
     await approve(await agent.approver('carol'), waiting);

@@ -12,7 +12,6 @@ let purser, owner, agent, clock, db;
 beforeAll(async () => {
   clock = takeClock();
   purser = await startPurser({
-    pglite: true,
     env: { API_KEYS: '', POLICY_DELAY_SECONDS: '3600', SWEEP_SECONDS: '3600' },
   });
   owner = purser.anonymous;

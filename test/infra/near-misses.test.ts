@@ -6,7 +6,6 @@ import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { parseProps, propsFromContext } from '../../infra/props.ts';
 import { ROOT } from '../support/manual.ts';
-import { PURSER_COMMAND } from '../support/process.ts';
 
 const cdkJson = JSON.parse(await readFile(join(ROOT, 'cdk.json'), 'utf8'));
 const parse = (changes) => parseProps(propsFromContext({ ...cdkJson.context, ...changes }));
@@ -32,7 +31,7 @@ test('a setting beside "context", where the CDK passes over it, stops the synth'
   const cwd = await mkdtemp(join(tmpdir(), 'purser-test-'));
   onTestFinished(() => rm(cwd, { recursive: true }));
   await writeFile(join(cwd, 'cdk.json'), JSON.stringify({ ...cdkJson, hold: true }));
-  const args = [...PURSER_COMMAND.args.slice(0, -1), join(ROOT, 'infra/app.ts')];
+  const args = ['--import', join(ROOT, 'node_modules/tsx/dist/loader.mjs'), join(ROOT, 'infra/app.ts')];
   await expect(promisify(execFile)(process.execPath, args, { cwd })).rejects.toMatchObject({
     stderr: expect.stringMatching(/mending:\n {2}hold: is not read at the top of cdk.json[^\n]*\n$/),
   });

@@ -16,7 +16,7 @@ test.each([
   ['rpc', 'has already passed the old one', 5000],
 ])('Once, Truthful: on %s, a network that was reset and %s is not believed', async (ledger, _, height) => {
   const clock = takeClock();
-  const purser = await startPurser({ pglite: true, ledger, faults: true, env: { SWEEP_SECONDS: '0.3' } });
+  const purser = await startPurser({ ledger, faults: true, env: { SWEEP_SECONDS: '0.3' } });
   onTestFinished(() => purser.stop().finally(clock.giveBack));
   const { proxy, sandbox } = purser;
   const [agent, idle] = await Promise.all([purser.agent(), purser.agent()]);

@@ -37,11 +37,11 @@ export function caller(url, key) {
 
 /** Polls until `read` gives something truthy, and returns that. */
 export async function eventually(read, what = 'the condition', timeoutMs = 45_000) {
-  const deadline = Date.now() + timeoutMs;
+  const deadline = performance.now() + timeoutMs;
   for (;;) {
     const value = await read();
     if (value) return value;
-    if (Date.now() > deadline) throw new Error(`Gave up waiting for ${what}.`);
+    if (performance.now() > deadline) throw new Error(`Gave up waiting for ${what}.`);
     await sleep(40);
   }
 }

@@ -1,20 +1,16 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { tmpdir } from 'node:os';
-import { fileURLToPath } from 'node:url';
+import { bundleCommand } from './command-bundle.ts';
 import { eventually } from './http.ts';
 
-const MAIN = fileURLToPath(new URL('../../lib/cli/main.ts', import.meta.url));
-const TSCONFIG = fileURLToPath(new URL('../../tsconfig.json', import.meta.url));
-const TSX = new URL('../../node_modules/tsx/dist/loader.mjs', import.meta.url).href;
-
-export const PURSER_COMMAND = { command: process.execPath, args: ['--import', TSX, MAIN] };
+export const PURSER_COMMAND = { command: process.execPath, args: [await bundleCommand()] };
 
 /** The `purser` command in its own process, with none of the developer's own settings. */
 export function spawnPurser(args, env = {}, { cwd = tmpdir() } = {}) {
   const child = spawn(PURSER_COMMAND.command, [...PURSER_COMMAND.args, ...args], {
     cwd,
-    env: { PATH: process.env.PATH, TMPDIR: tmpdir(), TSX_TSCONFIG_PATH: TSCONFIG, ...env },
+    env: { PATH: process.env.PATH, TMPDIR: tmpdir(), ...env },
   });
   const output = { stdout: '', stderr: '' };
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));

@@ -1,30 +1,24 @@
-import { existsSync } from 'node:fs';
-import { cp, mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
+import { cp, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { startLocalPurser } from '../../lib/hosts/dev/server.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { createLogger } from '../../lib/core/log.ts';
+import { openPglite } from '../../lib/db/pglite.ts';
 import { serveSandbox } from '../../lib/sandbox/index.ts';
+import { builtOnce } from './built.ts';
+import { followClock } from './clock.ts';
 import { startFaultProxy } from './fault-proxy.ts';
 import { caller, eventually, newKey } from './http.ts';
 import { MIGRATED, startPostgres } from './postgres.ts';
 import { outsiders } from './stellar.ts';
 
-const CACHE = fileURLToPath(new URL('../../node_modules/.cache/purser', import.meta.url));
-
-/** A data folder whose PGlite is initialised and empty. Copying one is several times quicker than making one. */
+/** A data folder whose PGlite is migrated and empty. Copying one is several times quicker than making one. */
 export async function newDataDir() {
-  const template = join(CACHE, 'pglite');
-  if (!existsSync(template)) {
-    await mkdir(CACHE, { recursive: true });
-    const draft = await mkdtemp(join(CACHE, 'draft-'));
+  const template = await builtOnce('pglite', { sources: ['lib/db/migrations'] }, async (folder) => {
     const { PGlite } = await import('@electric-sql/pglite');
-    await (await PGlite.create(draft)).close();
-    // Another test file may have got there first.
-    await rename(draft, template).catch(() => rm(draft, { recursive: true }));
-  }
+    await (await openPglite(await PGlite.create(folder))).close();
+  });
   const dataDir = await mkdtemp(join(tmpdir(), 'purser-test-'));
   await cp(template, join(dataDir, 'database'), { recursive: true });
   return dataDir;
@@ -90,7 +84,8 @@ export const approve = (who, { approvalId, intentHash }) =>
 
 /**
  * The real `purser dev` wiring in this process, against a fast sandbox. It runs on Postgres where there is one,
- * and else on PGlite, which `pglite` asks for: only its clock follows `takeClock`. With `faults`, the ledger is reached through `proxy`. Start one for each test file.
+ * and else on PGlite, which `pglite` asks for. With `faults`, the ledger is reached through `proxy`.
+ * Start one for each test file.
  */
 export async function startPurser({
   env = {},
@@ -105,6 +100,7 @@ export async function startPurser({
   const proxy = faults ? await startFaultProxy(direct) : null;
   const onShared = !pglite && !env.DATABASE_URL && process.env.SHARED_POSTGRES_URL;
   const postgres = onShared ? await startPostgres({ template: MIGRATED }) : null;
+  const unfollow = postgres && followClock(postgres.url);
   const dataDir =
     postgres || env.DATABASE_URL ? await mkdtemp(join(tmpdir(), 'purser-test-')) : await newDataDir();
   const others = outsiders(served, sandboxOptions.passphrase);
@@ -152,6 +148,7 @@ export async function startPurser({
       await local.stop();
       await proxy?.stop();
       await served.stop();
+      unfollow?.();
       await postgres?.stop();
       await rm(dataDir, { recursive: true, force: true });
     },
