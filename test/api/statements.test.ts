@@ -8,6 +8,7 @@ import { takeClock } from '../support/clock.ts';
 import { approve, startPurser } from '../support/purser.ts';
 import { sdkAsset } from '../support/stellar.ts';
 import { signedIn } from '../web/world.ts';
+import { sized } from '../support/soak.ts';
 
 const DAY_MS = 86_400_000;
 const stroopsOf = (amount) => BigInt(amount.replace('.', ''));
@@ -18,6 +19,7 @@ describe.each([
   ['rpc', 2],
 ])('a generated month, on %s', (ledger, seed) => {
   const DAYS = 31;
+  const BUSY_DAYS = sized(10, DAYS);
   const dayOf = (index) => `2040-03-${String(index + 1).padStart(2, '0')}`;
   const deeds = fc.record({
     deed: fc.constantFrom('deposit', 'deposit token', 'pay', 'pay token', 'pay at once', 'fail'),
@@ -79,7 +81,7 @@ describe.each([
           },
         };
         const closings = [];
-        for (const day of plan) {
+        for (const day of plan.fill([], BUSY_DAYS)) {
           for (const { deed, amount } of day) await DEEDS[deed](amount);
           closings.push([sandbox.balance(agent.address), sandbox.balance(agent.address, usd.asset)]);
           clock.skip(DAY_MS);

@@ -10,13 +10,14 @@ import { spawnServer } from '../support/process.ts';
 import { createTestAgent } from '../support/purser.ts';
 import { outsiders } from '../support/stellar.ts';
 import { expectPaidOnce, FINAL } from '../support/ledger-checks.ts';
+import { sized } from '../support/soak.ts';
 
-const PAYMENTS = 500;
+const PAYMENTS = sized(150, 500);
 const AGENTS = 4;
 const CHANNELS = 24;
 const CLIENTS = 8;
 /** Clients stay this close to the ledger, so that faults strike admissions as well as payments. */
-const AHEAD = 60;
+const AHEAD = sized(40, 60);
 const PATIENCE_MS = 240_000;
 
 async function readAll(api, path) {
@@ -30,7 +31,7 @@ async function readAll(api, path) {
 }
 
 test.skipIf(missingPostgres())(
-  '500 payments are each made once while servers are killed and Postgres crashes',
+  `${PAYMENTS} payments are each made once while servers are killed and Postgres crashes`,
   { timeout: 2 * PATIENCE_MS },
   async ({ onTestFinished }) => {
     const postgres = await startServer();
@@ -108,14 +109,14 @@ test.skipIf(missingPostgres())(
     }
     async function wreck() {
       const faults = [
-        [30, () => postgres.restart()],
-        [90, () => kill(0, 1)],
-        [160, () => kill(0)],
-        [280, () => postgres.restart()],
-        [340, () => kill(1)],
+        [0.06, () => postgres.restart()],
+        [0.18, () => kill(0, 1)],
+        [0.32, () => kill(0)],
+        [0.56, () => postgres.restart()],
+        [0.68, () => kill(1)],
       ];
-      for (const [after, fault] of faults) {
-        await landed(after);
+      for (const [share, fault] of faults) {
+        await landed(Math.round(share * PAYMENTS));
         await fault();
       }
     }

@@ -76,18 +76,19 @@ describe.each(['horizon', 'rpc'])('a network newer than the build, on %s', (ledg
     await expect.poll(() => eventsOf(purser, agent, 'agent.halted'), PATIENT).toHaveLength(1);
   });
 
-  test.runIf(ledger === 'rpc')('with metadata that tells nothing, the balances do', async () => {
-    rewrite({ envelope: (same) => same, meta: () => words(9).toString('base64') });
-    const { agent, key } = await agentWithKey(purser);
-    await settledStatement(purser, agent);
-    expect((await agent.pay('3')).body.status).toBe('confirmed');
-    await settledStatement(purser, agent);
-    expect(await eventsOf(purser, agent, 'agent.drift')).toEqual([]);
-    await purser.others.run(key, pay(agent.alice, '7'));
-    await expect.poll(() => eventsOf(purser, agent, 'agent.drift'), PATIENT).toHaveLength(1);
-    const [{ details }] = await eventsOf(purser, agent, 'agent.drift');
-    expect(details.losses).toMatchObject([{ amount: '7.0000100' }]);
-  });
+  if (ledger === 'rpc')
+    test('with metadata that tells nothing, the balances do', async () => {
+      rewrite({ envelope: (same) => same, meta: () => words(9).toString('base64') });
+      const { agent, key } = await agentWithKey(purser);
+      await settledStatement(purser, agent);
+      expect((await agent.pay('3')).body.status).toBe('confirmed');
+      await settledStatement(purser, agent);
+      expect(await eventsOf(purser, agent, 'agent.drift')).toEqual([]);
+      await purser.others.run(key, pay(agent.alice, '7'));
+      await expect.poll(() => eventsOf(purser, agent, 'agent.drift'), PATIENT).toHaveLength(1);
+      const [{ details }] = await eventsOf(purser, agent, 'agent.drift');
+      expect(details.losses).toMatchObject([{ amount: '7.0000100' }]);
+    });
 
   test.skipIf(missingSoroban()).each([
     ['a W… address', muxedContract],

@@ -10,8 +10,9 @@ import { policySchema } from '../../lib/policy/schema.ts';
 import { muxed } from '../support/stellar.ts';
 import { cedarContext, cedarEngine } from './cedar-rules.ts';
 import { factsFor } from './facts.ts';
+import { sized } from '../support/soak.ts';
 
-const POLICIES = 240;
+const POLICIES = sized(60, 240);
 const CASES_PER_POLICY = 50;
 
 const [A, B, C, AGENT] = [1, 2, 3, 4].map((byte) => StrKey.encodeEd25519PublicKey(Buffer.alloc(32, byte)));
@@ -132,7 +133,7 @@ const facts = fc.record({
 });
 
 test(
-  'Cedar agrees with the engine on 12,000 cases, on the result and on the rule',
+  `Cedar agrees with the engine on ${POLICIES * CASES_PER_POLICY} cases, on the result and on the rule`,
   { timeout: 240_000 },
   () => {
     const seen = new Map();
@@ -164,6 +165,6 @@ test(
       ),
     ];
     expect([...seen.keys()].toSorted()).toEqual(verdicts.toSorted());
-    expect([...seen].filter(([, count]) => count < 200)).toEqual([]);
+    expect([...seen].filter(([, count]) => count < sized(20, 200))).toEqual([]);
   },
 );

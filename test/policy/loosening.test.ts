@@ -23,6 +23,7 @@ import {
   USDC,
   VAULT,
 } from './policy-edits.ts';
+import { sized } from '../support/soak.ts';
 
 const RANK = { deny: 0, requires_approval: 1, allow: 2 };
 
@@ -121,6 +122,8 @@ function witness({ before, after }) {
   return null;
 }
 
+const SEARCH = sized({ runs: 600, eachField: 1, caught: 20 }, { runs: 2500, eachField: 10, caught: 100 });
+
 test('no change classed as tightening allows, or allows without approval, what the old policy did not', () => {
   const tightened = Object.fromEntries(Object.keys(policySchema.parse({})).map((field) => [field, 0]));
   let caught = 0;
@@ -128,18 +131,19 @@ test('no change classed as tightening allows, or allows without approval, what t
     fc.property(policyChange, (change) => {
       const { before, after } = change;
       if (loosenedFields(before, after).length > 0) {
-        if (caught < 100 && witness(change)) caught++;
+        if (caught < SEARCH.caught && witness(change)) caught++;
         return;
       }
       expect(witness(change)).toBeNull();
       for (const field of Object.keys(tightened))
         if (JSON.stringify(before[field]) !== JSON.stringify(after[field])) tightened[field]++;
     }),
-    { seed: 8, numRuns: 2500 },
+    { seed: 8, numRuns: SEARCH.runs },
   );
   expect(Object.keys(FIELDS).toSorted()).toEqual(Object.keys(tightened).toSorted());
-  for (const [field, count] of Object.entries(tightened)) expect(count, field).toBeGreaterThanOrEqual(10);
-  expect(caught, 'changes that the search shows to loosen').toBe(100);
+  for (const [field, count] of Object.entries(tightened))
+    expect(count, field).toBeGreaterThanOrEqual(SEARCH.eachField);
+  expect(caught, 'changes that the search shows to loosen').toBe(SEARCH.caught);
 });
 
 const [, one, two] = MEMOS;

@@ -1,17 +1,12 @@
 import { execFile } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { StrKey } from '@stellar/stellar-sdk/base';
-import { tryLock } from '../../lib/hosts/dev/folder-lock.ts';
 import { OFFLINE } from './aws-emulator.ts';
+import { builtOnce, ROOT } from './built.ts';
 
-export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const CACHE = join(ROOT, '.cache/synth');
-const HOUR_MS = 3_600_000;
+export { ROOT };
 
 export const ACCOUNT_ID = 'GA5ZSEJYB37JRC5AVCIA5MOP4RHTM335X2KGX3IHOJAPP5RE34K4KZVN';
 export const ISSUED_ASSET = `USDC:${ACCOUNT_ID}`;
@@ -62,40 +57,17 @@ export function runTool(file, args, env = {}) {
   return promisify(execFile)(file, args, options);
 }
 
-function fingerprint(context) {
-  const hash = createHash('sha256').update(JSON.stringify(context));
-  const sources = ['functions', 'infra', 'lib'].flatMap((folder) =>
-    readdirSync(join(ROOT, folder), { recursive: true }).map((file) => join(folder, file)),
-  );
-  for (const file of [...sources, 'cdk.json', 'package-lock.json'].toSorted()) {
-    if (statSync(join(ROOT, file)).isFile()) hash.update(file).update(readFileSync(join(ROOT, file)));
-  }
-  return hash.digest('hex').slice(0, 16);
-}
-
 /** `cdk synth`, run once for each size and state of the sources, however many test files ask. */
 export async function synthesise(size) {
-  mkdirSync(CACHE, { recursive: true });
-  const folder = join(CACHE, `${size}-${fingerprint(CONTEXT[size])}`);
-  let unlock;
-  while (!(unlock = await tryLock(`${folder}.lock`))) await sleep(50 + Math.random() * 100);
-  try {
-    if (!existsSync(folder)) {
-      for (const old of readdirSync(CACHE).map((name) => join(CACHE, name))) {
-        const age = Date.now() - statSync(old, { throwIfNoEntry: false })?.mtimeMs;
-        if (age > HOUR_MS) rmSync(old, { recursive: true, force: true });
-      }
-      const context = Object.entries(CONTEXT[size]).flatMap((entry) => ['-c', entry.join('=')]);
-      const flags = ['--quiet', '--no-notices', '--no-lookups', '--output', `${folder}.partial`];
-      const cdk = join(ROOT, 'node_modules/aws-cdk/bin/cdk');
-      await runTool(process.execPath, [cdk, 'synth', ...flags, ...context], {
-        CDK_HOME: join(CACHE, 'home'),
-      });
-      renameSync(`${folder}.partial`, folder);
-    }
-  } finally {
-    await unlock();
-  }
+  const sources = ['functions', 'infra', 'lib', 'cdk.json'];
+  const folder = await builtOnce(size, { sources, options: CONTEXT[size] }, (output) => {
+    const context = Object.entries(CONTEXT[size]).flatMap((entry) => ['-c', entry.join('=')]);
+    const flags = ['--quiet', '--no-notices', '--no-lookups', '--output', output];
+    const cdk = join(ROOT, 'node_modules/aws-cdk/bin/cdk');
+    return runTool(process.execPath, [cdk, 'synth', ...flags, ...context], {
+      CDK_HOME: join(ROOT, '.cache/cdk'),
+    });
+  });
   const file = join(folder, 'Purser-main.template.json');
   return { folder, file, template: JSON.parse(readFileSync(file, 'utf8')) };
 }

@@ -37,11 +37,13 @@ export function caller(url, key) {
 
 /** Polls until `read` gives something truthy, and returns that. */
 export async function eventually(read, what = 'the condition', timeoutMs = 45_000) {
-  const deadline = performance.now() + timeoutMs;
+  const start = performance.now();
   for (;;) {
     const value = await read();
     if (value) return value;
-    if (performance.now() > deadline) throw new Error(`Gave up waiting for ${what}.`);
-    await sleep(40);
+    const waited = performance.now() - start;
+    if (waited > timeoutMs) throw new Error(`Gave up waiting for ${what}.`);
+    // Most waits are short, and asking often through a long one only slows the machine.
+    await sleep(Math.min(25 + waited / 20, 100));
   }
 }

@@ -4,7 +4,10 @@ import { tmpdir } from 'node:os';
 import { bundleCommand } from './command-bundle.ts';
 import { eventually } from './http.ts';
 
-export const PURSER_COMMAND = { command: process.execPath, args: [await bundleCommand()] };
+// Optimising PGlite's Wasm costs a short-lived process more than it gains.
+const FLAGS = ['--no-wasm-tier-up', '--no-wasm-dynamic-tiering'];
+
+export const PURSER_COMMAND = { command: process.execPath, args: [...FLAGS, await bundleCommand()] };
 
 /** The `purser` command in its own process, with none of the developer's own settings. */
 export function spawnPurser(args, env = {}, { cwd = tmpdir() } = {}) {
