@@ -19,7 +19,8 @@ describe.each([
   ['rpc', 2],
 ])('a generated month, on %s', (ledger, seed) => {
   const DAYS = 31;
-  const BUSY_DAYS = sized(10, DAYS);
+  // A week in which both seeds have a deposit, a failure and payments at once.
+  const [BUSY_FROM, BUSY_TO] = sized([18, 25], [0, DAYS]);
   const dayOf = (index) => `2040-03-${String(index + 1).padStart(2, '0')}`;
   const deeds = fc.record({
     deed: fc.constantFrom('deposit', 'deposit token', 'pay', 'pay token', 'pay at once', 'fail'),
@@ -81,7 +82,7 @@ describe.each([
           },
         };
         const closings = [];
-        for (const day of plan.fill([], BUSY_DAYS)) {
+        for (const day of plan.fill([], 0, BUSY_FROM).fill([], BUSY_TO)) {
           for (const { deed, amount } of day) await DEEDS[deed](amount);
           closings.push([sandbox.balance(agent.address), sandbox.balance(agent.address, usd.asset)]);
           clock.skip(DAY_MS);

@@ -12,17 +12,25 @@ import { DOMAIN, httpEvent } from '../support/aws-events.ts';
 import { missingTlsPostgres } from '../support/aws-postgres.ts';
 import { resourcesOf } from '../support/aws-template.ts';
 import { query } from '../support/postgres.ts';
+import { sized } from '../support/soak.ts';
 
 const PATIENCE = { timeout: 90_000, interval: 100 };
 
+const dropping = (copies) => ({
+  copiesOf: (_queue, n) => (n % 5 === 2 ? 0 : copies),
+  // The schedule runs faster here than on AWS. This tells the functions so, or each loss would cost 30 s.
+  env: { SWEEP_SECONDS: '0.5' },
+});
+
 const WAYS = {
   'with each message delivered once': {},
-  'with every message delivered twice': { copiesOf: () => 2 },
-  // The schedule runs faster here than on AWS. This tells the functions so, or each loss would cost 30 s.
-  'with one message in five dropped': {
-    copiesOf: (_queue, n) => (n % 5 === 2 ? 0 : 1),
-    env: { SWEEP_SECONDS: '0.5' },
-  },
+  ...sized(
+    { 'with one message in five dropped, and the rest delivered twice': dropping(2) },
+    {
+      'with every message delivered twice': { copiesOf: () => 2 },
+      'with one message in five dropped': dropping(1),
+    },
+  ),
 };
 
 describe.skipIf(missingAwsTool('ministack') || missingTlsPostgres()).each(Object.keys(WAYS))(

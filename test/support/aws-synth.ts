@@ -6,8 +6,6 @@ import { StrKey } from '@stellar/stellar-sdk/base';
 import { OFFLINE } from './aws-emulator.ts';
 import { builtOnce, ROOT } from './built.ts';
 
-export { ROOT };
-
 export const ACCOUNT_ID = 'GA5ZSEJYB37JRC5AVCIA5MOP4RHTM335X2KGX3IHOJAPP5RE34K4KZVN';
 export const ISSUED_ASSET = `USDC:${ACCOUNT_ID}`;
 export const CONTRACT_ID = StrKey.encodeContract(Buffer.alloc(32, 7));

@@ -40,6 +40,7 @@ export async function startRegistry() {
         TREASURY_ADDRESS: `acme=${deployer.publicKey()}`,
         RECOVERY_ADDRESS: recovery.publicKey(),
         REGISTRY_CONTRACT_ID: registry,
+        LEDGER_POLL_MS: '50',
         ANCHOR_SECONDS: '1',
         SWEEP_SECONDS: '0.2',
         ...env,

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { Agent, createServer, request as httpRequest } from 'node:http';
 import { text } from 'node:stream/consumers';
 
 export type RequestKind = 'submit' | 'find' | 'account' | 'head' | 'fees' | 'history' | 'other';
@@ -38,7 +38,7 @@ const RPC_KINDS = {
 };
 
 /** These describe one hop, not the message. */
-const HOP_HEADERS = /^(host|connection|keep-alive|content-length|content-encoding|transfer-encoding)$/;
+const HOP_HEADERS = /^(host|connection|keep-alive|content-length|(accept|content|transfer)-encoding)$/;
 
 function kindOf(path, body): RequestKind {
   const rpcMethod = /"method"\s*:\s*"(\w+)"/.exec(body)?.[1];
@@ -49,6 +49,22 @@ function kindOf(path, body): RequestKind {
 
 const endToEnd = (headers) => Object.fromEntries([...headers].filter(([name]) => !HOP_HEADERS.test(name)));
 
+/** With `node:http`, which costs a fraction of what `fetch` does. Most of a test's requests pass through here. */
+async function send(url, options, body) {
+  try {
+    const [reply] = await once(
+      httpRequest(url, options)
+        .on('error', () => {})
+        .end(body),
+      'response',
+    );
+    const chunks = await reply.toArray();
+    return { status: reply.statusCode, headers: reply.headers, bytes: Buffer.concat(chunks) };
+  } catch (cause) {
+    throw new Error('The proxy’s target did not answer.', { cause });
+  }
+}
+
 /**
  * A loopback proxy that stands in for `targetUrl`: `url` is that URL with the proxy's port, and
  * paths pass through unchanged. An interceptor's `'drop'` resets the connection.
@@ -56,18 +72,26 @@ const endToEnd = (headers) => Object.fromEntries([...headers].filter(([name]) =>
 export async function startFaultProxy(targetUrl: string) {
   const target = new URL(targetUrl);
   const requests: ProxiedRequest[] = [];
+  const agent = new Agent({ keepAlive: true, timeout: 4000 });
   let interceptor: Interceptor | null = null;
 
   async function relay(incoming, outgoing) {
     const { method, url: path } = incoming;
     const body = await text(incoming);
     const headers = endToEnd(Object.entries(incoming.headers));
-    const forward = () =>
-      fetch(target.origin + path, { method, headers, body: body || null, redirect: 'manual' });
+    const passOn = () => send(target.origin + path, { method, headers, agent }, body);
+    const forward = async () => {
+      const { bytes, ...head } = await passOn();
+      return new Response(bytes.length > 0 ? bytes : null, head);
+    };
     const request = { kind: kindOf(path, body), method, path, body, forward };
     requests.push(request);
 
-    const reply = await (interceptor ? interceptor(request) : forward());
+    if (!interceptor) {
+      const reply = await passOn();
+      return outgoing.writeHead(reply.status, endToEnd(Object.entries(reply.headers))).end(reply.bytes);
+    }
+    const reply = await interceptor(request);
     if (reply === 'drop') return incoming.socket.resetAndDestroy();
     const bytes = Buffer.from(await reply.arrayBuffer());
     outgoing.writeHead(reply.status, endToEnd(reply.headers)).end(bytes);
@@ -91,6 +115,7 @@ export async function startFaultProxy(targetUrl: string) {
     stop: async () => {
       server.close();
       server.closeAllConnections();
+      agent.destroy();
       await once(server, 'close');
     },
   };

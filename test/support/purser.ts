@@ -116,7 +116,8 @@ export async function startPurser({
     STELLAR_RPC_URL: `${served.url}/rpc`,
     [ledger === 'rpc' ? 'STELLAR_RPC_URL' : 'HORIZON_URL']: proxy?.url ?? direct,
     FRIENDBOT_URL: `${served.url}/friendbot`,
-    LEDGER_POLL_MS: '25',
+    // About twice a ledger: asking more often costs the machine more than it saves the test.
+    LEDGER_POLL_MS: String(Math.min(Math.max(Math.round(closeMs / 2), 25), 100)),
     SWEEP_SECONDS: '1',
     RATE_LIMIT_PER_MINUTE: '0',
     ...env,
