@@ -8,6 +8,7 @@ import { takeClock } from '../support/clock.ts';
 import { approve, startPurser } from '../support/purser.ts';
 import { sdkAsset } from '../support/stellar.ts';
 import { signedIn } from '../web/world.ts';
+import { sized } from '../support/soak.ts';
 
 const DAY_MS = 86_400_000;
 const stroopsOf = (amount) => BigInt(amount.replace('.', ''));
@@ -18,6 +19,8 @@ describe.each([
   ['rpc', 2],
 ])('a generated month, on %s', (ledger, seed) => {
   const DAYS = 31;
+  // A week in which both seeds have a deposit, a failure and payments at once.
+  const [BUSY_FROM, BUSY_TO] = sized([18, 25], [0, DAYS]);
   const dayOf = (index) => `2040-03-${String(index + 1).padStart(2, '0')}`;
   const deeds = fc.record({
     deed: fc.constantFrom('deposit', 'deposit token', 'pay', 'pay token', 'pay at once', 'fail'),
@@ -35,7 +38,6 @@ describe.each([
       const clock = takeClock();
       clock.skip(Date.parse(`${dayOf(0)}T12:00:00Z`) - Date.now());
       const purser = await startPurser({
-        pglite: true,
         ledger,
         faults: true,
         closeMs: 25,
@@ -80,7 +82,7 @@ describe.each([
           },
         };
         const closings = [];
-        for (const day of plan) {
+        for (const day of plan.fill([], 0, BUSY_FROM).fill([], BUSY_TO)) {
           for (const { deed, amount } of day) await DEEDS[deed](amount);
           closings.push([sandbox.balance(agent.address), sandbox.balance(agent.address, usd.asset)]);
           clock.skip(DAY_MS);
@@ -126,7 +128,7 @@ describe('a statement', () => {
   const REFERENCE = '=1+1<b>';
   let purser, agent, other;
   beforeAll(async () => {
-    purser = await startPurser({ pglite: true });
+    purser = await startPurser();
     [agent, other] = [await purser.agent(), await purser.agent()];
     const waiting = (await agent.pay('60', { reference: REFERENCE })).body;
     await approve(await agent.approver('carol'), waiting);
