@@ -3,6 +3,7 @@ import { MAX_COUNT, MAX_LENGTH } from '../core/patterns.ts';
 import { one, type Sql } from '../db/database.ts';
 import { type Instruction, instructions } from '../db/schema/instructions.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
+import { sharedWait } from '../pipeline/wait.ts';
 
 /** A client's keys are printable ASCII, so none can be one with a line feed. */
 export const proposalKey = (instructionId: string, index: number): string =>
@@ -11,6 +12,10 @@ export const proposalKey = (instructionId: string, index: number): string =>
 export async function findInstruction(db: Sql, id: string): Promise<Instruction | undefined> {
   return (await db.select().from(instructions).where(eq(instructions.id, id)))[0];
 }
+
+export const awaitInstruction = sharedWait((db, ids) =>
+  db.select().from(instructions).where(inArray(instructions.id, ids)),
+);
 
 /** The instruction that a model proposed this intent for, if one did. */
 export async function instructionOf(db: Sql, intent: StoredIntent): Promise<Instruction | undefined> {

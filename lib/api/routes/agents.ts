@@ -7,14 +7,13 @@ import { personaSchema } from '../../model/guard/configuration.ts';
 import { createAgent, updateAgent } from '../../agents/agents.ts';
 import { createOnce } from '../../pipeline/create-once.ts';
 import { policySchema } from '../../policy/schema.ts';
-import { findAgent } from '../../db/agents.ts';
 import { activityRecordSchema } from '../../db/chain.ts';
 import { listActivity, listAgents } from '../../db/lists.ts';
 import { mapPage } from '../../db/page.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { assertReach, ownerIdOf, reachAgent } from '../context.ts';
 import { balanceViewSchema, budgetViewSchema, readBalances, readBudget } from '../funds.ts';
-import { waitFor } from '../../pipeline/wait.ts';
+import { awaitAgent } from '../../pipeline/wait.ts';
 import { IDEMPOTENCY_KEY } from '../headers.ts';
 import { attemptOf } from '../once.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
@@ -61,7 +60,7 @@ export const agentRoutes: Route[] = [
     headers: IDEMPOTENCY_KEY,
     replies: { 201: agentViewSchema.extend({ apiKey: z.string().describe('Shown this once.') }) },
     async handle({ c, services, caller, body: { stellarAddress: address, ...body } }) {
-      const { db, runtime, config } = services;
+      const { config } = services;
       // Not `creates`, since the wait that follows must not hold the transaction open.
       const { id, apiKey } = await createOnce(services, await attemptOf(c, caller), async (once) => {
         const made = await createAgent(once, caller, { ...body, address, ownerId: ownerIdOf(caller) });
@@ -69,11 +68,10 @@ export const agentRoutes: Route[] = [
       });
       const isReady = (agent: Agent): boolean =>
         agent.standing !== 'active' || (config.hasFriendbot ? agent.funded : agent.address !== null);
-      const agent = await waitFor(
-        runtime,
+      const agent = await awaitAgent(
+        services,
         PROVISIONING_WAIT_SECONDS,
         await reachAgent(services, caller, id),
-        () => findAgent(db.sql, id),
         isReady,
       );
       if (agent.provisioningError)

@@ -5,8 +5,7 @@ import { notFound } from '../../core/refusal.ts';
 import { instructionSchema } from '../../model/messages.ts';
 import { startInstruction } from '../../instructions/instructions.ts';
 import type { Services } from '../../pipeline/services.ts';
-import { waitFor } from '../../pipeline/wait.ts';
-import { findInstruction, instructionOf, intentIdsOf } from '../../instructions/store.ts';
+import { awaitInstruction, findInstruction, instructionOf, intentIdsOf } from '../../instructions/store.ts';
 import type { Instruction } from '../../db/schema/instructions.ts';
 import { assertReach, canReach, reachIntent } from '../context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
@@ -29,19 +28,14 @@ const sourceViewSchema = z.object({
   context: z.array(z.object({ source: z.string(), text: z.string() })).describe('Untrusted text.'),
 });
 
-async function awaitView(
-  c: Context,
-  { db, runtime }: Services,
-  first: Instruction,
-): Promise<InstructionView> {
-  const read = (): Promise<Instruction | undefined> => findInstruction(db.sql, first.id);
-  const stored = await waitFor(runtime, waitSeconds(c), first, read, ({ dueAt }) => dueAt === null);
+async function awaitView(c: Context, services: Services, first: Instruction): Promise<InstructionView> {
+  const stored = await awaitInstruction(services, waitSeconds(c), first, ({ dueAt }) => dueAt === null);
   const { id, agentId, status, message, error } = stored;
   return {
     id,
     agentId,
     status: status === 'proposing' ? 'planning' : status,
-    intentIds: await intentIdsOf(db.sql, stored),
+    intentIds: await intentIdsOf(services.db.sql, stored),
     message,
     error,
     createdAt: stored.createdAt.toISOString(),

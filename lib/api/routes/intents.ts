@@ -9,8 +9,7 @@ import { checkIntent } from '../../pipeline/check.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { TransactionPipeline } from '../../pipeline/pipeline.ts';
 import type { Services } from '../../pipeline/services.ts';
-import { waitFor } from '../../pipeline/wait.ts';
-import { findIntent } from '../../db/intents.ts';
+import { awaitIntent } from '../../pipeline/wait.ts';
 import { listIntents } from '../../db/lists.ts';
 import { mapPage } from '../../db/page.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
@@ -29,12 +28,8 @@ const envelopeToSignSchema = z.object({
 
 const intentBody = { schema: intentSchema, code: 'invalid_intent' };
 
-export const awaitRest = (
-  { db, runtime }: Services,
-  intent: StoredIntent,
-  seconds: number,
-): Promise<StoredIntent> =>
-  waitFor(runtime, seconds, intent, () => findIntent(db.sql, intent.id), isAnswered);
+export const awaitRest = (services: Services, intent: StoredIntent, seconds: number): Promise<StoredIntent> =>
+  awaitIntent(services, seconds, intent, isAnswered);
 
 export async function answerAdmitted(
   c: Context,

@@ -8,7 +8,7 @@ import { hint } from '../../pipeline/wake.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import { before, mapPage, toPage } from '../../db/page.ts';
 import { type Lane, lanes } from '../../db/schema/intents.ts';
-import { waitFor } from '../../pipeline/wait.ts';
+import { awaitChannelKey } from '../../pipeline/wait.ts';
 import { pageOf, pageQuery, type Route, route } from '../route.ts';
 
 const roles = ['operator'] as const;
@@ -63,10 +63,9 @@ export const laneRoutes: Route[] = [
     roles,
     replies: { 200: z.object({ address: z.string() }), 202: z.object({ address: z.null() }) },
     async handle({ c, services }) {
-      const read = async (): Promise<string | null> => (await readDeployment(services.db.sql)).channelKey;
-      const known = await read();
+      const known = (await readDeployment(services.db.sql)).channelKey;
       if (known === null) await hint(services, { v: 1, kind: 'channels' });
-      const address = await waitFor(services.runtime, KEY_WAIT_SECONDS, known, read, (key) => key !== null);
+      const address = known ?? (await awaitChannelKey(services, KEY_WAIT_SECONDS));
       return c.json({ address }, address === null ? 202 : 200);
     },
   }),

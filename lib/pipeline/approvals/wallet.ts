@@ -5,7 +5,7 @@ import { SignerRefusal } from '../../signer/signer.ts';
 import { UserWalletSigner } from '../../signer/wallet.ts';
 import { addressOf, findAgent, personSigns } from '../../db/agents.ts';
 import type { Actor } from '../../db/chain.ts';
-import { findIntent, findLiveEnvelope, type IntentRef } from '../../db/intents.ts';
+import { findLiveEnvelope, type IntentRef } from '../../db/intents.ts';
 import { type Envelope, envelopes, type StoredIntent } from '../../db/schema/intents.ts';
 import { proveAddress, takeTurn } from '../wallet-address.ts';
 import { type UnitOfWork, changeIntent, isHeld } from '../unit-of-work.ts';
@@ -13,7 +13,7 @@ import { simulatesAfresh } from '../gates/sign.ts';
 import { type Services, SYSTEM } from '../services.ts';
 import { failure, moveIntent, recordIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
-import { waitFor } from '../wait.ts';
+import { awaitIntent, waitFor } from '../wait.ts';
 import { hint } from '../wake.ts';
 
 // Intents of an agent whose key a person holds, in a wallet or a hardware device.
@@ -70,15 +70,11 @@ export async function prepareEnvelope(
       if (intent.status !== 'awaiting_signature' || !(await takeTurn(unit.locked))) return intent;
       return moveIntent(unit, intent, 'queued', { signerReady: true, attempts: 0, error: null });
     });
-  let ready = await ask();
-  const waitsItsTurn = (): boolean => ready.status === 'awaiting_signature';
-  const intent = await waitFor(
-    runtime,
-    BUILD_WAIT_SECONDS,
-    ready,
-    async () => (waitsItsTurn() ? (ready = await ask()) : findIntent(db.sql, ref.id)),
-    ({ status }) => status !== 'queued' && !waitsItsTurn(),
-  );
+  const began = runtime.now();
+  const hasItsTurn = ({ status }: StoredIntent): boolean => status !== 'awaiting_signature';
+  const ready = await waitFor(runtime, BUILD_WAIT_SECONDS, await ask(), ask, hasItsTurn);
+  const secondsLeft = BUILD_WAIT_SECONDS - (runtime.now() - began) / 1000;
+  const intent = await awaitIntent(services, secondsLeft, ready, ({ status }) => status !== 'queued');
   if (intent.status === 'queued' || intent.status === 'awaiting_signature') return null;
 
   const agent = await findAgent(db.sql, ref.agentId);
