@@ -56,9 +56,7 @@ const deferredChunks = (folder: string) =>
   filesOf(folder).filter((file) => /^(sqs|connect|continue|rest)-/.test(basename(file)));
 
 /** Size and import time of each function's bundle: the median of fresh processes, taken in turns. */
-export async function benchBundles(): Promise<
-  { measure: string; result: string; baseline: string; target: string; met: boolean }[]
-> {
+export async function benchBundles({ tiny }) {
   const scratch = mkdtempSync(join(tmpdir(), 'purser-bundles-'));
   try {
     const names = readdirSync(fileURLToPath(new URL('../../functions', import.meta.url))).map((file) =>
@@ -73,7 +71,7 @@ export async function benchBundles(): Promise<
     const imports = new Map([...names, 'bare'].map((name) => [name, [join(folder(name), 'index.mjs')]]));
     imports.set('whole api', [...imports.get('api'), ...deferredChunks(folder('api'))]);
     const times = new Map([...imports.keys()].map((name) => [name, []]));
-    for (let run = 0; run < RUNS; run++) {
+    for (let run = 0; run < (tiny ? 1 : RUNS); run++) {
       for (const [name, files] of imports) {
         const args = [
           '--no-warnings',
@@ -88,32 +86,25 @@ export async function benchBundles(): Promise<
     const ms = (name: string) => median(times.get(name));
     const summary = (name: string) => `${kilobytes(folder(name))} kB, ${ms(name).toFixed(0)} ms`;
     const ratio = (name: string) => `${(ms(name) / ms('bare')).toFixed(2)}×`;
-    const baseline = `bare hono + zod + drizzle + pg: ${summary('bare')}`;
+    const baseline = `bare: ${ms('bare').toFixed(0)} ms`;
     return [
       {
-        measure:
-          'Import of the api bundle (deferred: the SQS client until a send; the ledger client and XDR until a ledger read; all but the intent routes until first asked for)',
-        result: `${summary('api')} (${ratio('api')})`,
+        measure: 'Import of the api bundle',
+        result: `${ms('api').toFixed(0)} ms (${ratio('api')})`,
         baseline,
-        target: 'at most 2×',
+        target: '≤ 2×',
         met: ms('api') <= 2 * ms('bare'),
       },
       {
-        measure:
-          'The same with all that is deferred, as in an instance that has paid, asked for approval and served a page',
+        measure: 'The same, with all that it defers',
         result: `${ms('whole api').toFixed(0)} ms (${ratio('whole api')})`,
         baseline,
-        target: 'none',
-        met: true,
       },
       ...names
         .filter((name) => name !== 'api')
         .map((name) => ({
           measure: `Import of the ${name} bundle`,
           result: summary(name),
-          baseline: 'none',
-          target: 'none',
-          met: true,
         })),
     ];
   } finally {

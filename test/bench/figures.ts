@@ -1,6 +1,7 @@
 export const percentile = (values, share) =>
   values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
 export const median = (values) => percentile(values, 0.5);
+export const total = (counts) => [...counts.values()].reduce((sum, count) => sum + count, 0);
 export const whole = (value) => Math.round(value).toLocaleString('en-US');
 export const times = (ratio) => `${ratio >= 100 ? whole(ratio) : ratio.toFixed(2)}×`;
 

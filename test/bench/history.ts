@@ -37,8 +37,8 @@ async function addHistory(url, records) {
   );
 }
 
-export function benchHistory({ quick, profile }) {
-  const { records, rounds } = quick ? { records: 20_000, rounds: 30 } : { records: 1_000_000, rounds: 300 };
+export function benchHistory({ tiny, profile }) {
+  const { records, rounds } = tiny ? { records: 20_000, rounds: 30 } : { records: 1_000_000, rounds: 300 };
   return withRig(
     { closeMs: 100, pollMs: 50, profile },
     async ({ dev, agents, ownerKey, start, copyDatabase, paid }) => {
@@ -60,7 +60,7 @@ export function benchHistory({ quick, profile }) {
       const requests = {
         'Activity list': list('activity'),
         'Intent list': list('intents'),
-        'Intent list for a rare status': list('intents?status=failed'),
+        'Intents of a rare status': list('intents?status=failed'),
         Admission: () => paymentRequest(agents[0]),
       };
       const timeAll = async (toEmpty, toFull) => {
@@ -73,10 +73,10 @@ export function benchHistory({ quick, profile }) {
           };
           const { empty, full } = await inTurns(rounds, { empty: timed(toEmpty), full: timed(toFull) });
           rows.push({
-            measure: `${name}: median latency with ${whole(records)} activity records and ${whole(records / RECORDS_PER_PAYMENT)} intents`,
+            measure: `${name}, ${whole(records)} records`,
             result: `${full.toFixed(2)} ms (${times(full / empty)})`,
-            baseline: `an empty database: ${empty.toFixed(2)} ms`,
-            target: 'within 1.2×',
+            baseline: `empty: ${empty.toFixed(2)} ms`,
+            target: '≤ 1.2×',
             met: full <= 1.2 * empty,
           });
         }

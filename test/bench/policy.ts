@@ -56,26 +56,26 @@ function contenders(payees, ms) {
   };
 }
 
-export async function benchPolicy({ quick }) {
-  const ms = quick ? 100 : 300;
-  const rate = await inTurns(quick ? 1 : 5, { ...contenders(10, ms), ...contenders(10_000, ms) });
+export async function benchPolicy({ tiny }) {
+  const ms = tiny ? 100 : 300;
+  const rate = await inTurns(tiny ? 1 : 5, { ...contenders(10, ms), ...contenders(10_000, ms) });
   const flatness = rate['ours 10000'] / rate['ours 10'];
   return [
     ...[10, 10_000].map((payees) => {
       const [ours, cedar] = [rate[`ours ${payees}`], rate[`cedar ${payees}`]];
       return {
-        measure: `Policy decisions per second, ${whole(payees)} payees`,
-        result: `${whole(ours)} (${times(ours / cedar)})`,
-        baseline: `cedar-wasm, parsed beforehand, the payees as a set in the policy: ${whole(cedar)}`,
-        target: '10× or more',
+        measure: `Policy decisions a second, ${whole(payees)} payees`,
+        result: whole(ours),
+        baseline: `Cedar: ${whole(cedar)}`,
+        target: '≥ 10×',
         met: ours >= 10 * cedar,
       };
     }),
     {
-      measure: 'Policy decisions per second, 10,000 payees over 10',
+      measure: 'The second of those over the first',
       result: times(flatness),
-      baseline: `cedar-wasm: ${(rate['cedar 10000'] / rate['cedar 10']).toPrecision(2)}×`,
-      target: 'flat: 0.8× or more',
+      baseline: `Cedar: ${(rate['cedar 10000'] / rate['cedar 10']).toPrecision(2)}×`,
+      target: '≥ 0.8×',
       met: flatness >= 0.8,
     },
   ];

@@ -8,11 +8,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { buildSync } from 'esbuild';
+import { Client } from 'pg';
 import { BUILD_OPTIONS } from '../../infra/bundle.ts';
 import { toStroops } from '../../lib/core/amount.ts';
+import { unpackOldRelease } from '../releases/source.ts';
 import { caller, newKey } from '../support/http.ts';
 import { query, startServer } from '../support/postgres.ts';
-import { spawnPurser } from '../support/process.ts';
 
 const LIMITS = { XLM: { maxTxAmount: '1', dailySpendingLimit: '1000', approvalThreshold: '1' } };
 const STALL_SECONDS = 90;
@@ -20,17 +21,17 @@ const STALL_SECONDS = 90;
 /** How `purser dev` is run, and how a function is deployed: from source, and as a bundle. */
 function program(name, folder) {
   const source = fileURLToPath(new URL(`servers/${name}.ts`, import.meta.url));
-  if (name === 'dev') return { file: source, flags: ['--import', 'tsx', '--expose-gc'] };
+  if (name === 'dev' || name === 'ledger') return { file: source, flags: ['--import', 'tsx', '--expose-gc'] };
   const outdir = join(folder, randomBytes(4).toString('hex'));
   // Not minified, so that a profile has names.
   buildSync({ ...BUILD_OPTIONS, minify: false, entryPoints: { index: source }, outdir });
   return { file: join(outdir, 'index.mjs'), flags: [] };
 }
 
-async function forkServer(name, env, folder, profile) {
+async function forkServer(name, { env = {}, args = [], folder, profile }) {
   const { file, flags } = program(name, folder);
   const profiling = profile ? ['--cpu-prof', `--cpu-prof-dir=${join(profile, name)}`] : [];
-  const child = fork(file, {
+  const child = fork(file, args, {
     env: { PATH: process.env.PATH, ...env },
     execArgv: ['--no-warnings', ...flags, ...profiling],
     stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
@@ -57,38 +58,64 @@ async function forkServer(name, env, folder, profile) {
 
 /** Waits until the first row's `count` reaches `target`, for as long as it keeps growing. */
 export async function untilCount(databaseUrl, text, target) {
-  for (let last = -1, stalledSince; ; await sleep(250)) {
-    const count = Number((await query(databaseUrl, text))[0].count);
-    if (count >= target) return;
-    if (count > last) [last, stalledSince] = [count, Date.now()];
-    if (Date.now() - stalledSince > STALL_SECONDS * 1000)
-      throw new Error(`Stuck at ${count} of ${target}: ${text}`);
+  const client = new Client(databaseUrl);
+  await client.connect();
+  try {
+    // The pause grows with the table, so that counting takes little from what is measured.
+    for (let last = -1, stalledSince; ; await sleep(50 + target / 100)) {
+      const count = Number((await client.query(text)).rows[0].count);
+      if (count >= target) return;
+      if (count > last) [last, stalledSince] = [count, Date.now()];
+      if (Date.now() - stalledSince > STALL_SECONDS * 1000)
+        throw new Error(`Stuck at ${count} of ${target}: ${text}`);
+    }
+  } finally {
+    await client.end();
   }
 }
+
+/** Gives `use` the `release` that makes a rig run 0.1.0. */
+export async function withOldRelease(use) {
+  const release = await unpackOldRelease();
+  return use(release).finally(release.remove);
+}
+
+const cleanUps = new Set();
+// Postgres detaches itself, so Ctrl-C would not reach it.
+const interrupted = () =>
+  void Promise.allSettled([...cleanUps].map((run) => run())).then(() => process.exit(130));
 
 /**
  * Runs `measure` with a real Postgres, a sandbox in its own process, and `purser dev` with its agents and
  * channels ready. Each agent may pay "alice". Whatever was started is stopped afterwards.
  */
 export async function withRig(
-  { closeMs, agents: agentCount = 1, channels = 0, ledger = 'horizon', pollMs = 1000, profile },
+  {
+    closeMs,
+    agents: agentCount = 1,
+    channels = 0,
+    ledger = 'horizon',
+    pollMs = 1000,
+    protocolVersion,
+    settings,
+    release,
+    profile,
+  },
   measure,
 ) {
   const cleanups = [];
   async function cleanUp() {
     for (const cleanup of cleanups.splice(0).toReversed()) await cleanup();
   }
-  // Postgres detaches itself, so Ctrl-C would not reach it.
-  const interrupted = () => void cleanUp().finally(() => process.exit(130));
-  process.once('SIGINT', interrupted);
+  if (cleanUps.add(cleanUp).size === 1) process.once('SIGINT', interrupted);
   const kept = (thing) => (cleanups.push(() => thing.stop()), thing);
   try {
     const folder = await mkdtemp(join(tmpdir(), 'purser-bench-'));
     cleanups.push(() => rm(folder, { recursive: true }));
     const postgres = kept(await startServer({ settings: { fsync: 'on' } }));
-    const sandbox = spawnPurser(['ledger', '--port', '0', '--close-ms', String(closeMs)]);
-    cleanups.push(() => sandbox.kill());
-    const [, ledgerUrl] = await sandbox.prints(/Sandbox ledger at (\S+)\n/);
+    const { url: ledgerUrl } = kept(
+      await forkServer('ledger', { args: [JSON.stringify({ closeMs, protocolVersion })] }),
+    );
 
     const ownerKey = newKey();
     const databaseUrl = await postgres.createDatabase();
@@ -101,9 +128,15 @@ export async function withRig(
       CHANNEL_ACCOUNTS: String(channels),
       LEDGER_POLL_MS: String(pollMs),
       RATE_LIMIT_PER_MINUTE: '0',
+      ...settings,
     };
-    const start = async (name, url = databaseUrl) =>
-      kept(await forkServer(name, { ...env, DATABASE_URL: url }, folder, profile));
+    const args = release ? [release.folder] : [];
+    const start = async (
+      name,
+      url = databaseUrl,
+      profiles = release && profile ? join(profile, '0.1.0') : profile,
+    ) =>
+      kept(await forkServer(name, { env: { ...env, DATABASE_URL: url }, args, folder, profile: profiles }));
     const payee = Keypair.random().publicKey();
     const [dev] = await Promise.all([start('dev'), fetch(`${ledgerUrl}/friendbot?addr=${payee}`)]);
 
@@ -125,7 +158,7 @@ export async function withRig(
       agents,
       ownerKey,
       databaseUrl,
-      folder,
+      ledgerUrl,
       start,
       /** Needs every server on the database to have stopped. */
       async copyDatabase() {
@@ -138,14 +171,15 @@ export async function withRig(
       },
       /** Waits until `count` payments, of a stroop each, are confirmed, and checks that the ledger agrees. */
       async paid(count) {
-        await untilCount(databaseUrl, "select count(*) from envelopes where outcome = 'succeeded'", count);
+        await untilCount(databaseUrl, "select count(*) from intents where status = 'confirmed'", count);
         const received = (await balance()) - opening;
         if (received !== BigInt(count))
           throw new Error(`The ledger shows ${received} payments, not ${count}.`);
       },
     });
   } finally {
-    process.off('SIGINT', interrupted);
     await cleanUp();
+    cleanUps.delete(cleanUp);
+    if (cleanUps.size === 0) process.off('SIGINT', interrupted);
   }
 }

@@ -38,8 +38,7 @@ function replaceUntilStable(text) {
 export async function benchStrip(): Promise<
   { measure: string; result: string; baseline: string; target: string; met: boolean }[]
 > {
-  const rows = Object.entries(INPUTS).map(([name, make]) => ({
-    name,
+  const rows = Object.values(INPUTS).map((make) => ({
     small: filterTime(make(40_000)),
     large: filterTime(make(400_000)),
   }));
@@ -52,17 +51,17 @@ export async function benchStrip(): Promise<
   );
   return [
     {
-      measure: `Filter and strip 40,000 characters, slowest of ${rows.length} inputs`,
-      result: `${slowest.small.toFixed(1)} ms (${slowest.name})`,
-      baseline: `${naiveLarge.toFixed(0)} ms to replace one nested token until none is left`,
-      target: 'under 10 ms',
+      measure: 'Filter 40,000 characters, the slowest input',
+      result: `${slowest.small.toFixed(1)} ms`,
+      baseline: `naive: ${naiveLarge.toFixed(0)} ms`,
+      target: '< 10 ms',
       met: slowest.small < 10,
     },
     {
-      measure: `Growth from 40,000 to 400,000 characters, steepest of ${rows.length} inputs`,
-      result: `${growth.toFixed(1)}× (${steepest.name}, ${steepest.large.toFixed(1)} ms)`,
-      baseline: `${(naiveLarge / naiveSmall).toFixed(0)}× for repeated replacing, from 4,000 to 40,000`,
-      target: 'under 25× (linear is 10×, quadratic 100×)',
+      measure: 'Ten times as many, the steepest input',
+      result: `${growth.toFixed(1)}×`,
+      baseline: `naive: ${(naiveLarge / naiveSmall).toFixed(0)}×`,
+      target: '< 25×',
       met: growth < 25,
     },
   ];

@@ -1,5 +1,4 @@
 import { query } from '../support/postgres.ts';
-import { times } from './figures.ts';
 import { submitPayments } from './load.ts';
 import { withRig } from './rig.ts';
 
@@ -19,12 +18,12 @@ function payBacklog(setup, ledgers) {
     );
     const counts = rows.map((row) => row.paid);
     const mean = counts.reduce((sum, each) => sum + each, 0) / counts.length;
-    return { mean, least: Math.min(...counts), counts, requests };
+    return { mean, least: Math.min(...counts), requests };
   });
 }
 
-export async function benchThroughput({ quick, profile }) {
-  const { channels, closeMs, ledgers } = quick
+export async function benchThroughput({ tiny, profile }) {
+  const { channels, closeMs, ledgers } = tiny
     ? { channels: 4, closeMs: 2000, ledgers: 2 }
     : { channels: 100, closeMs: 5000, ledgers: 8 };
   const least = 0.95 * channels;
@@ -34,17 +33,17 @@ export async function benchThroughput({ quick, profile }) {
     const run = await payBacklog({ closeMs, channels, ledger, profile }, ledgers);
     rows.push(
       {
-        measure: `Confirmed payments per ledger from one agent, ${channels} channels, ${closeMs / 1000} s ledgers, ${name}`,
-        result: `${run.mean.toFixed(1)} (${times(run.mean / alone.mean)}); by ledger: ${run.counts.join(', ')}`,
-        baseline: `one account alone: ${alone.mean.toFixed(1)}`,
-        target: `${least} or more, in every ledger`,
+        measure: `Payments a ledger, ${channels} channels, ${name}`,
+        result: `${run.mean.toFixed(1)}, least ${run.least}`,
+        baseline: `no channel: ${alone.mean.toFixed(1)}`,
+        target: `≥ ${least}`,
         met: run.least >= least,
       },
       {
-        measure: `Ledger requests per confirmed payment under that load, ${name}`,
-        result: `${run.requests.toFixed(2)} (${times(run.requests / alone.requests)})`,
-        baseline: `one account alone, Horizon: ${alone.requests.toFixed(1)}`,
-        target: '6 or fewer',
+        measure: `Ledger requests for each of those, ${name}`,
+        result: run.requests.toFixed(2),
+        baseline: `no channel: ${alone.requests.toFixed(1)}`,
+        target: '≤ 6',
         met: run.requests <= 6,
       },
     );
