@@ -1,5 +1,6 @@
 import { mkdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
+import { Keypair } from '@stellar/stellar-sdk/base';
 import { SYSTEM_TYPES } from '../../lib/kinds/system.ts';
 import { INTENT_STATUSES } from '../../lib/core/status.ts';
 import { INTENT_TYPES } from '../../lib/kinds/schema.ts';
@@ -11,6 +12,8 @@ import { eventually } from '../support/http.ts';
 import { accepted, startLivedIn } from '../support/lived-in.ts';
 import { query } from '../support/postgres.ts';
 import { emptyTables, readTables } from './kept.ts';
+
+const LEDGERS_PER_DAY = 17_280;
 
 const submitted = async (agent, status) => agent.reaches((await accepted(agent.submit('1'))).id, status);
 
@@ -36,6 +39,15 @@ async function stopMidway(purser, [unread, unsent, unsigned], files) {
   await submitted(unread, 'queued');
 }
 
+/** What takes months, or a restart with another setting. */
+async function age({ owner, sandbox, main }, databaseUrl) {
+  const key = { role: 'approver', subject: 'erin', agentIds: [main.id] };
+  await accepted(owner.post('/v1/keys', key, { 'idempotency-key': 'erin' }));
+  await query(databaseUrl, 'insert into recovery_keys values ($1)', [Keypair.random().publicKey()]);
+  // Until the registry's entries need their rent.
+  sandbox.skip(95 * LEDGERS_PER_DAY);
+}
+
 function lacking(tables, statuses) {
   const seen = tables.intents.flatMap(({ intent, status }) => [JSON.parse(intent).type, status]);
   const wanted = [...INTENT_TYPES, ...SYSTEM_TYPES, ...statuses];
@@ -45,7 +57,7 @@ function lacking(tables, statuses) {
 async function awaitEverything(db, statuses) {
   const read = async () => lacking(await readTables(db), statuses);
   await eventually(async () => (await read()).length === 0).catch(async () => {
-    throw new Error(`Nothing wrote: ${(await read()).join(', ')}. Add that to test/support/lived-in.ts.`);
+    throw new Error(`Nothing wrote: ${(await read()).join(', ')}. Add that to test/releases/history.ts.`);
   });
 }
 
@@ -71,10 +83,11 @@ export async function writeHistory(databaseUrl, files) {
   const purser = await startLivedIn(databaseUrl, join(files, 'sandbox.jsonl'));
   try {
     const agents = await Promise.all([purser.agent(), purser.agent(), purser.agent()]);
-    const chores = `select from intents where agent_id = any($1) and status = 'confirmed'`;
+    const systemIntents = `select from intents where agent_id = any($1) and status = 'confirmed'`;
     const ids = agents.map(({ id }) => id);
-    const isSetUp = async () => (await query(databaseUrl, chores, [ids])).length >= 2 * ids.length;
+    const isSetUp = async () => (await query(databaseUrl, systemIntents, [ids])).length >= 2 * ids.length;
     await eventually(isSetUp, 'each agent’s recovery key and registration');
+    await age(purser, databaseUrl);
     await awaitEverything(db, []);
     await stopMidway(purser, agents, files);
   } finally {

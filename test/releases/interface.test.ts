@@ -2,13 +2,12 @@ import { existsSync, readFileSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { openApiDocument } from '../../lib/api/openapi.ts';
 import { ROUTES } from '../../lib/api/routes/index.ts';
 import { apiTool, missingApiTool } from '../support/api-tools.ts';
-import { keptFile, RELEASES, run } from './kept.ts';
-import { publicNames } from './names.ts';
+import { keptFile, readKept, RELEASES, run } from './kept.ts';
+import { publicNames, shownNames } from './names.ts';
 
 /** oasdiff lets these pass, but a client may rely on each. */
 const ALSO_BREAKING = [
@@ -43,7 +42,14 @@ function unaccepted(release, breaks) {
   return breaks.filter((line) => !(existsSync(file) && linesOf(file).includes(line)));
 }
 
-test.each(RELEASES)('the command and the client keep every name of release %s', (release) => {
+test('a release promises only the names that its manual shows', () => {
+  const manual = 'Run `purser pay --wait-long`, or `createClient` and its `intents` and `me()`.';
+  const shown = ['purser pay', 'purser pay --wait-long', 'client.intents.pay', 'client.me'];
+  const others = ['purser pay --wait', 'purser sign', 'client.lanes.add', 'purser/client Helper'];
+  expect(shownNames([...shown, ...others], manual)).toEqual(shown);
+});
+
+test.each(RELEASES)('the command and the client keep each name in the manual of %s', (release) => {
   const [old, current] = [linesOf(keptFile(release, 'names.txt')), publicNames()];
   expect(old).toEqual(expect.arrayContaining(['purser policy apply', 'purser --json', 'client.intents.pay']));
   const gone = old.filter((name) => !current.includes(name));
@@ -52,7 +58,7 @@ test.each(RELEASES)('the command and the client keep every name of release %s', 
 
 describe.skipIf(missingApiTool('oasdiff'))('the OpenAPI document', () => {
   test.each(RELEASES)('breaks no client of release %s', async (release) => {
-    const old = JSON.parse(gunzipSync(readFileSync(keptFile(release, 'openapi.json.gz'))));
+    const old = await readKept(release, 'openapi');
     expect(unaccepted(release, await breakingChanges(old, currentDocument()))).toEqual([]);
   });
 

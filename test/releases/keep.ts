@@ -9,8 +9,10 @@ import { ROUTES } from '../../lib/api/routes/index.ts';
 import { openLocalDatabase } from '../../lib/hosts/dev/database.ts';
 import { POSTGRES_BIN, startPostgres } from '../support/postgres.ts';
 import { writeHistory } from './history.ts';
-import { keptFile, run, THIS_RELEASE } from './kept.ts';
-import { publicNames } from './names.ts';
+import { cleanUp, keptFile, run, THIS_RELEASE } from './kept.ts';
+import { shownNames } from './names.ts';
+import { openKept, startAsItWas } from './opened.ts';
+import { recordReplies } from './replies.ts';
 
 const kept = (name) => keptFile(THIS_RELEASE, name);
 const pack = (name, folder) =>
@@ -51,6 +53,16 @@ async function readSignerMemory(files) {
   return Object.fromEntries(written.toReversed().map(({ key, value }) => [key, value]));
 }
 
+async function repliesOfFixtures(document) {
+  const cleanups = [];
+  try {
+    const opened = await openKept(THIS_RELEASE, 'data-folder', cleanups);
+    return await recordReplies(await startAsItWas(opened, cleanups), document, opened.kept);
+  } finally {
+    await cleanUp(cleanups);
+  }
+}
+
 const scratch = await mkdtemp(join(tmpdir(), 'purser-release-'));
 const [withServer, withPglite] = [join(scratch, 'server'), join(scratch, 'pglite')];
 const postgres = await startPostgres();
@@ -65,8 +77,10 @@ try {
   await pack('data-folder.tar.xz', withPglite);
   await pack('postgres.tar.xz', withServer);
   await writeFile(kept('contents.json.gz'), gzipSync(JSON.stringify(contents)));
-  await writeFile(kept('openapi.json.gz'), gzipSync(JSON.stringify(openApiDocument(ROUTES))));
-  await writeFile(kept('names.txt'), `${publicNames().join('\n')}\n`);
+  const document = openApiDocument(ROUTES);
+  await writeFile(kept('openapi.json.gz'), gzipSync(JSON.stringify(document)));
+  await writeFile(kept('replies.json.gz'), gzipSync(JSON.stringify(await repliesOfFixtures(document))));
+  await writeFile(kept('names.txt'), `${shownNames().join('\n')}\n`);
   console.log(`Wrote ${kept('')}`);
 } finally {
   await postgres.stop();

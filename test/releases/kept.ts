@@ -1,7 +1,9 @@
 import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { gunzipSync } from 'node:zlib';
 import { sql } from 'drizzle-orm';
 
 export const run = promisify(execFile);
@@ -13,6 +15,13 @@ export const RELEASES = readdirSync(HERE).filter((name) => /^\d+\.\d+\.\d+/.test
 export const REWRITE = 'Run .ci/keep-release, after raising the version if this one has been released.';
 
 export const keptFile = (release, name) => fileURLToPath(new URL(`${release}/${name}`, HERE));
+
+export const readKept = async (release, name) =>
+  JSON.parse(gunzipSync(await readFile(keptFile(release, `${name}.json.gz`))));
+
+export async function cleanUp(cleanups) {
+  for (const cleanup of cleanups.splice(0).toReversed()) await cleanup();
+}
 
 /** Every row by table. Each value is text, so that no number is rounded. */
 export const readTables = (db) =>

@@ -1,6 +1,7 @@
 import { createProgram } from '../../lib/cli/program.ts';
 import { Session } from '../../lib/cli/session.ts';
 import * as client from '../../lib/client/index.ts';
+import { PAGES, read } from '../support/manual.ts';
 
 function commandNames(command, parents) {
   return [command.name(), ...command.aliases()].flatMap((name) => {
@@ -26,3 +27,15 @@ export const publicNames = () =>
     ...Object.keys(client).map((name) => `purser/client ${name}`),
     ...methodNames(client.createClient({ url: 'http://127.0.0.1' }), 'client'),
   ].toSorted();
+
+/** The manual gives the client by its parts, and a command's flags often apart from the command. */
+function isShown(name, manual) {
+  const has = (word) => new RegExp(`(?<![\\w-])${word}(?![\\w-])`).test(manual);
+  const [, part, method] = name.split('.');
+  if (part) return method ? manual.includes(`\`${part}\``) : has(part);
+  return name.split(' ').every(has);
+}
+
+/** Those of them that `manual` shows, which are what a release promises. */
+export const shownNames = (names = publicNames(), manual = PAGES.map(read).join('\n')) =>
+  names.filter((name) => isShown(name, manual));

@@ -33,7 +33,9 @@ function countStatements() {
   };
 }
 
-const { url } = await startLocalPurser(readLocalSettings(process.env), createLogger());
+// Only standard error is shown.
+const log = createLogger((line) => console[line.includes('"level":"error"') ? 'error' : 'log'](line));
+const { url } = await startLocalPurser(readLocalSettings(process.env), log);
 
 ready(url, {
   ledgerRequests: () => ledgerRequests,
