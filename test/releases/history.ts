@@ -82,13 +82,15 @@ export async function writeHistory(databaseUrl, files) {
   );
   const purser = await startLivedIn(databaseUrl, join(files, 'sandbox.jsonl'));
   try {
+    await age(purser, databaseUrl);
+    await awaitEverything(db, []);
     const agents = await Promise.all([purser.agent(), purser.agent(), purser.agent()]);
     const systemIntents = `select from intents where agent_id = any($1) and status = 'confirmed'`;
     const ids = agents.map(({ id }) => id);
     const isSetUp = async () => (await query(databaseUrl, systemIntents, [ids])).length >= 2 * ids.length;
     await eventually(isSetUp, 'each agent’s recovery key and registration');
-    await age(purser, databaseUrl);
-    await awaitEverything(db, []);
+    const underWay = `select from intents where status in ('queued', 'signing', 'submitted')`;
+    await eventually(async () => (await query(databaseUrl, underWay)).length === 0, 'every lane to be free');
     await stopMidway(purser, agents, files);
   } finally {
     await purser.stop();
