@@ -1,9 +1,9 @@
 import { STATUS_CODES } from 'node:http';
 import * as z from 'zod';
-import { authorisedCallSchema } from '../kinds/contract-call.ts';
+import { authorisedCallSchema } from '../kinds/calls.ts';
 import { contractValueSchema } from '../kinds/contract-value.ts';
 import { ID_PATTERN } from '../core/patterns.ts';
-import { problemSchema } from '../http/problem.ts';
+import { problemSchema } from '../wire/problem.ts';
 import type { Route } from './route.ts';
 
 /** The recursive schemas, which must have a name in the document. */

@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import { type Actor, DEPLOYMENT_CHAIN, extendChain, type ActivityEvent } from './chain.ts';
+import { type ActivityEvent, type Actor, DEPLOYMENT_CHAIN, extendChain } from './chain.ts';
 import { NOW, one, type Sql } from './database.ts';
 import { activity } from './schema/activity.ts';
 import { type Deployment, deployment } from './schema/deployment.ts';
@@ -48,8 +48,8 @@ export async function pinNetwork(db: Sql, passphrase: string): Promise<void> {
   const { network } = one(
     await db
       .update(deployment)
-      .set({ network: sql`coalesce(network, ${passphrase})` })
-      .returning({ network: deployment.network }),
+      .set({ networkPassphrase: sql`coalesce(network_passphrase, ${passphrase})` })
+      .returning({ network: deployment.networkPassphrase }),
   );
   if (network !== passphrase) {
     throw new Error(

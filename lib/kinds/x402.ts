@@ -1,80 +1,122 @@
 import * as z from 'zod';
-import { contractIdSchema, isAccountId, isContract } from '../core/address.ts';
-import { MAX_STROOPS } from '../core/amount.ts';
-import { textSchema } from '../core/text.ts';
+import { addressSchema, contractIdSchema } from '../core/address.ts';
+import { amountSchema, formatAmount } from '../core/amount.ts';
+import { assetSchema } from '../core/asset.ts';
+import { NETWORK_NAMES, PASSPHRASES } from '../core/networks.ts';
+import { describeIssues, refuseSecrets } from '../core/refusal.ts';
+import { accountField, type AgentKind, type Chain, invalid, notes } from './kind.ts';
+import { echoOf, encodePaymentHeader } from './x402-header.ts';
+import {
+  decodeHeader,
+  echoSchema,
+  entryLifetime,
+  paymentRequiredSchema,
+  resourceUrlSchema,
+  x402TermsSchema,
+} from './x402-terms.ts';
 
-// x402 version 2, scheme `exact`. A seller's text is kept only as far as it must be echoed back.
+const expectations = {
+  maxAmount: amountSchema.optional().describe('A higher price is denied.'),
+  payTo: addressSchema.optional().describe('Another payee is denied.'),
+};
 
-const MAX_OFFERS = 20;
-const MAX_URL_LENGTH = 2048;
-const MAX_TERMS_LENGTH = 2048;
-const MAX_TERMS_DEPTH = 8;
-
-/** Node takes 16 KiB of headers, and the payment's also holds the offer and the transaction, all in base64. */
-export const MAX_ECHO_BYTES = 8192;
-
-export const nestsWithin = (depth: number, value: unknown): boolean =>
-  typeof value !== 'object' ||
-  value === null ||
-  (depth > 0 && Object.values(value).every((member) => nestsWithin(depth - 1, member)));
-
-export const x402TermsSchema = z
-  .looseObject({
-    scheme: z.literal('exact'),
-    network: z.string(),
-    amount: z
-      .string()
-      .regex(/^[1-9]\d{0,18}$/, { error: 'must be a whole number of the token’s smallest unit', abort: true })
-      .refine((amount) => BigInt(amount) <= MAX_STROOPS, 'is more than Stellar can pay'),
-    asset: contractIdSchema,
-    payTo: z.string().refine((text) => isAccountId(text) || isContract(text), 'must be a G… or C… address'),
-    maxTimeoutSeconds: z.int().min(1),
-    extra: z.looseObject({
-      areFeesSponsored: z.literal(true, 'must be true: Purser signs no fee for a seller'),
-    }),
-  })
-  .refine((terms) => nestsWithin(MAX_TERMS_DEPTH, terms), {
-    error: `must be nested at most ${MAX_TERMS_DEPTH} deep`,
-    abort: true,
-  })
-  .refine((terms) => {
-    const text = JSON.stringify(terms);
-    // JSON escapes just what Postgres cannot store, and other control characters.
-    return text.length <= MAX_TERMS_LENGTH && !text.includes('\\u');
-  }, `must be at most ${MAX_TERMS_LENGTH} characters, none of them a control character`);
-export type X402Terms = z.output<typeof x402TermsSchema>;
-
-export const resourceUrlSchema = textSchema(MAX_URL_LENGTH);
-
-export const echoSchema = z.base64().max(4 * Math.ceil(MAX_ECHO_BYTES / 3));
-
-export const paymentRequiredSchema = z.object({
-  x402Version: z.literal(2, 'must be 2: Stellar has no other version'),
-  resource: z.looseObject({ url: resourceUrlSchema }).optional(),
-  accepts: z.array(z.record(z.string(), z.unknown())).min(1).max(MAX_OFFERS),
-  extensions: z.unknown().optional(),
+export const x402Schema = z.strictObject({
+  type: z.literal('x402'),
+  paymentRequired: z
+    .union([z.string(), paymentRequiredSchema])
+    .describe('The PAYMENT-REQUIRED header of the 402 reply, as it came or decoded.'),
+  ...expectations,
+  ...notes,
 });
-export type PaymentRequired = z.output<typeof paymentRequiredSchema>;
+type X402Request = z.output<typeof x402Schema>;
 
-/** The value of a `PAYMENT-REQUIRED` header. What is not one comes back as it is, for the schema to refuse. */
-export function decodeHeader(header: string): unknown {
-  try {
-    return JSON.parse(Buffer.from(header, 'base64').toString());
-  } catch {
-    return header;
-  }
+const schema = z.strictObject({
+  type: z.literal('x402'),
+  destination: addressSchema,
+  asset: z.union([assetSchema, contractIdSchema]),
+  amount: amountSchema,
+  accepted: x402TermsSchema,
+  resource: resourceUrlSchema.optional(),
+  echo: echoSchema.optional(),
+  account: accountField,
+  ...expectations,
+  ...notes,
+});
+export type X402Intent = z.output<typeof schema>;
+
+/** The first offer in an allowed asset or, for the policy to deny, the first that is on this network. */
+function chooseOffer(
+  { paymentRequired, ...request }: X402Request,
+  { network: passphrase, assets }: Chain,
+): X402Intent {
+  const given = typeof paymentRequired === 'string' ? decodeHeader(paymentRequired) : paymentRequired;
+  if (typeof given === 'string')
+    throw invalid('paymentRequired: must be a PAYMENT-REQUIRED header, which is JSON in base64');
+  const required = paymentRequiredSchema.safeParse(given);
+  if (!required.success) throw invalid(`paymentRequired: ${describeIssues(required.error)}`);
+  const { accepts, resource } = required.data;
+  const network = `stellar:${NETWORK_NAMES.find((name) => PASSPHRASES[name] === passphrase)}`;
+  const offers = accepts.filter((offer) => offer.scheme === 'exact' && offer.network === network);
+  if (offers.length === 0) throw invalid(`paymentRequired: offers no "exact" payment on ${network}`);
+
+  const allowed = offers.find(({ asset }) => typeof asset === 'string' && assets.has(asset));
+  const terms = x402TermsSchema.safeParse(allowed ?? offers[0]);
+  if (!terms.success) throw invalid(`paymentRequired: ${describeIssues(terms.error)}`);
+  const echo = echoOf(required.data);
+  refuseSecrets(
+    { paymentRequired: { accepted: terms.data, resource: resource?.url, echo } },
+    'invalid_intent',
+  );
+  const { payTo, asset, amount } = terms.data;
+  return {
+    ...request,
+    destination: payTo,
+    asset: assets.get(asset) ?? asset,
+    amount: formatAmount(BigInt(amount)),
+    accepted: terms.data,
+    resource: resource?.url,
+    echo,
+  };
 }
 
-/** One intent has one nonce, so the chain lets it pay once. */
-export const nonceOf = (intentHash: string): bigint => BigInt(`0x${intentHash.slice(0, 16)}`) >> 1n;
+export const x402 = {
+  type: 'x402',
+  name: 'x402 payment',
+  request: x402Schema,
+  schema,
+  legsAt: '$',
+  byEntry: true,
 
-/** The seller picks the time-out, and the amount is held for all of it. */
-const MAX_TIMEOUT_SECONDS = 300;
-/** Facilitators round the time between ledgers up, and refuse an entry that seems to live too long. */
-const SECONDS_PER_LEDGER = 6;
+  async resolveOnChain(request, chain) {
+    if (chain.personSigns)
+      throw invalid('type: x402 needs a key that Purser holds, and this agent’s is a person’s');
+    return chooseOffer(request, chain);
+  },
 
-export const MAX_ENTRY_LEDGERS = MAX_TIMEOUT_SECONDS / SECONDS_PER_LEDGER;
+  fromAccount: (intent, account) => ({ ...intent, account }),
 
-/** In ledgers. */
-export const entryLifetime = ({ maxTimeoutSeconds }: X402Terms): number =>
-  Math.min(Math.ceil(maxTimeoutSeconds / SECONDS_PER_LEDGER), MAX_ENTRY_LEDGERS);
+  plan(intent) {
+    const { type, destination, asset, amount, account, resource, maxAmount, payTo } = intent;
+    return {
+      carrier: {
+        type: 'entry',
+        operation: { type: 'transfer', from: account, to: destination, asset, amount },
+        lifetime: entryLifetime(intent.accepted),
+        header: (intentHash, transactionXdr) => encodePaymentHeader(intent, intentHash, transactionXdr),
+      },
+      quote: { maxAmount, payTo },
+      // A seller may quote another price each time that it is asked, so a purchase goes by its URL.
+      purchase: { type, destination, resource },
+    };
+  },
+
+  words: ({ destination, asset, amount, resource }) => ({
+    summary: (name) => `${amount} ${name(asset)} to ${destination}, by x402`,
+    approval: [`Pay: ${amount} ${asset}`, `To: ${destination} (x402)`],
+    title: ['x402 to ', { as: 'shortAddress', address: destination }],
+    to: ['to this address, by x402'],
+    asset,
+    facts: [['Settled by', ['The seller, who pays the network’s fee. Purser cannot see what it delivers.']]],
+    sellerSays: resource,
+  }),
+} satisfies AgentKind<X402Intent, X402Request>;

@@ -1,5 +1,5 @@
 import { formatAmount, least, toStroops } from '../core/amount.ts';
-import type { SystemIntent } from '../kinds/system.ts';
+import type { SystemIntent } from '../kinds/schema.ts';
 import type { Failure } from '../core/status.ts';
 import { spendableXlm } from '../stellar/spendable.ts';
 import { addressOf } from '../db/agents.ts';
@@ -10,10 +10,10 @@ import { findNotes, saveNotes } from './notes.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import { rentPaidSince } from './upkeep/notes.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
-import type { Watched } from './registry.ts';
 import { sorobanFor } from '../pipeline/rpc.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
+import type { Watched } from './watched.ts';
 
 // What would only fail is not submitted. The agent waits, with one record of why.
 
@@ -26,7 +26,7 @@ type RegistryIntent = Extract<SystemIntent, { type: 'registry' }>;
 /** What the call costs, or why the ledger would not take it. */
 async function price(services: Services, agent: Agent, intent: RegistryIntent): Promise<bigint | Failure> {
   const { ledger, watch, config } = services;
-  const { invocationOf } = await import('../stellar/soroban/invocation.ts');
+  const { invocationOf } = await import('../kinds/xdr/invocation.ts');
   const agentAddress = addressOf(agent);
   const invocation = invocationOf({
     network: config.networkPassphrase,

@@ -1,6 +1,6 @@
 import { hasRole, type Role } from '../http/context.ts';
 import type { Services } from '../pipeline/services.ts';
-import { PASSPHRASES } from '../stellar/networks.ts';
+import { PASSPHRASES } from '../core/networks.ts';
 import { sentenceCase } from './format.ts';
 import { type Content, type Html, html, words } from './html.ts';
 import { DECIDERS, link, OWNER, type Section, type View, type Visit } from './page.ts';
@@ -99,7 +99,7 @@ export async function layout(visit: Visit, view: View, pulse: string | null): Pr
         ${pulse && html`data-pulse="${pulse}" data-pace="${view.paceSeconds ?? PACE_SECONDS}"`}
       >
         <p id="connection" role="status"></p>
-        ${live('halt', killSwitch && notice('bad', 'All payments are stopped', 'The operator has engaged the kill switch.'))}
+        ${live('kill-switch', killSwitch && notice('bad', 'All payments are stopped', 'The operator has engaged the kill switch.'))}
         ${await ownerChoice(visit)} ${view.body}
       </main>`,
   );

@@ -1,7 +1,9 @@
-import { assetsOf } from '../../lib/kinds/outflow.ts';
+import { planOf } from '../../lib/kinds/kinds.ts';
 
 /** The engine's facts, from ones that give the same usage for every asset. */
 export const factsFor = (intent, { spentToday, spentThisMonth, held, ...facts }) => ({
   ...facts,
-  usage: Object.fromEntries(assetsOf(intent).map((asset) => [asset, { spentToday, spentThisMonth, held }])),
+  usage: Object.fromEntries(
+    planOf(intent).assets.map((asset) => [asset, { spentToday, spentThisMonth, held }]),
+  ),
 });

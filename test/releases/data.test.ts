@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ROUTES } from '../../lib/api/routes/index.ts';
 import { createClient } from '../../lib/client/index.ts';
 import { toStroops } from '../../lib/core/amount.ts';
-import { intentHash } from '../../lib/core/hash.ts';
+import { intentHash } from '../../lib/kinds/bound.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { createLocalMemory } from '../../lib/signer/local-memory.ts';
 import { MIGRATIONS_FOLDER } from '../../lib/db/database.ts';

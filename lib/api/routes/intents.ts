@@ -1,10 +1,7 @@
 import type { Context } from 'hono';
-import * as z from 'zod';
-import { MAX_LENGTH } from '../../core/patterns.ts';
-import { INTENT_STATUSES, isAnswered } from '../../core/status.ts';
+import { isAnswered } from '../../core/status.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { intentSchema } from '../../kinds/schema.ts';
-import { labelSchema } from '../../core/text.ts';
 import { checkIntent } from '../../pipeline/check.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { TransactionPipeline } from '../../pipeline/pipeline.ts';
@@ -15,16 +12,16 @@ import { mapPage } from '../../db/page.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { assertReach, reachIntent } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import { checkViewSchema, intentView, intentViewSchema } from '../views.ts';
-
-const envelopeToSignSchema = z.object({
-  envelopeXdr: z.string(),
-  txHash: z.string(),
-  networkPassphrase: z.string(),
-  expiresAt: z.iso.datetime(),
-  sep7: z.string(),
-});
+import { type Route, route } from '../route.ts';
+import { intentView } from '../views.ts';
+import { pageOf } from '../../wire/pages.ts';
+import {
+  checkViewSchema,
+  envelopeToSignSchema,
+  intentQuery,
+  intentViewSchema,
+  signedEnvelopeSchema,
+} from '../../wire/intents.ts';
 
 const intentBody = { schema: intentSchema, code: 'invalid_intent' };
 
@@ -84,10 +81,7 @@ export const intentRoutes: Route[] = [
     path: '/v1/agents/:id/intents',
     summary: 'List an agent’s intents',
     roles: ['agent', 'approver', 'owner'],
-    query: pageQuery.extend({
-      reference: labelSchema(MAX_LENGTH.reference).optional(),
-      status: z.enum(INTENT_STATUSES).optional(),
-    }),
+    query: intentQuery,
     replies: { 200: pageOf(intentViewSchema) },
     async handle({ c, services, caller, id, query }) {
       await assertReach(services, caller, id);
@@ -148,7 +142,7 @@ export const intentRoutes: Route[] = [
     path: '/v1/intents/:id/signature',
     summary: 'Hand back the same envelope, signed',
     roles: ['owner'],
-    body: { schema: z.strictObject({ envelopeXdr: z.base64() }) },
+    body: { schema: signedEnvelopeSchema },
     headers: PREFER,
     replies: { 200: intentViewSchema },
     async handle({ c, services, caller, id, body }) {

@@ -1,10 +1,12 @@
-import type { Context } from 'hono';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import type { SignIn } from '../../identity/sign-in/index.ts';
-import { newPersonSchema } from '../../identity/sign-in/people.ts';
-import { invitationLinkSchema, personViewSchema, sessionViewSchema } from '../../identity/sign-in/views.ts';
-
-const signInOf = (c: Context): SignIn => c.get('signIn') as SignIn;
+import { type Route, route } from '../route.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import {
+  addedPersonSchema,
+  invitationLinkSchema,
+  newPersonSchema,
+  personViewSchema,
+  sessionViewSchema,
+} from '../../wire/people.ts';
 
 export const peopleRoutes: Route[] = [
   route({
@@ -14,9 +16,9 @@ export const peopleRoutes: Route[] = [
     summary: 'Add an approver: by OIDC subject, by wallet, or with an invitation to enrol a passkey',
     roles: ['owner'],
     body: { schema: newPersonSchema },
-    replies: { 201: personViewSchema.extend({ invitation: invitationLinkSchema.nullable() }) },
-    handle: async ({ c, services, caller, body }) =>
-      c.json(await signInOf(c).peopleIn(services).addPerson(c, caller, body), 201),
+    replies: { 201: addedPersonSchema },
+    handle: async ({ c, signIn, services, caller, body }) =>
+      c.json(await signIn.peopleIn(services).addPerson(c, caller, body), 201),
   }),
   route({
     method: 'GET',
@@ -25,7 +27,7 @@ export const peopleRoutes: Route[] = [
     roles: ['owner'],
     query: pageQuery,
     replies: { 200: pageOf(personViewSchema) },
-    handle: async ({ c, caller, query }) => c.json(await signInOf(c).listPeople(caller, query)),
+    handle: async ({ c, signIn, caller, query }) => c.json(await signIn.listPeople(caller, query)),
   }),
   route({
     method: 'POST',
@@ -34,8 +36,8 @@ export const peopleRoutes: Route[] = [
     summary: 'Make a one-time link for enrolling a passkey, in place of any unused one',
     roles: ['owner'],
     replies: { 201: invitationLinkSchema },
-    handle: async ({ c, services, caller, id }) =>
-      c.json(await signInOf(c).peopleIn(services).invite(c, caller, id), 201),
+    handle: async ({ c, signIn, services, caller, id }) =>
+      c.json(await signIn.peopleIn(services).invite(c, caller, id), 201),
   }),
   route({
     method: 'DELETE',
@@ -43,8 +45,8 @@ export const peopleRoutes: Route[] = [
     summary: 'Remove an approver, with their sessions and their votes',
     roles: ['owner'],
     replies: { 204: null },
-    async handle({ c, caller, id }) {
-      await signInOf(c).removePerson(caller, id);
+    async handle({ c, signIn, caller, id }) {
+      await signIn.removePerson(caller, id);
       return c.body(null, 204);
     },
   }),
@@ -55,7 +57,7 @@ export const peopleRoutes: Route[] = [
     roles: ['approver', 'owner', 'operator'],
     query: pageQuery,
     replies: { 200: pageOf(sessionViewSchema) },
-    handle: async ({ c, caller, query }) => c.json(await signInOf(c).listSessions(caller, query)),
+    handle: async ({ c, signIn, caller, query }) => c.json(await signIn.listSessions(caller, query)),
   }),
   route({
     method: 'DELETE',
@@ -63,8 +65,8 @@ export const peopleRoutes: Route[] = [
     summary: 'End a session',
     roles: ['approver', 'owner', 'operator'],
     replies: { 204: null },
-    async handle({ c, caller, id }) {
-      await signInOf(c).revokeSession(caller, id);
+    async handle({ c, signIn, caller, id }) {
+      await signIn.revokeSession(caller, id);
       return c.body(null, 204);
     },
   }),

@@ -11,7 +11,7 @@ import { amountSchema, toStroops } from '../../core/amount.ts';
 import { assetSchema } from '../../core/asset.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import type { Policy } from '../../policy/schema.ts';
-import { tokenOf } from '../../stellar/assets.ts';
+import { tokenOf } from '../../kinds/xdr/assets.ts';
 import { MAX_PAYEES, MAX_TOKENS, type Permission } from '../../stellar/soroban/account.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import type { Session } from '../session.ts';
@@ -31,7 +31,8 @@ export async function readContractAgent(
   given: string | undefined,
 ): Promise<Agent & { stellarAddress: string }> {
   const { client } = session;
-  const [me, agent] = await Promise.all([client.me(), client.agents.get(await session.agentId(given))]);
+  const agentId = await session.agentId(given);
+  const [me, agent] = await Promise.all([client.me(), client.agents.get(agentId)]);
   if (me.network !== network.passphrase)
     throw new CommandError(`Purser is on "${me.network}", and the RPC server on "${network.passphrase}".`);
   if (agent.signer !== 'contract')

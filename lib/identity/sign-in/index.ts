@@ -1,21 +1,22 @@
 import type { Context, Hono } from 'hono';
 import type { Services } from '../../pipeline/services.ts';
-import type { AccessSettings } from '../../hosts/settings/access.ts';
-import type { SignInMethod } from '../../db/schema/people.ts';
 import type { RequestContext } from '../../http/context.ts';
+import type { SignInMethod } from '../../wire/people.ts';
+import type { AccessSettings } from '../settings.ts';
 import { otherOwners } from './approvers.ts';
 import { type Browser, createBrowser } from './browser.ts';
 import { createChallenges } from './challenges.ts';
-import { createIdentify, keyProof } from './identities.ts';
+import { createIdentify } from './identities.ts';
 import { createOidc } from './oidc.ts';
 import { createPeople, type People } from './people.ts';
 import { createSessions, type Sessions } from './sessions.ts';
 import { knownSite, takesPasskeys } from './site.ts';
 import type { Parts } from './steps.ts';
+import { keyProof } from './proof.ts';
 
 export type { Session } from './browser.ts';
 export type { Invitation } from './people.ts';
-export type { InvitationLink, PasskeyView, PersonView, SessionView } from './views.ts';
+export type { InvitationLink, PasskeyView, PersonView, SessionView } from '../../wire/people.ts';
 
 const JWT = /^ey[\w-]+\.[\w-]+\.[\w-]+$/;
 

@@ -2,15 +2,15 @@ import { type Context, Hono } from 'hono';
 import { sha256 } from '../../core/hash.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { describeError } from '../../core/log.ts';
-import type { OidcSettings } from '../../hosts/settings/sign-in.ts';
 import type { RequestContext } from '../../http/context.ts';
+import type { OidcSettings } from '../settings.ts';
 import { newToken } from './browser.ts';
 import { CHALLENGE_SECONDS } from './challenges.ts';
 import { cookie } from './cookies.ts';
-import { oidcProof } from './identities.ts';
 import type { Flow, OidcClient } from './oidc-client.ts';
 import { chosenOwner, localPath, requireSite } from './site.ts';
 import { navigate, type Parts } from './steps.ts';
+import { oidcProof } from './proof.ts';
 
 const CALLBACK = '/sign-in/oidc/callback';
 

@@ -1,10 +1,10 @@
 import { reachAgent } from '../../http/context.ts';
-import type { ActivityRecord, Actor } from '../../db/chain.ts';
 import { listActivity } from '../../db/lists.ts';
 import { moment, sentenceCase } from '../format.ts';
 import { type Content, html, words } from '../html.ts';
 import { OWNER, pageFrom, type PageRoute } from '../page.ts';
 import { backTo, card, heading, live, pager, type Row, rows } from '../parts/blocks.ts';
+import type { ActivityRecord, Actor } from '../../db/chain.ts';
 
 const PAGE_SIZE = 50;
 
@@ -15,7 +15,7 @@ function actorName({ role, subject }: Actor): Content {
     : html`${words(subject)} (${role})`;
 }
 
-/** A record's `details` stay out: those of a halt, for one, give a rule away. */
+/** A record's `details` stay out: those of an automatic pause, for one, give a rule away. */
 export const recordRow = ({ sequence, event, actor, time, intentId, error, hash }: ActivityRecord): Row => ({
   id: String(sequence),
   href: intentId && `/intents/${intentId}`,
