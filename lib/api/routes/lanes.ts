@@ -4,7 +4,7 @@ import { hint } from '../../pipeline/wake.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import { mapPage } from '../../db/page.ts';
 import type { Lane } from '../../db/schema/intents.ts';
-import { waitFor } from '../../pipeline/wait.ts';
+import { awaitChannelKey } from '../../pipeline/wait.ts';
 import { type Route, route } from '../route.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
 import {
@@ -46,10 +46,9 @@ export const laneRoutes: Route[] = [
     roles,
     replies: { 200: channelKeySchema, 202: noChannelKeySchema },
     async handle({ c, services }) {
-      const read = async (): Promise<string | null> => (await readDeployment(services.db.sql)).channelKey;
-      const known = await read();
+      const known = (await readDeployment(services.db.sql)).channelKey;
       if (known === null) await hint(services, { v: 1, kind: 'channels' });
-      const address = await waitFor(services.runtime, KEY_WAIT_SECONDS, known, read, (key) => key !== null);
+      const address = known ?? (await awaitChannelKey(services, KEY_WAIT_SECONDS));
       return c.json({ address }, address === null ? 202 : 200);
     },
   }),

@@ -7,11 +7,11 @@ import { simulatesAfresh } from '../gates/sign.ts';
 import { type Services, SYSTEM } from '../services.ts';
 import { failure, moveIntent, recordIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
-import { waitFor } from '../wait.ts';
+import { awaitIntent, waitFor } from '../wait.ts';
 import { hint } from '../wake.ts';
 import type { Actor } from '../../db/chain.ts';
 import { addressOf, personSigns } from '../../db/agents.ts';
-import { findIntent, type IntentRef } from '../../db/intents.ts';
+import type { IntentRef } from '../../db/intents.ts';
 import type { Envelope } from '../../db/schema/attempts.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { liveAttemptOf, readSituation } from '../intent-state.ts';
@@ -71,15 +71,11 @@ export async function prepareEnvelope(
       if (intent.status !== 'awaiting_signature' || !(await takeTurn(unit.locked))) return intent;
       return moveIntent(unit, intent, 'queued', { signerReady: true, tries: 0, error: null });
     });
-  let ready = await ask();
-  const waitsItsTurn = (): boolean => ready.status === 'awaiting_signature';
-  const intent = await waitFor(
-    runtime,
-    BUILD_WAIT_SECONDS,
-    ready,
-    async () => (waitsItsTurn() ? (ready = await ask()) : findIntent(db.sql, ref.id)),
-    ({ status }) => status !== 'queued' && !waitsItsTurn(),
-  );
+  const began = runtime.now();
+  const hasItsTurn = ({ status }: StoredIntent): boolean => status !== 'awaiting_signature';
+  const ready = await waitFor(runtime, BUILD_WAIT_SECONDS, await ask(), ask, hasItsTurn);
+  const secondsLeft = BUILD_WAIT_SECONDS - (runtime.now() - began) / 1000;
+  const intent = await awaitIntent(services, secondsLeft, ready, ({ status }) => status !== 'queued');
   if (intent.status === 'queued' || intent.status === 'awaiting_signature') return null;
 
   const situation = await readSituation(db.sql, ref.id);
