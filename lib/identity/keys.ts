@@ -112,6 +112,8 @@ export function revokeKey(services: Services, actor: Actor, key: ApiKey): Promis
       .where(and(eq(apiKeys.id, key.id), sql`revoked_at is null`))
       .returning({ id: apiKeys.id });
     for (const unit of revoked.length > 0 ? changes : []) {
+      // Raises the agent's version, so that no admission that waits for its lock still trusts the key.
+      await unit.locked.changeAgent({});
       unit.locked.record({ event: 'key.revoked', details: keyDetails(key) });
       await cancelWaiting(unit, 'The key that submitted it was revoked.', eq(intents.keyId, key.id));
       await cancelSchedules(unit.locked, 'The key that made it was revoked.', eq(schedules.keyId, key.id));

@@ -1,9 +1,15 @@
 import { and, eq, isNotNull, type SQL, sql } from 'drizzle-orm';
 import { accountsJson } from '../budgets/budgets.ts';
-import { one, param, prepared } from '../db/database.ts';
+import { addSeconds, one, param, prepared } from '../db/database.ts';
+import type { Agent } from '../db/schema/agents.ts';
 import { intents, REFERENCE_TAKEN, type StoredIntent } from '../db/schema/intents.ts';
 import { apiKeys } from '../db/schema/keys.ts';
+import { intentHash } from '../kinds/bound.ts';
+import { planOf } from '../kinds/kinds.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import type { Decision } from '../policy/decision.ts';
 import { LockedAgent } from './locked-agent.ts';
+import type { Services } from './services.ts';
 
 export interface AdmissionFacts {
   /** The intent that already has this idempotency key. */
@@ -41,19 +47,54 @@ export async function readAdmissionFacts(
   return facts;
 }
 
-/** What every intent starts with. */
-export const UNSTARTED = {
-  approvalId: null,
-  simulation: null,
-  txHash: null,
-  paymentHeader: null,
-  ledger: null,
-  fee: null,
-  attemptId: null,
-  tries: 0,
-  envelopeCount: 0,
-  signerReady: false,
-  signBy: null,
-  waitingForLane: false,
-  busyUntil: null,
-} as const satisfies Partial<StoredIntent>;
+/** Who sent an intent, and how it may be known again. */
+export type Origin = Pick<
+  StoredIntent,
+  'submittedBy' | 'keyId' | 'idempotencyKey' | 'requestHash' | 'reference' | 'untrustedValues'
+>;
+
+export function newIntent(
+  { runtime, config }: Services,
+  agent: Agent,
+  intent: AgentIntent,
+  decision: Decision,
+  origin: Origin,
+  now: Date,
+): StoredIntent {
+  const id = runtime.newId('int');
+  const denied = decision.result === 'deny';
+  const bound = {
+    network: config.networkPassphrase,
+    agentId: agent.id,
+    agentAddress: agent.address ?? '',
+    intentId: id,
+    intent,
+  };
+  return {
+    id,
+    agentId: agent.id,
+    intent,
+    intentHash: intentHash(bound),
+    status: denied ? 'denied' : 'queued',
+    decision,
+    approvalId: null,
+    simulation: null,
+    txHash: null,
+    paymentHeader: null,
+    ledger: null,
+    fee: null,
+    error: null,
+    attemptId: null,
+    tries: 0,
+    envelopeCount: 0,
+    signerReady: false,
+    signBy: null,
+    waitingForLane: false,
+    ownLane: planOf(intent).ownLane,
+    busyUntil: null,
+    dueAt: denied ? null : addSeconds(now, config.claimSeconds),
+    createdAt: now,
+    updatedAt: now,
+    ...origin,
+  };
+}

@@ -2,14 +2,13 @@ import { hashOf } from '../core/hash.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { UntrustedValue } from '../core/status.ts';
 import type { Actor } from '../db/chain.ts';
-import { addSeconds } from '../db/database.ts';
 import { findIntent } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
-import { intentHash } from '../kinds/bound.ts';
 import { isSystemIntent, planOf } from '../kinds/kinds.ts';
 import type { AgentIntent, SystemIntent } from '../kinds/schema.ts';
 import { countsTowardPause } from '../policy/decision.ts';
-import { readAdmissionFacts, UNSTARTED } from './admission.ts';
+import { newIntent, type Origin, readAdmissionFacts } from './admission.ts';
+import { admitAtOnce, remember } from './admit-at-once.ts';
 import { refusalToAdmit } from './approvals/attention.ts';
 import { countFailure } from './automatic-pause.ts';
 import { type Caller, keyRevoked } from './caller.ts';
@@ -66,54 +65,21 @@ async function readRepeat(
   return earlier;
 }
 
-async function insertJudged(
-  unit: UnitOfWork,
-  job: NewJob,
-  intent: AgentIntent,
-  requestHash: string | null,
-): Promise<StoredIntent> {
+async function insertJudged(unit: UnitOfWork, intent: AgentIntent, origin: Origin): Promise<StoredIntent> {
   const { locked, services } = unit;
-  const { agent, now } = locked;
-  const untrustedValues = job.untrustedValues ?? null;
-  const decision = await judge(unit, intent, untrustedValues !== null);
+  const decision = await judge(unit, intent, origin.untrustedValues !== null);
   const refusal = await refusalToAdmit(locked, intent, decision);
   if (refusal) throw refusal;
   const denied = decision.result === 'deny';
-  const reference = referenceOf(intent);
   // After the policy, so that an agent cannot probe for what others pay to a payee that it may not.
-  if (reference !== null && !denied) await assertNoSiblingPays(locked, intent, reference);
-  const id = services.runtime.newId('int');
-  const network = services.config.networkPassphrase;
-  const stored: StoredIntent = {
-    ...UNSTARTED,
-    id,
-    agentId: agent.id,
-    intent,
-    intentHash: intentHash({
-      network,
-      agentId: agent.id,
-      agentAddress: agent.address ?? '',
-      intentId: id,
-      intent,
-    }),
-    status: denied ? 'denied' : 'queued',
-    decision,
+  if (origin.reference !== null && !denied) await assertNoSiblingPays(locked, intent, origin.reference);
+  const stored = locked.saveIntent(newIntent(services, locked.agent, intent, decision, origin, locked.now), {
     error: denied ? await denial(locked, intent, decision.rule) : null,
-    submittedBy: job.caller.subject,
-    keyId: job.caller.keyId,
-    idempotencyKey: job.idempotencyKey ?? null,
-    requestHash,
-    reference,
-    untrustedValues,
-    ownLane: planOf(intent).ownLane,
-    dueAt: denied ? null : addSeconds(now, services.config.claimSeconds),
-    createdAt: now,
-    updatedAt: now,
-  };
-  locked.saveIntent(stored);
+  });
   recordIntent(locked, stored, denied ? 'intent.denied' : 'intent.admitted');
   if (!denied) {
-    for (const [asset, stroops] of planOf(intent).draws) await locked.budgets.reserve(id, asset, stroops);
+    for (const [asset, stroops] of planOf(intent).draws)
+      await locked.budgets.reserve(stored.id, asset, stroops);
   } else if (countsTowardPause(decision.rule)) await countFailure(unit);
   return stored;
 }
@@ -124,19 +90,30 @@ export async function admit(
   job: NewJob,
 ): Promise<{ intent: StoredIntent; repeated: boolean }> {
   const request = job.kind === 'new' ? validate(job.input) : job.intent;
+  const { idempotencyKey = null, untrustedValues = null, caller } = job;
+  const requestHash = idempotencyKey === null ? null : hashOf('purser/request/1', request);
+  const { subject: submittedBy, keyId } = caller;
+  const origin = {
+    submittedBy,
+    keyId,
+    idempotencyKey,
+    requestHash,
+    reference: referenceOf(request),
+    untrustedValues,
+  };
+  const plain =
+    !isSystemIntent(request) &&
+    !job.precondition &&
+    (await admitAtOnce(services, job.agentId, caller, request, origin));
+  if (plain) return { intent: plain, repeated: false };
+
   const resolve = isSystemIntent(request)
     ? async () => request
     : // A repeat has its answer already, so a refusal waits until the job is known not to be one.
       await prepare(services, job.agentId, request).catch((error: unknown) => () => Promise.reject(error));
-  const { idempotencyKey = null, caller } = job;
-  const requestHash = idempotencyKey === null ? null : hashOf('purser/request/1', request);
   return changeAgent(services, job.agentId, caller, async (unit) => {
     const { locked } = unit;
-    const facts = await readAdmissionFacts(locked, {
-      idempotencyKey,
-      keyId: caller.keyId,
-      reference: referenceOf(request),
-    });
+    const facts = await readAdmissionFacts(locked, origin);
     if (facts.repeatOf)
       return { intent: await readRepeat(locked, facts.repeatOf, requestHash), repeated: true };
     if (facts.keyRevoked) throw keyRevoked();
@@ -145,6 +122,8 @@ export async function admit(
       const detail = 'reference: this agent already has a live or confirmed intent with it.';
       throw new Refusal(409, 'duplicate_reference', detail, { intentId: facts.referenceHolder });
     }
-    return { intent: await insertJudged(unit, job, await resolve(locked), requestHash), repeated: false };
+    const intent = await insertJudged(unit, await resolve(locked), origin);
+    unit.afterCommit(async () => remember(services, locked.agent));
+    return { intent, repeated: false };
   });
 }

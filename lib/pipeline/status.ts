@@ -1,7 +1,7 @@
 import { Refusal } from '../core/refusal.ts';
 import { redactSecrets } from '../core/secrets.ts';
 import { type Failure, type IntentStatus, isAtRest, isFinal } from '../core/status.ts';
-import type { ActivityRecord } from '../db/chain.ts';
+import type { ActivityEvent, ActivityRecord } from '../db/chain.ts';
 import { addSeconds } from '../db/database.ts';
 import type { IntentChanges } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
@@ -46,15 +46,14 @@ function authorisationOf({ decision, status, approvalId }: StoredIntent): Activi
   return approvalId === null || status === 'awaiting_approval' ? 'pending' : 'approved';
 }
 
-export function recordIntent(
-  locked: LockedAgent,
+export function eventOf(
   intent: StoredIntent,
   event: string,
   details?: Record<string, unknown>,
-): void {
+): ActivityEvent {
   const { id: intentId, intentHash, status, decision, simulation, txHash, error } = intent;
   const authorisation = authorisationOf(intent);
-  locked.record({
+  return {
     event,
     intentId,
     intent: intent.intent,
@@ -66,7 +65,16 @@ export function recordIntent(
     txHash,
     error,
     details,
-  });
+  };
+}
+
+export function recordIntent(
+  locked: LockedAgent,
+  intent: StoredIntent,
+  event: string,
+  details?: Record<string, unknown>,
+): void {
+  locked.record(eventOf(intent, event, details));
 }
 
 export function giveUpLane(unit: UnitOfWork, intent: StoredIntent, use?: LaneUse): void {

@@ -1,11 +1,12 @@
 import { describeError } from '../core/log.ts';
 import type { MetricName } from '../core/metrics.ts';
-import { LockedAgent } from './locked-agent.ts';
+import type { ActivityEvent, Actor } from '../db/chain.ts';
 import { one, type Sql } from '../db/database.ts';
-import type { StoredIntent } from '../db/schema/intents.ts';
-import type { Actor } from '../db/chain.ts';
-import type { Services } from './services.ts';
 import type { IntentRef } from '../db/intents.ts';
+import type { StoredIntent } from '../db/schema/intents.ts';
+import type { ActivityRecord } from '../wire/activity.ts';
+import { LockedAgent } from './locked-agent.ts';
+import type { Services } from './services.ts';
 
 /** One transaction under one agent's lock. */
 export interface UnitOfWork {
@@ -29,8 +30,12 @@ const COUNTED_EVENTS: Record<string, MetricName> = {
   'intent.failed': 'IntentsFailed',
 };
 
-function report({ log, metrics }: Services, locked: LockedAgent): void {
-  for (const { event, agentId, intentId, txHash, error, decision } of locked.records) {
+/** Logs and counts what has committed. */
+export function report(
+  { log, metrics }: Services,
+  records: (ActivityEvent & Pick<ActivityRecord, 'agentId'>)[],
+): void {
+  for (const { event, agentId, intentId, txHash, error, decision } of records) {
     log.info(event, {
       agentId,
       intentId,
@@ -68,7 +73,7 @@ export async function changeAgents<Result>(
     }
     return outcome;
   });
-  for (const { locked } of changes) report(services, locked);
+  for (const { locked } of changes) report(services, locked.records);
   for (const effect of effects.values()) {
     await effect().catch((error: unknown) => services.log.warn('hint_lost', { error: describeError(error) }));
   }

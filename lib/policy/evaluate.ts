@@ -1,8 +1,8 @@
-import { toStroops } from '../core/amount.ts';
+import { least, toStroops } from '../core/amount.ts';
 import { type Call, everyCall } from '../kinds/calls.ts';
+import { planOf } from '../kinds/kinds.ts';
 import type { Invoke, Plan } from '../kinds/plan.ts';
 import type { IntentType, PolicyIntent } from '../kinds/schema.ts';
-import { planOf } from '../kinds/kinds.ts';
 import { argumentsStanding, type CallFacts } from './call-arguments.ts';
 import type { Decision, Rule } from './decision.ts';
 import { destinationStanding } from './payees.ts';
@@ -114,3 +114,16 @@ export function evaluate(policy: Policy, intent: PolicyIntent, facts: Facts): Ru
   if (facts.untrustedSource) approvalRule ??= 'untrusted_source';
   return { result: approvalRule ? 'requires_approval' : 'allow', rule: approvalRule };
 }
+
+/** The most that may be spent or reserved, this intent included, while what `evaluate` allows stays allowed. */
+export function allowedUpTo(limits: Limits): { day: bigint; month: bigint | null } {
+  const { dailySpendingLimit, dailyApprovalThreshold: threshold, monthlySpendingLimit: monthly } = limits;
+  const day = toStroops(dailySpendingLimit);
+  return {
+    day: threshold === undefined ? day : least(day, toStroops(threshold) - 1n),
+    month: monthly ? toStroops(monthly) : null,
+  };
+}
+
+/** The same for the fees that have been spent today. */
+export const feesAllowedUpTo = ({ dailyFeeLimit }: Policy): bigint => toStroops(dailyFeeLimit) - MINIMUM_FEE;

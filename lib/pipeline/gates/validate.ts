@@ -11,6 +11,8 @@ import {
   type PolicyIntent,
   resolvedIntentSchema,
 } from '../../kinds/schema.ts';
+import { resolveIntent } from '../../policy/payees.ts';
+import type { Policy } from '../../policy/schema.ts';
 import type { LockedAgent } from '../locked-agent.ts';
 import { resolve, sound } from '../resolve.ts';
 import { sorobanFor } from '../rpc.ts';
@@ -39,6 +41,15 @@ async function assertRoomForX402({ tx, agent }: LockedAgent): Promise<void> {
   if ((await countUnsettledX402(tx, agent.id)) < MAX_UNSETTLED_X402) return;
   const detail = `This agent has ${MAX_UNSETTLED_X402} x402 payments unsettled. Wait for some to settle or expire.`;
   throw new Refusal(429, 'too_many_unsettled', detail, { retryAfterSeconds: 5 });
+}
+
+/** For an intent that needs neither the network nor the agent's lock. Null for any other, or one at fault. */
+export function resolvePlain(agent: Agent, policy: Policy, request: IntentRequest): PolicyIntent | null {
+  if (kindOfRequest(request).resolveOnChain || agent.contractAddress !== null) return null;
+  const intent = resolveIntent(policy, request);
+  return intent && planOf(intent).carrier.type === 'classic' && !kindOfRequest(intent).fault?.(intent)
+    ? intent
+    : null;
 }
 
 /**
