@@ -2,7 +2,6 @@ import { readDeployment } from '../../db/deployment.ts';
 import { moveCheckpoints, updateCursor } from '../../db/movements.ts';
 import { readPolicy } from '../../db/policies.ts';
 import type { Checkpoint, HistoryCursor } from '../../db/schema/movements.ts';
-import type { LedgerHead } from '../../stellar/ledger.ts';
 import { type HistoryDeps, readAccount, type Watched } from './accounts.ts';
 import { openCursor } from './opening.ts';
 import { weightsChanged } from './weights.ts';
@@ -36,7 +35,6 @@ export const needsEveryLedger = async ({ db, config }: HistoryDeps): Promise<boo
 export async function aim(
   deps: HistoryDeps,
   visits: Visit[],
-  head: LedgerHead,
   quietLedgers: number,
 ): Promise<{ aimed: Aimed[]; failed: PromiseRejectedResult | undefined }> {
   const { db, ledger } = deps;
@@ -50,6 +48,8 @@ export async function aim(
       assets: [...allowedAssets, ...Object.keys(visit.cursor?.checked.balances ?? {})],
     });
   }
+  // Just before the readings, which it dates.
+  const head = await deps.watch.head();
   const readings = await Promise.allSettled(
     unaimed.map((visit) => readAccount(deps, visit, visit.assets, visit.cursor?.checked.ledger)),
   );

@@ -55,8 +55,7 @@ export async function readHistory(deps: HistoryDeps, accounts: Watched[], second
     const cursor = await findCursor(deps.db.sql, { agentId: agent.id, account });
     visits.push({ agent, account, cursor: cursor ?? null });
   }
-  const head = await deps.watch.head();
-  const { aimed, failed } = await aim(deps, visits, head, 0);
-  await readSpans(deps, 'history', aimed, head, deadline);
+  const { aimed, failed } = await aim(deps, visits, 0);
+  await readSpans(deps, 'history', aimed, await deps.watch.head(), deadline);
   if (failed) throw failed.reason;
 }

@@ -110,7 +110,7 @@ export async function watchRound(deps: HistoryDeps): Promise<void> {
   const round = await claimRound(deps, head, byAccount);
   if (!round) return;
   const { turns, others } = round;
-  const { aimed, failed } = await aim(deps, turns, head, others.length > 0 ? 0 : QUIET_LEDGERS);
+  const { aimed, failed } = await aim(deps, turns, others.length > 0 ? 0 : QUIET_LEDGERS);
 
   // One that is far behind is read by itself in its turn, so that none depends on whole ledgers alone.
   const current = aimed.filter((visit) => byAccount && visit.account === 'own' && !isBehind(visit, head));
