@@ -1,14 +1,15 @@
 import { and, desc, eq, gt, gte, inArray, lt, type SQL, sql } from 'drizzle-orm';
-import type { IntentStatus } from '../core/status.ts';
 import { startOfDay } from '../budgets/budget.ts';
+import type { IntentStatus } from '../core/status.ts';
 import { addSeconds, type Sql } from '../db/database.ts';
-import type { Scope } from '../db/lists.ts';
+import { IS_SYSTEM_INTENT, MADE_BY_PURSER, STORED_LEGS } from '../db/kinds.ts';
+import { CONFIRMED } from '../db/outflows.ts';
 import { before, type Page, type PageRequest, toPage } from '../db/page.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { type ApprovalRecord, approvals } from '../db/schema/approvals.ts';
-import { envelopes, IS_SYSTEM_INTENT, intents, type StoredIntent } from '../db/schema/intents.ts';
-import { CONFIRMED, OUTFLOWS } from '../db/outflows.ts';
-import { inScope } from '../db/scope.ts';
+import { attempts } from '../db/schema/attempts.ts';
+import { intents, type StoredIntent } from '../db/schema/intents.ts';
+import { inScope, type Scope } from '../db/scope.ts';
 
 export interface Listed {
   stored: StoredIntent;
@@ -22,24 +23,24 @@ export interface IntentFilter {
   from?: string | undefined;
   to?: string | undefined;
   search?: string | undefined;
-  /** For a short list, from which a day's anchors would push the payments. A chore that went wrong stays. */
-  hideDoneChores?: boolean;
+  /** For a short list, from which a day's anchors would push the payments. A system intent that went wrong stays. */
+  hideRoutine?: boolean;
 }
 
 const SEARCHED = sql`concat_ws(' ', ${intents.id}, ${intents.txHash}, ${intents.reference},
-  jsonb_path_query_array(${OUTFLOWS}, '$[*].destination'), ${intents.intent}->>'payee', ${intents.intent}->>'reason',
+  jsonb_path_query_array(${STORED_LEGS}, '$[*].destination'), ${intents.intent}->>'payee', ${intents.intent}->>'reason',
   ${intents.intent}->'memo'->>'value', ${intents.intent}->>'contractId', ${intents.intent}->>'resource')`;
 
-const DONE_CHORE = sql`${intents.status} = 'confirmed' and ${intents.intent}->>'type' in ('registry', 'recovery_signer', 'upkeep')`;
+const ROUTINE = sql`${intents.status} = 'confirmed' and ${MADE_BY_PURSER}`;
 
-const matches = ({ agent, status, from, to, search, hideDoneChores }: IntentFilter): SQL | undefined =>
+const matches = ({ agent, status, from, to, search, hideRoutine }: IntentFilter): SQL | undefined =>
   and(
     agent ? eq(intents.agentId, agent) : undefined,
     status && eq(intents.status, status),
     from ? gte(intents.createdAt, startOfDay(from)) : undefined,
     to ? lt(sql`${intents.createdAt} - interval '24 hours'`, startOfDay(to).toISOString()) : undefined,
     search ? sql`strpos(lower(${SEARCHED}), lower(${search})) > 0` : undefined,
-    hideDoneChores ? sql`not (${DONE_CHORE})` : undefined,
+    hideRoutine ? sql`not (${ROUTINE})` : undefined,
   );
 
 export async function findIntents(
@@ -111,8 +112,8 @@ export async function readDailySpend(
   days: number,
 ): Promise<Map<string, DaySpend[]>> {
   const first = addSeconds(today, (1 - days) * 86_400);
-  // An x402 payment has no envelope, and counts on the day that its proof was seen.
-  const settledAt = sql`coalesce(${envelopes.closedAt}, ${intents.updatedAt})`;
+  // A payment that a reconciliation found has no attempt.
+  const settledAt = sql`coalesce(${attempts.closedAt}, ${intents.updatedAt})`;
   const dayNumber = sql`floor(extract(epoch from ${settledAt}) / 86400)`.mapWith(Number);
   const asset = sql<string>`outflow->>'asset'`;
   const totals = await db
@@ -122,8 +123,8 @@ export async function readDailySpend(
       stroops: sql`sum(replace(outflow->>'amount', '.', '')::numeric)`.mapWith(BigInt),
     })
     .from(intents)
-    .leftJoin(envelopes, and(eq(envelopes.intentId, intents.id), eq(envelopes.outcome, 'succeeded')))
-    .crossJoinLateral(sql`jsonb_array_elements(${OUTFLOWS}) outflow`)
+    .leftJoin(attempts, and(eq(attempts.id, intents.attemptId), eq(attempts.outcome, 'succeeded')))
+    .crossJoinLateral(sql`jsonb_array_elements(${STORED_LEGS}) outflow`)
     .where(
       and(
         eq(intents.agentId, agentId),

@@ -1,28 +1,15 @@
-import { eq } from 'drizzle-orm';
-import * as z from 'zod';
 import { formatAmount, greatest, toStroops } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
 import { readContractFunds } from './account-contract.ts';
 import type { Services } from '../pipeline/services.ts';
 import { spendableOf, spendableXlm } from '../stellar/spendable.ts';
-import { type Budget, budgetAt, FEES, startOfDay } from '../budgets/budget.ts';
 import { addSeconds } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { readPolicy } from '../db/policies.ts';
-import { type Agent, budgets } from '../db/schema/agents.ts';
-
-const allowanceSchema = z.object({
-  asset: z.string(),
-  spent: z.string().describe('Today, whichever window binds.'),
-  held: z.string(),
-  remaining: z.string(),
-  window: z.enum(['day', 'month']).describe('The limit that leaves less, and so gives `remaining`.'),
-  resetsAt: z.iso.datetime().describe('When that window begins anew.'),
-});
-type Allowance = z.output<typeof allowanceSchema>;
-
-export const budgetViewSchema = z.object({ data: z.array(allowanceSchema), fees: allowanceSchema });
-export type BudgetView = z.output<typeof budgetViewSchema>;
+import type { Allowance, BudgetView, BalanceView } from '../wire/funds.ts';
+import { type Budget, FEES, startOfDay } from '../budgets/budget.ts';
+import { Budgets } from '../budgets/budgets.ts';
+import type { Agent } from '../db/schema/agents.ts';
 
 function allowance(budget: Budget, dailyLimit: string, monthlyLimit?: string): Allowance {
   const leftToday = greatest(0n, toStroops(dailyLimit) - budget.spentToday);
@@ -45,29 +32,20 @@ function allowance(budget: Budget, dailyLimit: string, monthlyLimit?: string): A
 export async function readBudget({ db }: Services, agent: Agent): Promise<BudgetView> {
   const { allowedAssets, limits, dailyFeeLimit } = await readPolicy(db.sql, agent);
   const { now } = await readDeployment(db.sql);
-  const rows = await db.sql.select().from(budgets).where(eq(budgets.agentId, agent.id));
+  const budgets = await Budgets.read(db.sql, agent.id, now);
   return {
-    data: [...new Set(allowedAssets)].map((asset) =>
-      allowance(
-        budgetAt(rows, asset, now),
-        limits[asset]?.dailySpendingLimit ?? '0',
-        limits[asset]?.monthlySpendingLimit,
+    data: await Promise.all(
+      [...new Set(allowedAssets)].map(async (asset) =>
+        allowance(
+          await budgets.of(asset),
+          limits[asset]?.dailySpendingLimit ?? '0',
+          limits[asset]?.monthlySpendingLimit,
+        ),
       ),
     ),
-    fees: { ...allowance(budgetAt(rows, FEES, now), dailyFeeLimit), asset: XLM },
+    fees: { ...allowance(await budgets.of(FEES), dailyFeeLimit), asset: XLM },
   };
 }
-
-export const balanceViewSchema = z.object({
-  asset: z.string(),
-  balance: z.string(),
-  spendable: z.string(),
-  heldBy: z
-    .enum(['contract', 'fee_account'])
-    .optional()
-    .describe('For an agent with an account contract. Its own account pays only fees.'),
-});
-export type BalanceView = z.output<typeof balanceViewSchema>;
 
 const view = (asset: string, balance: bigint, spendable: bigint): BalanceView => ({
   asset,

@@ -1,8 +1,7 @@
 import { and, isNull, lt, or, type SQL, sql } from 'drizzle-orm';
-import { STROOPS_PER_UNIT } from '../core/amount.ts';
 import { describeError } from '../core/log.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
-import { canSign, spendableXlm } from '../stellar/spendable.ts';
+import { canSign, LOW_BALANCE, spendableXlm } from '../stellar/spendable.ts';
 import { inSeconds, one } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { noteSpendable } from '../settlement/lanes.ts';
@@ -10,9 +9,6 @@ import { deployment } from '../db/schema/deployment.ts';
 import { lanes } from '../db/schema/intents.ts';
 import { noteChannelRecovery } from '../agents/recovery/cover.ts';
 import type { Services } from '../pipeline/services.ts';
-
-/** A lane that can spend less than this raises an alarm while it can still pay many fees. */
-export const LOW_BALANCE = 2n * STROOPS_PER_UNIT;
 
 // Horizon allows 3,600 requests an hour and reads one account in each, so balances are checked sparingly.
 const LANES_PER_SWEEP = 20;
@@ -76,7 +72,7 @@ export interface Health {
 }
 
 const counted = (from: SQL): SQL<number> => sql`(select count(*) from ${from})`.mapWith(Number);
-const secondsSince = (time: SQL): SQL => sql`floor(extract(epoch from purser_now() - ${time}))`;
+const secondsSince = (time: SQL): SQL => sql`floor(extract(epoch from database_now() - ${time}))`;
 
 /** Time spent waiting for a person does not count as unfinished. */
 export async function measureHealth({ db }: Services): Promise<Health> {
@@ -88,11 +84,9 @@ export async function measureHealth({ db }: Services): Promise<Health> {
     .select({
       deadLetters: counted(sql`intents where status = 'dead_letter'`),
       oldestUnfinishedSeconds: sql`coalesce(${secondsSince(waitingSince)}, 0)`.mapWith(Number),
-      overdueEnvelopes: counted(sql`(
-        select from envelopes where outcome is null and to_timestamp(max_time) < ${inSeconds(-OVERDUE_SECONDS)}
-        union all
-        select from authorisations where outcome is null and created_at < ${inSeconds(-OVERDUE_ENTRY_SECONDS)}
-      ) as overdue`),
+      overdueEnvelopes: counted(sql`attempts where outcome is null and case type
+        when 'envelope' then to_timestamp(max_time) < ${inSeconds(-OVERDUE_SECONDS)}
+        else created_at < ${inSeconds(-OVERDUE_ENTRY_SECONDS)} end`),
       pendingApprovals: counted(sql`approvals where status = 'pending'`),
       lowBalanceAgents: counted(
         sql`lanes join agents on id = agent_id where standing <> 'deactivated' and ${low}`,

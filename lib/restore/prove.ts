@@ -1,26 +1,26 @@
 import { and, desc, eq, gt, inArray, isNull, or, sql } from 'drizzle-orm';
 import { formatAmount } from '../core/amount.ts';
 import { Refusal } from '../core/refusal.ts';
-import { feeBudgetOf, spend } from '../budgets/budget.ts';
 import type { Actor } from '../db/chain.ts';
 import type { IntentRef } from '../db/intents.ts';
 import { allCheckedOf, checkedOf, setVerdict } from '../db/movements.ts';
 import { judgePlainMovements } from '../db/plain-movements.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { type Movement, movements } from '../db/schema/movements.ts';
-import { type UnitOfWork, changeIntent } from '../pipeline/unit-of-work.ts';
-import { spendDraws } from '../pipeline/gates/record.ts';
 import { accountsOf } from '../settlement/history/accounts.ts';
 import type { Services } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
 import { countForgotten, feeOf } from './forgotten.ts';
 import { areAlike, carriesOut } from './fingerprint.ts';
 import { BATCH, endWait, type Step, UNPROVEN, WAITING, whileHeld } from './step.ts';
+import { BY_ENTRY } from '../db/kinds.ts';
+import { feeBudgetOf } from '../budgets/budget.ts';
+import { changeIntent, type UnitOfWork } from '../pipeline/unit-of-work.ts';
 
-// What only one intent puts on the ledger: its hash as the memo or, for x402, `nonceOf` that hash.
+// What only one intent puts on the ledger: its hash as the memo or, for an auth entry, `nonceOf` that hash.
 const MARK_OF_MOVEMENT = sql`coalesce(nonces ->> 0, memo ->> 'value')`;
-const MARK_OF_INTENT = sql`case intent ->> 'type'
-  when 'x402' then (('x' || left(intent_hash, 16))::bit(64) >> 1)::bigint::text else intent_hash end`;
+const MARK_OF_INTENT = sql`case when ${BY_ENTRY}
+  then (('x' || left(intent_hash, 16))::bit(64) >> 1)::bigint::text else intent_hash end`;
 
 /** Gate 8, for a transaction whose envelope was lost with the rest. */
 async function recover(unit: UnitOfWork, intent: StoredIntent, movement: Movement): Promise<StoredIntent> {
@@ -43,8 +43,8 @@ async function recover(unit: UnitOfWork, intent: StoredIntent, movement: Movemen
     if (part.verdict === 'forgotten') await countForgotten(unit, part, -1n);
     await setVerdict(locked.tx, part, 'recovered', intent.id);
   }
-  await locked.changeBudget(feeBudgetOf(intent.intent), (budget) => spend(budget, fee, closedAt));
-  if (successful) await spendDraws(locked, intent, closedAt);
+  await locked.budgets.charge(unit.services.runtime.newId('fee'), feeBudgetOf(intent.intent), fee, closedAt);
+  if (successful) await locked.budgets.post(intent.id, closedAt);
   return endWait(unit, intent, successful ? 'confirmed' : 'failed', {
     txHash: hash,
     ledger,
@@ -58,7 +58,7 @@ async function recover(unit: UnitOfWork, intent: StoredIntent, movement: Movemen
 
 /** Ends each intent whose mark is on a transaction that the account signed. False if time ran out. */
 export async function proveIntents(step: Step): Promise<boolean> {
-  const { agent, trails, enough } = step;
+  const { agent, cursors, enough } = step;
   for (let after = 0; !enough();) {
     const last = await whileHeld(step, async (unit) => {
       const pairs = await unit.locked.tx
@@ -70,7 +70,7 @@ export async function proveIntents(step: Step): Promise<boolean> {
             eq(intents.agentId, agent.id),
             inArray(intents.status, WAITING),
             gt(intents.serial, after),
-            allCheckedOf(trails),
+            allCheckedOf(cursors),
             eq(movements.signed, true),
             isNull(movements.intentId),
           ),

@@ -1,5 +1,6 @@
 import { and, eq, gt, inArray, isNotNull, ne, or } from 'drizzle-orm';
-import { MAX_ENTRY_LEDGERS } from '../kinds/x402.ts';
+import { MAX_ENTRY_LEDGERS } from '../kinds/x402-terms.ts';
+import { kindOfRequest } from '../kinds/kinds.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
 import { addressOf, personSigns } from '../db/agents.ts';
 import { IS_CLOSED } from '../db/movements.ts';
@@ -37,7 +38,7 @@ export const isPast = (moment: Moment | undefined, { lastChance }: Turn): boolea
   moment !== undefined && moment.time > lastChance.time && moment.ledger > lastChance.ledger;
 
 /** How far each of the agent's accounts has been read. */
-export async function trailsOf(
+export async function cursorsOf(
   services: Services,
   agent: Agent,
 ): Promise<(Watched & { cursor?: HistoryCursor; closed?: boolean })[]> {
@@ -62,7 +63,8 @@ export async function nextTurns({ db, config }: Services, cursor: Cursor, most: 
   const turns: Turn[] = [];
   for (const agent of rows) {
     const timeout = personSigns(agent) ? config.walletTimeoutSeconds : config.txTimeoutSeconds;
-    const signsEntries = (await readPolicy(db.sql, agent)).allowedTypes.includes('x402');
+    const { allowedTypes } = await readPolicy(db.sql, agent);
+    const signsEntries = allowedTypes.some((type) => kindOfRequest({ type }).byEntry);
     const time = Math.ceil(cursor.startedAt / 1000) + timeout + CLOCK_SLACK_SECONDS;
     const ledger = cursor.startLedger + (signsEntries ? MAX_ENTRY_LEDGERS : 0);
     turns.push({ agent, lastChance: { time, ledger } });
@@ -74,7 +76,7 @@ export async function nextTurns({ db, config }: Services, cursor: Cursor, most: 
 export async function readHistories(services: Services, turns: Turn[]): Promise<string | null> {
   const behind: (Turn & Watched)[] = [];
   for (const turn of turns.filter(({ agent }) => agent.funded)) {
-    for (const { account, cursor, closed } of await trailsOf(services, turn.agent))
+    for (const { account, cursor, closed } of await cursorsOf(services, turn.agent))
       if (!closed && !isPast(cursor?.checked, turn)) behind.push({ ...turn, account });
   }
   const [first] = behind;

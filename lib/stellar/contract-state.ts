@@ -1,10 +1,10 @@
 import { Contract, scValToNative } from '@stellar/stellar-sdk/base';
-import * as z from 'zod';
-import { tokenOf } from './assets.ts';
+import { tokenOf } from '../kinds/xdr/assets.ts';
 import { LedgerUnavailableError } from './ledger.ts';
 import { address, readAgentAccount } from './soroban/account.ts';
 import type { Soroban } from './soroban/soroban.ts';
 import { storageKey } from './soroban/storage.ts';
+import * as z from 'zod';
 
 const balanceSchema = z.object({ amount: z.bigint() });
 

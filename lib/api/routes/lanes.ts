@@ -1,28 +1,23 @@
-import { desc } from 'drizzle-orm';
-import * as z from 'zod';
-import { accountIdSchema } from '../../core/address.ts';
 import { formatAmount } from '../../core/amount.ts';
-import { addChannel, removeChannel } from '../../operator/channels.ts';
-import { LOW_BALANCE } from '../../operator/health.ts';
+import { addChannel, listLanes, removeChannel } from '../../operator/channels.ts';
 import { hint } from '../../pipeline/wake.ts';
 import { readDeployment } from '../../db/deployment.ts';
-import { before, mapPage, toPage } from '../../db/page.ts';
-import { type Lane, lanes } from '../../db/schema/intents.ts';
-import { waitFor } from '../../pipeline/wait.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
+import { mapPage } from '../../db/page.ts';
+import type { Lane } from '../../db/schema/intents.ts';
+import { awaitChannelKey } from '../../pipeline/wait.ts';
+import { type Route, route } from '../route.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import {
+  channelKeySchema,
+  type LaneView,
+  laneViewSchema,
+  newChannelSchema,
+  noChannelKeySchema,
+} from '../../wire/operator.ts';
+import { LOW_BALANCE } from '../../stellar/spendable.ts';
 
 const roles = ['operator'] as const;
 const KEY_WAIT_SECONDS = 20;
-
-export const laneViewSchema = z.object({
-  address: z.string(),
-  kind: z.enum(['agent', 'channel']),
-  agentId: z.string().nullable(),
-  intentId: z.string().nullable().describe('The intent that holds its lease.'),
-  spendable: z.string().nullable().describe('XLM, when last checked.'),
-  low: z.boolean(),
-});
-export type LaneView = z.output<typeof laneViewSchema>;
 
 const laneView = ({ address, agentId, intentId, spendable }: Lane): LaneView => ({
   address,
@@ -41,32 +36,19 @@ export const laneRoutes: Route[] = [
     roles,
     query: pageQuery,
     replies: { 200: pageOf(laneViewSchema) },
-    async handle({ c, services, query }) {
-      const rows = await services.db.sql
-        .select()
-        .from(lanes)
-        .where(before(lanes.serial, query))
-        .orderBy(desc(lanes.serial))
-        .limit(query.limit + 1);
-      return c.json(
-        mapPage(
-          toPage(rows, query, ({ serial }) => serial),
-          laneView,
-        ),
-      );
-    },
+    handle: async ({ c, services, query }) =>
+      c.json(mapPage(await listLanes(services.db.sql, query), laneView)),
   }),
   route({
     method: 'POST',
     path: '/v1/lanes/key',
     summary: 'The address of the key that signs for every channel, made on first request',
     roles,
-    replies: { 200: z.object({ address: z.string() }), 202: z.object({ address: z.null() }) },
+    replies: { 200: channelKeySchema, 202: noChannelKeySchema },
     async handle({ c, services }) {
-      const read = async (): Promise<string | null> => (await readDeployment(services.db.sql)).channelKey;
-      const known = await read();
+      const known = (await readDeployment(services.db.sql)).channelKey;
       if (known === null) await hint(services, { v: 1, kind: 'channels' });
-      const address = await waitFor(services.runtime, KEY_WAIT_SECONDS, known, read, (key) => key !== null);
+      const address = known ?? (await awaitChannelKey(services, KEY_WAIT_SECONDS));
       return c.json({ address }, address === null ? 202 : 200);
     },
   }),
@@ -76,7 +58,7 @@ export const laneRoutes: Route[] = [
     creates: true,
     summary: 'Add a funded account, which has the channel key as a signer, as a channel',
     roles,
-    body: { schema: z.strictObject({ address: accountIdSchema }) },
+    body: { schema: newChannelSchema },
     replies: { 204: null },
     async handle({ c, services, caller, body }) {
       await addChannel(services, caller, body.address);

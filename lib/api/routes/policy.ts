@@ -1,7 +1,5 @@
-import * as z from 'zod';
 import { replacePolicy } from '../../agents/agents.ts';
 import { callFactsFor } from '../../pipeline/call-facts.ts';
-import { decisionSchema } from '../../policy/decision.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import { replay } from '../../policy/replay.ts';
 import { policySchema } from '../../policy/schema.ts';
@@ -9,35 +7,18 @@ import { toPage } from '../../db/page.ts';
 import { readPolicy } from '../../db/policies.ts';
 import { readHistory } from '../../agents/past-intents.ts';
 import { assertReach, reachAgent } from '../../http/context.ts';
-import { pageOf, pageQuery, type Route, route } from '../route.ts';
-import { intentViewSchema } from '../views.ts';
-import { policyChangeRoutes, policyChangeView, policyChangeViewSchema } from './policy-changes.ts';
+import { type Route, route } from '../route.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import {
+  MAX_CHANGES_SHOWN,
+  payeeViewSchema,
+  policyChangeViewSchema,
+  replayQuery,
+  replayViewSchema,
+} from '../../wire/policy.ts';
+import { policyChangeRoutes, policyChangeView } from './policy-changes.ts';
 
 export const POLICY_BODY_LIMIT = 2 * 1024 * 1024;
-
-const MAX_REPLAYED = 10_000;
-const MAX_CHANGES_SHOWN = 200;
-
-const verdictSchema = decisionSchema.omit({ policyVersion: true });
-
-const replayViewSchema = z.object({
-  replayed: z.int(),
-  truncated: z.boolean().describe('Older intents were left out, and count toward no total.'),
-  changed: z.int(),
-  data: z
-    .array(
-      intentViewSchema
-        .unwrap()
-        .pick({ id: true, intent: true, status: true, createdAt: true })
-        .extend({
-          was: verdictSchema.describe('What was decided at the time.'),
-          inForce: verdictSchema.describe('What the policy in force would decide.'),
-          would: verdictSchema.describe('What the draft would decide.'),
-        }),
-    )
-    .describe(`The newest ${MAX_CHANGES_SHOWN} that changed.`),
-});
-export type ReplayView = z.output<typeof replayViewSchema>;
 
 const etag = (version: number): Record<string, string> => ({ etag: `"${version}"` });
 
@@ -83,7 +64,7 @@ export const policyRoutes: Route[] = [
     summary: 'The past intents that a draft policy would decide otherwise than the policy in force',
     roles: ['owner'],
     body: { schema: policySchema, code: 'invalid_policy', maxBytes: POLICY_BODY_LIMIT },
-    query: z.object({ last: z.coerce.number().int().min(1).max(MAX_REPLAYED).default(MAX_REPLAYED) }),
+    query: replayQuery,
     replies: { 200: replayViewSchema },
     async handle({ c, services, caller, id, body, query }) {
       const agent = await reachAgent(services, caller, id);
@@ -113,7 +94,7 @@ export const policyRoutes: Route[] = [
     summary: 'The names that the agent can pay, in the policy’s order',
     roles: ['agent', 'owner'],
     query: pageQuery,
-    replies: { 200: pageOf(z.object({ name: z.string() })) },
+    replies: { 200: pageOf(payeeViewSchema) },
     async handle({ c, services, caller, id, query }) {
       const policy = await readPolicy(services.db.sql, await reachAgent(services, caller, id));
       const named = payeesOf(policy).flatMap(({ name }) => (name === undefined ? [] : [{ name }]));

@@ -1,24 +1,22 @@
-import { assetsOf } from '../../kinds/outflow.ts';
+import { dayOf, feeBudgetOf, startOfDay } from '../../budgets/budget.ts';
 import type { Simulation } from '../../core/status.ts';
 import { addressOf, personSigns } from '../../db/agents.ts';
-import { dayOf, feeBudgetOf, startOfDay } from '../../budgets/budget.ts';
-import { readDeployment } from '../../db/deployment.ts';
-import { noteSpendable, OWNER_SHARES } from '../../settlement/lanes.ts';
-import { updateIntent } from '../../db/intents.ts';
 import type { Lane, StoredIntent } from '../../db/schema/intents.ts';
-import { ownMinTime } from '../wallet-address.ts';
-import type { UnitOfWork } from '../unit-of-work.ts';
+import { planOf } from '../../kinds/kinds.ts';
+import { noteSpendable, OWNER_SHARES } from '../../settlement/lanes.ts';
 import { retryLater } from '../retry.ts';
 import { failure, moveIntent } from '../status.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
+import { ownMinTime } from '../wallet-address.ts';
 import { bidFor } from './bid.ts';
 import { buildEnvelope, type Built, type EnvelopePlan, operationsFor } from './build.ts';
 import { CHANNEL_UNUSABLE, LAGGING, simulate } from './simulate.ts';
-import { readInFlight, type Snapshot } from './snapshot.ts';
+import { ledgerOf, type Snapshot } from './snapshot.ts';
 
 // Gates 4 and 5 together, under the agent's lock, so that two payments cannot both count on one balance.
 
 export interface Simulated {
-  /** Null for x402, which has no envelope of ours. */
+  /** Null for an auth entry, which has no envelope of ours. */
   envelope: (Built & EnvelopePlan) | null;
   simulation: Simulation;
 }
@@ -30,7 +28,7 @@ async function timeBounds(
 ): Promise<{ minTime: number; maxTime: number }> {
   // It must not settle on a day that a budget has already left behind.
   let minTime = 0;
-  for (const asset of [feeBudgetOf(intent), ...assetsOf(intent)])
+  for (const asset of [feeBudgetOf(intent), ...planOf(intent).assets])
     minTime = Math.max(minTime, startOfDay((await locked.budget(asset)).day).getTime() / 1000);
   if (locked.agent.addressUnproved) minTime = ownMinTime(intentHash, minTime, head.closeTime);
   const now = Math.max(minTime, head.closeTime, Math.floor(locked.now.getTime() / 1000));
@@ -85,18 +83,19 @@ const predates = ({ head }: Snapshot, { updatedAt }: StoredIntent): boolean =>
 export async function buildAndSimulate(
   unit: UnitOfWork,
   stored: StoredIntent,
-  lane: Lane | undefined,
+  lane: Lane | null,
   snapshot: Snapshot,
 ): Promise<Simulated | null> {
   const { locked, services } = unit;
   const { intent } = stored;
   const agentAddress = addressOf(locked.agent);
   const source = lane?.address ?? agentAddress;
-  const envelope = intent.type === 'x402' ? null : await build(unit, stored, source, snapshot);
-  if (!envelope && intent.type !== 'x402') return null;
+  const isEntry = planOf(intent).carrier.type === 'entry';
+  const envelope = isEntry ? null : await build(unit, stored, source, snapshot);
+  if (!envelope && !isEntry) return null;
 
   if (lane && envelope && isTooDear(unit, lane, envelope.fee)) {
-    await retryLater(unit, await updateIntent(locked.tx, stored, { ownLane: true }), TOO_DEAR);
+    retryLater(unit, locked.saveIntent(stored, { ownLane: true }), TOO_DEAR);
     return null;
   }
   const result = simulate({
@@ -105,22 +104,22 @@ export async function buildAndSimulate(
     networkPassphrase: services.config.networkPassphrase,
     agentAddress,
     snapshot,
-    inFlight: await readInFlight(locked.tx, stored.agentId, snapshot),
+    inFlight: await locked.inFlight(ledgerOf(snapshot)),
     laneLastLedger: lane?.lastLedger ?? 0,
-    channelKey: source === agentAddress ? null : (await readDeployment(locked.tx)).channelKey,
+    channelKey: source === agentAddress ? null : locked.channelKey,
     now: locked.now,
   });
 
   if (result.outcome === 'pass') return { envelope, simulation: result.simulation };
   if (result.outcome === 'fail' && predates(snapshot, stored)) {
     const message = `Waiting for a ledger as new as this intent. By the last one it would fail: ${result.error.message}`;
-    await retryLater(unit, stored, { ...LAGGING, message });
+    retryLater(unit, stored, { ...LAGGING, message });
   } else if (result.outcome === 'fail')
     await moveIntent(unit, stored, 'failed', { simulation: result.simulation, error: result.error });
   else {
     // No longer leased out, until the sweeper sees that it is fit again.
     if (result.error === CHANNEL_UNUSABLE) await noteSpendable(locked.tx, source, 0n);
-    await retryLater(unit, stored, result.error);
+    retryLater(unit, stored, result.error);
   }
   return null;
 }

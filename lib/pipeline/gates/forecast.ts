@@ -2,6 +2,7 @@ import { greatest, least } from '../../core/amount.ts';
 import { INCONCLUSIVE, LEDGER_UNAVAILABLE } from '../../core/forecast.ts';
 import type { Failure } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { LedgerUnavailableError } from '../../stellar/ledger.ts';
 import { addressOf } from '../../db/agents.ts';
 import { readDeployment } from '../../db/deployment.ts';
@@ -10,7 +11,8 @@ import type { Services } from '../services.ts';
 import { failure } from '../status.ts';
 import { buildEnvelope, operationsFor } from './build.ts';
 import { simulate, type SimulationResult } from './simulate.ts';
-import { readInFlight, readSnapshot, type Snapshot } from './snapshot.ts';
+import { readInFlight } from '../../settlement/attempts.ts';
+import { ledgerOf, readSnapshot, type Snapshot } from './snapshot.ts';
 
 // Gates 4 and 5 on the agent's own account, for an envelope that is thrown away. Nothing is locked or written.
 
@@ -51,18 +53,19 @@ async function simulateNow(
   const agentAddress = addressOf(agent);
   const snapshot = await readSnapshot(services, intent, agent, agentAddress);
   const run = snapshot.contract?.run;
-  const resourceFee = run?.ok && intent.type !== 'x402' ? run.data.resourceFee : 0n;
+  const isOurs = planOf(intent).carrier.type !== 'entry';
+  const resourceFee = run?.ok && isOurs ? run.data.resourceFee : 0n;
   if (resourceFee < 0n || resourceFee > config.maxResourceFee) {
     const message = 'The call’s resources cost more than MAX_RESOURCE_FEE.';
     return { outcome: 'fail', error: failure('resource_fee_too_high', message) };
   }
   return simulate({
     intent,
-    envelopeXdr: intent.type === 'x402' ? null : draftEnvelope(services, intent, agentAddress, snapshot),
+    envelopeXdr: isOurs ? draftEnvelope(services, intent, agentAddress, snapshot) : null,
     networkPassphrase: config.networkPassphrase,
     agentAddress,
     snapshot,
-    inFlight: await readInFlight(db.sql, agent.id, snapshot),
+    inFlight: await readInFlight(db.sql, agent.id, ledgerOf(snapshot)),
     laneLastLedger: 0,
     channelKey: null,
     now: (await readDeployment(db.sql)).now,

@@ -1,45 +1,32 @@
-import { needsSignedApproval } from '../../kinds/approval.ts';
-import { isSystemIntent } from '../../kinds/system.ts';
-import { drawsOf } from '../../kinds/outflow.ts';
+import { FEES } from '../../budgets/budget.ts';
 import type { Failure } from '../../core/status.ts';
-import type { AgentIntent } from '../../kinds/schema.ts';
-import { type Decision, DENIAL_MESSAGES, type Rule } from '../../policy/decision.ts';
-import { explainOverBudget } from '../../policy/denial.ts';
-import { evaluate, type Usage, type Verdict } from '../../policy/evaluate.ts';
-import { type AgentStatus, statusOf } from '../../db/agents.ts';
-import type { LockedAgent } from '../locked-agent.ts';
-import { FEES, release } from '../../budgets/budget.ts';
-import type { Agent } from '../../db/schema/agents.ts';
+import { statusOf } from '../../db/agents.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
+import { needsSignedApproval } from '../../kinds/approval.ts';
+import { isSystemIntent, planOf } from '../../kinds/kinds.ts';
+import type { AgentIntent } from '../../kinds/schema.ts';
+import type { Decision, Rule } from '../../policy/decision.ts';
+import { explainOverBudget } from '../../policy/denial.ts';
+import { evaluate, type Ruling, type Usage } from '../../policy/evaluate.ts';
 import { callFactsFor } from '../call-facts.ts';
-import type { UnitOfWork } from '../unit-of-work.ts';
-import { pauseOf } from '../pause.ts';
+import { denialMessage } from '../denial-message.ts';
+import type { LockedAgent } from '../locked-agent.ts';
 import { failure, moveIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
+import type { UnitOfWork } from '../unit-of-work.ts';
 
 // Gate 2. Everything here runs under the agent's lock.
 
-const INACTIVE: Partial<Record<AgentStatus, string>> = {
-  provisioning: 'The agent is not active yet: its key is being made.',
-  unfunded: 'The agent is not active yet: its owner has not funded it.',
-  deactivated: 'The agent is deactivated, which is final.',
-};
-
-/** For a rule that needs no intent to explain it. */
-export function denialMessage(agent: Agent, rule: Rule): string {
-  if (rule !== 'agent_status') return DENIAL_MESSAGES[rule];
-  const pause = pauseOf(agent);
-  if (pause) return `The agent is paused. ${pause.message} Its owner can resume it.`;
-  return INACTIVE[statusOf(agent)] ?? DENIAL_MESSAGES[rule];
-}
-
-/** Leaves out the intent's own hold, if it has one. */
+/** Leaves out the intent's own reservation, if it has one. */
 const usageOf = async (
   locked: LockedAgent,
   asset: string,
   stroops: bigint,
   holding: boolean,
-): Promise<Usage> => release(await locked.budget(asset), holding ? stroops : 0n);
+): Promise<Usage> => {
+  const budget = await locked.budget(asset);
+  return holding ? { ...budget, held: budget.held - stroops } : budget;
+};
 
 async function whyOverBudget(
   locked: LockedAgent,
@@ -47,7 +34,7 @@ async function whyOverBudget(
   holding: boolean,
 ): Promise<string | null> {
   const policy = await locked.policy();
-  for (const [asset, stroops] of drawsOf(intent)) {
+  for (const [asset, stroops] of planOf(intent).draws) {
     const limits = policy.limits[asset];
     const why =
       limits && explainOverBudget(limits, asset, stroops, await usageOf(locked, asset, stroops, holding));
@@ -72,14 +59,14 @@ async function verdictOn(
   intent: AgentIntent,
   untrustedSource: boolean,
   holding: boolean,
-): Promise<Verdict> {
+): Promise<Ruling> {
   if (isSystemIntent(intent)) {
     const rule = stopOn(locked, intent);
     return { result: rule ? 'deny' : 'allow', rule };
   }
   const { agent, killSwitch } = locked;
   const usage: Record<string, Usage> = {};
-  for (const [asset, stroops] of drawsOf(intent))
+  for (const [asset, stroops] of planOf(intent).draws)
     usage[asset] = await usageOf(locked, asset, stroops, holding);
   return evaluate(await locked.policy(), intent, {
     killSwitch,
@@ -92,7 +79,7 @@ async function verdictOn(
   });
 }
 
-const versioned = ({ agent }: LockedAgent, verdict: Verdict): Decision => ({
+const versioned = ({ agent }: LockedAgent, verdict: Ruling): Decision => ({
   ...verdict,
   policyVersion: agent.policyVersion,
 });

@@ -3,7 +3,7 @@ import { addressOf } from '../../db/agents.ts';
 import { one, type Sql } from '../../db/database.ts';
 import { readPolicy } from '../../db/policies.ts';
 import type { Agent } from '../../db/schema/agents.ts';
-import { envelopes } from '../../db/schema/intents.ts';
+import { attempts } from '../../db/schema/attempts.ts';
 import { type Checkpoint, type HistoryCursor, trails } from '../../db/schema/movements.ts';
 import { hasNewKey, type HistoryDeps, readAccount, type Watched } from './accounts.ts';
 
@@ -21,9 +21,9 @@ async function ownOpening(
 ): Promise<NewCursor> {
   const first = one(
     await db
-      .select({ ledger: min(envelopes.builtAtLedger), at: min(envelopes.createdAt) })
-      .from(envelopes)
-      .where(eq(envelopes.agentId, agent.id)),
+      .select({ ledger: min(attempts.builtAtLedger), at: min(attempts.createdAt) })
+      .from(attempts)
+      .where(eq(attempts.agentId, agent.id)),
   );
   const whole = hasNewKey(agent) && bornAt !== null && bornAt <= (first.ledger ?? checkpoint.ledger) + 1;
   const ledger = Math.min(whole ? bornAt - 1 : (first.ledger ?? Infinity), checkpoint.ledger);

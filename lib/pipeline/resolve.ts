@@ -1,0 +1,34 @@
+import { parseOrRefuse, Refusal } from '../core/refusal.ts';
+import { kindOfRequest } from '../kinds/kinds.ts';
+import {
+  classicIntentSchema,
+  type ClassicRequest,
+  type IntentRequest,
+  type PolicyIntent,
+  type Resolved,
+} from '../kinds/schema.ts';
+import { resolveIntent } from '../policy/payees.ts';
+import type { Policy } from '../policy/schema.ts';
+
+export const invalid = (detail: string): Refusal => new Refusal(400, 'invalid_intent', detail);
+
+export const validateClassic = (input: unknown): ClassicRequest =>
+  parseOrRefuse(classicIntentSchema, input, 'invalid_intent');
+
+export function sound<Intent extends PolicyIntent>(intent: Intent): Intent {
+  const fault = kindOfRequest(intent).fault?.(intent);
+  if (fault) throw invalid(fault);
+  return intent;
+}
+
+/** By the policy alone, so also for what is to be sent later. */
+export function resolve<Request extends IntentRequest>(policy: Policy, request: Request): Resolved<Request> {
+  const kind = kindOfRequest(request);
+  if (!kind.resolve) throw invalid(`intent: an ${kind.name} answers one request, so it cannot recur.`);
+  const intent = resolveIntent(policy, request);
+  if (!intent)
+    throw invalid(
+      'destination: is neither a G…, M… or C… address nor the name of one of this agent’s payees',
+    );
+  return sound(intent);
+}
