@@ -1,10 +1,27 @@
 import { Keypair, Operation } from '@stellar/stellar-sdk/base';
+import { eq } from 'drizzle-orm';
+import { attempts } from '../../lib/db/schema/attempts.ts';
 import { deployment } from '../../lib/db/schema/deployment.ts';
 import { lanes } from '../../lib/db/schema/intents.ts';
+import { Follower } from '../../lib/settlement/follower.ts';
 import { connectLedger } from '../../lib/stellar/connect.ts';
+import { watchLedger } from '../../lib/stellar/watch.ts';
 import { pay } from '../sandbox/world.ts';
 import { busyNetwork } from './busy-network.ts';
 import { LEDGER_SECONDS, LEDGERS_A_MINUTE, startManyAgents } from './many-agents.ts';
+
+/** All that the follower needs of one. Building and signing real ones would take minutes. */
+const ENVELOPE = {
+  type: 'envelope',
+  agentId: 'nobody',
+  intentIds: [],
+  nonce: 0n,
+  debits: {},
+  bid: 100n,
+  maxTime: 2 ** 40,
+  xdr: '',
+  createdAt: new Date(),
+};
 
 async function onBusyNetwork(ledger, count, measure) {
   const world = await startManyAgents(ledger, count);
@@ -21,30 +38,48 @@ async function onBusyNetwork(ledger, count, measure) {
 }
 
 /**
- * Requests for each ledger, while `live` transactions land in each, on as many agents' accounts, and are followed by
- * their hashes. One minute has the follower and the sweeper `apart`, as on AWS, and one has them `together`.
+ * Requests for each ledger, while `live` transactions land in each, on as many agents' accounts, and the follower
+ * proves them. One minute has the follower and the sweeper `apart`, as on AWS, and one has them `together`.
  */
 export const requestsPerLedger = (ledger, { agents: count, live }) =>
   onBusyNetwork(ledger, count, async ({ purser, agents, close, send, sweep }, counted) => {
     const senders = Array.from({ length: live }, () => purser.others.account());
+    const { services } = purser;
+    const { sql } = services.db;
     let paid = 0;
-    async function minute(follower) {
+    async function minute(server) {
+      const landed = [];
+      // Nothing is waited for: each ledger has closed before the follower runs.
+      const runtime = { ...services.runtime, sleep: () => new Promise(() => {}) };
+      const follower = new Follower(
+        { ...services, runtime, ledger: server, watch: watchLedger(server, runtime, 1000) },
+        {
+          async record({ id }, proof) {
+            landed.push(proof.transaction.hash);
+            await sql.delete(attempts).where(eq(attempts.id, id));
+          },
+        },
+      );
       for (let ledgers = 0; ledgers < LEDGERS_A_MINUTE; ledgers++) {
-        const hashes = [];
-        for (const sender of senders) hashes.push(await send(sender, pay(agents[paid++ % count].key)));
+        const { history_latest_ledger: builtAtLedger } = await (await fetch(purser.ledgerUrl)).json();
+        const envelopes = [];
+        for (const sender of senders) {
+          const id = await send(sender, pay(agents[paid++ % count].key));
+          envelopes.push({ ...ENVELOPE, id, source: sender.publicKey(), builtAtLedger });
+        }
+        await sql.insert(attempts).values(envelopes);
         close();
-        const { sequence } = await follower.head();
-        const { found } = await follower.findAll(hashes, sequence - 1, sequence);
-        if (found.length !== live) throw new Error(`Only ${found.length} of ${live} were found.`);
+        await follower.run();
       }
+      if (landed.length !== live * LEDGERS_A_MINUTE) throw new Error(`Only ${landed.length} were proved.`);
       await sweep();
     }
 
     close(LEDGERS_A_MINUTE);
     await sweep();
     const apart = await counted(() => minute(connectLedger({ [`${ledger}Url`]: purser.proxy.url })));
-    const together = await counted(() => minute(purser.services.ledger));
-    const { rows } = await purser.services.db.sql.execute('select from movements where verdict is not null');
+    const together = await counted(() => minute(services.ledger));
+    const { rows } = await sql.execute('select from movements where verdict is not null');
     if (rows.length !== paid) throw new Error(`The watch has judged ${rows.length} of ${paid} payments.`);
     return { apart: apart.requests / LEDGERS_A_MINUTE, together: together.requests / LEDGERS_A_MINUTE };
   });
