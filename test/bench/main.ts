@@ -7,6 +7,7 @@ import { benchAdmission } from './admission.ts';
 import { benchBundles } from './bundles.ts';
 import { benchFirstSend } from './first-send.ts';
 import { benchHistory } from './history.ts';
+import { benchLedgerTraffic } from './ledger-traffic.ts';
 import { benchMemory } from './memory.ts';
 import { benchPayments } from './payments.ts';
 import { benchPolicy } from './policy.ts';
@@ -26,6 +27,7 @@ const CORE = {
 
 const PARTS = {
   ...CORE,
+  'ledger-traffic': benchLedgerTraffic,
   throughput: benchThroughput,
   'first-send': benchFirstSend,
   history: benchHistory,
