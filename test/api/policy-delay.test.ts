@@ -68,8 +68,8 @@ test('a tightening is immediate, and no change that waited undoes it', async () 
 test('a change is dropped if the policy was replaced by a release that knows nothing of it', async () => {
   const agent = await purser.agent(most('10'));
   await agent.setPolicy(most('20'));
-  await changeAgent(purser.services, agent.id, SYSTEM, ({ books }) =>
-    writePolicy(books, policySchema.parse(most('5'))),
+  await changeAgent(purser.services, agent.id, SYSTEM, ({ locked }) =>
+    writePolicy(locked, policySchema.parse(most('5'))),
   );
   await passDelay(agent);
   expect(await limit(agent)).toBe(5);

@@ -201,8 +201,8 @@ test('the outbox commits with its change, and one of many sweepers resends what 
 
 test('a large batch all arrives', async () => {
   const receiver = await listen();
-  await changeAgent(purser.services, (await newAgent()).id, SYSTEM, async ({ books }) => {
-    for (let count = 0; count < 30; count++) books.record({ event: 'agent.paused' });
+  await changeAgent(purser.services, (await newAgent()).id, SYSTEM, async ({ locked }) => {
+    for (let count = 0; count < 30; count++) locked.record({ event: 'agent.paused' });
   });
   expect(new Set((await receiver.verified(30)).map(({ data }) => data.sequence)).size).toBe(30);
 });
