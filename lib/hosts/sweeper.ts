@@ -2,21 +2,21 @@ import { describeError } from '../core/log.ts';
 import { OVERDUE, setDue } from '../db/intents.ts';
 import { eraseOldReplies } from '../pipeline/create-once.ts';
 import { expireApprovals } from '../pipeline/approvals/approvals.ts';
-import { wakeChannels } from '../operator/channels.ts';
 import { purgeDeliveries, retryDeliveries } from '../webhooks/deliveries.ts';
 import { encryptWebhooks } from '../webhooks/encryption.ts';
-import { checkLaneBalances } from '../operator/health.ts';
 import { resumeInstructions } from '../instructions/instructions.ts';
-import { followAccounts } from '../statements/history/movements.ts';
+import { watchAccounts } from '../statements/history/watch.ts';
 import { wakeOldKeys } from '../agents/recovery/old-keys.ts';
 import { applyDuePolicies } from '../agents/policy-changes.ts';
 import { keepRegistry } from '../registry/registry.ts';
 import { runSchedules } from '../schedules/schedule-runs.ts';
 import type { Services } from '../pipeline/services.ts';
 import { keepContractsAlive } from '../registry/upkeep/upkeep.ts';
-import { handOutLanes, wake } from '../pipeline/wake.ts';
 import { wakeProvisioning } from '../agents/provisioning.ts';
+import { wakeChannels } from '../operator/channels.ts';
+import { checkLaneBalances } from '../operator/health.ts';
 import { countSweep, reportHealth } from '../operator/sweeps.ts';
+import { handOutLanes, wake, wakeFollower } from '../pipeline/wake.ts';
 
 const MAX_WOKEN = 1_000;
 
@@ -28,6 +28,7 @@ async function wakeOverdue(services: Services): Promise<void> {
 const JOBS = {
   expireApprovals,
   wakeOverdue,
+  wakeFollower,
   handOutLanes,
   wakeOldKeys,
   wakeProvisioning,
@@ -38,7 +39,7 @@ const JOBS = {
   retryDeliveries,
   purgeDeliveries,
   eraseOldReplies,
-  followAccounts,
+  watchAccounts,
   applyDuePolicies,
   keepRegistry,
   keepContractsAlive,

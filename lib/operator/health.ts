@@ -20,6 +20,10 @@ const OVERDUE_SECONDS = 120;
 /** So has an x402 entry of this age, which lives for about five minutes. */
 const OVERDUE_ENTRY_SECONDS = 900;
 
+/** The watch has seen an agent's account move, in a ledger that the last check may have missed. */
+const MOVED_SINCE_CHECK = sql`exists (select from movements
+  where agent_id = lanes.agent_id and closed_at > lanes.checked_at - interval '1 minute')`;
+
 export async function checkLaneBalances({ db, ledger, watch, log, config }: Services): Promise<void> {
   const stale = await db.sql
     .select()
@@ -27,6 +31,7 @@ export async function checkLaneBalances({ db, ledger, watch, log, config }: Serv
     .where(
       and(
         sql`not exists (select from agents where id = lanes.agent_id and (not funded or standing = 'deactivated'))`,
+        or(isNull(lanes.agentId), isNull(lanes.checkedAt), MOVED_SINCE_CHECK),
         or(
           isNull(lanes.checkedAt),
           lt(lanes.checkedAt, inSeconds(-RECHECK_SECONDS)),
@@ -67,7 +72,7 @@ export interface Health {
 }
 
 const counted = (from: SQL): SQL<number> => sql`(select count(*) from ${from})`.mapWith(Number);
-const secondsSince = (time: SQL): SQL => sql`floor(extract(epoch from purser_now() - ${time}))`;
+const secondsSince = (time: SQL): SQL => sql`floor(extract(epoch from database_now() - ${time}))`;
 
 /** Time spent waiting for a person does not count as unfinished. */
 export async function measureHealth({ db }: Services): Promise<Health> {
@@ -79,11 +84,9 @@ export async function measureHealth({ db }: Services): Promise<Health> {
     .select({
       deadLetters: counted(sql`intents where status = 'dead_letter'`),
       oldestUnfinishedSeconds: sql`coalesce(${secondsSince(waitingSince)}, 0)`.mapWith(Number),
-      overdueEnvelopes: counted(sql`(
-        select from envelopes where outcome is null and to_timestamp(max_time) < ${inSeconds(-OVERDUE_SECONDS)}
-        union all
-        select from authorisations where outcome is null and created_at < ${inSeconds(-OVERDUE_ENTRY_SECONDS)}
-      ) as overdue`),
+      overdueEnvelopes: counted(sql`attempts where outcome is null and case type
+        when 'envelope' then to_timestamp(max_time) < ${inSeconds(-OVERDUE_SECONDS)}
+        else created_at < ${inSeconds(-OVERDUE_ENTRY_SECONDS)} end`),
       pendingApprovals: counted(sql`approvals where status = 'pending'`),
       lowBalanceAgents: counted(
         sql`lanes join agents on id = agent_id where standing <> 'deactivated' and ${low}`,

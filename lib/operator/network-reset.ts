@@ -1,7 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { Refusal } from '../core/refusal.ts';
 import { type Ledger, type LedgerHead, LedgerUnavailableError } from '../stellar/ledger.ts';
-import { PASSPHRASES } from '../stellar/networks.ts';
+import { PASSPHRASES } from '../core/networks.ts';
 import type { Database } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { type Deployment, deployment, type KnownLedger } from '../db/schema/deployment.ts';
@@ -89,6 +89,8 @@ export function guardAgainstReset(ledger: Ledger, db: Database, passphrase: stri
     fees: () => ledger.fees(),
     closeTime: (sequence) => ledger.closeTime(sequence),
     historyAllowance: () => ledger.historyAllowance(),
+    keepsAccountHistory: () => ledger.keepsAccountHistory(),
+    scan: guarded((...args) => ledger.scan(...args)),
     accounts: guarded((...args) => ledger.accounts(...args)),
     submit: guarded((...args) => ledger.submit(...args)),
     find: guarded((...args) => ledger.find(...args)),

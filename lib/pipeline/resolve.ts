@@ -1,5 +1,12 @@
 import { parseOrRefuse, Refusal } from '../core/refusal.ts';
-import { type ClassicIntent, classicIntentSchema, type ClassicRequest } from '../kinds/schema.ts';
+import { kindOfRequest } from '../kinds/kinds.ts';
+import {
+  classicIntentSchema,
+  type ClassicRequest,
+  type IntentRequest,
+  type PolicyIntent,
+  type Resolved,
+} from '../kinds/schema.ts';
 import { resolveIntent } from '../policy/payees.ts';
 import type { Policy } from '../policy/schema.ts';
 
@@ -8,13 +15,20 @@ export const invalid = (detail: string): Refusal => new Refusal(400, 'invalid_in
 export const validateClassic = (input: unknown): ClassicRequest =>
   parseOrRefuse(classicIntentSchema, input, 'invalid_intent');
 
-export function resolve(policy: Policy, request: ClassicRequest): ClassicIntent {
+export function sound<Intent extends PolicyIntent>(intent: Intent): Intent {
+  const fault = kindOfRequest(intent).fault?.(intent);
+  if (fault) throw invalid(fault);
+  return intent;
+}
+
+/** By the policy alone, so also for what is to be sent later. */
+export function resolve<Request extends IntentRequest>(policy: Policy, request: Request): Resolved<Request> {
+  const kind = kindOfRequest(request);
+  if (!kind.resolve) throw invalid(`intent: an ${kind.name} answers one request, so it cannot recur.`);
   const intent = resolveIntent(policy, request);
   if (!intent)
     throw invalid(
       'destination: is neither a G…, M… or C… address nor the name of one of this agent’s payees',
     );
-  if (intent.type === 'payment' && intent.createAccount && !intent.destination.startsWith('G'))
-    throw invalid('createAccount: works only for XLM paid to a G… address');
-  return intent;
+  return sound(intent);
 }

@@ -5,13 +5,13 @@ import { intents } from '../db/schema/intents.ts';
 import { movements } from '../db/schema/movements.ts';
 import { schedules } from '../schedules/tables.ts';
 import { showDebits } from '../statements/history/drift.ts';
-import type { AgentReport } from '../wire/reconcile.ts';
 import { RECENTLY_FORGOTTEN } from './doubts.ts';
 import { type Step, UNPROVEN, WAITING } from './step.ts';
+import type { AgentReport } from '../wire/reconcile.ts';
 
 const MAX_LISTED = 20;
 
-/** Read from the books, so a reply that was lost or a run that died leaves nothing unsaid. */
+/** Read from the database, so a reply that was lost or a run that died leaves nothing unsaid. */
 export async function reportOn({ services, agent }: Step, startedAt: Date): Promise<AgentReport> {
   const db = services.db.sql;
   const own = eq(movements.agentId, agent.id);

@@ -1,14 +1,13 @@
-import * as z from 'zod';
-import { authorisedCallSchema } from '../kinds/contract-call.ts';
-import { contractValueSchema } from '../kinds/contract-value.ts';
-import { SYSTEM_TYPES } from '../kinds/system.ts';
-import { failureSchema, INTENT_STATUSES, simulationSchema, untrustedValueSchema } from '../core/status.ts';
-import { INTENT_TYPES } from '../kinds/schema.ts';
-import { decisionSchema } from '../policy/decision.ts';
 import { MAX_LENGTH } from '../core/patterns.ts';
+import { failureSchema, INTENT_STATUSES, simulationSchema, untrustedValueSchema } from '../core/status.ts';
 import { labelSchema } from '../core/text.ts';
-import { time } from './time.ts';
+import { authorisedCallSchema } from '../kinds/calls.ts';
+import { contractValueSchema } from '../kinds/contract-value.ts';
+import { INTENT_TYPES, SYSTEM_TYPES } from '../kinds/schema.ts';
+import { decisionSchema } from '../policy/decision.ts';
 import { pageQuery } from './pages.ts';
+import { time } from './time.ts';
+import * as z from 'zod';
 
 // The large schemas are lazy: only the OpenAPI document reads them, and every cold start would build them.
 

@@ -1,7 +1,8 @@
-import * as z from 'zod';
-import { paymentSchema, x402Schema } from '../kinds/schema.ts';
 import { idSchema } from '../core/text.ts';
+import { paymentSchema } from '../kinds/payment.ts';
+import { x402Schema } from '../kinds/x402.ts';
 import { intentViewSchema } from './intents.ts';
+import * as z from 'zod';
 
 const again = {
   payAgainAfter: idSchema

@@ -3,7 +3,7 @@ import { decodePaymentSignatureHeader } from '@x402/core/http';
 import { sql } from 'drizzle-orm';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { createWorker } from '../../lib/hosts/worker.ts';
-import { sourceEntry } from '../../lib/stellar/soroban/authorisation.ts';
+import { sourceEntry } from '../../lib/kinds/xdr/authorisation.ts';
 import { walletApprover } from '../support/approvers.ts';
 import { eventually } from '../support/http.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';
@@ -156,7 +156,7 @@ describe.skipIf(missingSoroban())('contract calls and x402', () => {
     const agent = await spender();
     const { id } = (await agent.buy(1)).body;
     const { rows } = await purser.services.db.sql.execute(
-      sql`select nonce::text from authorisations where intent_id = ${id}`,
+      sql`select nonce::text from attempts where intent_ids[1] = ${id}`,
     );
     const nonce = Buffer.from(BigInt(rows[0].nonce).toString(16).padStart(16, '0'), 'hex');
     const asksNonce = (body) =>

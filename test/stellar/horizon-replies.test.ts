@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { connectLedger } from '../../lib/stellar/connect.ts';
 import { fundByFriendbot } from '../../lib/stellar/friendbot.ts';
 import { LedgerUnavailableError } from '../../lib/stellar/ledger.ts';
-import { PASSPHRASES } from '../../lib/stellar/networks.ts';
+import { PASSPHRASES } from '../../lib/core/networks.ts';
 import { missingStellarData } from '../support/needs.ts';
 import { json, recorded, stubServer } from './stub-server.ts';
 
@@ -97,7 +97,11 @@ describe.skipIf(missingStellarData())("Horizon's real replies", () => {
 
   it('not found', async () => {
     const { ledger } = await replaying('problem_404_not_found', { headers: { 'Latest-Ledger': '7' } });
-    expect(await ledger.accounts([ADDRESS], [])).toEqual({ asOf: 7, accounts: new Map() });
+    expect(await ledger.accounts([ADDRESS], [])).toEqual({
+      asOf: 7,
+      accounts: new Map(),
+      changedAt: new Map(),
+    });
     expect(await ledger.find(HASH)).toEqual({ found: false, searched: null });
     expect(await ledger.findBySequence(ADDRESS, 1n, 1)).toBeNull();
     await expect(ledger.submit('AAAA')).rejects.toThrow(LedgerUnavailableError);

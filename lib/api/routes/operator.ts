@@ -1,17 +1,17 @@
-import { readHold, setHold } from '../../operator/hold.ts';
-import { setKillSwitch } from '../../operator/kill-switch.ts';
 import { DEPLOYMENT_CHAIN } from '../../db/chain.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import { listActivity, listIntents } from '../../db/lists.ts';
 import { mapPage } from '../../db/page.ts';
+import { readHold, setHold } from '../../operator/hold.ts';
+import { setKillSwitch } from '../../operator/kill-switch.ts';
+import { readStatus } from '../../operator/status.ts';
 import { listAtRisk } from '../../registry/upkeep/notes.ts';
-import { type Route, route } from '../route.ts';
-import { intentView } from '../views.ts';
-import { pageOf, pageQuery } from '../../wire/pages.ts';
 import { activityRecordSchema } from '../../wire/activity.ts';
 import { intentViewSchema } from '../../wire/intents.ts';
-import { killSwitchViewSchema, switchSchema, holdViewSchema, statusViewSchema } from '../../wire/operator.ts';
-import { readStatus } from '../../operator/status.ts';
+import { holdViewSchema, killSwitchViewSchema, statusViewSchema, switchSchema } from '../../wire/operator.ts';
+import { pageOf, pageQuery } from '../../wire/pages.ts';
+import { type Route, route } from '../route.ts';
+import { intentView } from '../views.ts';
 
 const roles = ['operator'] as const;
 

@@ -20,6 +20,8 @@ export interface Checkpoint {
   balances: Balances;
   /** Absent for a contract, for an account that does not exist, and where they were not read. */
   weights?: Weights;
+  /** Of a target on RPC: no later ledger changed the account's entries. */
+  changedAt?: number | undefined;
 }
 
 /** How far each account's history has been read. It goes from one checkpoint to the next. */
@@ -43,7 +45,7 @@ export const trails = pgTable(
     doubts: integer().notNull().default(0),
     /** The server no longer had some of it. */
     lost: boolean().notNull().default(false),
-    /** By a sweep. */
+    /** By a round of the watch. The latest of these is the watch's lease. */
     visitedAtLedger: integer().notNull(),
   },
   (table) => [primaryKey({ columns: [table.agentId, table.account] })],
@@ -63,7 +65,7 @@ export interface StoredChange {
  * contract's owner. `trade`: an offer of a person's account was taken. `other`: nothing left, but for a clawback.
  * A reconciliation finds those `recovered`, whose envelope was lost, and those `forgotten`, whose intent was too.
  */
-export type Verdict =
+export type MovementVerdict =
   'ours' | 'allowance' | 'owner' | 'trade' | 'other' | 'drift' | 'recovered' | 'forgotten';
 
 /** A transaction on an agent's account, or a gap: the difference that its history does not explain. */
@@ -93,7 +95,7 @@ export const movements = pgTable(
     weights: jsonb().$type<Weights>(),
     nonces: jsonb().$type<string[]>().notNull(),
     contractId: text(),
-    verdict: text().$type<Verdict>(),
+    verdict: text().$type<MovementVerdict>(),
     judgedAt: instant(),
     intentId: text(),
   },

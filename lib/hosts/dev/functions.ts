@@ -22,6 +22,7 @@ import { localEncryptionKey } from './encryption-key.ts';
 import { createLocalPlanner } from './planner.ts';
 import type { LocalSettings } from './settings.ts';
 import { createLocalSigner } from './signer.ts';
+import { fillOutbox } from '../../webhooks/outbox.ts';
 
 export interface LocalParts {
   db: Database;
@@ -63,6 +64,7 @@ export async function wireFunctions(
     notify,
     webhooks,
     encryptionKey: await localEncryptionKey(settings.dataDir, log),
+    outbox: fillOutbox,
     runtime,
     log,
     metrics,

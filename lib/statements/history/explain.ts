@@ -1,17 +1,18 @@
-import { and, eq, gte, isNull, lte, or, type SQL, sql } from 'drizzle-orm';
 import { greatest, least } from '../../core/amount.ts';
 import { XLM } from '../../core/asset.ts';
-import { outflowsOf } from '../../kinds/outflow.ts';
 import { addressOf } from '../../db/agents.ts';
 import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import { addSeconds } from '../../db/database.ts';
 import { type Debit, movementsOf, spentIn, sumMovements } from '../../db/movements.ts';
-import { authorisations, type Debits, envelopes, intents } from '../../db/schema/intents.ts';
-import { type Movement, movements, type Verdict, type Weights } from '../../db/schema/movements.ts';
+import { type Movement, movements, type MovementVerdict, type Weights } from '../../db/schema/movements.ts';
 import type { UnitOfWork } from '../../pipeline/unit-of-work.ts';
-import { addressOfAccount, hasNewKey } from './accounts.ts';
-import { drawnBy, entriesLeft } from './entries.ts';
-import { beyondRecoveryKeys } from './weights.ts';
+import { addressOfAccount, hasNewKey } from '../../settlement/history/accounts.ts';
+import { beyondRecoveryKeys } from '../../settlement/history/weights.ts';
+import { planOf } from '../../kinds/kinds.ts';
+import { and, eq, gte, isNull, lte, or, sql } from 'drizzle-orm';
+import { attempts, type Debits } from '../../db/schema/attempts.ts';
+import { intents } from '../../db/schema/intents.ts';
+import { CARRIES, drawnBy, entriesLeft } from './entries.ts';
 
 /** Longer than any auth entry lives. */
 const ENTRY_SECONDS = 600;
@@ -23,41 +24,37 @@ async function ownDuringGap(
 ): Promise<{ covered: Debits[]; recoveryKeys: string[] }> {
   const since = gap.gapSince ?? gap.closedAt;
   // Ledgers can share a second, so times alone would let one payment explain two gaps.
-  const inNoEarlierGap = (table: typeof envelopes | typeof authorisations): SQL =>
-    sql`not exists (select from movements as earlier where earlier.agent_id = ${agent.id} and earlier.hash is null
-      and earlier.account = ${gap.account} and earlier.ledger >= ${table}.ledger and earlier.ledger < ${gap.ledger})`;
+  const inNoEarlierGap = sql`not exists (
+    select from movements as earlier where earlier.agent_id = ${agent.id} and earlier.hash is null
+      and earlier.account = ${gap.account} and earlier.ledger >= attempts.ledger and earlier.ledger < ${gap.ledger})`;
+  const unseenEnvelope = and(
+    or(isNull(attempts.outcome), and(lte(attempts.ledger, gap.ledger), gte(attempts.closedAt, since))),
+    sql`not exists (select from movements where ${movementsOf(gap)} and ledger = attempts.ledger and hash = attempts.id)`,
+  );
+  const unseenEntry = sql`source = ${addressOfAccount({ agent, account: gap.account })}
+    and outcome is distinct from 'expired' and built_at_ledger <= ${gap.ledger}
+    and ${attempts.createdAt} >= ${addSeconds(since, -ENTRY_SECONDS).toISOString()}
+    and ${intents.id} not in (select intent_id from movements where agent_id = ${agent.id} and intent_id is not null)`;
   const unseen = await tx
-    .select({ envelope: envelopes, intent: intents.intent })
-    .from(envelopes)
-    .innerJoin(intents, eq(intents.id, envelopes.intentId))
+    .select({ attempt: attempts, intent: intents.intent })
+    .from(attempts)
+    .innerJoin(intents, CARRIES)
     .where(
-      and(
-        eq(envelopes.agentId, agent.id),
-        inNoEarlierGap(envelopes),
-        or(isNull(envelopes.outcome), and(lte(envelopes.ledger, gap.ledger), gte(envelopes.closedAt, since))),
-        sql`not exists (select from movements where ${movementsOf(gap)} and ledger = envelopes.ledger and hash = envelopes.hash)`,
-      ),
+      sql`${attempts.agentId} = ${agent.id} and ${inNoEarlierGap}
+        and case type when 'envelope' then ${unseenEnvelope} else ${unseenEntry} end`,
     );
-  const entries = await tx
-    .select({ intent: intents.intent })
-    .from(authorisations)
-    .innerJoin(intents, eq(intents.id, authorisations.intentId))
-    .where(
-      sql`${authorisations.agentId} = ${agent.id} and payer = ${addressOfAccount({ agent, account: gap.account })}
-        and outcome is distinct from 'expired' and built_at_ledger <= ${gap.ledger}
-        and ${inNoEarlierGap(authorisations)}
-        and ${authorisations.createdAt} >= ${addSeconds(since, -ENTRY_SECONDS).toISOString()}
-        and ${intents.id} not in (select intent_id from movements where agent_id = ${agent.id} and intent_id is not null)`,
-    );
-  const byEnvelopes = unseen.flatMap(({ envelope: { source, outcome, debits, feeCharged, bid }, intent }) => {
-    if (gap.account === 'contract') return outcome === 'failed' ? [] : [drawnBy(intent)];
-    return [
-      outcome === 'failed' ? {} : debits,
-      source === agent.address ? { [XLM]: String(feeCharged ?? bid) } : {},
-    ];
-  });
+  const covered = unseen.flatMap(
+    ({ attempt: { type, source, outcome, debits, feeCharged, bid }, intent }) => {
+      if (type === 'entry' || gap.account === 'contract')
+        return outcome === 'failed' ? [] : [drawnBy(intent)];
+      return [
+        outcome === 'failed' ? {} : debits,
+        source === agent.address ? { [XLM]: String(feeCharged ?? bid) } : {},
+      ];
+    },
+  );
   return {
-    covered: [...byEnvelopes, ...entries.map(({ intent }) => drawnBy(intent))],
+    covered,
     recoveryKeys: unseen.flatMap(({ intent }) =>
       intent.type === 'recovery_signer' ? (intent.signer ?? []) : [],
     ),
@@ -79,9 +76,9 @@ async function allowancesLeft({ tx, agent }: LockedAgent): Promise<Debits[]> {
   );
   return [
     ...approving.flatMap(({ intent }) =>
-      outflowsOf(intent)
-        .filter(({ kind }) => kind === 'approve')
-        .map(({ asset, stroops }) => [asset, stroops] as const),
+      planOf(intent)
+        .legs.filter(({ kind }) => kind === 'approve')
+        .map(({ asset, maxOut }) => [asset, maxOut] as const),
     ),
     ...taken,
   ].map(([asset, stroops]) => ({ [asset]: String(stroops) }));
@@ -100,14 +97,19 @@ function lossesOf(movement: Movement, covered: Debits[]): Debit[] {
 }
 
 export interface Explanation {
-  verdict: Verdict;
+  verdict: MovementVerdict;
   intentId: string | null;
   /** What no intent accounts for. */
   losses: Debit[];
   weights: Weights;
 }
 
-function judged(movement: Movement, covered: Debits[], verdict: Verdict, intentId?: string): Explanation {
+function judged(
+  movement: Movement,
+  covered: Debits[],
+  verdict: MovementVerdict,
+  intentId?: string,
+): Explanation {
   const losses = lossesOf(movement, covered);
   if (losses.length > 0) return { verdict: 'drift', intentId: null, losses, weights: {} };
   return { verdict, intentId: intentId ?? null, losses, weights: {} };
@@ -147,7 +149,12 @@ export async function explain(unit: UnitOfWork, movement: Movement): Promise<Exp
   if (movement.asSource || movement.fee > 0n) return explainSignature(unit, movement);
 
   const spent = spentIn(movement);
-  const lawful = (verdict: Verdict): Explanation => ({ verdict, intentId: null, losses: [], weights: {} });
+  const lawful = (verdict: MovementVerdict): Explanation => ({
+    verdict,
+    intentId: null,
+    losses: [],
+    weights: {},
+  });
   const { covered, intentId } =
     movement.nonces.length > 0 ? await entriesLeft(locked, movement) : { covered: [], intentId: null };
   // A deposit is no intent's, whatever it names.
