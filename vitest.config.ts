@@ -36,6 +36,7 @@ export default defineConfig(({ mode }) => ({
     ...(process.env.CI && { reporters: [noSkips, 'default'] }),
     testTimeout: mode === 'soak' ? 600_000 : 60_000,
     hookTimeout: 120_000,
+    expect: { poll: { timeout: 30_000 } },
     // Much of the suite waits for ledgers, so a machine runs more files at once than it has cores.
     maxWorkers: Math.min(availableParallelism() + 2, 8),
     execArgv: ['--max-semi-space-size=64'],

@@ -10,13 +10,17 @@ beforeAll(async () => {
   for (const size of ['small', 'production']) synthesised[size] = await synthesise(size);
 }, 240_000);
 
-test.skipIf(missingAwsTool('cfn-lint'))('cfn-lint has nothing to say of either size', async () => {
-  const { stdout } = await runTool(
-    awsTool('cfn-lint'),
-    Object.values(synthesised).map(({ file }) => file),
-  );
-  expect(stdout).toBe('');
-});
+test.skipIf(missingAwsTool('cfn-lint'))(
+  'cfn-lint has nothing to say of either size',
+  { timeout: 180_000 },
+  async () => {
+    const { stdout } = await runTool(
+      awsTool('cfn-lint'),
+      Object.values(synthesised).map(({ file }) => file),
+    );
+    expect(stdout).toBe('');
+  },
+);
 
 describe.each(['small', 'production'])('size %s', (size) => {
   const all = (type) => resourcesOf(synthesised[size].template, type);

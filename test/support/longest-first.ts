@@ -2,17 +2,25 @@ import { BaseSequencer } from 'vitest/node';
 
 /** Vitest orders files by their last times, but a fresh clone has none. A long file that starts late ends alone. */
 const LONGEST = [
-  'sim/sim',
-  'e2e/aws',
+  // It makes the synths that the AWS tests would otherwise wait for.
+  'infra/template',
   'e2e/restore',
   'e2e/account-contract',
-  'e2e/aws-faults',
   'pipeline/drift-account-contract',
+  'e2e/aws',
+  'e2e/aws-faults',
+  'e2e/x402-crash',
   'e2e/registry',
   'web/browser',
+  'sim/sim',
+  'infra/restore',
   'e2e/docs',
+  'e2e/upkeep',
+  'pipeline/outcomes',
+  'pipeline/drift-third-parties',
+  'pipeline/channels',
   'e2e/chaos',
-  'e2e/x402-crash',
+  'pipeline/drift',
 ];
 
 const rank = ({ moduleId }) => {
