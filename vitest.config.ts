@@ -38,7 +38,7 @@ export default defineConfig(({ mode }) => ({
     hookTimeout: 120_000,
     expect: { poll: { timeout: 30_000 } },
     // Much of the suite waits for ledgers, so a machine runs more files at once than it has cores.
-    maxWorkers: Math.min(availableParallelism() + 2, 8),
+    maxWorkers: mode === 'smoke' ? 2 : Math.min(availableParallelism() + 2, 8),
     execArgv: ['--max-semi-space-size=64'],
     sequence: { sequencer: LongestFirst },
     // Files share a worker's modules, since loading PGlite and the Stellar SDK costs more than most tests do.
