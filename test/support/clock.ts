@@ -7,7 +7,7 @@ let ahead = 0;
 
 // It blocks, so that nothing in this process runs while the two clocks differ.
 function setDatabaseClock(url) {
-  const definition = `create or replace function purser_now() returns timestamptz language sql stable
+  const definition = `create or replace function database_now() returns timestamptz language sql stable
     return date_trunc('milliseconds', statement_timestamp() + interval '${ahead} milliseconds')`;
   execFileSync(join(POSTGRES_BIN, 'psql'), ['-Xq', '-c', definition, url]);
 }
