@@ -78,6 +78,6 @@ export async function startManyAgents(ledger, count, sandboxOptions = {}) {
     close,
     send,
     sweep: () => sweep(services),
-    stop: () => purser.stop().finally(clock.giveBack),
+    stop: () => purser.stop().finally(() => clock.giveBack()),
   };
 }
