@@ -1,8 +1,7 @@
 import type { PinnedApprovers } from '../kinds/approval.ts';
 import type { Pins } from '../kinds/pins.ts';
 import type { PlanRequest } from '../model/messages.ts';
-import type { NotifyRequest } from '../webhooks/notifier/messages.ts';
-import type { WebhookSettings } from '../webhooks/notifier/target.ts';
+import type { NotifyRequest } from '../queue/notifications.ts';
 import type { EncryptionKey } from '../core/encryption.ts';
 import type { Logger } from '../core/log.ts';
 import type { Metrics } from '../core/metrics.ts';
@@ -76,3 +75,10 @@ export interface WorkerServices extends Services {
 }
 
 export const SYSTEM: Actor = { role: 'system', subject: 'purser' };
+
+export interface WebhookSettings {
+  /** Where people reach the dashboard, with no slash at its end. Without it, messages carry no link. */
+  publicUrl: string | undefined;
+  /** True only in development mode. */
+  allowPrivateTargets: boolean;
+}

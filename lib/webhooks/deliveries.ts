@@ -16,7 +16,7 @@ import {
 } from 'drizzle-orm';
 import type { Failure } from '../core/status.ts';
 import { notFound, Refusal } from '../core/refusal.ts';
-import { type NotifyReply, notifyReplySchema } from './notifier/messages.ts';
+import { type NotifyReply, notifyReplySchema } from '../queue/notifications.ts';
 import type { MessageHandler } from '../queue/queue.ts';
 import { addSeconds, inSeconds, NOW, type Sql } from '../db/database.ts';
 import { deliveries, type Delivery, UNANSWERED, type Webhook, webhooks } from './tables.ts';

@@ -1,6 +1,6 @@
 import { and, eq, inArray, isNotNull, lte, notExists, type SQL, sql } from 'drizzle-orm';
 import { WARNINGS } from '../wire/events.ts';
-import type { NotifyReply } from './notifier/messages.ts';
+import type { NotifyReply } from '../queue/notifications.ts';
 import { inSeconds, NOW, one, type Sql } from '../db/database.ts';
 import { deliveries, UNANSWERED, webhooks } from './tables.ts';
 

@@ -1,7 +1,7 @@
 import type { Hono } from 'hono';
 import { createApi } from '../api.ts';
 import type { PlanReply, PlanRequest } from '../../model/messages.ts';
-import type { NotifyReply, NotifyRequest } from '../../webhooks/notifier/messages.ts';
+import type { NotifyReply, NotifyRequest } from '../../queue/notifications.ts';
 import { createNotifier } from '../../webhooks/notifier/notifier.ts';
 import { createNotifyReplyHandler } from '../../webhooks/deliveries.ts';
 import { createPlanReplyHandler } from '../../instructions/proposals.ts';

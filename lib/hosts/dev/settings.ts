@@ -1,8 +1,7 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import type { ModelSettings } from '../../model/settings.ts';
-import type { WebhookSettings } from '../../webhooks/notifier/target.ts';
-import type { PipelineConfig } from '../../pipeline/services.ts';
+import type { PipelineConfig, WebhookSettings } from '../../pipeline/services.ts';
 import { readAccessSettings } from '../settings/access.ts';
 import { refuseNearMisses } from '../settings/near-miss.ts';
 import { type NetworkSettings, readNetworkSettings } from '../settings/network.ts';

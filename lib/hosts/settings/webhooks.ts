@@ -1,4 +1,4 @@
-import type { WebhookSettings } from '../../webhooks/notifier/target.ts';
+import type { WebhookSettings } from '../../pipeline/services.ts';
 import { type Environment, httpUrl, readSetting } from './read.ts';
 
 export function readWebhookSettings(env: Environment, development: boolean): WebhookSettings {

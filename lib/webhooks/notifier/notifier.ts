@@ -8,7 +8,7 @@ import {
   type NotifyReply,
   type NotifyRequest,
   notifyRequestSchema,
-} from './messages.ts';
+} from '../../queue/notifications.ts';
 import { isPublicAddress, literalAddress, targetProblem } from './target.ts';
 
 const TIMEOUT_MS = 15_000;

@@ -1,13 +1,6 @@
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 
-export interface WebhookSettings {
-  /** Where people reach the dashboard, with no slash at its end. Without it, messages carry no link. */
-  publicUrl: string | undefined;
-  /** True only in development mode. */
-  allowPrivateTargets: boolean;
-}
-
 const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
 
 /** Only ordinary global addresses pass, so IPv4 wrapped in IPv6 in any of its ways does not. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { idSchema } from '../../core/text.ts';
+import { idSchema } from '../core/text.ts';
 
 const attemptFields = { v: z.literal(1), deliveryId: idSchema, attempt: z.int().min(1).max(1000) };
 
