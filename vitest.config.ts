@@ -24,7 +24,7 @@ const SMOKE = [
 ].map((name) => `test/${name}.test.ts`);
 
 const soaks = () =>
-  readdirSync('test', { recursive: true })
+  readdirSync('test', { recursive: true, encoding: 'utf8' })
     .map((file) => `test/${file}`)
     .filter((file) => file.endsWith('.test.ts') && readFileSync(file, 'utf8').includes('support/soak.ts'));
 

@@ -34,7 +34,7 @@ export function takeClock() {
   Date.now = () => real() + ahead;
   return {
     skip: (ms) => moveTo(ahead + ms),
-    giveBack() {
+    giveBack: () => {
       Date.now = real;
       moveTo(0);
     },
