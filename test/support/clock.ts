@@ -9,7 +9,8 @@ let ahead = 0;
 function setDatabaseClock(url) {
   const definition = `create or replace function database_now() returns timestamptz language sql stable
     return date_trunc('milliseconds', statement_timestamp() + interval '${ahead} milliseconds')`;
-  execFileSync(join(POSTGRES_BIN, 'psql'), ['-Xq', '-c', definition, url]);
+  // The call fails if the function has been renamed, where the definition would quietly make a new one.
+  execFileSync(join(POSTGRES_BIN, 'psql'), ['-Xq', '-c', `select database_now(); ${definition}`, url]);
 }
 
 /** Has a migrated Postgres database keep this process's time, until the function that it returns is called. */
