@@ -13,7 +13,7 @@ export async function benchLedgerTraffic({ tiny }) {
   for (const [ledger, name] of Object.entries(NAMES)) {
     const { apart, together } = await requestsPerLedger(ledger, load);
     rows.push({
-      measure: `${name}: requests a ledger, ${load.live} live, ${whole(load.agents)} agents`,
+      measure: `${name}: requests a ledger, ${whole(load.agents)} agents`,
       result: apart.toFixed(1),
       baseline: `one process: ${together.toFixed(1)}`,
       target: `≤ ${A_FEW}`,

@@ -22,12 +22,12 @@ const CORE = {
   admission: benchAdmission,
   statements: benchStatements,
   payments: benchPayments,
+  'ledger-traffic': benchLedgerTraffic,
   waiting: benchWaiting,
 };
 
 const PARTS = {
   ...CORE,
-  'ledger-traffic': benchLedgerTraffic,
   throughput: benchThroughput,
   'first-send': benchFirstSend,
   history: benchHistory,
