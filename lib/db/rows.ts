@@ -17,9 +17,9 @@ export interface JsonRows<Table extends PgTable> {
   name: string;
   /** A row of the table, under its own name. */
   select: SQL;
-  parse(json: unknown): Row<Table>;
+  parse: (json: unknown) => Row<Table>;
   /** Inserts the rows in `json`. With `key`, one that is there already is replaced. */
-  save(json: SQL): SQL;
+  save: (json: SQL) => SQL;
 }
 
 export function jsonRows<Table extends PgTable>(table: Table, key?: string): JsonRows<Table> {

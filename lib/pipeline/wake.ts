@@ -1,5 +1,6 @@
-import { and, eq } from 'drizzle-orm';
+import { and, eq, gt } from 'drizzle-orm';
 import { describeError } from '../core/log.ts';
+import { NOW } from '../db/database.ts';
 import { setDue } from '../db/intents.ts';
 import { BEHIND_OWN, intents } from '../db/schema/intents.ts';
 import type { WorkMessage } from '../queue/messages.ts';
@@ -40,7 +41,14 @@ export async function hurryQueued(services: Services, agentId?: string): Promise
     agentId === undefined ? undefined : eq(intents.agentId, agentId),
   );
   const ids = await setDue(services.db.sql, queued, 0, MAX_HURRIED);
-  await Promise.all(ids.slice(0, MAX_HURRIED_AT_ONCE).map((id) => wake(services, id)));
+  // Those that a worker had locked were passed over, and it may be putting them in line for a lane.
+  const missed = await services.db.sql
+    .select({ id: intents.id })
+    .from(intents)
+    .where(and(queued, gt(intents.dueAt, NOW)))
+    .limit(MAX_HURRIED_AT_ONCE);
+  const first = [...ids.slice(0, MAX_HURRIED_AT_ONCE), ...missed.map(({ id }) => id)];
+  await Promise.all(first.map((id) => wake(services, id)));
 }
 
 /** After a payment has ended, wakes the agent's intents that needed to know how. */
