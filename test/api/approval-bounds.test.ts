@@ -16,7 +16,8 @@ describe.skipIf(missingPostgres())('what an agent can ask of people', () => {
   beforeAll(async () => {
     [postgres, model] = await Promise.all([startPostgres(), startModelServer()]);
     // Development mode, where a webhook on loopback is allowed.
-    purser = await startPurser({ env: { ...model.env.ollama, DATABASE_URL: postgres.url, API_KEYS: '' } });
+    const development = { API_KEYS: '', DEV_OWNER_ID: 'acme' };
+    purser = await startPurser({ env: { ...model.env.ollama, DATABASE_URL: postgres.url, ...development } });
     owner = purser.anonymous;
   });
   afterAll(async () => {

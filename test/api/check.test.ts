@@ -8,7 +8,8 @@ const LIMITS = { maxTxAmount: '50000', dailySpendingLimit: '50000', approvalThre
 
 let purser, usdc, agent, run;
 beforeAll(async () => {
-  purser = await startPurser({ faults: true });
+  // A failure is believed only if no ledger closes between a check's reads.
+  purser = await startPurser({ faults: true, closeMs: 500 });
   usdc = purser.others.issuer();
   agent = await purser.agent({
     allowedAssets: ['XLM', usdc.asset],

@@ -147,7 +147,15 @@ test('the first reply wins over a repeated and a different one', async () => {
   const agent = await purser.agent();
   const id = await unheard(agent);
   const handle = createPlanReplyHandler(purser.services);
-  await Promise.all([plan(id, pay('1')), plan(id, pay('1')), plan(id, pay('2'), pay('4'))].map(handle));
+  // Replies that race may lock in any order, so the others start once the first is stored.
+  const { db } = purser.services;
+  let later;
+  const transaction = (work) =>
+    db.transaction(work).finally(() => {
+      later ??= Promise.all([plan(id, pay('1')), plan(id, pay('2'), pay('4'))].map(handle));
+    });
+  await createPlanReplyHandler({ ...purser.services, db: { ...db, transaction } })(plan(id, pay('1')));
+  await later;
   await handle(plan(id, pay('8')));
   await confirmed(agent, await outcome(id));
   expect((await agent.api.get(`${agent.path}/intents`)).body.data).toHaveLength(1);

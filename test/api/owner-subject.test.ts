@@ -73,14 +73,16 @@ describe('what an owner did while their subject was the start of their key', () 
     };
     const agent = (await owner.post('/v1/agents', { name: 'payer', policy })).body;
     path = `/v1/agents/${agent.id}`;
+    const issue = async (name) =>
+      (await owner.post('/v1/keys', { role: 'approver', subject: name, agentIds: [agent.id] })).body.apiKey;
+    [carol, second] = [await issue('carol'), await issue(former)];
+    // New keys wait out the policy delay.
+    clock.skip(3_601_000);
     voted = await waiting((await caller(local.url, agent.apiKey).post(`${path}/intents`, payment)).body.id);
     await approve(owner, voted);
     own = await waiting((await owner.post(`${path}/intents`, { ...payment, amount: '61' })).body.id);
     await owner.post(`${path}/instructions`, { instruction: 'Do nothing' }, WAIT);
     await owner.put(`${path}/policy`, { ...policy, unknownDestination: 'requires_approval' });
-    const issue = async (name) =>
-      (await owner.post('/v1/keys', { role: 'approver', subject: name, agentIds: [agent.id] })).body.apiKey;
-    [carol, second] = [await issue('carol'), await issue(former)];
     const signedIn = browser(local.url);
     await signedIn.signIn(key);
     const cron = `${(new Date(Date.now()).getUTCMinutes() + 10) % 60} * * * *`;

@@ -98,7 +98,8 @@ export async function startPurser({
   const served = await serveSandbox({ port: 0, closeMs, ...sandboxOptions });
   const direct = ledger === 'rpc' ? `${served.url}/rpc` : served.url;
   const proxy = faults ? await startFaultProxy(direct) : null;
-  const onShared = !pglite && !env.DATABASE_URL && process.env.SHARED_POSTGRES_URL;
+  // A test that names its own data folder expects the database in it to outlast a restart.
+  const onShared = !pglite && !env.DATABASE_URL && !env.PURSER_DATA_DIR && process.env.SHARED_POSTGRES_URL;
   const postgres = onShared ? await startPostgres({ template: MIGRATED }) : null;
   const unfollow = postgres && followClock(postgres.url);
   const dataDir =
