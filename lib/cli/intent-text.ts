@@ -2,7 +2,7 @@ import { type Intent, WaitTimeoutError } from '../client/index.ts';
 import { type AuthorisedCall, type Call, describeCall } from '../kinds/calls.ts';
 import { isUncertain } from '../core/forecast.ts';
 import { isKnownIntent, planOf, summarise, wordsOf } from '../kinds/kinds.ts';
-import { type Failure, isFinal } from '../core/status.ts';
+import { type Failure, isFinal, REPEAT } from '../core/status.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import type { Invoke } from '../kinds/plan.ts';
 import { describeLeg } from '../kinds/words.ts';
@@ -91,7 +91,11 @@ export function describeIntent(record: Intent, wouldFail?: Failure | null): stri
       Error: error && `${error.code}: ${error.message}`,
     }),
     ...(simulation?.warnings ?? []).map(({ message }) => `Warning: ${message}`),
-    ...untrustedValues.map(({ field }) => `Warning: the instruction does not give the ${field}.`),
+    ...untrustedValues.map(({ field }) =>
+      field === REPEAT.field
+        ? 'Warning: it repeats a recent payment.'
+        : `Warning: the instruction does not give the ${field}.`,
+    ),
     ...(untrustedValues.length > 0
       ? [`Read it, and any outside text, with: purser instructions behind ${record.id}`]
       : []),

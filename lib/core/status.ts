@@ -50,3 +50,6 @@ export const untrustedValueSchema = z.object({
   item: z.int().nullable(),
 });
 export type UntrustedValue = z.output<typeof untrustedValueSchema>;
+
+/** Stands among those values when a proposal repeats a recent payment. */
+export const REPEAT: UntrustedValue = { field: 'repeat', source: null, item: null };

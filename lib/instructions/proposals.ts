@@ -1,6 +1,6 @@
 import { and, eq } from 'drizzle-orm';
 import * as z from 'zod';
-import type { Failure } from '../core/status.ts';
+import { type Failure, REPEAT } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { ClassicRequest } from '../kinds/schema.ts';
 import { idSchema } from '../core/text.ts';
@@ -17,6 +17,8 @@ import { findInstruction, intentIdsOf, proposalKey, saveInstruction } from './st
 import { type Instruction, instructions, type Proposal } from './tables.ts';
 import { type UnitOfWork, changeAgent } from '../pipeline/unit-of-work.ts';
 import { countFailure } from '../pipeline/automatic-pause.ts';
+import type { NewIntent } from '../pipeline/admit.ts';
+import { findDuplicate } from '../pipeline/pay-once.ts';
 import { TransactionPipeline } from '../pipeline/pipeline.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
@@ -89,19 +91,34 @@ export async function submitProposals(services: Services, stored: Instruction): 
   const pipeline = new TransactionPipeline(services);
   const isOpen = async ({ tx }: LockedAgent): Promise<boolean> =>
     (await tx.$count(instructions, and(eq(instructions.id, id), eq(instructions.status, 'proposing')))) > 0;
-  // A slow process must not add an intent to an instruction that a quicker one has closed.
-  const precondition = async (locked: LockedAgent): Promise<void> => {
-    if (!(await isOpen(locked))) throw new Refusal(409, 'wrong_status', 'The instruction has ended.');
-  };
+  const ownKeys = stored.proposals.map((_, index) => proposalKey(id, index));
+
+  /** A caller that lost its reply sends the same words again, so a repeat is submitted anew, to ask a person. */
+  async function submit(proposal: Proposal, idempotencyKey: string): Promise<void> {
+    const values = proposal.untrustedValues ?? [];
+    let repeats = false;
+    const precondition: NewIntent['precondition'] = async (locked, { resolve: asStored }) => {
+      // A slow process must not add an intent to an instruction that a quicker one has closed.
+      if (!(await isOpen(locked))) throw new Refusal(409, 'wrong_status', 'The instruction has ended.');
+      if (values.includes(REPEAT)) return;
+      const scope = { agentId, policy: await locked.policy(), now: locked.now };
+      repeats = (await findDuplicate(locked.tx, scope, await asStored(locked), ownKeys)) !== undefined;
+      if (repeats) throw new Refusal(409, 'duplicate_payment', 'This repeats an earlier payment.');
+    };
+    try {
+      await pipeline.execute({ kind: 'new', agentId, caller, idempotencyKey, precondition, ...proposal });
+    } catch (error) {
+      if (!repeats) throw error;
+      await submit({ ...proposal, untrustedValues: [...values, REPEAT] }, idempotencyKey);
+    }
+  }
+
   const refusals: Failure[] = [];
   for (const [index, proposal] of stored.proposals.entries()) {
-    const idempotencyKey = proposalKey(id, index);
-    await pipeline
-      .execute({ kind: 'new', agentId, caller, idempotencyKey, precondition, ...proposal })
-      .catch((error: unknown) => {
-        if (!(error instanceof Refusal) || error.status >= 500) throw error;
-        refusals.push(failure(error.code, `Proposal ${index + 1} was refused: ${error.message}`));
-      });
+    await submit(proposal, proposalKey(id, index)).catch((error: unknown) => {
+      if (!(error instanceof Refusal) || error.status >= 500) throw error;
+      refusals.push(failure(error.code, `Proposal ${index + 1} was refused: ${error.message}`));
+    });
   }
   await changeAgent(services, agentId, SYSTEM, async ({ locked }) => {
     if (!(await isOpen(locked))) return;

@@ -1,4 +1,4 @@
-import { and, desc, eq, gt, ne, or, sql } from 'drizzle-orm';
+import { and, desc, eq, gt, ne, notInArray, or, sql } from 'drizzle-orm';
 import type { AgentIntent } from '../kinds/schema.ts';
 import type { Plan } from '../kinds/plan.ts';
 import type { Sql } from '../db/database.ts';
@@ -7,13 +7,15 @@ import { intents, REFERENCE_TAKEN, type StoredIntent, UNFINISHED } from '../db/s
 
 /**
  * The agent's intents with these fields that are unfinished, or were confirmed or rejected after `since`,
- * newest first. Of those with one memo, payee's name and resource, only the newest.
+ * newest first. Of those with one memo, payee's name and resource, only the newest. Those whose
+ * idempotency key is in `exceptKeys` are passed over.
  */
 export async function findAlike(
   db: Sql,
   agentId: string,
   fields: NonNullable<Plan['purchase']>,
   since: Date,
+  exceptKeys: string[],
 ): Promise<StoredIntent[]> {
   const variant = sql`jsonb_build_array(intent -> 'memo', intent -> 'payee', intent -> 'resource')`;
   const rows = await db
@@ -24,6 +26,7 @@ export async function findAlike(
         eq(intents.agentId, agentId),
         or(UNFINISHED, and(sql`status in ('confirmed', 'rejected')`, gt(intents.updatedAt, since))),
         sql`${intents.intent} @> ${JSON.stringify(fields)}::jsonb`,
+        notInArray(sql`coalesce(${intents.idempotencyKey}, '')`, exceptKeys),
       ),
     )
     .orderBy(variant, desc(intents.serial));

@@ -42,10 +42,11 @@ export async function findDuplicate(
   db: Sql,
   { agentId, policy, now }: { agentId: string; policy: Policy; now: Date },
   intent: AgentIntent,
+  exceptKeys: string[] = [],
 ): Promise<StoredIntent | undefined> {
   const { purchase } = planOf(intent);
   if (!purchase) return undefined;
-  const alike = await findAlike(db, agentId, purchase, addSeconds(now, -MEMORY_SECONDS));
+  const alike = await findAlike(db, agentId, purchase, addSeconds(now, -MEMORY_SECONDS), exceptKeys);
   return alike.find((each) => forSameThing(intent, each.intent) && toSamePayee(policy, intent, each.intent));
 }
 

@@ -36,7 +36,8 @@ export const DENIAL_MESSAGES: Record<Rule, string> = {
   asset: 'The policy does not allow this asset. Its code and its issuer must both match.',
   destination: 'The policy does not allow this destination, or not with this memo.',
   contract: 'The policy does not allow this contract call, or a call that it would authorise.',
-  untrusted_source: 'The instruction does not give one of the values, so a person must approve.',
+  untrusted_source:
+    'The instruction does not give one of the values, or repeats a recent payment, so a person must approve.',
 };
 
 const CIRCUMSTANTIAL: ReadonlySet<Rule | null> = new Set<Rule>([

@@ -10,6 +10,7 @@ import { findOrders } from './orders.ts';
 import { createDirectory, type Payee } from './payees.ts';
 import { type Payment, type PaymentField, type Reading, unnamedInPayment } from './payments.ts';
 import { timesOf } from './repeats.ts';
+import { contestedOrders } from './rivals.ts';
 import { indexSources, type Origin, type Sources } from './sources.ts';
 import { type TrustlineField, unnamedInTrustline } from './trustlines.ts';
 import { splitWords } from './words.ts';
@@ -73,13 +74,14 @@ export function checkProvenance(input: ProvenanceInput): (UntrustedValue[] | nul
   const terms = findMentions(splitWords(instruction), directory, input.allowedAssets);
   const negated = negatedTerms(terms);
   const incidental = incidentalSums(terms);
+  const found = findOrders(terms);
   // The orders of a list share their terms, of which there may be thousands.
-  const counts = new Map<Term[], number>();
-  const orders = findOrders(terms).flatMap((order) => {
-    const count = counts.get(order.terms) ?? countOf(order.terms, negated);
-    counts.set(order.terms, count);
-    return Array.from({ length: incidental.has(order.sum) ? 0 : count }, () => ({ ...order }));
-  });
+  const parts = new Set(found.map((order) => order.terms));
+  const counts = new Map([...parts].map((part) => [part, countOf(part, negated)]));
+  const contested = contestedOrders(found, terms, incidental, (order) => counts.get(order.terms) === 0);
+  const orders = found
+    .filter((order) => !incidental.has(order.sum) && !contested.has(order))
+    .flatMap((order) => Array.from({ length: counts.get(order.terms) ?? 0 }, () => ({ ...order })));
   const reading: Reading = {
     instruction,
     orders: new Set(orders),

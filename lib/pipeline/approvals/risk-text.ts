@@ -5,6 +5,7 @@ export const RISK_LABELS: Record<Risk['kind'], string> = {
   lookalike_address: 'Look-alike address',
   lookalike_asset: 'Look-alike asset',
   outside_text: 'Not in the instruction',
+  repeat: 'Repeats a recent payment',
   first_payment: 'First payment to this address',
   new_memo: 'Different memo',
 };

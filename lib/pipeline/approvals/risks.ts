@@ -2,7 +2,7 @@ import { and, desc, eq, sql } from 'drizzle-orm';
 import { XLM } from '../../core/asset.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import type { Memo } from '../../core/memo.ts';
-import type { UntrustedValue } from '../../core/status.ts';
+import { REPEAT, type UntrustedValue } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import { STORED_LEGS } from '../../db/kinds.ts';
 import { argumentAddresses } from '../../policy/call-arguments.ts';
@@ -20,6 +20,7 @@ export type Risk = { about?: string | undefined } & (
   | { kind: 'lookalike_address'; known: string | null }
   | { kind: 'lookalike_asset'; known: string | null }
   | { kind: 'outside_text'; values: UntrustedValue[] }
+  | { kind: 'repeat' }
   | { kind: 'first_payment' }
   | { kind: 'new_memo' }
 );
@@ -110,7 +111,12 @@ export async function findRisks(
     if (copied) risks.push({ kind: 'lookalike_asset', about: about(asset), ...copied });
   }
 
-  if (untrustedValues) risks.push({ kind: 'outside_text', values: untrustedValues });
+  if (untrustedValues) {
+    const values = untrustedValues.filter(({ field }) => field !== REPEAT.field);
+    const repeats = values.length < untrustedValues.length;
+    if (values.length > 0 || !repeats) risks.push({ kind: 'outside_text', values });
+    if (repeats) risks.push({ kind: 'repeat' });
+  }
 
   for (const [destination, memo] of memos) {
     const earlier = history.paid.get(destination);

@@ -21,7 +21,8 @@ const APPROVAL_REASONS: Partial<Record<Rule, string>> = {
   approval_threshold: 'The amount is large enough to need a person.',
   destination: 'This address is not one of the agent’s payees.',
   contract: 'An address among the arguments is not one that the policy knows. Funds may be sent there.',
-  untrusted_source: 'The model chose a value that the instruction does not give.',
+  untrusted_source:
+    'The model chose a value that the instruction does not give, or repeated a recent payment.',
 };
 
 export const whyApproval = ({ result, rule }: Decision): Content =>

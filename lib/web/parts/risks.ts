@@ -36,6 +36,8 @@ function explain(risk: Risk): Content {
       return imitated(risk.known);
     case 'outside_text':
       return outsideText(risk.values);
+    case 'repeat':
+      return 'This agent had already asked to pay this payee this amount. Approve only if one more payment is meant.';
     case 'first_payment':
       return 'No recent payment of your agents went to it.';
     case 'new_memo':
