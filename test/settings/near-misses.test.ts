@@ -76,11 +76,30 @@ test('another program’s API_KEY is let be once Purser has keys, or when it is 
   expect(start('', { API_KEY: '' }).access.devOwnerId).toBe('operator');
 });
 
+test('the command’s key in .env starts no open server', async () => {
+  writeFileSync(join(cwd, '.env'), `PURSER_API_KEY=${key}\n`);
+  const server = spawnPurser(['dev'], { PORT: '0' }, { cwd });
+  onTestFinished(() => server.kill());
+  await expect(server.prints(/Purser is at/)).rejects.toThrow('exited with 1');
+  const { stderr } = await server.exited;
+  expect(stderr).toMatch(/line 1 sets PURSER_API_KEY.*API_KEYS=/);
+  expect(stderr).not.toContain(key);
+});
+
+test.each(['PURSER_API_KEY', 'API_TOKEN', 'OWNER_API_KEY', 'adminPassword', 'AUTH_TOKEN', 'PURSER_SECRET'])(
+  '%s in .env stops only a server that would be open',
+  (name) => {
+    expect(() => start(`${name}=hunter2`)).toThrow(new RegExp(`line 1 sets ${name}(?!.*hunter2)`));
+    expect(start(`${name}=hunter2`, { API_KEYS: `${key}:acme` }).access.devOwnerId).toBeNull();
+    expect(start(`${name}=`).access.devOwnerId).toBe('operator');
+  },
+);
+
 const SHARED =
   `NODE_ENV APP_KEY APP_KEYS SECRET_KEY SESSION_SECRET STRIPE_API_KEY ANTHROPIC_API_KEY API_URL API_KEY_ID
   DB_HOST DATABASE_USER DATABASE_HOST TEST_DATABASE_URL HOST_URL PUBLIC_KEY PUBLIC_IP REDIS_URL LOG_LEVEL MAX_RETRIES
   OLLAMA_HOST OLLAMA_MODELS OPENAI_API_BASE OPENAI_ORG_ID STELLAR_ACCOUNT STELLAR_NETWORK_PASSPHRASE
-  STELLAR_RPC_HEADERS STELLAR_SECRET_KEY PURSER_URL PURSER_API_KEY`.split(/\s+/);
+  STELLAR_RPC_HEADERS STELLAR_SECRET_KEY PURSER_URL`.split(/\s+/);
 const MACHINES =
   `_ PATH PWD OLDPWD USER HOSTNAME HOSTTYPE HOSTS LANG TERM SHLVL BOLD SESSION SESSION_MANAGER XDG_SESSION_ID
   XDG_DATA_DIRS SSH_AUTH_SOCK GPG_KEYS http_proxy host port PUBLIC APPDATA PROMPT SESSIONNAME ProgramFiles(x86)
@@ -88,7 +107,7 @@ const MACHINES =
   GITHUB_RUN_ATTEMPT ACTIONS_ID_TOKEN_REQUEST_URL RUNNER_OS PGHOST PGPORT DATABASE_URL_2 OPENAI_API_KEY2 DD_API_KEY
   AWS_DEFAULT_REGION AWS_MAX_ATTEMPTS AWS_EXECUTION_ENV AWS_LAMBDA_RUNTIME_API AWS_LAMBDA_FUNCTION_VERSION
   AWS_XRAY_DAEMON_ADDRESS LAMBDA_TASK_ROOT _HANDLER _X_AMZN_TRACE_ID TZ KUBERNETES_PORT PURSER_SERVICE_HOST
-  PURSER_SERVICE_PORT PURSER_PORT_8787_TCP_PORT`.split(/\s+/);
+  PURSER_SERVICE_PORT PURSER_PORT_8787_TCP_PORT PURSER_API_KEY API_TOKEN`.split(/\s+/);
 
 test('what shells, CI, Lambda, Kubernetes and other programs set stops nothing', () => {
   const env = Object.fromEntries([...SHARED, ...MACHINES].map((name) => [name, '1']));

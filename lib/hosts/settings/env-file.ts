@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { parseEnv } from 'node:util';
 import { isSetting } from './names.ts';
-import { refuseNearMissInFile } from './near-miss.ts';
+import { refuseNearMissInFile, seemsToGuardPurser, wouldBeOpen } from './near-miss.ts';
 import { type Environment, SettingError } from './read.ts';
 
 /** The parser cuts a bare value at any "#", and drops whatever follows a closing quote. */
@@ -14,6 +14,7 @@ const UNCUT = /^[^=]*=\s*(?:(["'`])(?:(?!\1).)*\1\s*(?:#.*)?|(?![\s"'`])[^#]*(?:
 export function withEnvFile(path: string, env: Environment): Environment {
   if (!existsSync(path)) return env;
   const fromFile = new Map<string, string>();
+  let idleKey: string | undefined;
   for (const [index, raw] of readFileSync(path, 'utf8')
     .split(/\r\n?|\n/)
     .entries()) {
@@ -35,7 +36,16 @@ export function withEnvFile(path: string, env: Environment): Environment {
     // As a template leaves it, when the key that it was to be filled with is missing.
     if (setting === 'API_KEYS' && value.trim() === '' && !env.API_KEYS?.trim())
       refuse('leaves API_KEYS empty. Give it a key, or delete the line.');
+    if (value.trim() !== '' && seemsToGuardPurser(name)) idleKey ??= `line ${index + 1} sets ${name}`;
     fromFile.set(setting, value);
   }
-  return Object.fromEntries([...fromFile, ...Object.entries(env).filter(([, value]) => value?.trim())]);
+  const all = Object.fromEntries([...fromFile, ...Object.entries(env).filter(([, value]) => value?.trim())]);
+  if (idleKey && wouldBeOpen(all)) {
+    const cure = 'Write API_KEYS=key:ownerId, or take the line out to run in development mode.';
+    throw new SettingError(
+      path,
+      `${idleKey}, which the server does not read, so it would ask for no key. ${cure}`,
+    );
+  }
+  return all;
 }

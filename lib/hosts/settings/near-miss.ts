@@ -71,16 +71,30 @@ export function refuseNearMissInFile(name: string, refuse: (problem: string) => 
   if (meant) refuse(`sets ${name}, which is not a setting. Did you mean ${meant}?`);
 }
 
+export const wouldBeOpen = (env: Environment): boolean =>
+  ![env.API_KEYS, env.WALLET_OWNERS, env.OIDC_ISSUER, env.AWS_LAMBDA_FUNCTION_NAME].some((set) =>
+    set?.trim(),
+  );
+
+const SECRET_WORD = /^(?:API)?(?:KEY|TOKEN|SECRET|PASSWORD|PASS)S?$/;
+const ACCESS_WORD =
+  /^(?:PURSER|API|OWNER|OPERATOR|ADMIN|AUTH|ACCESS|BEARER|MASTER|AGENT|SERVER|DASHBOARD)S?$/;
+
+/** Such as API_TOKEN. STRIPE_API_KEY names another program, and SECRET_KEY is many a framework's. */
+export function seemsToGuardPurser(name: string): boolean {
+  if (namesOf('server').includes(name.toUpperCase())) return false;
+  const words = wordsOf(name);
+  const others = words.filter((word) => !SECRET_WORD.test(word));
+  return others.length > 0 && others.length < words.length && others.every((word) => ACCESS_WORD.test(word));
+}
+
 /** The environment is every program's, so a name that is as likely another's is let be. */
 function isMeantForPurser(env: Environment, given: string, value: string, meant: string): boolean {
   // Kubernetes and Docker set PURSER_PORT for a service called purser.
   if (value.startsWith('tcp://')) return false;
   if (/^PURSER/i.test(given)) return true;
   // Many shells have an API_KEY. It is let be only where Purser would ask for a key or a sign-in anyway.
-  if (meant === 'API_KEYS') {
-    const closing = [env.API_KEYS, env.WALLET_OWNERS, env.OIDC_ISSUER, env.AWS_LAMBDA_FUNCTION_NAME];
-    return !closing.some((setting) => setting?.trim());
-  }
+  if (meant === 'API_KEYS') return wouldBeOpen(env);
   // Such as BOLD and HOSTS. A hold that is missed can pay twice.
   if (wordsOf(meant).length === 1) return meant === 'HOLD' && value.toLowerCase() === 'true';
   // Other programs use these words too, and a second of a kind gets a number.
