@@ -1,5 +1,5 @@
 import { Operation, Transaction } from '@stellar/stellar-sdk/base';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { eventsOf, settledStatement } from '../support/books.ts';
 import { eventually } from '../support/http.ts';
 import { missingPostgres, startPostgres } from '../support/postgres.ts';
@@ -58,6 +58,24 @@ describe('an address that is named but not signed for', () => {
     await purser.owner.get('/v1/statement');
     for (const agent of [holder, other])
       expect((await purser.owner.get(agent.path)).body.status).toBe('paused');
+  });
+
+  test('pauses the claimant at the holder’s own payment, and raises no alarm for the operator', async () => {
+    const key = purser.others.account();
+    const theirs = { ...purser, owner: purser.stranger };
+    const claimant = await claim(purser, purser.stranger, key.publicKey());
+    await settledStatement(theirs, claimant);
+    const holder = await claim(purser, purser.owner, key.publicKey());
+    const metrics = vi.spyOn(purser.services, 'metrics');
+    onTestFinished(() => metrics.mockRestore());
+    expect((await holder.handBack(await holder.prepare('5'), key)).status).toBe('confirmed');
+    await settledStatement(theirs, claimant);
+    expect((await purser.stranger.get(claimant.path)).body).toMatchObject({
+      status: 'paused',
+      pause: { code: 'drift' },
+    });
+    expect(metrics.mock.calls.filter(([name]) => name === 'Drift')).toEqual([]);
+    expect(purser.logs.filter((line) => line.includes('"drift"'))).toEqual([]);
   });
 
   test('Separate: keeps its holder neither from an agent nor from its lane, before or after they sign', async () => {

@@ -40,6 +40,8 @@ export async function recordDrift(unit: UnitOfWork, movement: Movement, found: E
   };
   locked.record({ event: 'agent.drift', ...event });
   await pauseAutomatically(unit, event);
+  // Any owner can name a busy account that is not theirs, and must not sound the operator's alarm with it.
+  if (locked.agent.addressUnproved) return;
   unit.afterCommit(async () => {
     services.metrics('Drift', 1);
     services.log.error('drift', { agentId: locked.agent.id, txHash: hash, ledger });
