@@ -39,6 +39,9 @@ const paymentInput = z.strictObject({
       'The invoice or order number, if there is one. Each is paid once, so never invent one to retry.',
     ),
   createAccount: z.boolean().optional().describe('Lets an XLM payment create its destination.'),
+  payAgainAfter: idSchema
+    .optional()
+    .describe('Only to pay this payee the same amount once more: the id of the latest such payment.'),
 });
 
 export const waitSeconds = z.int().min(0).max(MAX_WAIT_SECONDS);
@@ -87,9 +90,6 @@ export const PAYMENT_TOOLS: Tool[] = [
         .regex(/^[!-~]+$/, 'must be ASCII, with no spaces')
         .optional()
         .describe('A unique string for this payment, such as a UUID. Give the same one when you retry.'),
-      payAgainAfter: idSchema
-        .optional()
-        .describe('Only to pay this payee the same amount once more: the id of the latest such payment.'),
       waitSeconds: waitSeconds.default(MAX_WAIT_SECONDS).describe('How long to wait for the ledger.'),
     }),
     output: z.object({
@@ -131,9 +131,14 @@ export const PAYMENT_TOOLS: Tool[] = [
         .describe('Why it would fail, although the policy does not deny it.'),
       advice: z.string(),
     }),
-    async run({ client, agentId, guard }, input) {
+    async run({ client, agentId, guard }, { payAgainAfter, ...input }) {
       const check = await client.intents.check(agentId, { ...input, type: 'payment' });
-      const { result, rule, wouldFail } = check;
+      const { result, rule, wouldFail, repeatOf } = check;
+      if (repeatOf && repeatOf !== payAgainAfter) {
+        const repeat = { code: 'duplicate_payment', message: `It repeats the payment ${repeatOf}.` };
+        const advice = `pay would pay NOTHING: this amount to this payee was already asked for. Only if the user wants a further payment besides it, give payAgainAfter "${repeatOf}".`;
+        return { result, rule, wouldFail: failureView(guard, repeat), advice };
+      }
       return { result, rule, wouldFail: failureView(guard, wouldFail), advice: checkAdvice(guard, check) };
     },
   }),

@@ -21,6 +21,10 @@ export const checkViewSchema = z.lazy(() =>
   decisionSchema.extend({
     message: z.string().optional().describe('Why it is denied. A denied intent is not simulated.'),
     wouldFail: wouldFailSchema,
+    repeatOf: z
+      .string()
+      .optional()
+      .describe('The recent intent that POST …/payments would answer with, paying nothing.'),
   }),
 );
 export type CheckView = z.output<typeof checkViewSchema>;

@@ -40,6 +40,26 @@ const newAddress = () => purser.others.account().publicKey();
 const memo = (value) => ({ memo: { type: 'id', value } });
 const paying = (address, more) => ({ allowedDestinations: [{ name: 'alice', address, ...more }] });
 
+test('a check foresees a repeat, and a reference that this agent or another has taken', async () => {
+  const address = newAddress();
+  const { agent, call, pay } = await connect(paying(address));
+  const sibling = await purser.agent(paying(address));
+  const { id } = (await pay('9', { reference: 'foreseen' })).payment;
+  const payment = { destination: 'alice', asset: 'XLM', amount: '9' };
+  const check = async ({ api, path }, more) =>
+    (await api.post(`${path}/intents/check`, { type: 'payment', ...payment, ...more })).body;
+  for (const payer of [agent, sibling])
+    expect((await check(payer, { amount: '8', reference: 'foreseen' })).wouldFail?.code).toBe(
+      'duplicate_reference',
+    );
+  expect(await check(agent, {})).toMatchObject({ wouldFail: null, repeatOf: id });
+  expect(await call('check_payment', payment)).toMatchObject({
+    wouldFail: { code: 'duplicate_payment' },
+    advice: expect.stringContaining(`payAgainAfter "${id}"`),
+  });
+  expect((await call('check_payment', { ...payment, payAgainAfter: id })).wouldFail).toBeNull();
+});
+
 describe('Once: the same payee, asset and amount', () => {
   test('is a repeat, whatever reference, memo or key the model invents', async () => {
     const { agent, pay } = await connect();
@@ -194,21 +214,23 @@ describe('a reference', () => {
 
 describe.skipIf(missingSoroban())('pay_402', () => {
   const TOKEN = Asset.native().contractId(Networks.TESTNET);
-  const buyer = async (address) => {
+  const buyer = async (address, policy?) => {
     const session = await connect({
       ...paying(address),
       allowedTypes: ['payment', 'x402'],
       haltAfterFailures: null,
+      ...policy,
     });
     const header = paymentRequired(termsOf(TOKEN, address, XLM(1)));
     return { ...session, buy: (more) => session.call('pay_402', { paymentRequired: header, ...more }) };
   };
 
   test('Once: remembers a purchase behind any number of other intents', async () => {
-    const { agent, buy } = await buyer(newAddress());
-    const { id } = (await buy()).payment;
+    // It waits for a person: a header would expire within seconds here, and may then be bought again.
+    const { agent, buy } = await buyer(newAddress(), { limits: { XLM: { approvalThreshold: '1' } } });
+    const { id } = (await buy({ waitSeconds: 0 })).payment;
     await Promise.all(Array.from({ length: 100 }, () => agent.submit('101')));
-    expect(await buy({ buyAgainAfter: 'int_invented' })).toMatchObject({
+    expect(await buy({ buyAgainAfter: 'int_invented', waitSeconds: 0 })).toMatchObject({
       outcome: 'repeat',
       payment: { id },
     });
