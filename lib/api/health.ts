@@ -3,12 +3,11 @@ import { refuseAfterReset } from '../operator/network-reset.ts';
 import type { Services } from '../pipeline/services.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { databaseUnavailable } from '../http/problem.ts';
-import { assertKnownQuery } from './query.ts';
 
+/** Any query is let be: monitors add one to get past caches. */
 export const serveHealth =
   (services: Services): Handler =>
   async (c) => {
-    assertKnownQuery(c);
     const deployment = await readDeployment(services.db.sql).catch(() => {
       throw databaseUnavailable();
     });

@@ -11,7 +11,7 @@ beforeAll(async () => {
 afterAll(() => purser.stop());
 
 test('every route refuses a query parameter that it does not know', async () => {
-  const open = ['/health', '/openapi.json'].map((path) => ({ method: 'GET', path, roles: ['owner'] }));
+  const open = [{ method: 'GET', path: '/openapi.json', roles: ['owner'] }];
   for (const { method, path, roles } of [...ROUTES, ...open]) {
     const who =
       ['owner', 'operator'].map((role) => roles.includes(role) && purser[role]).find(Boolean) ?? agent.api;
@@ -21,6 +21,10 @@ test('every route refuses a query parameter that it does not know', async () => 
       detail: expect.stringMatching(/^nmae: /),
     });
   }
+});
+
+test('but /health takes a monitor’s cache-buster', async () => {
+  expect(await purser.anonymous.get('/health?x=1')).toMatchObject({ status: 200, body: { status: 'ok' } });
 });
 
 test('the refusal names those that it takes, and one that is given twice is refused too', async () => {
