@@ -3,6 +3,7 @@ import { migrate } from 'drizzle-orm/node-postgres/migrator';
 import { Pool, type PoolClient, type PoolConfig } from 'pg';
 import { describeError, type Logger } from '../core/log.ts';
 import { type Database, DRIZZLE_OPTIONS, MIGRATIONS_FOLDER, type Sql } from './database.ts';
+import { refuseNewerDatabase } from './newer-database.ts';
 import { DatabaseUnavailableError } from './unavailable.ts';
 
 const MIGRATION_LOCK = 7_001;
@@ -49,6 +50,7 @@ export function openPostgres(config: PoolConfig, log: Logger): PostgresDatabase 
       const client = await pool.connect();
       try {
         await client.query('select pg_advisory_lock($1)', [MIGRATION_LOCK]);
+        await refuseNewerDatabase(drizzle(client), migrationsFolder);
         await migrate(drizzle(client), { migrationsFolder });
       } finally {
         // Closing the connection ends the lock.

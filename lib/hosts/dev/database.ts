@@ -31,7 +31,8 @@ async function openFolder(dataDir: string): Promise<Database> {
   ]);
   const db = await PGlite.create(join(dataDir, 'database'))
     .then(openPglite)
-    .catch((error: unknown) => {
+    .catch(async (error: unknown) => {
+      await unlock();
       throw new SettingError('PURSER_DATA_DIR', `its database does not open: ${describeError(error)}`);
     });
   return { ...db, close: () => db.close().finally(unlock) };
