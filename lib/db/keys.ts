@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { and, eq, gt, isNotNull, isNull, lte, or, sql } from 'drizzle-orm';
 import { sha256 } from '../core/hash.ts';
 import { API_KEY_PREFIX } from '../core/patterns.ts';
+import { Refusal } from '../core/refusal.ts';
 import { NOW, one, param, prepared, type Sql } from './database.ts';
 import { type ApiKey, apiKeys, replacedKeys } from './schema/keys.ts';
 
@@ -22,7 +23,7 @@ export async function insertKey(tx: Sql, key: NewKey): Promise<{ key: ApiKey; ap
 /** Gives the row a new key. The one that it had, and any before that, work no longer than `graceEndsAt`. */
 export async function replaceKey(
   tx: Sql,
-  { id, hash, expiresAt }: ApiKey,
+  { id, hash, expiresAt, rotatedAt }: ApiKey,
   graceEndsAt: Date,
 ): Promise<{ key: ApiKey; apiKey: string }> {
   const ofKey = eq(replacedKeys.keyId, id);
@@ -30,12 +31,12 @@ export async function replaceKey(
     .update(replacedKeys)
     .set({ expiresAt: graceEndsAt })
     .where(and(ofKey, gt(replacedKeys.expiresAt, graceEndsAt)));
-  await tx.insert(replacedKeys).values({ hash, keyId: id, expiresAt: graceEndsAt });
+  await tx.insert(replacedKeys).values({ hash, keyId: id, expiresAt: graceEndsAt, rotatedAt });
   await tx.delete(replacedKeys).where(and(ofKey, lte(replacedKeys.expiresAt, NOW)));
   const apiKey = newApiKey();
   const rows = await tx
     .update(apiKeys)
-    .set({ hash: sha256(apiKey), expiresAt })
+    .set({ hash: sha256(apiKey), expiresAt, rotatedAt: NOW })
     .where(eq(apiKeys.id, id))
     .returning();
   return { key: one(rows), apiKey };
@@ -58,6 +59,19 @@ export type ValidKey = Pick<ApiKey, 'id' | 'role' | 'ownerId' | 'subject' | 'age
 
 export async function findValidKey(db: Sql, hash: string): Promise<ValidKey | undefined> {
   return (await selectValid(db).execute({ hash }))[0];
+}
+
+/** When a rotation made this secret, which may since have been replaced. Null for a key's first secret. */
+export async function rotatedAtOf(db: Sql, hash: string): Promise<Date | null> {
+  const [found] = await db
+    .select({ rotatedAt: apiKeys.rotatedAt })
+    .from(apiKeys)
+    .where(eq(apiKeys.hash, hash))
+    .unionAll(
+      db.select({ rotatedAt: replacedKeys.rotatedAt }).from(replacedKeys).where(eq(replacedKeys.hash, hash)),
+    );
+  if (!found) throw new Refusal(401, 'unauthorized', 'This key has been replaced.');
+  return found.rotatedAt;
 }
 
 const selectRevoked = prepared('revoked_key', (db) =>

@@ -6,6 +6,8 @@ import type { Actor } from '../db/chain.ts';
 export interface Caller extends Actor {
   /** Set for an issued key, whose revocation undoes what it has left waiting. */
   keyId: string | null;
+  /** Which of that key's secrets was shown, where one was. */
+  keyHash?: string | undefined;
 }
 
 export const keyRevoked = (): Refusal => new Refusal(401, 'unauthorized', 'This key has been revoked.');

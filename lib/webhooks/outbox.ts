@@ -22,6 +22,7 @@ const TYPE_OF_RECORD = new Map<string, EventType>([
   ...EVENT_TYPES.map((type) => [type, type] as const),
   ['intent.awaiting_approval', 'approval.requested'],
   ['key.issued', 'access.granted'],
+  ['key.rotated', 'access.granted'],
   ['person.added', 'access.granted'],
   ['person.invited', 'access.granted'],
 ]);

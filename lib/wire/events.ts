@@ -27,7 +27,7 @@ export const HEADLINES = {
   'policy.change_pending': 'A change that loosens a policy is waiting, and can still be cancelled',
   'policy.change_applied': 'A change that loosens a policy is now in force',
   'policy.change_cancelled': 'A waiting change to a policy was cancelled',
-  'access.granted': 'A key was issued, or an approver was added or invited',
+  'access.granted': 'A key was issued or rotated, or an approver was added or invited',
   'webhook.removed': 'This webhook was deleted, and will be told nothing more',
   'instruction.failed': 'An instruction failed',
   'schedule.skipped': 'A scheduled run was skipped',

@@ -3,7 +3,7 @@ import { browser } from './sign-in-browser.ts';
 import { takeClock } from '../support/clock.ts';
 import { caller } from '../support/http.ts';
 import { newPasskey } from '../support/passkey.ts';
-import { approve, startPurser } from '../support/purser.ts';
+import { approve, startPurser, WAIT } from '../support/purser.ts';
 
 const SITE = 'https://purser.invalid';
 let purser, clock;
@@ -65,4 +65,40 @@ test('nor approve what a key of its own making has asked for, where self-approva
 test('where the owner could approve alone, a new approver counts at once', async () => {
   const agent = await purser.agent();
   expect((await approve(await agent.approver(), (await agent.pay('60')).body)).body.status).toBe('approved');
+});
+
+const rotate = async (id) =>
+  caller(
+    purser.url,
+    (await purser.owner.post(`/v1/keys/${id}/rotate`, { graceSeconds: 86_400 })).body.apiKey,
+  );
+
+test('nor pass for an old approver by rotating their key, once or twice, and webhooks are told', async () => {
+  const agent = await purser.agent({ approvals: { required: 2 } });
+  const ann = await agent.approver('ann');
+  clock.skip(3_601_000);
+  const hook = { url: 'https://hooks.invalid/a', events: ['access.granted'] };
+  const { id } = (await purser.owner.post('/v1/webhooks', hook)).body;
+  const waiting = (await agent.pay('60')).body;
+  await approve(purser.owner, waiting);
+  const first = await rotate(ann.id);
+  expect((await approve(first, waiting)).body).toMatchObject(TOO_NEW);
+  const second = await rotate(ann.id);
+  for (const made of [first, second]) expect((await approve(made, waiting)).body).toMatchObject(TOO_NEW);
+  expect((await purser.owner.get(`/v1/webhooks/${id}/deliveries`)).body.data).toHaveLength(2);
+  await purser.owner.delete(`/v1/webhooks/${id}`);
+
+  expect((await approve(ann, waiting)).body.status).toBe('approved');
+  await agent.reaches(waiting.id, 'confirmed');
+  clock.skip(3_601_000);
+  expect((await approve(second, (await agent.pay('51')).body)).body.status).toBe('pending');
+});
+
+test('nor approve what it has asked for with a key that it has just rotated', async () => {
+  const agent = await purser.agent({ approvals: { forbidSelfApproval: true } });
+  const issued = await purser.owner.post('/v1/keys', { role: 'agent', subject: 'bot', agentIds: [agent.id] });
+  clock.skip(3_601_000);
+  const payment = { type: 'payment', destination: 'alice', asset: 'XLM', amount: '60' };
+  const made = await (await rotate(issued.body.id)).post(`${agent.path}/intents`, payment, WAIT);
+  expect((await approve(purser.owner, made.body)).body).toMatchObject(TOO_NEW);
 });

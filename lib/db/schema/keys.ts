@@ -14,6 +14,8 @@ export const apiKeys = pgTable(
     agentIds: jsonb().$type<string[]>().notNull(),
     expiresAt: instant(),
     revokedAt: instant(),
+    /** When a rotation made the present secret. */
+    rotatedAt: instant(),
     createdAt: instant().notNull(),
   },
   (table) => [index().on(table.ownerId, table.serial)],
@@ -29,6 +31,8 @@ export const replacedKeys = pgTable(
       .notNull()
       .references(() => apiKeys.id),
     expiresAt: instant().notNull(),
+    /** When a rotation made this secret. Null for the one that the key was issued with. */
+    rotatedAt: instant(),
   },
   (table) => [index().on(table.keyId)],
 );

@@ -42,6 +42,7 @@ export function createIdentify({ sql }: Database, access: AccessSettings): Ident
       subject: key.subject,
       agentIds: key.agentIds,
       keyId: key.id,
+      keyHash: proof.method === 'key' ? proof.identity : undefined,
     };
   }
 

@@ -1,6 +1,7 @@
 import { eq, sql } from 'drizzle-orm';
 import { Refusal } from '../../core/refusal.ts';
 import { addSeconds, one } from '../../db/database.ts';
+import { rotatedAtOf } from '../../db/keys.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { apiKeys } from '../../db/schema/keys.ts';
 import { passkeys } from '../../db/schema/people.ts';
@@ -9,7 +10,7 @@ import type { UnitOfWork } from '../unit-of-work.ts';
 
 /**
  * An owner's key can make a second person at will, which loosens a policy that asks for two. So a new key,
- * approver or passkey waits out the policy delay before it counts as someone else.
+ * approver or passkey, or a rotated key's new secret, waits out the policy delay before it counts as someone else.
  */
 export async function assertNotJustMade(
   { locked, services }: UnitOfWork,
@@ -23,7 +24,13 @@ export async function assertNotJustMade(
   // An owner's own vote has no key, and must not answer what a key of their making has asked for.
   const keyId = voter.keyId ?? (forbidSelfApproval ? intent.keyId : null);
   if (keyId === null) return;
-  const newest = sql`max(greatest(${apiKeys.createdAt}, ${passkeys.createdAt}))`.mapWith(apiKeys.createdAt);
+  // An intent does not say which secret submitted it, so there the newest counts.
+  const rotatedAt = voter.keyHash
+    ? sql`${(await rotatedAtOf(locked.tx, voter.keyHash))?.toISOString() ?? null}::timestamptz`
+    : apiKeys.rotatedAt;
+  const newest = sql`max(greatest(${apiKeys.createdAt}, ${passkeys.createdAt}, ${rotatedAt}))`.mapWith(
+    apiKeys.createdAt,
+  );
   const { madeAt } = one(
     await locked.tx
       .select({ madeAt: newest })
