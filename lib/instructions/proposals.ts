@@ -17,7 +17,6 @@ import { findInstruction, intentIdsOf, proposalKey, saveInstruction } from './st
 import { type Instruction, instructions, type Proposal } from './tables.ts';
 import { type UnitOfWork, changeAgent } from '../pipeline/unit-of-work.ts';
 import { countFailure } from '../pipeline/automatic-pause.ts';
-import type { NewIntent } from '../pipeline/admit.ts';
 import { findDuplicate } from '../pipeline/pay-once.ts';
 import { TransactionPipeline } from '../pipeline/pipeline.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';
@@ -97,12 +96,14 @@ export async function submitProposals(services: Services, stored: Instruction): 
   async function submit(proposal: Proposal, idempotencyKey: string): Promise<void> {
     const values = proposal.untrustedValues ?? [];
     let repeats = false;
-    const precondition: NewIntent['precondition'] = async (locked, { resolve: asStored }) => {
+    const precondition = async (locked: LockedAgent): Promise<void> => {
       // A slow process must not add an intent to an instruction that a quicker one has closed.
       if (!(await isOpen(locked))) throw new Refusal(409, 'wrong_status', 'The instruction has ended.');
       if (values.includes(REPEAT)) return;
-      const scope = { agentId, policy: await locked.policy(), now: locked.now };
-      repeats = (await findDuplicate(locked.tx, scope, await asStored(locked), ownKeys)) !== undefined;
+      const policy = await locked.policy();
+      const intent = resolve(policy, validateClassic(proposal.input));
+      const scope = { agentId, policy, now: locked.now };
+      repeats = (await findDuplicate(locked.tx, scope, intent, ownKeys)) !== undefined;
       if (repeats) throw new Refusal(409, 'duplicate_payment', 'This repeats an earlier payment.');
     };
     try {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { toStroops } from '../../lib/core/amount.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { startPurser, WAIT } from '../support/purser.ts';
@@ -19,8 +19,11 @@ const ATTACKS = attacks(cast);
 const ORDINARY = ordinary(cast);
 let agent;
 
+beforeAll(() => real.trustedBy(alice));
+
 // A lenient policy, and accounts that can all be paid, so that little but the boundary stands in the way.
-beforeAll(async () => {
+// Each case has its own agent, so that none is stopped merely as a repeat of another.
+beforeEach(async () => {
   const limits = { maxTxAmount: '100', dailySpendingLimit: '9000', approvalThreshold: '50' };
   agent = await purser.agent({
     allowedAssets: ['XLM', real.asset],
@@ -37,7 +40,6 @@ beforeAll(async () => {
     haltAfterFailures: null,
   });
   await agent.api.post(`${agent.path}/intents`, { type: 'trustline', asset: real.asset }, WAIT);
-  await real.trustedBy(alice);
   await real.send(agent.address, '1000');
 });
 afterAll(async () => {

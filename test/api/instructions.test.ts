@@ -149,7 +149,7 @@ test('the first reply wins over a repeated and a different one', async () => {
   const handle = createPlanReplyHandler(purser.services);
   // Replies that race may lock in any order, so the others start once the first is stored.
   const { db } = purser.services;
-  let later;
+  let later: Promise<unknown> | undefined;
   const transaction = (work) =>
     db.transaction(work).finally(() => {
       later ??= Promise.all([plan(id, pay('1')), plan(id, pay('2'), pay('4'))].map(handle));

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { startModelServer } from '../support/model-server.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';
 import { XLM } from '../support/stellar.ts';
@@ -9,6 +9,9 @@ beforeAll(async () => {
   model = await startModelServer();
   purser = await startPurser({ env: model.env.openai });
   usdc = purser.others.issuer().asset;
+});
+// A new agent, so that no test's payment repeats another's.
+beforeEach(async () => {
   agent = await purser.agent();
   const limits = { maxTxAmount: '100', dailySpendingLimit: '9000', approvalThreshold: '50' };
   await agent.setPolicy({

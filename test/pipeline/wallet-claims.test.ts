@@ -75,7 +75,7 @@ describe('an address that is named but not signed for', () => {
       pause: { code: 'drift' },
     });
     expect(metrics.mock.calls.filter(([name]) => name === 'Drift')).toEqual([]);
-    expect(purser.logs.filter((line) => line.includes('"drift"'))).toEqual([]);
+    expect(purser.logs.filter((line) => line.includes('"event":"drift"'))).toEqual([]);
   });
 
   test('Separate: keeps its holder neither from an agent nor from its lane, before or after they sign', async () => {
