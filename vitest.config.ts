@@ -24,7 +24,7 @@ const SMOKE = [
 ].map((name) => `test/${name}.test.ts`);
 
 const soaks = () =>
-  readdirSync('test', { recursive: true })
+  readdirSync('test', { recursive: true, encoding: 'utf8' })
     .map((file) => `test/${file}`)
     .filter((file) => file.endsWith('.test.ts') && readFileSync(file, 'utf8').includes('support/soak.ts'));
 
@@ -36,8 +36,9 @@ export default defineConfig(({ mode }) => ({
     ...(process.env.CI && { reporters: [noSkips, 'default'] }),
     testTimeout: mode === 'soak' ? 600_000 : 60_000,
     hookTimeout: 120_000,
+    expect: { poll: { timeout: 30_000 } },
     // Much of the suite waits for ledgers, so a machine runs more files at once than it has cores.
-    maxWorkers: Math.min(availableParallelism() + 2, 8),
+    maxWorkers: mode === 'smoke' ? 2 : Math.min(availableParallelism() + 2, 8),
     execArgv: ['--max-semi-space-size=64'],
     sequence: { sequencer: LongestFirst },
     // Files share a worker's modules, since loading PGlite and the Stellar SDK costs more than most tests do.
