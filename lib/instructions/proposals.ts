@@ -2,7 +2,7 @@ import { and, eq } from 'drizzle-orm';
 import * as z from 'zod';
 import { type Failure, REPEAT } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
-import type { ClassicRequest } from '../kinds/schema.ts';
+import type { AgentIntent, ClassicRequest } from '../kinds/schema.ts';
 import { idSchema } from '../core/text.ts';
 import { countsTowardPause, PlanError, unusableReply } from '../model/failure.ts';
 import { type PlanReply, planReplySchema } from '../model/messages.ts';
@@ -96,13 +96,15 @@ export async function submitProposals(services: Services, stored: Instruction): 
   async function submit(proposal: Proposal, idempotencyKey: string): Promise<void> {
     const values = proposal.untrustedValues ?? [];
     let repeats = false;
-    const precondition = async (locked: LockedAgent): Promise<void> => {
+    const precondition = async (
+      locked: LockedAgent,
+      admission: { resolve(locked: LockedAgent): Promise<AgentIntent> },
+    ): Promise<void> => {
       // A slow process must not add an intent to an instruction that a quicker one has closed.
       if (!(await isOpen(locked))) throw new Refusal(409, 'wrong_status', 'The instruction has ended.');
       if (values.includes(REPEAT)) return;
-      const policy = await locked.policy();
-      const intent = resolve(policy, validateClassic(proposal.input));
-      const scope = { agentId, policy, now: locked.now };
+      const intent = await admission.resolve(locked);
+      const scope = { agentId, policy: await locked.policy(), now: locked.now };
       repeats = (await findDuplicate(locked.tx, scope, intent, ownKeys)) !== undefined;
       if (repeats) throw new Refusal(409, 'duplicate_payment', 'This repeats an earlier payment.');
     };
