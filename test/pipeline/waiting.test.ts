@@ -46,7 +46,7 @@ test.each(LEDGERS)('on %s, a ledger older than the intent proves no failure', as
 test('a stuck envelope, and the intent that needs its funds, are looked at ever less often', async () => {
   const skip = skipper();
   const purser = await startPurser({ faults: true, sandboxOptions: { now: () => Date.now() } });
-  onTestFinished(purser.stop);
+  onTestFinished(() => purser.stop());
   const limits = { XLM: { maxTxAmount: '9000', dailySpendingLimit: '50000', approvalThreshold: '9999' } };
   const agent = await purser.agent({ limits });
   await purser.operator.post('/v1/lanes/key');

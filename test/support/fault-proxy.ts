@@ -11,7 +11,7 @@ export interface ProxiedRequest {
   path: string;
   body: string;
   /** Sends the request on, now or later, and as often as it is called. */
-  forward(): Promise<Response>;
+  forward: () => Promise<Response>;
 }
 
 export type Interceptor = (request: ProxiedRequest) => Response | 'drop' | Promise<Response | 'drop'>;
