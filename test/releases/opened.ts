@@ -71,7 +71,7 @@ export async function startAsItWas({ kept, dataDir, start }, cleanups) {
   cleanups.push(stop);
   const writtenAt = Date.parse(kept.tables.agents.find(({ id }) => id === kept.unprovisioned).created_at);
   const clock = takeClock();
-  undo.push(clock.giveBack);
+  undo.push(() => clock.giveBack());
   clock.skip(writtenAt - Date.now());
 
   const stateFile = join(dataDir, 'sandbox.jsonl');
@@ -79,7 +79,7 @@ export async function startAsItWas({ kept, dataDir, start }, cleanups) {
   undo.push(ledger.stop);
   const proxy = await startFaultProxy(ledger.url);
   undo.push(proxy.stop);
-  proxy.intercept(({ kind, forward }) => (kind === 'submit' ? httpError(503) : forward()));
+  proxy.intercept((request) => (request.kind === 'submit' ? httpError(503) : request.forward()));
   const servers = { HORIZON_URL: proxy.url, FRIENDBOT_URL: `${proxy.url}/friendbot` };
   return { ...(await start(undo, servers)), proxy, stop };
 }

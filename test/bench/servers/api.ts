@@ -9,12 +9,13 @@ import { readPipelineConfig } from '../../../lib/hosts/settings/pipeline.ts';
 import { connectLedger } from '../../../lib/stellar/connect.ts';
 import { watchLedger } from '../../../lib/stellar/watch.ts';
 import { openPostgres } from '../../../lib/db/postgres.ts';
-import { ready } from './serve.ts';
+import { fillOutbox } from '../../../lib/webhooks/outbox.ts';
+import { ready, writeLog } from './serve.ts';
 
 // The api function alone, with its logs and metrics, and a work queue that only counts.
 
 const { env } = process;
-const log = createLogger();
+const log = createLogger(writeLog);
 const network = readNetworkSettings(env);
 const ledger = connectLedger(network);
 let queued = 0;
@@ -25,6 +26,7 @@ const services = {
   ledger,
   watch: watchLedger(ledger, runtime, network.pollMs),
   work: { send: async () => void (queued += 1) },
+  outbox: fillOutbox,
   runtime,
   log,
   metrics: createEmfMetrics('bench'),

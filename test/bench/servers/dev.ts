@@ -1,7 +1,7 @@
 import { subscribe } from 'node:diagnostics_channel';
 import { pathToFileURL } from 'node:url';
 import { Client } from 'pg';
-import { ready } from './serve.ts';
+import { ready, writeLog } from './serve.ts';
 
 // `purser dev`, watched from the side: a proxy would slow what it measures. Given a folder, it is 0.1.0's.
 
@@ -33,9 +33,7 @@ function countStatements() {
   };
 }
 
-// Only standard error is shown.
-const log = createLogger((line) => console[line.includes('"level":"error"') ? 'error' : 'log'](line));
-const { url } = await startLocalPurser(readLocalSettings(process.env), log);
+const { url } = await startLocalPurser(readLocalSettings(process.env), createLogger(writeLog));
 
 ready(url, {
   ledgerRequests: () => ledgerRequests,

@@ -5,3 +5,6 @@ export function ready(url, answers = {}) {
   process.on('disconnect', () => process.exit());
   process.send({ answer: url });
 }
+
+/** The benchmark shows only standard error. */
+export const writeLog = (line) => console[line.includes('"level":"error"') ? 'error' : 'log'](line);
