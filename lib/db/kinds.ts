@@ -11,6 +11,8 @@ export const IS_SYSTEM_INTENT = ofKinds(systemKinds);
 
 export const MADE_BY_PURSER = ofKinds(systemKinds.filter(({ madeBy }) => madeBy === 'purser'));
 
+export const OUTLIVES_KEYS = ofKinds(systemKinds.filter(({ outlivesKeys }) => outlivesKeys));
+
 export const BY_ENTRY = ofKinds(allKinds.filter(({ byEntry }) => byEntry));
 
 const paths = allKinds.map(({ type, legsAt }) => `when '${type}' then '${legsAt}'::jsonpath`);

@@ -32,6 +32,8 @@ export interface Kind<Intent extends Typed> {
 /** An owner or Purser itself makes these, never an agent. */
 export interface SystemKind<Intent extends Typed> extends Kind<Intent> {
   madeBy: 'owner' | 'purser';
+  /** For queries: it stays when all else that its agent or its key has waiting is cancelled. */
+  outlivesKeys?: true;
 }
 
 export interface Destination {

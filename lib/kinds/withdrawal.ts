@@ -16,6 +16,7 @@ export const withdrawal = {
   type: 'withdrawal',
   name: 'Withdrawal',
   madeBy: 'owner',
+  outlivesKeys: true,
   schema,
   legsAt: '$',
 
