@@ -1,7 +1,7 @@
 import { and, desc, eq, inArray, type SQL, sql } from 'drizzle-orm';
 import type { SystemIntent } from '../kinds/schema.ts';
 import { inSeconds, NOW, one, param, prepared, type Sql } from './database.ts';
-import { IS_SYSTEM_INTENT } from './kinds.ts';
+import { BY_ENTRY, IS_SYSTEM_INTENT } from './kinds.ts';
 import { intents, type StoredIntent } from './schema/intents.ts';
 
 export type IntentRef = Pick<StoredIntent, 'id' | 'agentId'>;
@@ -78,7 +78,7 @@ export const OVERDUE = and(
 export const countUnsettledX402 = async (db: Sql, agentId: string): Promise<number> =>
   db.$count(
     intents,
-    sql`agent_id = ${agentId} and status in ('queued', 'signing', 'submitted') and intent ->> 'type' = 'x402'`,
+    sql`agent_id = ${agentId} and status in ('queued', 'signing', 'submitted') and ${BY_ENTRY}`,
   );
 
 export async function latestSystemIntent(

@@ -1,5 +1,6 @@
 import { and, eq, inArray, type SQL, sql } from 'drizzle-orm';
 import { isSystemIntent } from '../kinds/kinds.ts';
+import { OUTLIVES_KEYS } from '../db/kinds.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { IntentRef } from '../db/intents.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
@@ -33,7 +34,7 @@ export async function cancelWaiting(unit: UnitOfWork, why: string, which?: SQL):
   const found = await tx
     .select()
     .from(intents)
-    .where(and(eq(intents.agentId, agent.id), waiting, sql`intent ->> 'type' <> 'withdrawal'`, which))
+    .where(and(eq(intents.agentId, agent.id), waiting, sql`not (${OUTLIVES_KEYS})`, which))
     .orderBy(eq(intents.status, 'queued'), intents.serial)
     .limit(MAX_CANCELLED_AT_ONCE)
     .for('no key update');

@@ -56,7 +56,7 @@ async function ownDuringGap(
   return {
     covered,
     recoveryKeys: unseen.flatMap(({ intent }) =>
-      intent.type === 'recovery_signer' ? (intent.signer ?? []) : [],
+      planOf(intent).operations.flatMap((each) => (each.type === 'change_keys' && each.signer) || []),
     ),
   };
 }
