@@ -18,6 +18,10 @@ ALTER TABLE intents RENAME COLUMN attempts TO tries;
 --> statement-breakpoint
 ALTER TABLE intents ADD COLUMN attempt_id text;
 --> statement-breakpoint
+ALTER TABLE api_keys ADD COLUMN rotated_at timestamp with time zone;
+--> statement-breakpoint
+ALTER TABLE replaced_keys ADD COLUMN rotated_at timestamp with time zone;
+--> statement-breakpoint
 -- Nothing may be stored in the old tables between their copy and their end.
 LOCK TABLE envelopes, authorisations, budgets;
 --> statement-breakpoint
