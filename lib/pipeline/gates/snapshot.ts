@@ -16,7 +16,6 @@ import type { Agent } from '../../db/schema/agents.ts';
 import type { Services } from '../services.ts';
 import { NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
 import type { ContractRun } from '../../stellar/soroban/contract-run.ts';
-import { and } from 'drizzle-orm';
 import type { Debits } from '../../db/schema/attempts.ts';
 
 // What gates 4 and 5 need to know, read before their transaction opens.

@@ -30,7 +30,7 @@ function fromAccount({ contractAddress }: Agent, intent: PolicyIntent): PolicyIn
   if (contractAddress === null) return intent;
   const paid = kindOfRequest(intent).fromAccount?.(intent, contractAddress);
   if (paid) return paid;
-  const paying = agentKinds.filter((kind) => kind.fromAccount).map(({ type }) => type);
+  const paying = agentKinds.filter((kind) => kind.fromAccount !== undefined).map(({ type }) => type);
   throw invalid(`type: an agent with an account contract can only pay, by ${oneOf(paying)}`);
 }
 

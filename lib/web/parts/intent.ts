@@ -6,7 +6,7 @@ import type { Failure, Simulation } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import type { Decision, Rule } from '../../policy/decision.ts';
 import type { Agent } from '../../db/schema/agents.ts';
-import { address, money, relative, shortAddress } from '../format.ts';
+import { money, relative, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import type { Listed } from '../../agents/intents.ts';
 import type { Risk } from '../../pipeline/approvals/risks.ts';
