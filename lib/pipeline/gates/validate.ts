@@ -3,14 +3,7 @@ import { countUnsettledX402 } from '../../db/intents.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { invalid } from '../../kinds/kind.ts';
 import { agentKinds, kindOfRequest, planOf } from '../../kinds/kinds.ts';
-import {
-  type AgentIntent,
-  type IntentRequest,
-  intentSchema,
-  oneOf,
-  type PolicyIntent,
-  resolvedIntentSchema,
-} from '../../kinds/schema.ts';
+import { type AgentIntent, type IntentRequest, intentSchema, oneOf, type PolicyIntent, resolvedIntentSchema } from '../../kinds/schema.ts';
 import { resolveIntent } from '../../policy/payees.ts';
 import type { Policy } from '../../policy/schema.ts';
 import type { LockedAgent } from '../locked-agent.ts';
@@ -30,7 +23,11 @@ function fromAccount({ contractAddress }: Agent, intent: PolicyIntent): PolicyIn
   if (contractAddress === null) return intent;
   const paid = kindOfRequest(intent).fromAccount?.(intent, contractAddress);
   if (paid) return paid;
+<<<<<<< HEAD
   const paying = agentKinds.filter((kind) => "fromAccount" in kind).map(({ type }) => type);
+=======
+  const paying = agentKinds.filter((kind) => kind.fromAccount !== undefined).map(({ type }) => type);
+>>>>>>> theirs
   throw invalid(`type: an agent with an account contract can only pay, by ${oneOf(paying)}`);
 }
 
