@@ -23,11 +23,7 @@ function fromAccount({ contractAddress }: Agent, intent: PolicyIntent): PolicyIn
   if (contractAddress === null) return intent;
   const paid = kindOfRequest(intent).fromAccount?.(intent, contractAddress);
   if (paid) return paid;
-<<<<<<< HEAD
-  const paying = agentKinds.filter((kind) => "fromAccount" in kind).map(({ type }) => type);
-=======
   const paying = agentKinds.filter((kind) => kind.fromAccount !== undefined).map(({ type }) => type);
->>>>>>> theirs
   throw invalid(`type: an agent with an account contract can only pay, by ${oneOf(paying)}`);
 }
 
