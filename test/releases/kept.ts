@@ -39,7 +39,9 @@ export const readTables = (db) =>
   });
 
 /** Tables that a release's fixtures may leave empty, each with the reason. */
-const LEFT_EMPTY: Record<string, string> = {};
+const LEFT_EMPTY: Record<string, string> = {
+  follower_lease: 'It has a row only while a process is following the ledger.',
+};
 
 export const emptyTables = (tables) =>
   Object.keys(tables).filter((name) => tables[name].length === 0 && !LEFT_EMPTY[name]);
