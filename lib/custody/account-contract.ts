@@ -6,7 +6,7 @@ import type { TokenBalance } from '../stellar/soroban/storage.ts';
 import { addressOf } from '../db/agents.ts';
 import { readPolicy } from '../db/policies.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
-import { trails } from '../db/schema/movements.ts';
+import { historyCursors } from '../db/schema/movements.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
 import { openingAtLink } from '../settlement/history/opening.ts';
 import { sorobanFor } from '../pipeline/rpc.ts';
@@ -76,7 +76,7 @@ export async function linkAccount(
         'contractAddress: was given to another agent. Deploy a new one.',
       );
     await locked.changeAgent({ contractAddress });
-    await locked.tx.insert(trails).values(opening);
+    await locked.tx.insert(historyCursors).values(opening);
     locked.record({ event: 'agent.contract_set', details: { contractAddress, wasmHash, owner } });
     return locked.agent;
   });

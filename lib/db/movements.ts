@@ -7,7 +7,7 @@ import {
   movements,
   type StoredChange,
   type HistoryCursor,
-  trails,
+  historyCursors,
   type MovementVerdict,
 } from './schema/movements.ts';
 
@@ -21,13 +21,13 @@ export const IS_CLOSED = sql<boolean>`coalesce(standing = 'deactivated' and chec
 export const keyOf = ({ agentId, account }: AccountRef): string => `${agentId} ${account}`;
 
 const cursorOf = ({ agentId, account }: AccountRef): SQL | undefined =>
-  and(eq(trails.agentId, agentId), eq(trails.account, account));
+  and(eq(historyCursors.agentId, agentId), eq(historyCursors.account, account));
 
 export const movementsOf = ({ agentId, account }: AccountRef): SQL =>
   sql`${movements.agentId} = ${agentId} and ${movements.account} = ${account}`;
 
 export async function findCursor(db: Sql, which: AccountRef): Promise<HistoryCursor | undefined> {
-  return (await db.select().from(trails).where(cursorOf(which)))[0];
+  return (await db.select().from(historyCursors).where(cursorOf(which)))[0];
 }
 
 /** Null if someone else has written since `cursor` was read. */
@@ -37,22 +37,22 @@ export async function updateCursor(
   changes: Partial<HistoryCursor>,
 ): Promise<HistoryCursor | null> {
   const [updated] = await db
-    .update(trails)
+    .update(historyCursors)
     .set({ ...changes, version: cursor.version + 1 })
-    .where(and(cursorOf(cursor), eq(trails.version, cursor.version)))
+    .where(and(cursorOf(cursor), eq(historyCursors.version, cursor.version)))
     .returning();
   return updated ?? null;
 }
 
 /** Those of these cursors that nobody else is writing. Waiting for one could deadlock. */
 const unlocked = (some: AccountRef[]): SQL =>
-  sql`(${trails.agentId}, ${trails.account}) in (
-    select agent_id, account from trails
+  sql`(${historyCursors.agentId}, ${historyCursors.account}) in (
+    select agent_id, account from history_cursors
     where agent_id || ' ' || account in (select jsonb_array_elements_text(${JSON.stringify(some.map(keyOf))}::text::jsonb))
     for no key update skip locked)`;
 
 export async function noteVisits(db: Sql, some: AccountRef[], visitedAtLedger: number): Promise<void> {
-  if (some.length > 0) await db.update(trails).set({ visitedAtLedger }).where(unlocked(some));
+  if (some.length > 0) await db.update(historyCursors).set({ visitedAtLedger }).where(unlocked(some));
 }
 
 /** In one statement. Gives those whose cursor nobody else has written since it was read. */
@@ -67,7 +67,7 @@ export async function moveCheckpoints<Move extends { cursor: HistoryCursor; chec
     next: checked,
   }));
   const moved = await db
-    .update(trails)
+    .update(historyCursors)
     .set({ checked: sql`next`, readThrough: sql`(next ->> 'ledger')::int`, version: sql`was + 1` })
     .from(
       sql`jsonb_to_recordset(${JSON.stringify(rows)}::text::jsonb) as moves (key text, was int, next jsonb)`,
@@ -75,7 +75,7 @@ export async function moveCheckpoints<Move extends { cursor: HistoryCursor; chec
     .where(
       sql`key = agent_id || ' ' || account and version = was and ${unlocked(moves.map(({ cursor }) => cursor))}`,
     )
-    .returning({ agentId: trails.agentId, account: trails.account });
+    .returning({ agentId: historyCursors.agentId, account: historyCursors.account });
   const keys = new Set(moved.map(keyOf));
   return moves.filter(({ cursor }) => keys.has(keyOf(cursor)));
 }

@@ -7,7 +7,7 @@ import { IS_CLOSED } from '../db/movements.ts';
 import { readPolicy } from '../db/policies.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { intents } from '../db/schema/intents.ts';
-import { type Checkpoint, type HistoryCursor, trails } from '../db/schema/movements.ts';
+import { type Checkpoint, type HistoryCursor, historyCursors } from '../db/schema/movements.ts';
 import { accountsOf, isReadable, type Watched } from '../settlement/history/accounts.ts';
 import { readHistory } from '../settlement/history/read.ts';
 import type { Services } from '../pipeline/services.ts';
@@ -43,10 +43,10 @@ export async function cursorsOf(
   agent: Agent,
 ): Promise<(Watched & { cursor?: HistoryCursor; closed?: boolean })[]> {
   const rows = await services.db.sql
-    .select({ cursor: trails, closed: IS_CLOSED })
-    .from(trails)
-    .innerJoin(agents, eq(agents.id, trails.agentId))
-    .where(eq(trails.agentId, agent.id));
+    .select({ cursor: historyCursors, closed: IS_CLOSED })
+    .from(historyCursors)
+    .innerJoin(agents, eq(agents.id, historyCursors.agentId))
+    .where(eq(historyCursors.agentId, agent.id));
   return accountsOf(agent)
     .filter((watched) => isReadable(services, watched))
     .map((watched) => ({ ...watched, ...rows.find(({ cursor }) => cursor.account === watched.account) }));

@@ -142,7 +142,7 @@ const pairUp = prepared('hand_out_lane', (db) =>
             select id, agent_id from intents where id = (${FIRST_SYSTEM_INTENT})
               and waiting_for_lane::int = 1 -- Spelled so that the whole backlog's index is no choice.
               and (lane.own or not own_lane)
-            for no key update skip locked) as housekeeping
+            for no key update skip locked) as system_intent
           union all
           select * from (
             select id, agent_id from intents where waiting_for_lane and agent_id = turn.agent_id

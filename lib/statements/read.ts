@@ -12,7 +12,7 @@ import type { Sql } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { checkedOf, findCursor, IS_CLOSED, sumMovements } from '../db/movements.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
-import { movements, type HistoryCursor, trails } from '../db/schema/movements.ts';
+import { movements, type HistoryCursor, historyCursors } from '../db/schema/movements.ts';
 import { ownerIdOf, reachAgent, type RequestContext } from '../http/context.ts';
 import { assetStatement, readEntries } from './lines.ts';
 import { readPayeeNames } from './payees.ts';
@@ -188,9 +188,9 @@ export async function readStatements(
     .limit(MAX_AGENTS + 1);
   if (all.length > MAX_AGENTS) throw tooLarge();
   const read = await db.sql
-    .select({ cursor: trails, closed: IS_CLOSED })
-    .from(trails)
-    .innerJoin(agents, eq(agents.id, trails.agentId))
+    .select({ cursor: historyCursors, closed: IS_CLOSED })
+    .from(historyCursors)
+    .innerJoin(agents, eq(agents.id, historyCursors.agentId))
     .where(whose);
   const byAccount = new Map(read.map((row) => [`${row.cursor.agentId} ${row.cursor.account}`, row]));
   const behind = all

@@ -199,7 +199,7 @@ describe.skipIf(missingAwsTool('ministack') || missingTlsPostgres())(
     });
 
     test('migrate fails the deploy on the database of another network', async () => {
-      await query(aws.databaseUrl, `update deployment set network = 'another'`);
+      await query(aws.databaseUrl, `update deployment set network_passphrase = 'another'`);
       await expect(aws.functions.migrate.invoke({ RequestType: 'Update' })).rejects.toThrow(
         'STELLAR_NETWORK',
       );

@@ -239,7 +239,10 @@ describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 180_00
     const { start, first } = await deployment('horizon', {}, { CHANNEL_ACCOUNTS: '0' });
     const agent = await first.agent();
     const restored = await (await first.backUp())();
-    await query(restored, 'delete from movements; delete from trails; update agents set funded = false');
+    await query(
+      restored,
+      'delete from movements; delete from history_cursors; update agents set funded = false',
+    );
     await agent.pay('7');
     await first.stop();
 

@@ -162,7 +162,7 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
     const agent = await contractAgent();
     await purser.services.db.sql.execute(
       sql`with gone as (delete from movements where agent_id = ${agent.id} and account = 'contract')
-        delete from trails where agent_id = ${agent.id} and account = 'contract'`,
+        delete from history_cursors where agent_id = ${agent.id} and account = 'contract'`,
     );
     await settledStatement(purser, agent);
     await agent.pay('3');

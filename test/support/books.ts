@@ -56,7 +56,7 @@ export async function settle(agent, chain, id) {
 /** Puts the sweep's next visit off for good, so that drift does not pause the agent in a test of something else. */
 export const stopWatching = ({ services }, { id }) =>
   services.db.sql.execute(
-    sql`insert into trails (agent_id, checked, opened, read_through, visited_at_ledger)
+    sql`insert into history_cursors (agent_id, checked, opened, read_through, visited_at_ledger)
       values (${id}, '{"ledger": 0, "time": 0, "balances": {}}', false, 0, 2147483647)
       on conflict (agent_id, account) do update set visited_at_ledger = excluded.visited_at_ledger`,
   );

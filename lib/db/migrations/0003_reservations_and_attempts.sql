@@ -1,4 +1,4 @@
--- Every query of 0.1.0 that changes anything names one of these, so a process of it that still runs fails.
+-- These renames, and the trigger among them, make a process of 0.1.0 that still runs fail rather than misread.
 ALTER FUNCTION purser_now RENAME TO database_now;
 --> statement-breakpoint
 ALTER FUNCTION purser_clock RENAME TO database_clock;
@@ -11,6 +11,15 @@ BEGIN
 END $$;
 --> statement-breakpoint
 ALTER TABLE deployment RENAME COLUMN network TO network_passphrase;
+--> statement-breakpoint
+ALTER TABLE trails RENAME TO history_cursors;
+--> statement-breakpoint
+ALTER TABLE history_cursors RENAME CONSTRAINT trails_agent_id_account_pk TO history_cursors_agent_id_account_pk;
+--> statement-breakpoint
+ALTER TABLE history_cursors RENAME CONSTRAINT trails_agent_id_agents_id_fk TO history_cursors_agent_id_agents_id_fk;
+--> statement-breakpoint
+CREATE TRIGGER webhooks_removed_first BEFORE DELETE ON webhooks
+  FOR EACH ROW WHEN (OLD.removed_at IS NULL) EXECUTE FUNCTION refuse_change('a webhook is marked removed first');
 --> statement-breakpoint
 ALTER TABLE agents ADD COLUMN version integer DEFAULT 0 NOT NULL;
 --> statement-breakpoint

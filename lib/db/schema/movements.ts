@@ -25,8 +25,8 @@ export interface Checkpoint {
 }
 
 /** How far each account's history has been read. It goes from one checkpoint to the next. */
-export const trails = pgTable(
-  'trails',
+export const historyCursors = pgTable(
+  'history_cursors',
   {
     agentId: text()
       .notNull()
@@ -50,7 +50,7 @@ export const trails = pgTable(
   },
   (table) => [primaryKey({ columns: [table.agentId, table.account] })],
 );
-export type HistoryCursor = typeof trails.$inferSelect;
+export type HistoryCursor = typeof historyCursors.$inferSelect;
 
 export interface StoredChange {
   asset: string;

@@ -4,10 +4,10 @@ import { one, type Sql } from '../../db/database.ts';
 import { readPolicy } from '../../db/policies.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { attempts } from '../../db/schema/attempts.ts';
-import { type Checkpoint, type HistoryCursor, trails } from '../../db/schema/movements.ts';
+import { type Checkpoint, type HistoryCursor, historyCursors } from '../../db/schema/movements.ts';
 import { hasNewKey, type HistoryDeps, readAccount, type Watched } from './accounts.ts';
 
-type NewCursor = typeof trails.$inferInsert;
+type NewCursor = typeof historyCursors.$inferInsert;
 
 /**
  * An account whose key Purser made is followed from its creation. Any other may have years of history
@@ -77,6 +77,6 @@ export async function openCursor(
     account === 'own'
       ? await ownOpening(db, agent, checkpoint, bornAt)
       : contractOpening(agent, checkpoint, new Date(checkpoint.time * 1000));
-  const [cursor] = await db.insert(trails).values(opening).onConflictDoNothing().returning();
+  const [cursor] = await db.insert(historyCursors).values(opening).onConflictDoNothing().returning();
   return cursor ?? null;
 }

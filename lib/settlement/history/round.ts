@@ -3,7 +3,7 @@ import { eachAlone } from '../../core/each-alone.ts';
 import type { Sql } from '../../db/database.ts';
 import { IS_CLOSED, noteVisits } from '../../db/movements.ts';
 import { agents } from '../../db/schema/agents.ts';
-import { type AccountKind, trails } from '../../db/schema/movements.ts';
+import { type AccountKind, historyCursors } from '../../db/schema/movements.ts';
 import type { LedgerHead } from '../../stellar/ledger.ts';
 import { type HistoryDeps, isReadable } from './accounts.ts';
 import { aim, type Aimed, type Visit } from './aim.ts';
@@ -33,9 +33,9 @@ const EXISTS = { own: eq(agents.funded, true), contract: isNotNull(agents.contra
 /** Those visited longest ago come first. */
 async function listAccounts(db: Sql, account: AccountKind, head: LedgerHead): Promise<Visit[]> {
   const rows = await db
-    .select({ agent: agents, cursor: trails })
+    .select({ agent: agents, cursor: historyCursors })
     .from(agents)
-    .leftJoin(trails, and(eq(trails.agentId, agents.id), eq(trails.account, account)))
+    .leftJoin(historyCursors, and(eq(historyCursors.agentId, agents.id), eq(historyCursors.account, account)))
     .where(and(EXISTS[account], not(IS_CLOSED), sql`coalesce(visited_at_ledger, 0) <= ${head.sequence}`))
     .orderBy(sql`visited_at_ledger nulls first`, agents.serial);
   return rows.map((row) => ({ ...row, account }));
@@ -59,8 +59,8 @@ async function claimRound(deps: HistoryDeps, head: LedgerHead, byAccount: boolea
   return deps.db.transaction(async (tx) => {
     await tx.execute(sql`select pg_advisory_xact_lock(hashtext('watch'))`);
     const [held] = await tx
-      .select({ ledger: trails.visitedAtLedger })
-      .from(trails)
+      .select({ ledger: historyCursors.visitedAtLedger })
+      .from(historyCursors)
       .where(sql`visited_at_ledger > 0 and abs(visited_at_ledger - ${head.sequence}) < ${ROUND_LEDGERS}`)
       .limit(1);
     if (held) return null;

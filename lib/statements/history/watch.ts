@@ -2,7 +2,7 @@ import { eq, sql } from 'drizzle-orm';
 import { eachAlone } from '../../core/each-alone.ts';
 import { describeError } from '../../core/log.ts';
 import { agents } from '../../db/schema/agents.ts';
-import { trails } from '../../db/schema/movements.ts';
+import { historyCursors } from '../../db/schema/movements.ts';
 import type { Services } from '../../pipeline/services.ts';
 import type { Watched } from '../../settlement/history/accounts.ts';
 import { readHistory } from '../../settlement/history/read.ts';
@@ -34,14 +34,14 @@ export const catchUp = (services: Services, accounts: Watched[], seconds: number
 
 const withUnjudged = ({ db }: Services): Promise<Watched[]> =>
   db.sql
-    .select({ agent: agents, account: trails.account })
-    .from(trails)
-    .innerJoin(agents, eq(agents.id, trails.agentId))
+    .select({ agent: agents, account: historyCursors.account })
+    .from(historyCursors)
+    .innerJoin(agents, eq(agents.id, historyCursors.agentId))
     .where(
-      sql`exists (select from movements where agent_id = trails.agent_id and account = trails.account
+      sql`exists (select from movements where agent_id = history_cursors.agent_id and account = history_cursors.account
         and verdict is null and ledger <= (checked ->> 'ledger')::int)`,
     )
-    .orderBy(agents.serial, trails.account);
+    .orderBy(agents.serial, historyCursors.account);
 
 /** The sweeper's job. */
 export const watchAccounts = (services: Services): Promise<void> =>
