@@ -1,4 +1,3 @@
-import { personSigns } from '../db/agents.ts';
 import { findIntent } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { advance } from './advance.ts';
@@ -22,9 +21,8 @@ export async function continueJob(worker: WorkerServices, job: LaterJob): Promis
     if (signed) await submit(worker, signed);
   } else if (status === 'queued') {
     const live = await advance(worker, situation, true);
-    if (live) await requestSignature(worker, situation.agent, live);
-    // A wallet may submit by itself, so the ledger is watched from the start.
-    if (live && personSigns(situation.agent)) await startFollowing(worker);
+    // It is followed from the start: a wallet may submit by itself, and a request to the signer may be lost.
+    if (live) await Promise.all([requestSignature(worker, situation.agent, live), startFollowing(worker)]);
   } else if (status === 'signing') await requestSignatureAgain(worker, situation);
   else if (status === 'awaiting_signature') await expireUnsigned(worker, situation.intent);
 }

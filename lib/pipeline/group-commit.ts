@@ -18,8 +18,14 @@ interface Step {
 
 const lines = new WeakMap<Database, Map<string, Step[]>>();
 
-async function commit(services: Services, agentId: string, steps: Step[]): Promise<void> {
+async function commit(
+  services: Services,
+  agentId: string,
+  steps: Step[],
+  committed?: () => void,
+): Promise<void> {
   async function runAll(unit: UnitOfWork): Promise<unknown[]> {
+    unit.afterCommit(async () => committed?.());
     await unit.locked.lockIntents(steps.flatMap(({ intentIds }) => intentIds));
     const results = [];
     for (const step of steps) results.push(await step.work(unit));
@@ -51,7 +57,11 @@ export function inGroup<Result>(
   async function drain(line: Step[]): Promise<void> {
     // Steps that one reply from the ledger has set off arrive within this turn.
     await Promise.resolve();
-    while (line.length > 0) await commit(services, agentId, line.splice(0, MAX_GROUP));
+    // The next group does not wait for this one's messages to be sent.
+    while (line.length > 0)
+      await new Promise<void>(
+        (next) => void commit(services, agentId, line.splice(0, MAX_GROUP), next).then(next),
+      );
     byAgent.delete(agentId);
   }
   return new Promise((resolve, reject) => {

@@ -125,13 +125,11 @@ export class LockedAgent {
     return attempt;
   }
 
-  /** False if the intent is known to have none. */
-  releaseLane(id: string, use: LaneUse = { ledger: 0, feeCharged: 0n }): boolean {
+  /** Also for an intent that was read with none: a lane is leased without the agent's lock, so that may be stale. */
+  releaseLane(id: string, use: LaneUse = { ledger: 0, feeCharged: 0n }): void {
     const state = this.#states.get(id);
-    if (state?.lane === null) return false;
     if (state) state.lane = null;
-    this.#freed.set(id, { id, ...use });
-    return true;
+    if (!this.#freed.has(id)) this.#freed.set(id, { id, ...use });
   }
 
   /** The agent's attempts whose effect a read of that ledger may not show, this transaction's too. */

@@ -78,7 +78,8 @@ export function recordIntent(
 }
 
 export function giveUpLane(unit: UnitOfWork, intent: StoredIntent, use?: LaneUse): void {
-  if (unit.locked.releaseLane(intent.id, use)) unit.afterCommit(() => handOutLanes(unit.services), 'lanes');
+  unit.locked.releaseLane(intent.id, use);
+  unit.afterCommit(() => handOutLanes(unit.services), 'lanes');
 }
 
 export interface Move extends IntentChanges {

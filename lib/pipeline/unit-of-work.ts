@@ -74,9 +74,8 @@ export async function changeAgents<Result>(
     return outcome;
   });
   for (const { locked } of changes) report(services, locked.records);
-  for (const effect of effects.values()) {
-    await effect().catch((error: unknown) => services.log.warn('hint_lost', { error: describeError(error) }));
-  }
+  const lost = (error: unknown): void => services.log.warn('hint_lost', { error: describeError(error) });
+  await Promise.all([...effects.values()].map((effect) => effect().catch(lost)));
   return result;
 }
 

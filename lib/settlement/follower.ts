@@ -36,6 +36,8 @@ export interface FollowerServices {
 /** What the pipeline does for the follower. */
 export interface Gates {
   mayResend(envelope: Envelope): Promise<boolean>;
+  /** The request for its signature, or the answer, may have been lost. */
+  askAgain(attempt: Attempt): Promise<void>;
   record(attempt: Attempt, proof: Proof): Promise<void>;
   /** Has the next invocation take over. */
   handOver(): Promise<void>;
@@ -52,6 +54,7 @@ export class Follower {
   readonly #gates: Gates;
   readonly #notes = new LRUCache<string, Notes>({ max: 10_000 });
   readonly #looks = new Map<string, Promise<boolean>>();
+  readonly #askedAt = new LRUCache<string, number>({ max: 10_000 });
   #running = false;
   #nudged = false;
 
@@ -137,8 +140,10 @@ export class Follower {
     try {
       do {
         const head = await this.#despiteOutage(watch.after(seen, heartbeatMs));
-        if (!head) await runtime.sleep(PAUSE_MS);
-        else if (head.sequence > seen) {
+        if (!head) {
+          if (await this.#putOffAll()) return;
+          await runtime.sleep(PAUSE_MS);
+        } else if (head.sequence > seen) {
           seen = head.sequence;
           // After the head, so that whatever landed by then is in the list.
           const looks = this.#lookAtAll(await listDue(db.sql), head);
@@ -155,6 +160,16 @@ export class Follower {
     } finally {
       await Promise.all(this.#looks.values());
     }
+  }
+
+  /** With no ledger to go by, our own clock says when to stop asking each second. True if nothing is left due. */
+  async #putOffAll(): Promise<boolean> {
+    const { db, runtime } = this.#services;
+    const due = await listDue(db.sql);
+    const ageOf = ({ createdAt }: Attempt): number => (runtime.now() - createdAt.getTime()) / 1000;
+    if (due.some((attempt) => ageOf(attempt) < OVERDUE_SECONDS)) return false;
+    for (const attempt of due) await lookLater(db.sql, attempt, secondsToNextLook(ageOf(attempt)));
+    return true;
   }
 
   /** Each answers whether its attempt is still to be looked at. One that is slow is left to finish by itself. */
@@ -227,7 +242,15 @@ export class Follower {
       await lookLater(db.sql, attempt, Math.min(secondsToNextLook(overdue), longest));
       return false;
     }
-    if (attempt.type !== 'envelope' || attempt.signedXdr === null || overdue > 0) return true;
+    if (overdue > 0 || attempt.refusal) return true;
+    if (attempt.type === 'entry' || attempt.signedXdr === null) {
+      const now = this.#services.runtime.now();
+      if (now < (this.#askedAt.get(attempt.id) ?? attempt.createdAt.getTime()) + config.claimSeconds * 500)
+        return true;
+      this.#askedAt.set(attempt.id, now);
+      await this.#gates.askAgain(attempt);
+      return true;
+    }
     if (head.sequence >= this.#notesOf(attempt).sendAtLedger && (await this.#gates.mayResend(attempt)))
       await this.send(attempt, attempt.signedXdr, head.sequence);
     return true;

@@ -23,8 +23,13 @@ export function cheapestSearch(find: Ledger['find'], searchLedgers: SearchLedger
     }
     const found = [];
     for (const chunk of inChunks([...wanted], PARALLEL_LOOK_UPS)) {
-      const lookups = await Promise.all(chunk.map((hash) => find(hash)));
-      found.push(...lookups.flatMap((lookup) => (lookup.found ? lookup.transaction : [])));
+      const lookups = await Promise.allSettled(chunk.map((hash) => find(hash)));
+      for (const lookup of lookups)
+        if (lookup.status === 'fulfilled' && lookup.value.found) found.push(lookup.value.transaction);
+      const failed = lookups.find((lookup) => lookup.status === 'rejected');
+      if (failed && found.length === 0) throw failed.reason;
+      // What was found is proof all the same.
+      if (failed) return { found, through: after };
     }
     return { found, through: Math.max(after, through) };
   };

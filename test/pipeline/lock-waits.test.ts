@@ -39,6 +39,24 @@ describe.skipIf(missingPostgres())('behind an agent’s lock', () => {
     expect(agent.received()).toBe(0n);
   });
 
+  test('a cancellation frees the lane that was leased while it waited for the intent', async () => {
+    const agent = await purser.agent();
+    const { body } = await agent.pay('75');
+    const { client, waitedFor } = await lock({ id: 'nobody' });
+    // What a hand-out does, without the agent's lock.
+    await client.query(`update intents set status = 'queued' where id = $1`, [body.id]);
+    await client.query('update lanes set intent_id = $1, leased_to_agent = agent_id where agent_id = $2', [
+      body.id,
+      agent.id,
+    ]);
+    const cancelled = agent.api.post(`/v1/intents/${body.id}/cancel`);
+    await waitedFor();
+    await client.query('commit');
+    expect((await cancelled).body.status).toBe('cancelled');
+    const { data } = (await purser.operator.get('/v1/lanes')).body;
+    expect(data.find(({ agentId }) => agentId === agent.id).intentId).toBeNull();
+  });
+
   test('Stoppable: a sender that waits there does not hold up the kill switch, and then obeys it', async () => {
     const agent = await purser.agent();
     let locked;

@@ -26,9 +26,10 @@ async function recordLanded(
   const { locked } = unit;
   const { successful, ledger, feeCharged, resultCode, closedAt } = landing;
   // A wallet may have submitted by itself.
-  if (attempt.sourceUnproved) await proveAddress(locked, attempt);
+  const sourceUnproved = attempt.sourceUnproved && !(await proveAddress(locked, attempt));
   locked.saveAttempt({
     ...attempt,
+    sourceUnproved,
     outcome: successful ? 'succeeded' : 'failed',
     ledger,
     closedAt,

@@ -145,7 +145,7 @@ export async function simulatesAfresh(
   return outcome === 'pass';
 }
 
-/** For a request or an answer that was lost. The sweeper asks for this while the intent is `signing`. */
+/** For a request or an answer that was lost. The follower and the sweeper ask for this while the intent is `signing`. */
 export async function requestSignatureAgain(services: WorkerServices, situation: Situation): Promise<void> {
   const { agent, intent, now } = situation;
   const attempt = liveAttemptOf(situation);

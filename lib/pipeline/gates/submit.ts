@@ -4,7 +4,7 @@ import { Follower } from '../../settlement/follower.ts';
 import { readSituation } from '../intent-state.ts';
 import type { WorkerServices } from '../services.ts';
 import { stopOn } from '../stop.ts';
-import { hint } from '../wake.ts';
+import { hint, wake } from '../wake.ts';
 import { recordProof } from './record.ts';
 
 // Gate 7. An envelope is sent here, an entry by its seller, and the follower awaits the proof of either.
@@ -22,6 +22,10 @@ export function followerOf(services: WorkerServices): Follower {
     followers.get(services) ??
     new Follower(services, {
       mayResend: (envelope) => mayResend(services, envelope),
+      async askAgain({ intentIds }) {
+        const situation = await readSituation(services.db.sql, one(intentIds));
+        if (situation?.intent.status === 'signing') await wake(services, situation.intent.id);
+      },
       record: (attempt, proof) => recordProof(services, attempt, proof),
       handOver: () => hint(services, { v: 1, kind: 'follow' }),
     });
@@ -36,5 +40,4 @@ export async function startFollowing(services: WorkerServices): Promise<void> {
 export async function submit(services: WorkerServices, attempt: Attempt): Promise<void> {
   if (attempt.type === 'envelope' && attempt.signedXdr !== null)
     await followerOf(services).send(attempt, attempt.signedXdr);
-  await startFollowing(services);
 }
