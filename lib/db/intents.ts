@@ -52,7 +52,6 @@ export async function setDue(
   which: SQL | undefined,
   seconds: number,
   limit: number,
-  changes: IntentChanges = {},
 ): Promise<string[]> {
   const chosen = db
     .select({ id: intents.id })
@@ -63,7 +62,7 @@ export async function setDue(
     .for('no key update', { skipLocked: true });
   const rows = await db
     .update(intents)
-    .set({ ...changes, dueAt: inSeconds(seconds) })
+    .set({ dueAt: inSeconds(seconds) })
     .where(sql`${intents.id} = any(array(${chosen}))`)
     .returning({ id: intents.id, serial: intents.serial });
   return rows.toSorted((a, b) => a.serial - b.serial).map(({ id }) => id);

@@ -98,3 +98,6 @@ export function newIntent(
     ...origin,
   };
 }
+
+export const referenceOf = (intent: { type: string; reference?: string | undefined }): string | null =>
+  intent.reference ?? null;

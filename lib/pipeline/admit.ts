@@ -7,7 +7,7 @@ import type { StoredIntent } from '../db/schema/intents.ts';
 import { isSystemIntent, planOf } from '../kinds/kinds.ts';
 import type { AgentIntent, SystemIntent } from '../kinds/schema.ts';
 import { countsTowardPause } from '../policy/decision.ts';
-import { newIntent, type Origin, readAdmissionFacts } from './admission.ts';
+import { newIntent, type Origin, readAdmissionFacts, referenceOf } from './admission.ts';
 import { admitAtOnce, remember } from './admit-at-once.ts';
 import { refusalToAdmit } from './approvals/attention.ts';
 import { countFailure } from './automatic-pause.ts';
@@ -48,9 +48,6 @@ export interface NewSystemIntent extends Omit<NewIntent, 'kind' | 'input' | 'cal
 }
 
 export type NewJob = NewIntent | NewSystemIntent;
-
-const referenceOf = (intent: { type: string; reference?: string | undefined }): string | null =>
-  intent.reference ?? null;
 
 async function readRepeat(
   locked: LockedAgent,

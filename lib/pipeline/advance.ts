@@ -110,7 +110,7 @@ async function claim(services: Services, situation: Situation, sending: boolean)
   if (isBusy(intent, now)) return null;
   const needsLane =
     sending && !lane && planOf(intent.intent).carrier.type !== 'entry' && !agent.addressUnproved;
-  const claimed = await claimIntent(db.sql, intent, {
+  const claimed = await claimIntent(db.sql, intent, agent, {
     rowVersion,
     needsLane,
     minimum: config.maxFee,

@@ -1,19 +1,19 @@
 import { Refusal } from '../core/refusal.ts';
 import type { Failure } from '../core/status.ts';
-import type { AgentIntent } from '../kinds/schema.ts';
-import type { Decision } from '../policy/decision.ts';
+import type { Actor } from '../db/chain.ts';
 import type { IntentRef } from '../db/intents.ts';
 import type { Agent } from '../db/schema/agents.ts';
-import type { Actor } from '../db/chain.ts';
-import { changeAgent, changeIntent, type UnitOfWork } from './unit-of-work.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import type { Decision } from '../policy/decision.ts';
+import { readAdmissionFacts, referenceOf } from './admission.ts';
+import { refusalToAdmit } from './approvals/attention.ts';
 import { denial, judge, judgeAgain } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
-import { refusalToAdmit } from './approvals/attention.ts';
-import { readAdmissionFacts } from './admission.ts';
 import type { LockedAgent } from './locked-agent.ts';
 import { findDuplicate } from './pay-once.ts';
 import { assertNoSiblingPays } from './references.ts';
 import { type Services, SYSTEM } from './services.ts';
+import { changeAgent, changeIntent, type UnitOfWork } from './unit-of-work.ts';
 
 // What would become of an intent now. Nothing here holds, records or counts anything.
 
@@ -31,8 +31,8 @@ const forecast = async (services: Services, agent: Agent, intent: AgentIntent): 
   (await import('./gates/forecast.ts')).forecast(services, agent, intent);
 
 async function refusalOfReference(locked: LockedAgent, intent: AgentIntent): Promise<Refusal | null> {
-  const reference = 'reference' in intent ? intent.reference : undefined;
-  if (reference === undefined) return null;
+  const reference = referenceOf(intent);
+  if (reference === null) return null;
   const facts = await readAdmissionFacts(locked, { reference, keyId: null, idempotencyKey: null });
   if (facts.referenceHolder)
     return new Refusal(409, 'duplicate_reference', `reference: ${facts.referenceHolder} already has it.`);

@@ -7,6 +7,8 @@ import { changeAgent, type UnitOfWork, type UnitOptions } from './unit-of-work.t
 // queue for the agent's lock, so the steps that come while one transaction runs share the next.
 
 const MAX_GROUP = 100;
+/** Nothing beside a ledger's five seconds, and long enough for the steps that one ledger sets off to meet. */
+const GATHER_MS = 10;
 
 interface Step {
   intentIds: string[];
@@ -55,13 +57,14 @@ export function inGroup<Result>(
   const byAgent = lines.get(services.db) ?? new Map<string, Step[]>();
   lines.set(services.db, byAgent);
   async function drain(line: Step[]): Promise<void> {
-    // Steps that one reply from the ledger has set off arrive within this turn.
-    await Promise.resolve();
-    // The next group does not wait for this one's messages to be sent.
-    while (line.length > 0)
+    while (line.length > 0) {
+      // A stop cuts this short, and the commit then fails or not as any other would.
+      await services.runtime.sleep(GATHER_MS).catch(() => {});
+      // The next group does not wait for this one's messages to be sent.
       await new Promise<void>(
         (next) => void commit(services, agentId, line.splice(0, MAX_GROUP), next).then(next),
       );
+    }
     byAgent.delete(agentId);
   }
   return new Promise((resolve, reject) => {

@@ -24,6 +24,8 @@ export function retryLater(unit: UnitOfWork, intent: StoredIntent, error: Failur
     dueAt: addSeconds(locked.now, delay + services.config.claimSeconds),
   });
   if (!mustKeepLane(services.config, intent)) giveUpLane(unit, intent);
-  services.log.info('intent_delayed', { intentId: intent.id, code: error.code, attempts: intent.tries });
-  unit.afterCommit(() => wake(services, intent.id, delay));
+  unit.afterCommit(() => {
+    services.log.info('intent_delayed', { intentId: intent.id, code: error.code, attempts: intent.tries });
+    return wake(services, intent.id, delay);
+  });
 }

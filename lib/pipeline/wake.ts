@@ -1,6 +1,6 @@
-import { and, eq, gt } from 'drizzle-orm';
+import { and, eq, gt, sql } from 'drizzle-orm';
 import { describeError } from '../core/log.ts';
-import { NOW } from '../db/database.ts';
+import { NOW, param, prepared } from '../db/database.ts';
 import { setDue } from '../db/intents.ts';
 import { BEHIND_OWN, intents } from '../db/schema/intents.ts';
 import type { WorkMessage } from '../queue/messages.ts';
@@ -51,16 +51,22 @@ export async function hurryQueued(services: Services, agentId?: string): Promise
   await Promise.all(first.map((id) => wake(services, id)));
 }
 
+const freeThoseBehind = prepared('free_those_behind', (db) =>
+  db
+    .update(intents)
+    .set({ busyUntil: null, dueAt: NOW })
+    .where(
+      sql`id = any(array(
+      select id from intents where agent_id = ${param('agentId')} and ${BEHIND_OWN}
+      order by serial limit ${sql.raw(String(MAX_HURRIED_AT_ONCE))} for no key update skip locked))`,
+    )
+    .returning({ id: intents.id }),
+);
+
 /** After a payment has ended, wakes the agent's intents that needed to know how. */
 export async function wakeThoseBehind(services: Services, agentId: string): Promise<void> {
-  const ids = await setDue(
-    services.db.sql,
-    and(eq(intents.agentId, agentId), BEHIND_OWN),
-    0,
-    MAX_HURRIED_AT_ONCE,
-    { busyUntil: null },
-  );
-  await Promise.all(ids.map((id) => wake(services, id)));
+  const freed = await freeThoseBehind(services.db.sql).execute({ agentId });
+  await Promise.all(freed.map(({ id }) => wake(services, id)));
 }
 
 /** The sweeper's safety net under the follower, and what brings it back to an attempt that it put off. */

@@ -2,21 +2,22 @@ import { eq, type SQL, sql } from 'drizzle-orm';
 import { type Database, inSeconds, NOW, param, prepared, type Sql } from '../db/database.ts';
 import { IS_SYSTEM_INTENT } from '../db/kinds.ts';
 import { jsonRows } from '../db/rows.ts';
+import type { Agent } from '../db/schema/agents.ts';
 import { intents, lanes, type StoredIntent } from '../db/schema/intents.ts';
 
 /** Whatever its policies allow, one owner gets no more than a tenth of a channel's funds in a day. */
 export const OWNER_SHARES = 10n;
 
-const TODAY = sql`to_char(${NOW} at time zone 'UTC', 'YYYY-MM-DD')`;
+const TODAY = sql`(select to_char(${NOW} at time zone 'UTC', 'YYYY-MM-DD'))`;
 const feesToday = (ownerId: SQL): SQL =>
   sql`coalesce(case when fees_day = ${TODAY} then (fees_by_owner ->> ${ownerId})::numeric end, 0)`;
 
 /** A channel needs the signer function's signature, which an agent with a person's wallet never asks for. */
-const channelFitFor = (agentId: SQL): SQL =>
+const takesChannels = (signer: SQL): SQL => sql`${signer} not in ('wallet', 'hardware')`;
+
+const channelFitFor = (ownerId: SQL): SQL =>
   sql`agent_id is null and spendable >= ${param('minimum')}
-    and (select signer not in ('wallet', 'hardware')
-        and ${feesToday(sql`owner_id`)} * ${sql.raw(String(OWNER_SHARES))} < spendable
-      from agents where agents.id = ${agentId})`;
+    and ${feesToday(ownerId)} * ${sql.raw(String(OWNER_SHARES))} < spendable`;
 
 export const LANE_ROWS = jsonRows(lanes);
 
@@ -28,7 +29,7 @@ const FREE_LANE = sql`
   where intent_id is null and (
     (agent_id = ${param('agentId')}
       and not exists (select from intents where waiting_for_lane and agent_id = ${param('agentId')}))
-    or (not ${param('ownLane')} and ${channelFitFor(param('agentId'))}
+    or (not ${param('ownLane')} and ${takesChannels(sql`${param('signer')}::text`)} and ${channelFitFor(sql`${param('ownerId')}::text`)}
       and not exists (select from intents where waiting_for_lane)))
   order by agent_id is null, last_ledger, address limit 1 for update skip locked`;
 
@@ -74,9 +75,10 @@ export interface ClaimRequest {
 export async function claimIntent(
   db: Sql,
   { id, agentId, ownLane }: StoredIntent,
+  { ownerId, signer }: Agent,
   request: ClaimRequest,
 ): Promise<{ waiting: boolean; leased: string | null } | undefined> {
-  return (await claim(db).execute({ id, agentId, ownLane, ...request }))[0];
+  return (await claim(db).execute({ id, agentId, ownLane, ownerId, signer, ...request }))[0];
 }
 
 /** The ledger in which the lane's sequence number moved, and what that cost the lane. */
@@ -124,7 +126,7 @@ const pairUp = prepared('hand_out_lane', (db) =>
         )
         select waiter.id as intent, waiter.agent_id as agent, lane.address as lane
         from (
-          select agent_id from agents_waiting
+          select agent_id, owner_id, signer from agents_waiting
           join agents on agents.id = agent_id
           left join (
             select owner_id, count(*) as channels from lanes join agents on agents.id = leased_to_agent
@@ -135,7 +137,7 @@ const pairUp = prepared('hand_out_lane', (db) =>
         lateral (
           select address, agent_id is not null as own from lanes
           where intent_id is null
-            and (agent_id = turn.agent_id or (${channelFitFor(sql`turn.agent_id`)}))
+            and (agent_id = turn.agent_id or (${takesChannels(sql`turn.signer`)} and ${channelFitFor(sql`turn.owner_id`)}))
           order by agent_id is null, last_ledger, address limit 1 for update skip locked) as lane,
         lateral (
           select * from (

@@ -1,22 +1,23 @@
 import { and, between, eq, gt, gte, isNull, lte } from 'drizzle-orm';
+import { dayOf } from '../budgets/budget.ts';
 import { formatAmount } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
-import type { Failure } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
-import { accountsOf, type Watched } from '../settlement/history/accounts.ts';
-import { catchUp } from './history/watch.ts';
-import { refuseAfterReset } from '../operator/network-reset.ts';
-import type { Services } from '../pipeline/services.ts';
-import { dayOf } from '../budgets/budget.ts';
+import type { Failure } from '../core/status.ts';
 import type { Sql } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { checkedOf, findCursor, IS_CLOSED, sumMovements } from '../db/movements.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
-import { movements, type HistoryCursor, historyCursors } from '../db/schema/movements.ts';
+import { type HistoryCursor, historyCursors, movements } from '../db/schema/movements.ts';
 import { ownerIdOf, reachAgent, type RequestContext } from '../http/context.ts';
+import { refuseAfterReset } from '../operator/network-reset.ts';
+import type { Services } from '../pipeline/services.ts';
+import { accountsOf, type Watched } from '../settlement/history/accounts.ts';
+import type { AssetStatement, PeriodInput, Statement } from '../wire/statements.ts';
+import { judgeMovements } from './history/drift.ts';
+import { catchUp } from './history/watch.ts';
 import { assetStatement, readEntries } from './lines.ts';
 import { readPayeeNames } from './payees.ts';
-import type { AssetStatement, PeriodInput, Statement } from '../wire/statements.ts';
 
 // Lambda cannot answer with more than 6 MB, and its JSON escapes each quote.
 const MAX_TRANSACTIONS = 5000;
@@ -88,11 +89,12 @@ interface AccountBooks {
 
 /** The closing balance is the ledger's own at the checkpoint, less all that has moved since the period. */
 async function booksOf(
-  db: Sql,
+  services: Services,
   { agent, account }: Watched,
   period: Period,
   room: number,
 ): Promise<AccountBooks> {
+  const db = services.db.sql;
   const { from, to } = period;
   const cursor = await findCursor(db, { agentId: agent.id, account });
   if (!cursor || Object.keys(cursor.checked.balances).length === 0) {
@@ -103,6 +105,8 @@ async function booksOf(
     return { through: null, warnings: [{ code: 'not_read', message }], data: [], transactions: 0 };
   }
 
+  // A sweep may have read further than it has judged, and what is unjudged would read as unexplained.
+  await judgeMovements(services, { agent, account });
   const { ledger, balances } = cursor.checked;
   const checked = checkedOf(cursor, ledger);
   const entries = await readEntries(db, and(checked, between(movements.closedAt, from, to)), room + 1);
@@ -127,7 +131,7 @@ async function booksOf(
 
 /** With the number of transactions in it. */
 async function statementOf(
-  db: Sql,
+  services: Services,
   agent: Agent,
   period: Period,
   room: number,
@@ -140,7 +144,7 @@ async function statementOf(
     to: period.to.toISOString(),
   };
   const { through, warnings, data, transactions } = await booksOf(
-    db,
+    services,
     { agent, account: 'own' },
     period,
     room,
@@ -148,7 +152,7 @@ async function statementOf(
   if (agent.contractAddress === null)
     return [{ ...heading, checkedThroughLedger: through, warnings, data }, transactions];
 
-  const held = await booksOf(db, { agent, account: 'contract' }, period, room - transactions);
+  const held = await booksOf(services, { agent, account: 'contract' }, period, room - transactions);
   const named = held.warnings.map(({ code, message }) => ({
     code,
     message: `The account contract: ${message}`,
@@ -211,7 +215,7 @@ export async function readStatements(
   const statements: Statement[] = [];
   let room = MAX_TRANSACTIONS;
   for (const agent of all) {
-    const [statement, transactions] = await statementOf(db.sql, agent, period, room);
+    const [statement, transactions] = await statementOf(services, agent, period, room);
     statements.push(statement);
     room -= transactions;
   }
