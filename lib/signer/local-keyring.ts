@@ -1,8 +1,8 @@
-import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { link, mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Keypair } from '@stellar/stellar-sdk/base';
+import { writeKeyOnce } from '../core/key-file.ts';
 import type { KeyOwner } from '../queue/messages.ts';
 import { TestnetLocalSigner } from './local.ts';
 import { type Keyring, type KeySigner, SignerRefusal } from './signer.ts';
@@ -11,19 +11,6 @@ export interface LocalKeyringOptions {
   directory: string;
   networkPassphrase: string;
   testnetSecretKey?: string | undefined;
-}
-
-/** The key appears whole or not at all, and a link never replaces one that another process made first. */
-async function writeKeyOnce(file: string): Promise<void> {
-  const draft = `${file}.${randomUUID()}`;
-  await writeFile(draft, `${Keypair.random().secret()}\n`, { mode: 0o600, flush: true });
-  try {
-    await link(draft, file);
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
-  } finally {
-    await rm(draft);
-  }
 }
 
 async function readKey(file: string): Promise<string> {
@@ -60,7 +47,7 @@ export function createLocalKeyring({
     if (owner.kind !== 'testnet' && !existsSync(fileOf(owner))) {
       await beforeMaking?.();
       await mkdir(directory, { recursive: true, mode: 0o700 });
-      await writeKeyOnce(fileOf(owner));
+      await writeKeyOnce(fileOf(owner), Keypair.random().secret());
     }
     return open(owner);
   }

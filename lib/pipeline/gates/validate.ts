@@ -3,7 +3,14 @@ import { countUnsettledX402 } from '../../db/intents.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { invalid } from '../../kinds/kind.ts';
 import { agentKinds, kindOfRequest, planOf } from '../../kinds/kinds.ts';
-import { type AgentIntent, type IntentRequest, intentSchema, oneOf, type PolicyIntent, resolvedIntentSchema } from '../../kinds/schema.ts';
+import {
+  type AgentIntent,
+  type IntentRequest,
+  intentSchema,
+  oneOf,
+  type PolicyIntent,
+  resolvedIntentSchema,
+} from '../../kinds/schema.ts';
 import { resolveIntent } from '../../policy/payees.ts';
 import type { Policy } from '../../policy/schema.ts';
 import type { LockedAgent } from '../locked-agent.ts';
