@@ -55,7 +55,9 @@ describe.skipIf(missingPostgres())('Sealed: secrets at rest', () => {
   async function listen(who = owner) {
     const receiver = await startReceiver();
     const { body } = await who.post('/v1/webhooks', { url: receiver.url, events: ['intent.confirmed'] });
-    onTestFinished(() => query(postgres.url, 'delete from webhooks').then(receiver.stop));
+    onTestFinished(() =>
+      query(postgres.url, 'update webhooks set removed_at = now(); delete from webhooks').then(receiver.stop),
+    );
     const list = async () => (await who.get(`/v1/webhooks/${body.id}/deliveries`)).body.data;
     return Object.assign(receiver, { id: body.id, secret: body.secret, list });
   }

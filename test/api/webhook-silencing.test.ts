@@ -18,7 +18,10 @@ beforeAll(async () => {
   db = purser.services.db.sql;
   agent = await createTestAgent({ ...purser, owner });
 });
-afterEach(() => db.delete(webhooks));
+afterEach(async () => {
+  await db.update(webhooks).set({ removedAt: new Date() });
+  await db.delete(webhooks);
+});
 afterAll(async () => {
   await purser.stop();
   clock.giveBack();

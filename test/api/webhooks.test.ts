@@ -37,7 +37,10 @@ beforeAll(async () => {
   owner = purser.anonymous;
   db = purser.services.db.sql;
 });
-afterEach(() => db.delete(webhooks));
+afterEach(async () => {
+  await db.update(webhooks).set({ removedAt: new Date() });
+  await db.delete(webhooks);
+});
 afterAll(async () => {
   await purser.stop();
   await postgres?.stop();

@@ -83,7 +83,7 @@ describe.skipIf(missingAwsTool('ministack') || missingTlsPostgres())(
       expect(await listed({ key: aws.secrets.EncryptionKey.key })).toMatchObject([
         { status: 'active', origin: 'http://127.0.0.1' },
       ]);
-      await query(aws.databaseUrl, 'delete from webhooks');
+      await query(aws.databaseUrl, 'update webhooks set removed_at = now(); delete from webhooks');
     });
 
     test("the signer's ceiling holds where the policy would allow more", async () => {
