@@ -4,7 +4,7 @@ import { addRun, describeFailure } from './report.ts';
 import { type Run, runSeed } from './run.ts';
 import { FAULTS, type Tally } from './world.ts';
 
-const QUICK_SEEDS = 32;
+const QUICK_SEEDS = 48;
 
 let postgres: Postgres;
 const runs: Run[] = [];
