@@ -1,4 +1,4 @@
-import { Asset, Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
+import { Asset, Operation, Transaction, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { watchAccounts } from '../../lib/statements/history/watch.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
@@ -36,7 +36,12 @@ describe.each(['horizon', 'rpc'])('Drift, on %s', (ledger) => {
     const metrics = vi.spyOn(purser.services, 'metrics');
     await purser.others.run(key, payment(agent.payee, '7'));
     await isPaused(agent);
-    const { hash } = purser.sandbox.transactions().at(-1);
+    // Not simply the last: channels may still be being made.
+    const { hash } = purser.sandbox
+      .transactions()
+      .findLast(
+        ({ envelopeXdr }) => new Transaction(envelopeXdr, SANDBOX_PASSPHRASE).source === agent.address,
+      );
     expect(await eventsOf(purser, agent, 'agent.drift')).toMatchObject([
       {
         txHash: hash,
