@@ -1,13 +1,13 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { Asset, Keypair, Networks } from '@stellar/stellar-sdk/base';
 import { decodePaymentSignatureHeader } from '@x402/core/http';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { createClient, PaidRequestError, PolicyDeniedError, X402Error } from '../../lib/client/index.ts';
 import { Quotes } from '../../lib/client/quotes.ts';
 import { eventually } from '../support/http.ts';
+import { connectMcp } from '../support/mcp.ts';
 import { approve, startPurser } from '../support/purser.ts';
 import { missingSoroban } from '../support/soroban.ts';
 import { XLM } from '../support/stellar.ts';
@@ -164,11 +164,7 @@ describe.skipIf(missingSoroban())('x402', () => {
 
   test('Once: pay_402 signs once however it is repeated, and again only after the latest payment is named', async () => {
     const { agent, seller, all } = await market();
-    const mcp = new Client({ name: 'test', version: '1' });
-    const requestInit = { headers: { authorization: `Bearer ${agent.api.key}` } };
-    await mcp.connect(new StreamableHTTPClientTransport(new URL('/mcp', purser.url), { requestInit }));
-    onTestFinished(() => mcp.close());
-    await mcp.listTools();
+    const mcp = await connectMcp(purser, agent);
     const pay = async (more) =>
       (
         await mcp.callTool({

@@ -1,6 +1,6 @@
-import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { Keypair } from '@stellar/stellar-sdk/base';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { connectMcp } from '../support/mcp.ts';
 import { startPurser } from '../support/purser.ts';
 import { signedIn } from '../web/world.ts';
 
@@ -12,11 +12,7 @@ afterAll(() => purser.stop());
 
 async function connect(policy) {
   const agent = await purser.agent(policy);
-  const client = new Client({ name: 'test', version: '1' });
-  const requestInit = { headers: { authorization: `Bearer ${agent.api.key}` } };
-  await client.connect(new StreamableHTTPClientTransport(new URL('/mcp', purser.url), { requestInit }));
-  onTestFinished(() => client.close());
-  await client.listTools();
+  const client = await connectMcp(purser, agent);
   const call = async (name, args = {}) =>
     (await client.callTool({ name, arguments: args })).structuredContent;
   return { agent, call };

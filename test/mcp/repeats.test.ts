@@ -1,6 +1,6 @@
-import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { Asset, Networks } from '@stellar/stellar-sdk/base';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { connectMcp } from '../support/mcp.ts';
 import { missingPostgres, startPostgres } from '../support/postgres.ts';
 import { createTestAgent, startPurser, WAIT } from '../support/purser.ts';
 import { missingSoroban } from '../support/soroban.ts';
@@ -23,11 +23,7 @@ afterAll(async () => {
 
 async function connect(policy) {
   const agent = await purser.agent(policy);
-  const client = new Client({ name: 'test', version: '1' });
-  const requestInit = { headers: { authorization: `Bearer ${agent.api.key}` } };
-  await client.connect(new StreamableHTTPClientTransport(new URL('/mcp', purser.url), { requestInit }));
-  onTestFinished(() => client.close());
-  await client.listTools();
+  const client = await connectMcp(purser, agent);
   async function call(name, args) {
     const { structuredContent, isError, content } = await client.callTool({ name, arguments: args });
     return { ...structuredContent, isError, text: content[0].text };
