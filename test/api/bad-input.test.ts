@@ -4,6 +4,7 @@ import { ROUTES } from '../../lib/api/routes/index.ts';
 import { offerOf, payment } from '../support/lived-in.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { startPurser, WAIT } from '../support/purser.ts';
+import { missingSoroban } from '../support/soroban.ts';
 import { DEFAULT_BODY_LIMIT } from '../../lib/http/app.ts';
 import { browser } from './sign-in-browser.ts';
 
@@ -28,7 +29,12 @@ const call = callWith(
 );
 const offer = offerOf(CONTRACT, ACCOUNT);
 offer.accepts[0].extra.note = 'the seller’s own';
-const intents = [paid, call, { type: 'x402', paymentRequired: offer, payTo: ACCOUNT, ...notes }];
+// Without Soroban an x402 intent is refused before its offer is read.
+const intents = [
+  paid,
+  call,
+  ...(missingSoroban() ? [] : [{ type: 'x402', paymentRequired: offer, payTo: ACCOUNT, ...notes }]),
+];
 const policy = {
   limits: { XLM: { maxTxAmount: '1' } },
   allowedDestinations: [{ address: ACCOUNT, name: 'bob', memo: paid.memo, trustedUpTo: { XLM: '1' } }],
@@ -143,7 +149,7 @@ test('a NUL in a path or a query is refused', async () => {
   }
 });
 
-describe('what a body carries inside it', () => {
+describe.skipIf(missingSoroban())('what a body carries inside it', () => {
   const header = (text) => ({ type: 'x402', paymentRequired: Buffer.from(text).toString('base64') });
   const offerWith = (json) => header(JSON.stringify(offer).replace('"the seller’s own"', json));
 
