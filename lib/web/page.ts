@@ -35,7 +35,7 @@ export interface View {
   title: string;
   section?: Section;
   body: Content;
-  /** Loads Stellar Wallets Kit. */
+  /** Loads the wallet buttons. */
   wallets?: boolean;
   /** How often it looks for changes, if that reads the ledger and so must be rarer than usual. */
   paceSeconds?: number;

@@ -77,7 +77,7 @@ export async function openVisitor(browser, origin, { replies, faults }, viewport
 
 /**
  * Poses as the Freighter extension, by answering the messages that its library posts to the window, so
- * the page reaches it through Stellar Wallets Kit. The key stays in this process.
+ * the page reaches it as it would the real one. The key stays in this process.
  */
 export async function installWallet(page, keypair) {
   const wallet = { declines: false, signed: [] };

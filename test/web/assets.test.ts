@@ -1,9 +1,6 @@
-import { cp, mkdir, mkdtemp, rm, symlink } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { bundledAssets } from '../../lib/web/assets/build.ts';
 
 test('a bundle holds the assets, and neither esbuild nor a path to read', async () => {
@@ -24,18 +21,4 @@ test('a bundle holds the assets, and neither esbuild nor a path to read', async 
   expect(await loadAsset('purser.css')).toContain('--accent');
   expect(await loadAsset('wallets.js')).toContain('Freighter');
   expect(await loadAsset('purser.js')).not.toContain('Freighter');
-});
-
-test('without the optional wallet kit, the rest builds and the error names the cure', async () => {
-  const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
-  const copy = await mkdtemp(join(tmpdir(), 'purser-assets-'));
-  onTestFinished(() => rm(copy, { recursive: true }));
-  await cp(inRepository('lib/web'), join(copy, 'web'), { recursive: true });
-  await mkdir(join(copy, 'node_modules'));
-  await symlink(inRepository('node_modules/esbuild'), join(copy, 'node_modules/esbuild'));
-  const without = await import(join(copy, 'web/assets/build.ts'));
-  expect(without.buildAsset('purser.js')).toContain('x-purser-pulse');
-  expect(without.bundledAssets).toThrow(
-    /stellar-wallets-kit, which is not installed.*npm ci --include=optional/,
-  );
 });

@@ -9,8 +9,6 @@ const SOURCES: Record<AssetName, string> = {
   'wallets.js': '../browser/wallets.ts',
 };
 
-const WALLET_KIT = '@creit.tech/stellar-wallets-kit';
-
 function bundle(name: AssetName): string {
   const { outputFiles } = buildSync({
     entryPoints: [fileURLToPath(new URL(SOURCES[name], import.meta.url))],
@@ -25,18 +23,9 @@ function bundle(name: AssetName): string {
 }
 
 export function buildAsset(name: AssetName): string {
-  // The package carries them built, so that its users need not download the wallet kit.
+  // The package carries them built, and not their sources.
   const packed = new URL(`built/${name}`, import.meta.url);
-  if (existsSync(packed)) return readFileSync(packed, 'utf8');
-  try {
-    return bundle(name);
-  } catch (cause) {
-    if (!String(cause).includes(`Could not resolve "${WALLET_KIT}`)) throw cause;
-    const cure = 'Run "npm ci --include=optional --include=dev".';
-    throw new Error(`The dashboard’s wallet buttons need ${WALLET_KIT}, which is not installed. ${cure}`, {
-      cause,
-    });
-  }
+  return existsSync(packed) ? readFileSync(packed, 'utf8') : bundle(name);
 }
 
 let built: string | undefined;

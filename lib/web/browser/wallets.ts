@@ -1,32 +1,20 @@
-import { FreighterModule } from '@creit.tech/stellar-wallets-kit/modules/freighter';
-import { HanaModule } from '@creit.tech/stellar-wallets-kit/modules/hana';
-import { xBullModule } from '@creit.tech/stellar-wallets-kit/modules/xbull';
-import type { ModuleInterface } from '@creit.tech/stellar-wallets-kit/types';
+import { type Extension, EXTENSIONS } from './extensions.ts';
 import { fetchEnvelope, getJson, onPress, postAndShow, postJson } from './forms.ts';
-
-// Stellar Wallets Kit's modules, without its dialog, which needs inline styles and images from other hosts.
-
-const xBull = new xBullModule();
-const WALLETS: ModuleInterface[] = [new FreighterModule(), xBull, new HanaModule()];
-
-/** xBull's module always says yes, and without the extension it would open a web wallet. */
-const isInstalled = async (wallet: ModuleInterface): Promise<boolean> =>
-  wallet === xBull ? 'xBullSDK' in window : wallet.isAvailable();
 
 async function offerWallets(place: HTMLElement): Promise<void> {
   const { wallets: handler, with: data, verb, absent = '' } = place.dataset;
   delete place.dataset.wallets;
-  const offer = async (wallet: ModuleInterface): Promise<void> => {
-    if (!(await isInstalled(wallet))) return;
+  const offer = async (wallet: Extension): Promise<void> => {
+    if (!(await wallet.isInstalled())) return;
     const button = Object.assign(document.createElement('button'), {
       className: 'button',
-      value: wallet.productId,
+      value: wallet.name,
     });
     Object.assign(button.dataset, { handler, with: data });
-    button.textContent = `${verb} ${wallet.productName}`;
+    button.textContent = `${verb} ${wallet.name}`;
     place.append(button);
   };
-  await Promise.allSettled(WALLETS.map(offer));
+  await Promise.allSettled(EXTENSIONS.map(offer));
   if (place.childElementCount === 0) place.textContent = absent;
 }
 
@@ -34,10 +22,10 @@ function offerEverywhere(): void {
   for (const place of document.querySelectorAll<HTMLElement>('[data-wallets]')) void offerWallets(place);
 }
 
-async function connect({ value }: HTMLButtonElement): Promise<{ wallet: ModuleInterface; address: string }> {
-  const wallet = WALLETS.find(({ productId }) => productId === value);
+async function connect({ value }: HTMLButtonElement): Promise<{ wallet: Extension; address: string }> {
+  const wallet = EXTENSIONS.find(({ name }) => name === value);
   if (!wallet) throw new Error('There is no such wallet.');
-  return { wallet, ...(await wallet.getAddress()) };
+  return { wallet, address: await wallet.address() };
 }
 
 // SEP-10.
@@ -48,7 +36,7 @@ onPress<{ next: string; owner?: string; networkPassphrase: string }>(
     const { transaction } = await getJson<{ transaction: string }>(
       `/sep10?account=${encodeURIComponent(address)}`,
     );
-    const { signedTxXdr } = await wallet.signTransaction(transaction, { address, networkPassphrase });
+    const signedTxXdr = await wallet.signTransaction(transaction, { address, networkPassphrase });
     location.replace(
       (await postJson<{ next: string }>('/sign-in/wallet', { transaction: signedTxXdr, next, owner })).next,
     );
@@ -60,7 +48,7 @@ onPress<{ message: string; networkPassphrase: string }>(
   'wallet-approve',
   async ({ form, button, data: { message, networkPassphrase } }) => {
     const { wallet, address } = await connect(button);
-    const { signedMessage } = await wallet.signMessage(message, { address, networkPassphrase });
+    const signedMessage = await wallet.signMessage(message, { address, networkPassphrase });
     await postAndShow(form, { type: 'stellar', publicKey: address, signature: signedMessage });
   },
 );
@@ -71,7 +59,7 @@ onPress<{ address: string; envelopePath: string }>(
     // The wallet is unlocked first, so that the envelope's short life is not spent on a password.
     const { wallet } = await connect(button);
     const { envelopeXdr, networkPassphrase } = await fetchEnvelope(form, envelopePath);
-    const { signedTxXdr } = await wallet.signTransaction(envelopeXdr, { address, networkPassphrase });
+    const signedTxXdr = await wallet.signTransaction(envelopeXdr, { address, networkPassphrase });
     await postAndShow(form, { envelopeXdr: signedTxXdr });
   },
 );
