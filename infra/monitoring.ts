@@ -81,6 +81,7 @@ export class Monitoring extends Construct {
     watch('DeadLetters', 'an intent used up its retries. See GET /v1/dead-letters.');
     watch('SignerRefusals', "the signer refused a request. Its log says why; if you can't explain it, halt.");
     watch('Drift', "money left an agent's account without an intent. Halt, and find out who signed.");
+    watch('Restored', 'the database was restored, and payments are held. Run "purser reconcile".');
     watch('OldestUnfinishedSeconds', 'an intent has been unfinished for 15 minutes.', 900);
     watch('OverdueEnvelopes', 'a signed payment is past its time bounds and the ledger has given no proof.');
     watch('LowBalanceAgents', "an agent's account is low on XLM.");

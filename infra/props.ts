@@ -31,6 +31,8 @@ export const propsSchema = z
     network: z.enum(NETWORK_NAMES),
     horizonUrl: ledgerUrl.optional(),
     rpcUrl: ledgerUrl.optional(),
+    witnessHorizonUrl: ledgerUrl.optional(),
+    witnessRpcUrl: ledgerUrl.optional(),
     ledgerSecret: secretName.optional(),
     channelAccounts: wholeNumber(0, 2000).default(0),
     maxAmounts: amountsByAsset,

@@ -141,6 +141,8 @@ function connectToLedger(scope: Construct, functions: PurserFunction[], deployme
       // Only testnet may name no server.
       HORIZON_URL: horizonUrl ?? (rpcUrl || ledgerSecret ? undefined : TESTNET_HORIZON),
       STELLAR_RPC_URL: rpcUrl,
+      WITNESS_HORIZON_URL: deployment.witnessHorizonUrl,
+      WITNESS_RPC_URL: deployment.witnessRpcUrl,
       TX_TIMEOUT_SECONDS: deployment.txTimeoutSeconds,
       MAX_FEE: deployment.maxFee,
       SWEEP_SECONDS,

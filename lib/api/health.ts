@@ -1,4 +1,5 @@
 import type { Handler } from 'hono';
+import { restoreNotice } from '../operator/hold.ts';
 import { refuseAfterReset } from '../operator/network-reset.ts';
 import type { Services } from '../pipeline/services.ts';
 import { readDeployment } from '../db/deployment.ts';
@@ -12,5 +13,7 @@ export const serveHealth =
       throw databaseUnavailable();
     });
     refuseAfterReset(deployment);
-    return c.json({ status: 'ok' });
+    // Not an error: a load balancer must go on sending the operator's requests here.
+    const reason = restoreNotice(deployment);
+    return c.json(reason === null ? { status: 'ok' } : { status: 'held', reason });
   };

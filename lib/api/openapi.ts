@@ -89,7 +89,10 @@ const open = (summary: string, schema: z.ZodType): object => ({
 /** Generated from the schemas that check the requests. */
 export function openApiDocument(routes: readonly Route[]): object {
   const paths: Record<string, object> = {
-    '/health': open('Whether it can serve', z.object({ status: z.literal('ok') })),
+    '/health': open(
+      'Whether it can serve',
+      z.object({ status: z.enum(['ok', 'held']), reason: z.string().optional() }),
+    ),
     '/openapi.json': open('This document', z.looseObject({ openapi: z.string() })),
   };
   for (const route of routes) {

@@ -42,7 +42,7 @@ export type { PaidResponse, Purchase } from './x402.ts';
 export type { ClientOptions, PayingFetch, PayingFetchOptions };
 
 export interface PurserClient {
-  health(): Promise<{ status: 'ok' }>;
+  health(): Promise<{ status: 'ok' | 'held'; reason?: string }>;
   me(): Promise<Identity>;
   /** A `fetch` that pays a seller’s 402 by x402, as this agent. Keep it: it remembers the sellers’ first quotes. */
   payingFetch(agentId: string, options?: PayingFetchOptions): PayingFetch;

@@ -10,6 +10,7 @@ export type MetricName =
   | 'Drift'
   // Measured by each sweep.
   | 'Sweeps'
+  | 'Restored'
   | 'DeadLetters'
   | 'OldestUnfinishedSeconds'
   | 'OverdueEnvelopes'

@@ -16,6 +16,8 @@ import { wakeProvisioning } from '../agents/provisioning.ts';
 import { wakeChannels } from '../operator/channels.ts';
 import { checkLaneBalances } from '../operator/health.ts';
 import { countSweep, reportHealth } from '../operator/sweeps.ts';
+import { tellWitness } from '../pipeline/tell-witness.ts';
+import { reconcileAgents } from '../restore/index.ts';
 import { handOutLanes, wake, wakeFollower } from '../pipeline/wake.ts';
 
 const MAX_WOKEN = 1_000;
@@ -26,6 +28,8 @@ async function wakeOverdue(services: Services): Promise<void> {
 }
 
 const JOBS = {
+  // First: in a restored database, the others would act on what is no longer so.
+  tellWitness,
   expireApprovals,
   wakeOverdue,
   wakeFollower,
@@ -40,6 +44,7 @@ const JOBS = {
   purgeDeliveries,
   eraseOldReplies,
   watchAccounts,
+  reconcileAgents,
   applyDuePolicies,
   keepRegistry,
   keepContractsAlive,

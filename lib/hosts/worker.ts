@@ -5,6 +5,8 @@ import { acceptChannelKey, provisionChannels } from '../operator/channels.ts';
 import { TransactionPipeline } from '../pipeline/pipeline.ts';
 import { removeOldKeys, submitRekeying } from '../agents/recovery/old-keys.ts';
 import { acceptAgentKey, provisionAgent } from '../agents/provisioning.ts';
+import { acceptBeat, sendBeat } from '../restore/detect.ts';
+import { acceptSignedBefore, askAgain, saveRecollection } from '../restore/witness.ts';
 import type { WorkerServices } from '../pipeline/services.ts';
 
 export interface Worker {
@@ -32,14 +34,23 @@ export function createWorker(services: WorkerServices): Worker {
       if (message.kind === 'wallet_signed')
         return pipeline.execute({ kind: 'stored', intentId: message.intentId, answer: message });
       if (message.kind === 'follow') return pipeline.execute(message);
+      if (message.kind === 'witness') return sendBeat(services);
+      if (message.kind === 'recall') return services.sign.send(message);
       if (message.kind === 'agent') return provisionAgent(services, message.agentId);
       if (message.kind === 'old_keys') return removeOldKeys(services, message.address);
       return provisionChannels(services);
     },
     async signed(body) {
       const message = read(signedMessageSchema, body);
-      if (message.kind === 'signed' || message.kind === 'refused') {
+      if (message.kind === 'signed' || message.kind === 'refused' || message.kind === 'noted') {
         return pipeline.execute({ kind: 'stored', intentId: message.intentId, answer: message });
+      }
+      if (message.kind === 'signed_before') return acceptSignedBefore(services, message);
+      if (message.kind === 'recalled')
+        return saveRecollection(services.db.sql, message.intentId, message.signings);
+      if (message.kind === 'beat') {
+        await acceptBeat(services, message);
+        return message.intentId === undefined ? undefined : askAgain(services, message.intentId);
       }
       if (message.kind === 'channel_rekeying') return submitRekeying(services, message);
       if (message.owner.kind !== 'channels') return acceptAgentKey(services, message.owner.agentId, message);

@@ -3,15 +3,19 @@ import type { Failure } from '../core/status.ts';
 import { addressOf, personSigns } from '../db/agents.ts';
 import { addSeconds } from '../db/database.ts';
 import type { IntentRef } from '../db/intents.ts';
+import type { Envelope } from '../db/schema/attempts.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { needsSignedApproval } from '../kinds/approval.ts';
 import { planOf } from '../kinds/kinds.ts';
 import type { Decision } from '../policy/decision.ts';
+import { keptPair } from '../settlement/attempts.ts';
 import { claimIntent } from '../settlement/lanes.ts';
+import type { PairVerdict } from '../settlement/pair.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
 import { cancel } from './cancel.ts';
 import { askForApproval, askForSignature, isAuthorised } from './gates/authorise.ts';
 import { buildAndSimulate } from './gates/build-and-simulate.ts';
+import { checkPair, settlePair } from './gates/pair.ts';
 import { deny, judgeAgain } from './gates/policy.ts';
 import { type Live, storeAttempt } from './gates/sign.ts';
 import { LAGGING } from './gates/simulate.ts';
@@ -19,9 +23,9 @@ import { readSnapshot, type Snapshot } from './gates/snapshot.ts';
 import { isStillValid } from './gates/validate.ts';
 import { inGroup } from './group-commit.ts';
 import type { Situation } from './intent-state.ts';
-import { retryLater } from './retry.ts';
+import { leaveLane, retryLater } from './retry.ts';
 import type { Services } from './services.ts';
-import { failure, giveUpLane, moveIntent } from './status.ts';
+import { failure, moveIntent } from './status.ts';
 import { isHeld, type UnitOfWork } from './unit-of-work.ts';
 import { handOutLanes, wake } from './wake.ts';
 
@@ -29,6 +33,10 @@ import { handOutLanes, wake } from './wake.ts';
 // transaction open, and one transaction that judges it again and commits the result.
 
 const MAX_SNAPSHOT_AGE_SECONDS = 20;
+const LANE_BUSY = failure(
+  'payments_in_flight',
+  'Another payment has the lane that it must be built on again.',
+);
 
 /** For the first two, gates 4 and 5 only show a person what would happen. */
 type Next = 'approval' | 'signature' | 'attempt';
@@ -42,7 +50,7 @@ interface Rechecked {
 async function recheck(unit: UnitOfWork, intent: StoredIntent): Promise<Rechecked | null> {
   // Before any judgement: in a restored database, a queued intent may have been paid.
   if (isHeld(unit)) {
-    giveUpLane(unit, intent);
+    leaveLane(unit, intent);
     const dueAt = addSeconds(unit.locked.now, unit.services.config.claimSeconds);
     unit.locked.saveIntent(intent, { waitingForLane: false, busyUntil: null, dueAt });
     return null;
@@ -73,7 +81,13 @@ function isAsAdmitted(
   { intent, agent, killSwitch, held, keyRevoked }: Situation,
 ): boolean {
   const { result, policyVersion } = intent.decision;
-  const stopped = killSwitch || held || config.held || keyRevoked || agent.standing !== 'active';
+  const stopped =
+    killSwitch ||
+    held ||
+    config.held ||
+    keyRevoked ||
+    agent.standing !== 'active' ||
+    agent.unreconciledSince !== null;
   const allowed =
     result === 'allow' &&
     policyVersion === agent.policyVersion &&
@@ -102,6 +116,8 @@ interface Claim extends Situation {
   /** It was to be signed, so the kill switch is held still while it commits. */
   sending: boolean;
   leased: string | null;
+  /** The dead envelope whose pair it must be built on. */
+  kept: Envelope | null;
 }
 
 async function claim(services: Services, situation: Situation, sending: boolean): Promise<Claim | null> {
@@ -110,43 +126,72 @@ async function claim(services: Services, situation: Situation, sending: boolean)
   if (isBusy(intent, now)) return null;
   const needsLane =
     sending && !lane && planOf(intent.intent).carrier.type !== 'entry' && !agent.addressUnproved;
+  const kept = sending ? keptPair(situation.attempt) : null;
   const claimed = await claimIntent(db.sql, intent, agent, {
     rowVersion,
     needsLane,
+    pinned: kept?.source ?? null,
     minimum: config.maxFee,
     seconds: config.claimSeconds,
   });
   if (claimed && !claimed.waiting)
-    return { ...situation, sending, leased: claimed.leased ?? lane?.address ?? null };
+    return { ...situation, sending, kept, leased: claimed.leased ?? lane?.address ?? null };
   // A lane may have been freed meanwhile, by someone who could not see this intent waiting yet.
   await (claimed ? handOutLanes(services) : wake(services, intent.id));
   return null;
 }
 
+interface Reading {
+  snapshot: Snapshot;
+  /** Set if the pair that it keeps cannot be built on. */
+  pair: PairVerdict | null;
+}
+
+async function read(services: Services, claimed: Claim): Promise<Reading> {
+  const { intent, agent, kept, leased } = claimed;
+  const snapshot = await readSnapshot(
+    services,
+    intent.intent,
+    agent,
+    kept?.source ?? leased ?? addressOf(agent),
+  );
+  return { snapshot, pair: kept && (await checkPair(services, claimed, kept, snapshot)) };
+}
+
 async function commit(
   unit: UnitOfWork,
   claimed: Claim,
-  snapshot: Snapshot | LedgerUnavailableError,
+  reading: Reading | LedgerUnavailableError,
 ): Promise<Live | null> {
   const { locked } = unit;
-  const { intent, lane } = locked.stateOf(claimed.intent.id);
+  const { intent, lane, attempt } = locked.stateOf(claimed.intent.id);
+  const kept = claimed.sending ? keptPair(attempt) : null;
   const unmoved =
     intent.status === 'queued' &&
     !intent.waitingForLane &&
     intent.attemptId === claimed.intent.attemptId &&
     intent.approvalId === claimed.intent.approvalId &&
+    kept?.id === claimed.kept?.id &&
     (lane?.address ?? null) === claimed.leased;
+  // Before any judgement, which could call a paid intent denied.
+  if (unmoved && kept && !isHeld(unit) && 'pair' in reading && reading.pair) {
+    await settlePair(unit, intent, kept, reading.pair);
+    return null;
+  }
   const rechecked = unmoved ? await recheck(unit, intent) : null;
   if (!rechecked) return null;
 
   const putAside = (why: Failure): null => (retryLater(unit, intent, why), null);
-  if (snapshot instanceof LedgerUnavailableError) return putAside(failure(snapshot.code, snapshot.message));
+  if (reading instanceof LedgerUnavailableError) return putAside(failure(reading.code, reading.message));
+  const { snapshot } = reading;
   if (locked.now > addSeconds(claimed.now, MAX_SNAPSHOT_AGE_SECONDS)) return putAside(LAGGING);
   const { decision, next } = rechecked;
   if (next === 'attempt' && !claimed.sending)
     return putAside(failure('policy_changed', 'Approval is no longer needed.'));
 
-  const simulated = await buildAndSimulate(unit, intent, lane, snapshot);
+  if (kept && lane?.address !== kept.source && !locked.agent.addressUnproved) return putAside(LANE_BUSY);
+
+  const simulated = await buildAndSimulate(unit, intent, lane, snapshot, kept);
   if (!simulated) return null;
   if (next === 'attempt') return storeAttempt(unit, intent, decision, simulated, snapshot);
   await (next === 'approval' ? askForApproval : askForSignature)(
@@ -171,15 +216,10 @@ export async function advance(
     next && (next !== 'attempt' || maySign) && (await claim(services, situation, next === 'attempt'));
   if (!claimed) return null;
 
-  const snapshot = await readSnapshot(
-    services,
-    intent.intent,
-    agent,
-    claimed.leased ?? addressOf(agent),
-  ).catch((error: unknown) => {
+  const reading = await read(services, claimed).catch((error: unknown) => {
     if (!(error instanceof LedgerUnavailableError)) throw error;
     services.log.warn('ledger_unavailable', { intentId: intent.id, error: describeError(error) });
     return error;
   });
-  return inGroup(services, agent.id, [intent.id], (unit) => commit(unit, claimed, snapshot), claimed);
+  return inGroup(services, agent.id, [intent.id], (unit) => commit(unit, claimed, reading), claimed);
 }

@@ -1,14 +1,17 @@
-import { and, eq, inArray, type SQL, sql } from 'drizzle-orm';
+import { and, eq, gt, inArray, type SQL, sql } from 'drizzle-orm';
 import { isSystemIntent } from '../kinds/kinds.ts';
 import { OUTLIVES_KEYS } from '../db/kinds.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { IntentRef } from '../db/intents.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
+import { recollections } from '../db/schema/attempts.ts';
+import { keptPair } from '../settlement/attempts.ts';
 import type { Actor } from '../db/chain.ts';
 import { saveApproval } from './approvals/approvals.ts';
 import { type UnitOfWork, changeIntent } from './unit-of-work.ts';
 import type { Services } from './services.ts';
-import { failure, moveIntent } from './status.ts';
+import { failure, moveIntent, recordIntent } from './status.ts';
+import { isUnproven, RESTORED, UNPROVEN } from './unproven.ts';
 import { hurryQueued } from './wake.ts';
 
 export async function cancel(unit: UnitOfWork, intent: StoredIntent, why: string): Promise<StoredIntent> {
@@ -22,7 +25,7 @@ export async function cancel(unit: UnitOfWork, intent: StoredIntent, why: string
 /** A flood of intents must not make the revocation of its key outlast a request, and so roll back. */
 const MAX_CANCELLED_AT_ONCE = 1_000;
 
-/** Cancels what has no live envelope, but for its owner's withdrawals. Any beyond the limit end when they are next judged. */
+/** Cancels what has no live envelope and cannot have been paid, but for its owner's withdrawals. Any beyond the limit end when they are next judged. */
 export async function cancelWaiting(unit: UnitOfWork, why: string, which?: SQL): Promise<void> {
   const { tx, agent } = unit.locked;
   const waiting = inArray(intents.status, [
@@ -31,10 +34,14 @@ export async function cancelWaiting(unit: UnitOfWork, why: string, which?: SQL):
     'awaiting_signature',
     'dead_letter',
   ]);
+  const unpaid = and(
+    sql`error ->> 'code' is distinct from ${UNPROVEN}`,
+    agent.unreconciledSince ? gt(intents.createdAt, agent.unreconciledSince) : undefined,
+  );
   const found = await tx
     .select()
     .from(intents)
-    .where(and(eq(intents.agentId, agent.id), waiting, sql`not (${OUTLIVES_KEYS})`, which))
+    .where(and(eq(intents.agentId, agent.id), waiting, unpaid, sql`not (${OUTLIVES_KEYS})`, which))
     .orderBy(eq(intents.status, 'queued'), intents.serial)
     .limit(MAX_CANCELLED_AT_ONCE)
     .for('no key update');
@@ -43,15 +50,34 @@ export async function cancelWaiting(unit: UnitOfWork, why: string, which?: SQL):
   if (found.length === MAX_CANCELLED_AT_ONCE) unit.afterCommit(() => hurryQueued(unit.services, agent.id));
 }
 
+export function recordDecision({ locked }: UnitOfWork, intent: StoredIntent, decision: string): void {
+  if (intent.status === 'dead_letter' && [UNPROVEN, RESTORED].includes(intent.error?.code ?? ''))
+    recordIntent(locked, intent, 'reconcile.decided', { decision });
+}
+
+/** A person's word that nothing which was signed for the intent paid it. */
+async function overrule({ locked }: UnitOfWork, intent: StoredIntent): Promise<void> {
+  const last = keptPair(locked.stateOf(intent.id).attempt);
+  if (last) locked.saveAttempt({ ...last, pair: 'waived' });
+  await locked.tx.update(recollections).set({ overruled: true }).where(eq(recollections.intentId, intent.id));
+}
+
 export const cancelIntent = (services: Services, ref: IntentRef, actor: Actor): Promise<StoredIntent> =>
   changeIntent(services, ref, actor, (unit, intent) => {
     if (actor.role === 'agent' && isSystemIntent(intent.intent))
       throw new Refusal(403, 'forbidden', 'This intent is not the agent’s own to cancel.');
+    if (actor.role === 'agent' && isUnproven(intent))
+      throw new Refusal(
+        409,
+        UNPROVEN,
+        'This intent may have been paid. Only its owner or the operator can decide.',
+      );
+    recordDecision(unit, intent, 'cancel');
     return cancel(unit, intent, `Cancelled by the ${actor.role}.`);
   });
 
 export function retryIntent(services: Services, ref: IntentRef, actor: Actor): Promise<StoredIntent> {
-  return changeIntent(services, ref, actor, (unit, intent) => {
+  return changeIntent(services, ref, actor, async (unit, intent) => {
     if (intent.status !== 'dead_letter') {
       throw new Refusal(
         409,
@@ -59,6 +85,8 @@ export function retryIntent(services: Services, ref: IntentRef, actor: Actor): P
         `Only a dead letter can be retried, and this intent is ${intent.status}.`,
       );
     }
+    recordDecision(unit, intent, 'retry');
+    if ([UNPROVEN, RESTORED].includes(intent.error?.code ?? '')) await overrule(unit, intent);
     return moveIntent(unit, intent, 'queued', { tries: 0, error: null });
   });
 }

@@ -2,14 +2,20 @@ import { LONGEST_DELAY_SECONDS, secondsToNextLook } from '../core/backoff.ts';
 import type { Failure } from '../core/status.ts';
 import { addSeconds } from '../db/database.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
-import { mustKeepLane } from './approvals/signed-approvals.ts';
+import { keptPair } from '../settlement/attempts.ts';
 import { giveUpLane } from './status.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
 import { wake } from './wake.ts';
 
 const FIRST_DELAY_SECONDS = 0.25;
 
-/** Puts a queued intent aside and frees its lane. Waiting behind our own payments uses up no try. */
+/** An intent that keeps its pair keeps that lane too, so that nothing else of ours is signed for the pair. */
+export function leaveLane(unit: UnitOfWork, intent: StoredIntent): void {
+  const { attempt, lane } = unit.locked.stateOf(intent.id);
+  if (!lane || lane.address !== keptPair(attempt)?.source) giveUpLane(unit, intent);
+}
+
+/** Puts a queued intent aside. Waiting behind our own payments uses up no try. */
 export function retryLater(unit: UnitOfWork, intent: StoredIntent, error: Failure): void {
   const { locked, services } = unit;
   const behindOwn = error.code === 'payments_in_flight';
@@ -23,7 +29,7 @@ export function retryLater(unit: UnitOfWork, intent: StoredIntent, error: Failur
     busyUntil: addSeconds(locked.now, delay / 2),
     dueAt: addSeconds(locked.now, delay + services.config.claimSeconds),
   });
-  if (!mustKeepLane(services.config, intent)) giveUpLane(unit, intent);
+  leaveLane(unit, intent);
   unit.afterCommit(() => {
     services.log.info('intent_delayed', { intentId: intent.id, code: error.code, attempts: intent.tries });
     return wake(services, intent.id, delay);

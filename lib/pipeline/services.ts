@@ -8,6 +8,7 @@ import type { Metrics } from '../core/metrics.ts';
 import type { Runtime } from '../core/runtime.ts';
 import type { SignMessage, WorkMessage } from '../queue/messages.ts';
 import type { ExecutionQueue } from '../queue/queue.ts';
+import type { SecondServer } from '../settlement/proof.ts';
 import type { Ledger } from '../stellar/ledger.ts';
 import type { Soroban } from '../stellar/soroban/soroban.ts';
 import type { LedgerWatch } from '../stellar/watch.ts';
@@ -52,6 +53,7 @@ export interface Services {
   ledger: Ledger;
   /** Absent without an RPC server. */
   soroban?: Soroban | undefined;
+  second?: SecondServer | undefined;
   watch: LedgerWatch;
   work: ExecutionQueue<WorkMessage>;
   /** Absent when no model is configured. */

@@ -10,7 +10,9 @@ import { countsTowardPause } from '../policy/decision.ts';
 import type { LaneUse } from '../settlement/lanes.ts';
 import { countFailure, forgetFailures } from './automatic-pause.ts';
 import type { LockedAgent } from './locked-agent.ts';
+import { tellWitness } from './tell-witness.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
+import { isUnreconciled, UNPROVEN } from './unproven.ts';
 import { handOutLanes, wake, wakeThoseBehind } from './wake.ts';
 
 /** Every legal change of status. Only gate 8, holding ledger proof, moves an intent out of the last two rows. */
@@ -28,8 +30,8 @@ export const STATUS_TABLE: Partial<Record<IntentStatus, readonly IntentStatus[]>
   awaiting_signature: ['queued', 'expired', 'cancelled'],
   dead_letter: ['queued', 'cancelled'],
   // Only an auth entry's intent expires from here.
-  signing: ['submitted', 'confirmed', 'failed', 'queued', 'expired'],
-  submitted: ['confirmed', 'failed', 'queued', 'expired'],
+  signing: ['submitted', 'confirmed', 'failed', 'queued', 'expired', 'dead_letter'],
+  submitted: ['confirmed', 'failed', 'queued', 'expired', 'dead_letter'],
 };
 
 export const hasLiveAttempt = ({ status }: StoredIntent): boolean =>
@@ -102,6 +104,11 @@ export async function moveIntent(
   if (!allowed) {
     throw new Refusal(409, 'wrong_status', `An intent that is ${from.status} cannot become ${status}.`);
   }
+  if (!reconciled && isFinal(status) && !hasLiveAttempt(from) && isUnreconciled(locked.agent, from)) {
+    const detail =
+      'The database was restored, and this intent may have been paid. Wait until its agent is reconciled.';
+    throw new Refusal(409, UNPROVEN, detail);
+  }
   const intent = locked.saveIntent(from, {
     status,
     waitingForLane: false,
@@ -119,6 +126,9 @@ export async function moveIntent(
   if (hasLiveAttempt(from) && !hasLiveAttempt(intent))
     unit.afterCommit(() => wakeThoseBehind(services, intent.agentId), 'behind');
   if (status === 'queued') unit.afterCommit(() => wake(services, intent.id));
+  // Before the caller hears of it, so that no restore can bring the intent back unnoticed.
+  if ((status === 'cancelled' || status === 'rejected') && locked.actor.role !== 'system')
+    unit.afterCommit(() => tellWitness(services), 'witness');
   // Gate 8 has posted whatever was spent.
   if (isFinal(status)) await locked.budgets.void(intent.id);
 

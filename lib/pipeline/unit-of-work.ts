@@ -16,7 +16,8 @@ export interface UnitOfWork {
   afterCommit(effect: () => Promise<void>, name?: string): void;
 }
 
-export const isHeld = ({ services, locked }: UnitOfWork): boolean => services.config.held || locked.held;
+export const isHeld = ({ services, locked }: UnitOfWork): boolean =>
+  services.config.held || locked.held || locked.agent.unreconciledSince !== null;
 
 export interface UnitOptions {
   /** Set when the change may move an intent into `signing` or `submitted`. */

@@ -2,13 +2,18 @@ import * as z from 'zod';
 import { accountIdSchema } from '../core/address.ts';
 import { approvalSignatureSchema } from '../kinds/approval.ts';
 import { oldKeysSchema } from '../kinds/recovery-signer.ts';
-import { resolvedIntentSchema } from '../kinds/schema.ts';
+import { hashOf } from '../core/hash.ts';
+import { type AgentIntent, resolvedIntentSchema } from '../kinds/schema.ts';
 import { hashSchema, idSchema } from '../core/text.ts';
 
 const v = z.literal(1);
 const MAX_APPROVAL_SIGNATURES = 20;
 const MAX_SEQUENCE = 2n ** 63n - 1n;
 const MAX_ENVELOPE_LENGTH = 131_072;
+export const MAX_RECALLED = 100;
+export const MAX_CLAIMS = 102;
+/** For one intent, on all its pairs. */
+export const MAX_SIGNINGS = 200;
 
 /** Whose key: one agent's, or the one that signs for every channel account. */
 export const keyOwnerSchema = z.discriminatedUnion('kind', [
@@ -22,6 +27,35 @@ export type KeyOwner = z.output<typeof keyOwnerSchema>;
 const heldForSchema = z.object({ ownerId: idSchema, amongOthers: z.boolean() });
 export type HeldFor = z.output<typeof heldForSchema>;
 
+/** The token that a database shares with the signer's memory. A restored one has a token that the memory has left behind. */
+export const beatSchema = z.object({
+  /** Which database: the id of its first agent. */
+  books: idSchema,
+  token: idSchema,
+  /** What the memory was last known to hold. */
+  previous: idSchema.nullable(),
+});
+export type Beat = z.output<typeof beatSchema>;
+
+/** What the signer remembers of one envelope or auth entry that it agreed to, for one intent. */
+export const signingSchema = z.object({
+  agentId: idSchema,
+  intentId: idSchema,
+  attemptId: hashSchema,
+  txHash: hashSchema,
+  /** `SOURCE/SEQUENCE`, or `entry/LAST_LEDGER`. Of all that is signed for one, at most one can land. */
+  pair: z.string().max(100),
+  bid: z.string().regex(/^\d{1,19}$/),
+  /** The hash of what the intent asks, which a repeat of its request shares. */
+  content: hashSchema,
+  at: z.int(),
+});
+export type Signing = z.output<typeof signingSchema>;
+
+export const contentOf = (intent: AgentIntent): string => hashOf('purser/content/1', intent);
+
+const intentRefs = z.array(z.object({ intentId: idSchema, intentHash: hashSchema })).max(MAX_RECALLED);
+
 /** To the pipeline. */
 export const workMessageSchema = z.discriminatedUnion('kind', [
   z.object({ v, kind: z.literal('intent'), intentId: idSchema }),
@@ -29,6 +63,8 @@ export const workMessageSchema = z.discriminatedUnion('kind', [
   z.object({ v, kind: z.literal('agent'), agentId: idSchema }),
   z.object({ v, kind: z.literal('channels') }),
   z.object({ v, kind: z.literal('follow') }),
+  z.object({ v, kind: z.literal('witness') }),
+  z.object({ v, kind: z.literal('recall'), intents: intentRefs }),
   z.object({ v, kind: z.literal('old_keys'), address: accountIdSchema }),
 ]);
 export type WorkMessage = z.output<typeof workMessageSchema>;
@@ -50,6 +86,11 @@ const signing = {
       signatures: z.array(approvalSignatureSchema).max(MAX_APPROVAL_SIGNATURES),
     })
     .optional(),
+  beat: beatSchema.optional(),
+  /** Hashes of its idempotency key and reference. One intent has each, until a request replaces it. */
+  claims: z.array(hashSchema).max(MAX_CLAIMS).optional(),
+  /** The hashes of what was signed before, for it or for a holder of its claims, and is known not to have paid. */
+  replaces: z.array(hashSchema).max(MAX_SIGNINGS).optional(),
 };
 
 /** To the signer. */
@@ -59,6 +100,10 @@ export const signMessageSchema = z.discriminatedUnion('kind', [
     .refine(({ owner, heldFor }) => owner.kind === 'channels' || heldFor !== undefined),
   z.object({ ...signing, kind: z.literal('sign'), envelopeXdr: z.base64().max(MAX_ENVELOPE_LENGTH) }),
   z.object({ ...signing, kind: z.literal('authorise'), expiresAtLedger: z.uint32() }),
+  // A person signs this envelope. The signer is only its witness.
+  z.object({ ...signing, kind: z.literal('note'), pair: signingSchema.shape.pair }).omit({ signer: true }),
+  z.object({ v, kind: z.literal('beat'), beat: beatSchema }),
+  z.object({ v, kind: z.literal('recall'), intents: intentRefs }),
   z.object({
     v,
     kind: z.literal('rekey_channel'),
@@ -74,6 +119,7 @@ export const signMessageSchema = z.discriminatedUnion('kind', [
 export type SignMessage = z.output<typeof signMessageSchema>;
 export type SignRequest = Extract<SignMessage, { kind: 'sign' }>;
 export type AuthoriseRequest = Extract<SignMessage, { kind: 'authorise' }>;
+export type NoteRequest = Extract<SignMessage, { kind: 'note' }>;
 export type RekeyRequest = Extract<SignMessage, { kind: 'rekey_channel' }>;
 /** What both ask alike. */
 export type SigningRequest = Omit<SignRequest, 'kind' | 'envelopeXdr'>;
@@ -92,6 +138,27 @@ export const signedMessageSchema = z.discriminatedUnion('kind', [
     signatures: z.array(z.object({ publicKey: accountIdSchema, signature: z.base64().max(88) })).max(2),
   }),
   z.object({ v, kind: z.literal('refused'), intentId: idSchema, txHash: hashSchema, ...refusal }),
+  z.object({ v, kind: z.literal('noted'), intentId: idSchema, txHash: hashSchema }),
+  // It has not signed, because of these.
+  z.object({
+    v,
+    kind: z.literal('signed_before'),
+    intentId: idSchema,
+    txHash: hashSchema,
+    signings: z.array(signingSchema),
+  }),
+  z.object({ v, kind: z.literal('recalled'), intentId: idSchema, signings: z.array(signingSchema) }),
+  z.object({
+    v,
+    kind: z.literal('beat'),
+    beat: beatSchema,
+    /** The memory's token. */
+    kept: idSchema.nullable(),
+    /** One of the last attempts that it agreed to. */
+    lastAttemptId: hashSchema.optional(),
+    /** Set if it answers a request, which was not signed. */
+    intentId: idSchema.optional(),
+  }),
   z.object({
     v,
     kind: z.literal('channel_rekeying'),

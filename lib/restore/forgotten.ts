@@ -70,7 +70,7 @@ export async function adoptForgotten(step: Step): Promise<boolean> {
       for (const movement of found) await adopt(unit, movement);
       return found.length;
     });
-    if (count < BATCH) return true;
+    if ((count ?? 0) < BATCH) return true;
   }
   return false;
 }

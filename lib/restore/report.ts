@@ -6,13 +6,21 @@ import { movements } from '../db/schema/movements.ts';
 import { schedules } from '../schedules/tables.ts';
 import { showDebits } from '../statements/history/drift.ts';
 import { RECENTLY_FORGOTTEN } from './doubts.ts';
-import { type Step, UNPROVEN, WAITING } from './step.ts';
+import type { Services } from '../pipeline/services.ts';
+import { UNPROVEN } from '../pipeline/unproven.ts';
+import type { Agent } from '../db/schema/agents.ts';
+import { WAITING } from './step.ts';
 import type { AgentReport } from '../wire/reconcile.ts';
 
 const MAX_LISTED = 20;
 
 /** Read from the database, so a reply that was lost or a run that died leaves nothing unsaid. */
-export async function reportOn({ services, agent }: Step, startedAt: Date): Promise<AgentReport> {
+export async function reportOn(
+  services: Services,
+  agent: Agent,
+  startedAt: Date,
+  waitingFor: string | null,
+): Promise<AgentReport> {
   const db = services.db.sql;
   const own = eq(movements.agentId, agent.id);
   const waiting = and(eq(intents.agentId, agent.id), inArray(intents.status, WAITING));
@@ -33,6 +41,7 @@ export async function reportOn({ services, agent }: Step, startedAt: Date): Prom
     .limit(MAX_LISTED);
   return {
     agentId: agent.id,
+    waitingFor,
     settled: await countTransactions(
       and(eq(movements.verdict, 'recovered'), gte(movements.judgedAt, startedAt)),
     ),

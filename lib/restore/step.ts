@@ -1,10 +1,10 @@
 import type { IntentStatus } from '../core/status.ts';
-import { Refusal } from '../core/refusal.ts';
 import type { Agent } from '../db/schema/agents.ts';
+import type { Restore } from '../db/schema/deployment.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import type { HistoryCursor } from '../db/schema/movements.ts';
 import { saveApproval } from '../pipeline/approvals/approvals.ts';
-import { type UnitOfWork, changeAgent, isHeld } from '../pipeline/unit-of-work.ts';
+import { type UnitOfWork, changeAgent } from '../pipeline/unit-of-work.ts';
 import type { Services } from '../pipeline/services.ts';
 import { type Move, moveIntent } from '../pipeline/status.ts';
 import type { Actor } from '../db/chain.ts';
@@ -16,29 +16,22 @@ export interface Step {
   agent: Agent;
   /** Of its own account, and of its account contract if that can be read. */
   cursors: HistoryCursor[];
+  restore: Restore;
   enough: () => boolean;
 }
 
 export const BATCH = 200;
-export const UNPROVEN = 'unproven';
 /** Unfinished, with no live envelope. */
 export const WAITING: IntentStatus[] = ['queued', 'awaiting_approval', 'awaiting_signature', 'dead_letter'];
 
-export const notHeld = (): Refusal =>
-  new Refusal(
-    409,
-    'not_held',
-    'The pipeline is not held. After a restore, start it with HOLD=true. Otherwise run "purser hold".',
-  );
-
+/** Null if someone else has finished the agent, or another restore has been noticed. */
 export const whileHeld = <Result>(
   { services, agent, actor }: Step,
   work: (unit: UnitOfWork) => Promise<Result>,
-): Promise<Result> =>
-  changeAgent(services, agent.id, actor, (unit) => {
-    if (!isHeld(unit)) throw notHeld();
-    return work(unit);
-  });
+): Promise<Result | null> =>
+  changeAgent(services, agent.id, actor, async (unit) =>
+    unit.locked.agent.unreconciledSince?.getTime() === agent.unreconciledSince?.getTime() ? work(unit) : null,
+  );
 
 export async function endWait(
   unit: UnitOfWork,

@@ -1,4 +1,4 @@
-import { and, eq, gt, inArray, isNotNull, ne, or } from 'drizzle-orm';
+import { and, eq, inArray } from 'drizzle-orm';
 import { MAX_ENTRY_LEDGERS } from '../kinds/x402-terms.ts';
 import { kindOfRequest } from '../kinds/kinds.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
@@ -17,14 +17,6 @@ import { hint } from '../pipeline/wake.ts';
 
 const READING_SECONDS = 6;
 const CLOCK_SLACK_SECONDS = 2;
-
-export interface Cursor {
-  /** In milliseconds. */
-  startedAt: number;
-  startLedger: number;
-  /** The serial of the last agent that is done. */
-  afterAgent: number;
-}
 
 type Moment = Pick<Checkpoint, 'ledger' | 'time'>;
 
@@ -52,46 +44,31 @@ export async function cursorsOf(
     .map((watched) => ({ ...watched, ...rows.find(({ cursor }) => cursor.account === watched.account) }));
 }
 
-export async function nextTurns({ db, config }: Services, cursor: Cursor, most: number): Promise<Turn[]> {
-  const mayBeFunded = and(isNotNull(agents.address), ne(agents.standing, 'deactivated'));
-  const rows = await db.sql
-    .select()
-    .from(agents)
-    .where(and(or(eq(agents.funded, true), mayBeFunded), gt(agents.serial, cursor.afterAgent)))
-    .orderBy(agents.serial)
-    .limit(most);
-  const turns: Turn[] = [];
-  for (const agent of rows) {
-    const timeout = personSigns(agent) ? config.walletTimeoutSeconds : config.txTimeoutSeconds;
-    const { allowedTypes } = await readPolicy(db.sql, agent);
-    const signsEntries = allowedTypes.some((type) => kindOfRequest({ type }).byEntry);
-    const time = Math.ceil(cursor.startedAt / 1000) + timeout + CLOCK_SLACK_SECONDS;
-    const ledger = cursor.startLedger + (signsEntries ? MAX_ENTRY_LEDGERS : 0);
-    turns.push({ agent, lastChance: { time, ledger } });
-  }
-  return turns;
+export async function turnOf({ db, config }: Services, agent: Agent, from: Moment): Promise<Turn> {
+  const timeout = personSigns(agent) ? config.walletTimeoutSeconds : config.txTimeoutSeconds;
+  const { allowedTypes } = await readPolicy(db.sql, agent);
+  const signsEntries = allowedTypes.some((type) => kindOfRequest({ type }).byEntry);
+  const time = Math.ceil(from.time / 1000) + timeout + CLOCK_SLACK_SECONDS;
+  return { agent, lastChance: { time, ledger: from.ledger + (signsEntries ? MAX_ENTRY_LEDGERS : 0) } };
 }
 
-/** Reads on in the histories that must be read further, once that is of use. Gives what stood in the way. */
+/** Why the agent must wait, while something that was signed before the restore could still land. */
+export function lastChanceOf(now: Moment, turn: Turn): string | null {
+  if (isPast(now, turn)) return null;
+  const { time, ledger } = turn.lastChance;
+  const until = now.time > time ? `ledger ${ledger}` : new Date(time * 1000).toISOString();
+  return `What was signed since the backup could still land until ${until}.`;
+}
+
+/** Reads on in the histories that must be read further. Gives what stood in the way. */
 export async function readHistories(services: Services, turns: Turn[]): Promise<string | null> {
   const behind: (Turn & Watched)[] = [];
   for (const turn of turns.filter(({ agent }) => agent.funded)) {
     for (const { account, cursor, closed } of await cursorsOf(services, turn.agent))
       if (!closed && !isPast(cursor?.checked, turn)) behind.push({ ...turn, account });
   }
-  const [first] = behind;
-  if (!first) return null;
   try {
-    const { sequence: ledger, closeTime: time } = await services.watch.head();
-    const ready = behind.filter((turn) => isPast({ ledger, time }, turn));
-    if (ready[0] !== first) {
-      const until =
-        time > first.lastChance.time
-          ? `ledger ${first.lastChance.ledger}`
-          : new Date(first.lastChance.time * 1000).toISOString();
-      return `What was signed since the backup could still land until ${until}.`;
-    }
-    await readHistory(services, ready, READING_SECONDS);
+    if (behind.length > 0) await readHistory(services, behind, READING_SECONDS);
     return null;
   } catch (error) {
     if (error instanceof LedgerUnavailableError) return error.message;

@@ -1,7 +1,8 @@
 import { and, eq, gt, isNull, or, sql } from 'drizzle-orm';
 import { inSeconds, NOW, param, prepared, type Sql } from '../db/database.ts';
 import { jsonRows } from '../db/rows.ts';
-import { type Attempt, attempts } from '../db/schema/attempts.ts';
+import { type Attempt, attempts, type Envelope } from '../db/schema/attempts.ts';
+import { MAX_SIGNINGS } from '../queue/messages.ts';
 
 export const ATTEMPT_ROWS = jsonRows(attempts, 'id');
 
@@ -16,11 +17,25 @@ export const UNSIGNED = {
   refusal: null,
   lookAt: null,
   outcome: null,
+  pair: null,
+  noted: false,
   ledger: null,
   closedAt: null,
   feeCharged: null,
   resultXdr: null,
 } as const satisfies Partial<typeof attempts.$inferSelect>;
+
+/** The dead envelope whose source and sequence number its intents must be built on again, if this is one. */
+export const keptPair = (last: Attempt | null): Envelope | null =>
+  last?.type === 'envelope' &&
+  ['expired', 'superseded'].includes(last.outcome ?? '') &&
+  last.pair !== 'released'
+    ? last
+    : null;
+
+/** The signer needs only the latest. */
+export const replacing = ({ replaces }: Attempt, hashes: string[]): string[] =>
+  [...new Set([...(replaces ?? []), ...hashes])].slice(-MAX_SIGNINGS);
 
 const selectDue = prepared('due_attempts', (db) =>
   db

@@ -10,7 +10,7 @@ import type { LedgerWatch } from '../stellar/watch.ts';
 import { listDue, lookLater } from './attempts.ts';
 import { endLease, takeLease } from './lease.ts';
 import { seekNonceProof } from './nonces.ts';
-import { type Doubts, type Proof, seekProof } from './proof.ts';
+import { agreesUnpaid, type Doubts, hasPaid, type Proof, type SecondServer, seekProof } from './proof.ts';
 
 // One loop for the whole deployment, which learns what each ledger did to the live attempts.
 
@@ -27,6 +27,7 @@ export interface FollowerServices {
   db: Database;
   ledger: Ledger;
   soroban?: Soroban | undefined;
+  second?: SecondServer | undefined;
   watch: LedgerWatch;
   runtime: Runtime;
   log: Logger;
@@ -224,10 +225,18 @@ export class Follower {
     return seekNonceProof(db.sql, soroban, attempt);
   }
 
+  async #isAgreed(attempt: Attempt, proof: Proof): Promise<boolean> {
+    const { second, log } = this.#services;
+    if (!second || hasPaid(proof) || proof.outcome === 'unproven') return true;
+    const agreed = await this.#despiteOutage(agreesUnpaid(second, attempt), attempt);
+    if (agreed === false) log.warn('second_server_disagrees', { intentId: attempt.intentIds[0] });
+    return agreed === true;
+  }
+
   async #act(attempt: Attempt, head: LedgerHead, sought: Promise<Proof | null>): Promise<boolean> {
     const { db, config } = this.#services;
     const proof = await sought;
-    if (proof) {
+    if (proof && (await this.#isAgreed(attempt, proof))) {
       await this.#gates.record(attempt, proof);
       this.#notes.delete(attempt.id);
       return false;

@@ -26,14 +26,14 @@ const LANE_WAIT_SECONDS = 600;
 
 const FREE_LANE = sql`
   select address from lanes
-  where intent_id is null and (
+  where intent_id is null and coalesce(address = ${param('pinned')},
     (agent_id = ${param('agentId')}
       and not exists (select from intents where waiting_for_lane and agent_id = ${param('agentId')}))
     or (not ${param('ownLane')} and ${takesChannels(sql`${param('signer')}::text`)} and ${channelFitFor(sql`${param('ownerId')}::text`)}
       and not exists (select from intents where waiting_for_lane)))
   order by agent_id is null, last_ledger, address limit 1 for update skip locked`;
 
-const HAS_LANE = sql`(not ${param('needsLane')} or exists (select from leased))`;
+const HAS_LANE = sql`(not ${param('needsLane')} or ${param('pinned')}::text is not null or exists (select from leased))`;
 
 const claim = prepared('claim_intent', (db) =>
   db
@@ -62,6 +62,8 @@ export interface ClaimRequest {
   /** The intent's `xmin` when it was read. Whatever leases or frees its lane writes its row too. */
   rowVersion: string;
   needsLane: boolean;
+  /** The source of the pair that it keeps. It takes that lane if it is free, and else goes on with none. */
+  pinned: string | null;
   /** What a channel must be able to spend. */
   minimum: bigint;
   seconds: number;

@@ -11,11 +11,8 @@ import type { Proof } from './proof.ts';
 /** Far more than an entry's ledgers take. */
 const LONGEST_LIFE_SECONDS = 86_400;
 
-/**
- * The ledger in which the paying account used an entry's nonce, by the history that has been read.
- * Null if that history covers the entry's whole life without it, and undefined if it does not.
- */
-async function findNonceUse(db: Sql, entry: Entry): Promise<number | null | undefined> {
+/** What the history that has been read says of an entry's nonce. Null until it reaches the entry's last ledger. */
+async function findNonceUse(db: Sql, entry: Entry): Promise<Proof | null> {
   const { agentId, builtAtLedger, expiresAtLedger, createdAt } = entry;
   const payer: AccountRef = { agentId, account: isContract(entry.source) ? 'contract' : 'own' };
   // First, so that the movements are at least as new as the checkpoint.
@@ -32,9 +29,9 @@ async function findNonceUse(db: Sql, entry: Entry): Promise<number | null | unde
         sql`${movements.nonces} ? ${String(entry.nonce)}`,
       ),
     );
-  if (use) return use.ledger;
-  if (!cursor || cursor.checked.ledger < expiresAtLedger || (cursor.since && cursor.since > createdAt))
-    return undefined;
+  if (use) return { outcome: 'used', ledger: use.ledger };
+  if (!cursor || cursor.checked.ledger < expiresAtLedger) return null;
+  if (cursor.since && cursor.since > createdAt) return { outcome: 'unproven' };
   const endedBy = addSeconds(createdAt, LONGEST_LIFE_SECONDS);
   const gaps = and(
     own,
@@ -42,7 +39,7 @@ async function findNonceUse(db: Sql, entry: Entry): Promise<number | null | unde
     gte(movements.ledger, builtAtLedger),
     lte(movements.gapSince, endedBy),
   );
-  return (await db.$count(movements, gaps)) === 0 ? null : undefined;
+  return { outcome: (await db.$count(movements, gaps)) === 0 ? 'expired' : 'unproven' };
 }
 
 /** Of the time for which the network remembers a used nonce. A vote may have raised that since, so this leaves a margin. */
@@ -56,7 +53,5 @@ export async function seekNonceProof(db: Sql, soroban: Soroban, entry: Entry): P
   const remembered = (await readMinTemporaryTtl(soroban)) ?? 0;
   if (asOf < entry.builtAtLedger + remembered * TRUSTED_SHARE) return { outcome: 'expired' };
   // After a long outage only the account's history can tell.
-  const ledger = await findNonceUse(db, entry);
-  if (ledger === undefined) return null;
-  return ledger === null ? { outcome: 'expired' } : { outcome: 'used', ledger };
+  return findNonceUse(db, entry);
 }

@@ -1,12 +1,21 @@
-import type { Envelope } from '../db/schema/attempts.ts';
+import type { Attempt, Envelope } from '../db/schema/attempts.ts';
 import type { Ledger, LedgerTransaction, Lookup } from '../stellar/ledger.ts';
+import type { Soroban } from '../stellar/soroban/soroban.ts';
 
 export type Proof =
   | { outcome: 'landed'; transaction: LedgerTransaction }
   /** An entry's nonce, which tells no more than its ledger. */
   | { outcome: 'used'; ledger: number }
   | { outcome: 'superseded'; ledger: number }
-  | { outcome: 'expired' };
+  | { outcome: 'expired' }
+  /** The network has forgotten an entry's nonce, and the account's history has a gap where it may have been used. */
+  | { outcome: 'unproven' };
+
+/** Another operator's server. No attempt is believed not to have paid until it agrees. */
+export interface SecondServer {
+  ledger: Ledger;
+  soroban?: Soroban | undefined;
+}
 
 export interface Doubts {
   /** A ledger known to have closed after the envelope's `maxTime`. */
@@ -53,4 +62,20 @@ export async function seekProof(ledger: Ledger, envelope: Envelope, doubts: Doub
   const again = await ledger.find(envelope.id);
   if (again.found) return { outcome: 'landed', transaction: again.transaction };
   return coversLifetime(again, envelope) ? { outcome: 'expired' } : null;
+}
+
+export const hasPaid = (proof: Proof): boolean =>
+  proof.outcome === 'used' || (proof.outcome === 'landed' && proof.transaction.successful);
+
+/** Whether the second server has its own proof that the attempt did not pay, and never will. */
+export async function agreesUnpaid({ ledger, soroban }: SecondServer, attempt: Attempt): Promise<boolean> {
+  if (attempt.type === 'entry') {
+    // Horizon cannot show a nonce.
+    const nonce = await soroban?.nonce(attempt.source, attempt.nonce);
+    return !nonce || (nonce.usedAt === null && nonce.asOf > attempt.expiresAtLedger);
+  }
+  const { sequence, closeTime } = await ledger.head();
+  const expiredAtLedger = closeTime > attempt.maxTime ? sequence : null;
+  const proof = await seekProof(ledger, attempt, { expiredAtLedger, sequenceRefused: true });
+  return proof !== null && !hasPaid(proof);
 }

@@ -1,3 +1,4 @@
+import { greatest } from '../core/amount.ts';
 import { approvalMessage, needsSignedApproval, type PinnedApprovers } from '../kinds/approval.ts';
 import type { Plan } from '../kinds/plan.ts';
 import type { SigningRequest } from '../queue/messages.ts';
@@ -14,6 +15,8 @@ export interface Exposure {
   /** Of all that is signed for one slot, such as a source and its sequence number, at most one can land. */
   slot: string;
   fee: bigint;
+  /** Bids that were signed for the slot before. Only the highest can be charged. */
+  earlierBids?: bigint[];
 }
 
 export async function spendApproval(
@@ -37,7 +40,10 @@ export async function spendApproval(
   }
   if (Date.parse(approval.validUntil) < now)
     throw new SignerRefusal('approval_expired', 'The signed approval is no longer valid.');
-  if ((await memory.writeOnce(`approval/${request.intentHash}`, slot)) !== slot) {
+  // The signer cannot see that a slot did not pay, so another needs the approvers again. 0.1.0 kept one for each intent.
+  const key = `approval/${request.intentHash}`;
+  const spentOn = (await memory.read(key)) ?? (await memory.writeOnce(`${key}/${approval.validUntil}`, slot));
+  if (spentOn !== slot) {
     throw new SignerRefusal(
       'approval_used',
       'This approval was used for another envelope. Submit the intent again.',
@@ -54,17 +60,20 @@ export async function spendDailyCeilings(
   { dailyAmounts, dailyFees }: SignerCeilings,
   account: string,
   { draws, rescues }: Pick<Plan, 'draws' | 'rescues'>,
-  { slot, fee }: Exposure,
+  { slot, fee, earlierBids = [] }: Exposure,
   now: number,
 ): Promise<void> {
   const day = new Date(now).toISOString().slice(0, 10);
   const keepUntil = new Date(now + KEEP_TOTALS_MS);
 
-  async function count(what: string, amount: bigint, ceiling: bigint): Promise<void> {
+  async function count(what: string, amount: bigint, ceiling: bigint, earlier: bigint[] = []): Promise<void> {
     const total = `total/${day}/${account}/${what}`;
     const mark = `${total}/${slot}/${amount}`;
     if ((await memory.read(mark)) !== undefined) return;
-    if (!(await memory.addWithin(total, amount, ceiling, keepUntil))) {
+    const highest = greatest(0n, ...earlier);
+    const counted = highest > 0n && (await memory.read(`${total}/${slot}/${highest}`)) !== undefined;
+    if (counted && highest >= amount) return;
+    if (!(await memory.addWithin(total, counted ? amount - highest : amount, ceiling, keepUntil))) {
       throw new SignerRefusal(
         'daily_ceiling',
         `This would pass what the deployment signs in a day for one account, in ${what}.`,
@@ -76,5 +85,5 @@ export async function spendDailyCeilings(
   if (dailyAmounts)
     for (const [asset, stroops] of draws) await count(asset, stroops, dailyAmounts.get(asset) ?? 0n);
   // Counted apart, so that an agent that has burnt its day's fees cannot trap its owner's money, or keep an old key on.
-  if (dailyFees !== null) await count(rescues ? 'withdrawal fees' : 'fees', fee, dailyFees);
+  if (dailyFees !== null) await count(rescues ? 'withdrawal fees' : 'fees', fee, dailyFees, earlierBids);
 }

@@ -50,6 +50,19 @@ export function createDynamoMemory(client: DynamoDBClient, TableName: string): S
       if (kept === undefined) throw new Error(`The signer's memory holds ${key}, but no value for it.`);
       return kept;
     },
+    async swap(key, expected, value) {
+      const put = new PutItemCommand({
+        TableName,
+        Item: { id: { S: key }, written: { S: value } },
+        ...(expected === undefined
+          ? { ConditionExpression: 'attribute_not_exists(id)' }
+          : {
+              ConditionExpression: 'written = :expected',
+              ExpressionAttributeValues: { ':expected': { S: expected } },
+            }),
+      });
+      return (await applied(client.send(put))) ? value : read(key);
+    },
     // DynamoDB's numbers are exact to 38 digits. A retry after a lost reply may add twice, which errs safely.
     async addWithin(key, amount, ceiling, keepUntil) {
       if (amount > ceiling) return false;

@@ -7,8 +7,10 @@ import { leaveIfNewer } from '../core/newer-message.ts';
 import type { Runtime } from '../core/runtime.ts';
 import {
   type AuthoriseRequest,
+  type NoteRequest,
   type RekeyRequest,
   type SignedMessage,
+  type Signing,
   type SigningRequest,
   type SignMessage,
   signMessageSchema,
@@ -22,6 +24,7 @@ import { checkOwnTreasury, createOwnedKey } from './owners.ts';
 import { AgentPermissionSigner } from './permission.ts';
 import { buildRekeying } from './recovery.ts';
 import { type Keyring, type KeySigner, type Signer, type SignerCeilings, SignerRefusal } from './signer.ts';
+import { keepBeat, noteLastAttempt, readLastAttempt, recall, remember } from './witness.ts';
 
 export interface SignerServices {
   keyring: Keyring;
@@ -67,42 +70,82 @@ const signatureBy = (signer: Signer, bytes: Uint8Array): Signature => ({
   signature: Buffer.from(bytes).toString('base64'),
 });
 
-async function signEnvelope(services: SignerServices, request: SignRequest): Promise<Signature[]> {
+/** A request that has passed every check which needs no memory. */
+interface Checked extends Pick<Signing, 'attemptId' | 'pair'> {
+  fee: bigint;
+  finish(earlierBids: bigint[]): Promise<SignedMessage>;
+}
+
+function signedBy(
+  { metrics }: SignerServices,
+  request: SigningRequest,
+  signatures: Signature[],
+): SignedMessage {
+  metrics('Signatures', signatures.length);
+  return { v: 1, kind: 'signed', intentId: request.intentId, txHash: request.txHash, signatures };
+}
+
+async function openEnvelope(services: SignerServices, request: SignRequest): Promise<Checked> {
   const transaction = checkEnvelope(request, services.ceilings, services.runtime.now());
-  const { source, sequence, fee } = transaction;
+  const { source, sequence } = transaction;
   const key = await openAgentKey(services, request);
   await checkOwnTreasury(services.memory, services.ceilings.pins, request);
   const payer = payerOf(request);
   const signers = [payer === request.agentAddress ? key : new AgentPermissionSigner(key, payer)];
   if (source !== request.agentAddress) signers.push(await services.keyring.open({ kind: 'channels' }));
-  await spendAllowances(services, request, { slot: `${source}/${sequence}`, fee: BigInt(fee) });
+  const [pair, fee] = [`${source}/${sequence}`, BigInt(transaction.fee)];
 
-  const signatures = [];
-  for (const signer of signers) {
-    const added = (await signer.sign(transaction)).signatures.at(-1);
-    if (!added) throw new Error('The signer added no signature.');
-    signatures.push(signatureBy(signer, added.signature.toBytes()));
+  async function finish(earlierBids: bigint[]): Promise<SignedMessage> {
+    await spendAllowances(services, request, { slot: pair, fee, earlierBids });
+    const signatures = [];
+    for (const signer of signers) {
+      const added = (await signer.sign(transaction)).signatures.at(-1);
+      if (!added) throw new Error('The signer added no signature.');
+      signatures.push(signatureBy(signer, added.signature.toBytes()));
+    }
+    return signedBy(services, request, signatures);
   }
-  return signatures;
+  return { attemptId: request.txHash, pair, fee, finish };
 }
 
-async function signEntry(services: SignerServices, request: AuthoriseRequest): Promise<Signature[]> {
+async function openEntry(services: SignerServices, request: AuthoriseRequest): Promise<Checked> {
   const payload = checkAuthorisation(request, services.ceilings);
   const key = await openAgentKey(services, request);
+  async function finish(): Promise<SignedMessage> {
+    await spendAllowances(services, request, { slot: `entry/${request.txHash}`, fee: 0n });
+    return signedBy(services, request, [signatureBy(key, await key.signHash(payload))]);
+  }
   // The chain forgets a nonce in time, so the same one with a later expiry could pay again.
-  await spendAllowances(services, request, { slot: `entry/${request.txHash}`, fee: 0n });
-  return [signatureBy(key, await key.signHash(payload))];
+  return { attemptId: request.intentHash, pair: `entry/${request.expiresAtLedger}`, fee: 0n, finish };
 }
+
+const openNote = ({ intentId, txHash, pair }: NoteRequest): Checked => ({
+  attemptId: txHash,
+  pair,
+  fee: 0n,
+  finish: async () => ({ v: 1, kind: 'noted', intentId, txHash }),
+});
 
 async function sign(
   services: SignerServices,
-  request: SignRequest | AuthoriseRequest,
+  request: SignRequest | AuthoriseRequest | NoteRequest,
 ): Promise<SignedMessage> {
-  const signatures = await (request.kind === 'sign'
-    ? signEnvelope(services, request)
-    : signEntry(services, request));
-  services.metrics('Signatures', signatures.length);
-  return { v: 1, kind: 'signed', intentId: request.intentId, txHash: request.txHash, signatures };
+  const { memory, runtime } = services;
+  const { intentId, txHash, beat } = request;
+  const checked =
+    request.kind === 'note'
+      ? openNote(request)
+      : await (request.kind === 'sign' ? openEnvelope(services, request) : openEntry(services, request));
+  const kept = beat && (await keepBeat(memory, beat));
+  if (beat && kept !== beat.token) return { v: 1, kind: 'beat', beat, kept: kept ?? null, intentId };
+
+  const { attemptId, pair, fee } = checked;
+  const [{ against, earlierBids }] = await Promise.all([
+    remember(memory, request, { attemptId, pair, bid: String(fee), at: runtime.now() }),
+    beat && noteLastAttempt(memory, beat, attemptId),
+  ]);
+  if (against.length > 0) return { v: 1, kind: 'signed_before', intentId, txHash, signings: against };
+  return checked.finish(earlierBids);
 }
 
 async function rekeyChannel(services: SignerServices, request: RekeyRequest): Promise<SignedMessage> {
@@ -123,7 +166,15 @@ async function rekeyChannel(services: SignerServices, request: RekeyRequest): Pr
   return { v: 1, kind: 'channel_rekeying', address, envelopeXdr: (await key.sign(transaction)).toXdr() };
 }
 
-async function answer(services: SignerServices, message: SignMessage): Promise<SignedMessage> {
+async function answer(
+  services: SignerServices,
+  message: Exclude<SignMessage, { kind: 'recall' }>,
+): Promise<SignedMessage> {
+  if (message.kind === 'beat') {
+    const { beat } = message;
+    const kept = await keepBeat(services.memory, beat);
+    return { v: 1, kind: 'beat', beat, kept, lastAttemptId: await readLastAttempt(services.memory, beat) };
+  }
   try {
     if (message.kind === 'rekey_channel') return await rekeyChannel(services, message);
     if (message.kind !== 'create_key') return await sign(services, message);
@@ -155,7 +206,13 @@ export function createSignerHandler(services: SignerServices): MessageHandler {
   return async (body) => {
     leaveIfNewer(body, kinds);
     const message = signMessageSchema.safeParse(body);
-    if (message.success) await services.signed.send(await answer(services, message.data));
-    else countRefusal(services, 'malformed_request');
+    if (!message.success) return countRefusal(services, 'malformed_request');
+    if (message.data.kind !== 'recall') return services.signed.send(await answer(services, message.data));
+    await Promise.all(
+      message.data.intents.map(async ({ intentId, intentHash }) => {
+        const signings = await recall(services.memory, intentHash);
+        await services.signed.send({ v: 1, kind: 'recalled', intentId, signings });
+      }),
+    );
   };
 }

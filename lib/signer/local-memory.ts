@@ -4,7 +4,11 @@ import { appendFile } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
 import { createVolatileMemory, type SignerMemory } from './memory.ts';
 
-type Operation = { key: string } & ({ value: string } | { amount: string; ceiling: string });
+type Operation = { key: string } & (
+  { value: string; expected?: string | undefined } | { amount: string; ceiling: string }
+);
+type Line = Operation & { id: string };
+type Outcomes = Map<string, string | boolean | undefined>;
 
 /**
  * A journal that every process on the data folder appends to and replays. The order of its lines decides
@@ -14,41 +18,55 @@ export function createLocalMemory(file: string): SignerMemory {
   const state = createVolatileMemory();
   let offset = 0;
   let last: Promise<unknown> = Promise.resolve();
+  let next: { lines: Line[]; outcomes: Promise<Outcomes> } | undefined;
 
-  function apply(operation: Operation): Promise<string | boolean> {
-    if ('value' in operation) return state.writeOnce(operation.key, operation.value);
-    return state.addWithin(operation.key, BigInt(operation.amount), BigInt(operation.ceiling), new Date());
+  function apply(line: Line): Promise<string | boolean | undefined> {
+    if ('value' in line) return state.swap(line.key, line.expected, line.value);
+    return state.addWithin(line.key, BigInt(line.amount), BigInt(line.ceiling), new Date());
   }
 
-  async function appendAndReplay(operation: Operation | null): Promise<string | boolean | undefined> {
-    const id = randomUUID();
+  async function appendAndReplay(lines: Line[]): Promise<Outcomes> {
     // The first newline ends a line that a crash cut short.
-    await appendFile(file, operation ? `\n${JSON.stringify({ id, ...operation })}\n` : '', {
-      mode: 0o600,
-      flush: true,
-    });
+    const added = lines.map((line) => `\n${JSON.stringify(line)}\n`).join('');
+    await appendFile(file, added, { mode: 0o600, flush: lines.length > 0 });
     const tail = await text(createReadStream(file, { start: offset }));
     const whole = tail.slice(0, tail.lastIndexOf('\n') + 1);
     offset += Buffer.byteLength(whole);
-    let result;
-    for (const line of whole.split('\n').filter((candidate) => candidate.endsWith('}'))) {
-      const entry = JSON.parse(line) as Operation & { id: string };
-      const outcome = await apply(entry);
-      if (entry.id === id) result = outcome;
+    const outcomes: Outcomes = new Map(lines.map(({ id }) => [id, undefined]));
+    for (const json of whole.split('\n').filter((candidate) => candidate.endsWith('}'))) {
+      const line = parse(json);
+      const outcome = line && (await apply(line));
+      if (line && outcomes.has(line.id)) outcomes.set(line.id, outcome);
     }
-    return result;
+    return outcomes;
   }
 
-  function inTurn(operation: Operation | null): Promise<string | boolean | undefined> {
-    const turn = last.then(() => appendAndReplay(operation));
-    last = turn.catch(() => {});
-    return turn;
+  /** What is asked while the disk is busy shares the next write. */
+  async function inTurn(operation: Operation | null): Promise<string | boolean | undefined> {
+    if (!next) {
+      const lines: Line[] = [];
+      next = { lines, outcomes: last.then(() => ((next = undefined), appendAndReplay(lines))) };
+      last = next.outcomes.catch(() => {});
+    }
+    const id = randomUUID();
+    if (operation) next.lines.push({ id, ...operation });
+    return (await next.outcomes).get(id);
   }
 
   return {
     read: (key) => inTurn(null).then(() => state.read(key)),
     writeOnce: async (key, value) => String(await inTurn({ key, value })),
+    swap: async (key, expected, value) => (await inTurn({ key, expected, value })) as string | undefined,
     addWithin: async (key, amount, ceiling) =>
       (await inTurn({ key, amount: String(amount), ceiling: String(ceiling) })) === true,
   };
+}
+
+/** A value may be JSON itself, so a line that was cut short can end in a brace too. */
+function parse(json: string): Line | undefined {
+  try {
+    return JSON.parse(json) as Line;
+  } catch {
+    return undefined;
+  }
 }

@@ -110,6 +110,7 @@ export interface LedgerTransaction {
   /** Horizon's name for the first failed operation's result, else the transaction's; `unknown` if undecodable. */
   resultCode: string;
   resultXdr: string;
+  envelopeXdr: string;
 }
 
 export interface Findings {

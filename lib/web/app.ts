@@ -8,6 +8,7 @@ import { ID_PATTERN } from '../core/patterns.ts';
 import { notFound, Refusal } from '../core/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
 import { describeError } from '../core/log.ts';
+import { restoreNotice } from '../operator/hold.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { serveAsset } from './assets/serve.ts';
 import { html } from './html.ts';
@@ -65,7 +66,8 @@ export function createDashboard(services: Services, signIn: SignIn): Hono {
       const id = c.req.param('id') ?? '';
       if (id !== '' && !ID_PATTERN.test(id)) throw notFound('resource');
 
-      const { now, killSwitch } = await readDeployment(db.sql);
+      const deployment = await readDeployment(db.sql);
+      const { now, killSwitch } = deployment;
       const pulse = reading ? await readPulse(db.sql, caller, killSwitch, now) : null;
       const seen = c.req.header(PULSE_HEADER);
       if (seen === pulse) return c.body(null, 204);
@@ -81,6 +83,7 @@ export function createDashboard(services: Services, signIn: SignIn): Hono {
         fields,
         now,
         killSwitch,
+        restored: restoreNotice(deployment),
         refreshing: seen !== undefined,
       };
       const view = await run(route, visit);

@@ -99,6 +99,7 @@ export async function layout(visit: Visit, view: View, pulse: string | null): Pr
         ${pulse && html`data-pulse="${pulse}" data-pace="${view.paceSeconds ?? PACE_SECONDS}"`}
       >
         <p id="connection" role="status"></p>
+        ${visit.restored && notice('bad', 'Payments are held until the operator releases them', visit.restored)}
         ${live('kill-switch', killSwitch && notice('bad', 'All payments are stopped', 'The operator has engaged the kill switch.'))}
         ${await ownerChoice(visit)} ${view.body}
       </main>`,

@@ -25,6 +25,8 @@ export interface Visit {
   /** The database's clock. */
   now: Date;
   killSwitch: boolean;
+  /** Why Purser has held itself. */
+  restored: string | null;
   /** The page's script is asking, to update the regions marked `data-live`. */
   refreshing: boolean;
 }

@@ -24,6 +24,8 @@ export const switchSchema = z.strictObject({
 export const holdViewSchema = z.object({
   engaged: z.boolean(),
   bySetting: z.boolean().describe('HOLD=true is set, which the API cannot lift.'),
+  restored: z.boolean().describe('Purser has held itself, because the database was restored.'),
+  unreconciledAgents: z.int().describe('After a restore. Each stays held until it is reconciled.'),
   reason: z.string().nullable(),
   since: z.string().nullable(),
   liveEnvelopes: z.int().describe('These may still land. At 0, a held pipeline is still.'),

@@ -4,8 +4,14 @@ import { time } from './time.ts';
 
 export const agentReportSchema = z.object({
   agentId: z.string(),
-  settled: z.int().describe('Intents that this run found on the ledger, and confirmed or failed.'),
-  unpaid: z.int().describe('Intents that the ledger shows were never paid. They go on after the hold.'),
+  waitingFor: z
+    .string()
+    .nullable()
+    .describe('Why it is not reconciled yet. It stays held by itself until it is.'),
+  settled: z.int().describe('Intents that were found on the ledger, and confirmed or failed.'),
+  unpaid: z
+    .int()
+    .describe('Intents that the ledger shows were never paid. Those that were open wait for a decision.'),
   parked: z.int().describe('Dead letters with the code "unproven".'),
   skippedSchedules: z.int(),
   forgotten: z.int().describe('Transactions without an intent that were found in the last day.'),
@@ -23,11 +29,8 @@ export type AgentReport = z.output<typeof agentReportSchema>;
 
 export const cursorSchema = z
   .string()
-  .regex(/^\d{1,14}\.\d{1,10}\.\d{1,15}$/, 'must be the nextCursor of the step before')
-  .transform((text) => {
-    const [startedAt = 0, startLedger = 0, afterAgent = 0] = text.split('.').map(Number);
-    return { startedAt, startLedger, afterAgent };
-  });
+  .regex(/^\d{1,15}$/, 'must be the nextCursor of the step before')
+  .transform(Number);
 
 export const progressSchema = z.object({
   data: z.array(agentReportSchema).describe('The agents that this step finished.'),

@@ -1,283 +1,313 @@
-import { execFile } from 'node:child_process';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { promisify } from 'node:util';
-import { Keypair, Operation } from '@stellar/stellar-sdk/base';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { Keypair, Operation, Transaction } from '@stellar/stellar-sdk/base';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { formatAmount } from '../../lib/core/amount.ts';
-import { startLocalPurser } from '../../lib/hosts/dev/server.ts';
-import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
-import { createLogger } from '../../lib/core/log.ts';
-import { serveSandbox } from '../../lib/sandbox/index.ts';
-import { dayOf, startOfDay } from '../../lib/budgets/budget.ts';
-import { readDailySpend } from '../../lib/agents/intents.ts';
-import { commandsFor } from '../cli/terminal.ts';
 import { buy, eventsOf, settle, settledStatement } from '../support/books.ts';
-import { startFaultProxy } from '../support/fault-proxy.ts';
-import { caller, eventually, newKey } from '../support/http.ts';
-import { missingPostgres, POSTGRES_BIN, query, startPostgres } from '../support/postgres.ts';
-import { approve, createTestAgent } from '../support/purser.ts';
+import { caller, eventually } from '../support/http.ts';
+import { missingPostgres, query, startPostgres } from '../support/postgres.ts';
+import { approve } from '../support/purser.ts';
+import { restorable } from '../support/restorable.ts';
 import { missingSoroban, soroban } from '../support/soroban.ts';
-import { outsiders, XLM } from '../support/stellar.ts';
+import { XLM } from '../support/stellar.ts';
 
-/** Where the old server has left nothing in flight, there is no expiry to wait for. */
-const HELD = { HOLD: 'true', TX_TIMEOUT_SECONDS: '1' };
+const MEMO = { memo: { type: 'id', value: '42' } };
+const queue = async (agent, amount, extra) => (await agent.submit(amount, extra)).body.id;
+const decide = (who, id, decision, body) => who.post(`/v1/intents/${id}/${decision}`, body);
+const noticed = (purser) => eventually(async () => (await purser.health()).status === 'held', 'the hold');
 
-const tool = (name, ...args) => promisify(execFile)(join(POSTGRES_BIN, name), args);
+/** So that the backup has its intents queued, and no hold of its own. */
+async function backUpUnheld(purser) {
+  const restored = await purser.backUp();
+  await query(restored, 'update deployment set held_since = null');
+  return restored;
+}
 
-describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 180_000 }, () => {
+describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 120_000 }, () => {
   let postgres;
   beforeAll(async () => {
     postgres = await startPostgres();
   });
   afterAll(() => postgres.stop());
 
-  /** One ledger and one set of keys, which outlive each database and server. */
-  async function deployment(ledger, sandboxOptions, firstEnv) {
-    const served = await serveSandbox({ port: 0, closeMs: 50, ...sandboxOptions });
-    const dataDir = await mkdtemp(join(tmpdir(), 'purser-test-'));
-    const keys = { owner: newKey(), operator: newKey() };
-    const stops = [];
-    onTestFinished(async () => {
-      for (const stop of stops) await stop();
-      await served.stop();
-      await rm(dataDir, { recursive: true });
-    });
-
-    async function start(database, env) {
-      const proxy = await startFaultProxy(ledger === 'rpc' ? `${served.url}/rpc` : served.url);
-      const settings = readLocalSettings({
-        PORT: '0',
-        PURSER_DATA_DIR: dataDir,
-        DATABASE_URL: database,
-        API_KEYS: `${keys.owner}:acme`,
-        OPERATOR_KEY: keys.operator,
-        [ledger === 'rpc' ? 'STELLAR_RPC_URL' : 'HORIZON_URL']: proxy.url,
-        FRIENDBOT_URL: `${served.url}/friendbot`,
-        LEDGER_POLL_MS: '25',
-        SWEEP_SECONDS: '1',
-        CHANNEL_ACCOUNTS: '2',
-        ...env,
-      });
-      const local = await startLocalPurser(
-        settings,
-        createLogger(() => {}),
-      );
-      const [url, stop] = [local.url, () => local.stop()];
-      stops.push(stop, proxy.stop);
-      const [owner, operator] = [caller(url, keys.owner), caller(url, keys.operator)];
-      const purser = {
-        url,
-        owner,
-        operator,
-        proxy,
-        database,
-        services: local.services,
-        stop,
-        ledgerUrl: served.url,
-        sandbox: served.sandbox,
-        others: outsiders(served),
-        agent: (policy) => createTestAgent(purser, policy),
-        hold: (engaged) => operator.put('/v1/hold', { engaged }),
-        command: commandsFor(url)(operator),
-        read: async (id) => (await owner.get(`/v1/intents/${id}`)).body,
-        reaches: (id, status) => eventually(async () => (await purser.read(id)).status === status, status),
-        budget: async ({ path }) => (await owner.get(`${path}/budget`)).body,
-        /** Gives a function that restores it into a new database. */
-        async backUp() {
-          const file = join(dataDir, 'backup');
-          await tool('pg_dump', '--format=custom', `--file=${file}`, database);
-          return async () => {
-            const restored = await postgres.createDatabase();
-            await tool('pg_restore', '--exit-on-error', `--dbname=${restored}`, file);
-            return restored;
-          };
-        },
-      };
-      return purser;
-    }
-    return { start, first: await start(await postgres.createDatabase(), firstEnv) };
-  }
-
-  const queue = async (agent, amount, extra) => (await agent.submit(amount, extra)).body.id;
-
   test.each(['horizon', 'rpc'])(
-    'with twenty payments queued pays each once, and the budget equals the ledger (%s)',
+    'with no setting, it holds itself, pays nothing again, and the budget equals the ledger (%s)',
     async (ledger) => {
-      const { start, first } = await deployment(ledger);
+      const { start, first } = await restorable(postgres, { ledger, env: { CHANNEL_ACCOUNTS: '2' } });
       const agent = await first.agent();
       expect((await first.command('reconcile')).stderr).toContain('not held');
       await first.hold(true);
-      const ids = await Promise.all(Array.from({ length: 20 }, () => queue(agent, '3')));
-      const restore = await first.backUp();
+      const ids = [];
+      for (let index = 0; index < 6; index++) ids.push(await queue(agent, '3', index % 2 ? MEMO : {}));
+      const restored = await backUpUnheld(first);
       await first.hold(false);
       const paid = [];
       for (const id of ids) paid.push(await agent.reaches(id, 'confirmed'));
       await first.stop();
 
-      const held = await start(await restore(), HELD);
-      expect((await held.read(ids[0])).status).toBe('queued');
-      expect((await held.command('reconcile', '--json')).json).toMatchObject([
-        { settled: 20, unpaid: 0, parked: 0, forgotten: 0 },
-      ]);
-      // The chart puts a payment on the day that it was last updated.
-      for (const { id, updatedAt } of paid) expect((await held.read(id)).updatedAt <= updatedAt).toBe(true);
-      const chart = await readDailySpend(held.services.db.sql, agent.id, startOfDay(dayOf(new Date())), 2);
-      expect(chart.get('XLM').reduce((sum, { stroops }) => sum + stroops, 0n)).toBe(XLM(60));
-      await held.stop();
-      const resumed = await start(held.database);
-      await resumed.hold(false);
-      const next = await resumed.owner.post(`${agent.path}/intents`, {
-        type: 'payment',
-        destination: 'alice',
-        asset: 'XLM',
-        amount: '1',
-      });
-      await resumed.reaches(next.body.id, 'confirmed');
-
-      expect(agent.received()).toBe(XLM(61));
+      const second = await start(restored);
+      await noticed(second);
+      expect((await second.command('doctor')).stdout).toContain('restored copy');
+      // Nobody has run anything.
       for (const { id, txHash, fee } of paid)
-        expect(await resumed.read(id)).toMatchObject({ status: 'confirmed', txHash, fee });
-      const hashes = new Set([...paid, await resumed.read(next.body.id)].map(({ txHash }) => txHash));
-      const fees = resumed.sandbox
+        expect(await second.reaches(id, 'confirmed')).toMatchObject({ txHash, fee });
+      expect((await second.command('reconcile', '--json')).json).toMatchObject([
+        { settled: 6, unpaid: 0, parked: 0, forgotten: 0 },
+      ]);
+      await second.command('release');
+      expect(await second.health()).toEqual({ status: 'ok' });
+      paid.push(await second.pay(agent, '1'));
+
+      expect(agent.received()).toBe(XLM(19));
+      const hashes = new Set(paid.map(({ txHash }) => txHash));
+      const fees = second.sandbox
         .transactions()
         .reduce((sum, { hash, feeCharged }) => (hashes.has(hash) ? sum + feeCharged : sum), 0n);
-      expect(await resumed.budget(agent)).toMatchObject({
-        data: [{ spent: '61.0000000', held: '0.0000000' }],
+      expect(await second.budget(agent)).toMatchObject({
+        data: [{ spent: '19.0000000', held: '0.0000000' }],
         fees: { spent: formatAmount(fees), held: '0.0000000' },
       });
-      const { lines } = (await settledStatement(resumed, agent)).data[0];
-      expect(lines.filter(({ kind }) => kind === 'payment')).toHaveLength(21);
-      expect(await eventsOf(resumed, agent, 'agent.drift')).toEqual([]);
+      const { lines } = (await settledStatement(second, agent)).data[0];
+      expect(lines.filter(({ kind }) => kind === 'payment')).toHaveLength(7);
+      expect(await eventsOf(second, agent, 'agent.drift')).toEqual([]);
     },
   );
 
-  test('settles what the ledger proves, parks what it does not, and counts the rest', async () => {
-    const brief = { TX_TIMEOUT_SECONDS: '6' };
-    const { start, first } = await deployment('horizon', {}, brief);
-    const [agent, slow] = [await first.agent(), await first.agent()];
-    const memo = { memo: { type: 'id', value: '42' } };
-    const dropped = [];
-    const dropSubmissions = () =>
-      first.proxy.intercept((request) =>
-        request.kind === 'submit' && dropped.push(request) ? 'drop' : request.forward(),
-      );
-
-    // Before the backup.
-    const approved = (await agent.pay('60')).body;
-    const late = (await slow.pay('70')).body;
-    const unanswered = (await agent.pay('80')).body;
-    dropSubmissions();
-    const replaced = await queue(slow, '2');
-    const { txHash: firstEnvelope } = await slow.reaches(replaced, 'submitted');
-    await first.hold(true);
-    const twins = [await queue(agent, '5', memo), await queue(agent, '5', memo)];
-    const otherCustomer = await queue(agent, '5', { memo: { type: 'id', value: '43' } });
+  test('a payment made after the backup is not made again for its key, its reference or its schedule', async () => {
+    const { start, first } = await restorable(postgres);
+    const agent = await first.agent();
+    const sibling = await first.agent({ allowedDestinations: agent.policy.allowedDestinations });
     const intent = { type: 'payment', destination: 'alice', asset: 'XLM', amount: '11' };
-    const schedule = (await first.owner.post(`${agent.path}/schedules`, { cron: '0 0 1 1 *', intent })).body;
-    await query(first.database, `update schedules set next_run_at = now() - interval '1 second'`);
-    const restore = await first.backUp();
-
-    // After it.
-    await first.owner.post(`/v1/intents/${twins[1]}/cancel`);
-    await first.owner.post(`/v1/intents/${otherCustomer}/cancel`);
-    await slow.reaches(replaced, 'queued');
-    first.proxy.intercept(null);
+    await first.owner.post(`${agent.path}/schedules`, { cron: '0 0 1 1 *', intent });
+    await first.hold(true);
+    await settledStatement(first, agent);
+    await eventually(
+      async () => (await query(first.database, `select beat from deployment`))[0].beat?.answers,
+    );
+    await query(first.database, `update schedules set next_run_at = date_trunc('second', now())`);
+    const restored = await backUpUnheld(first);
     await first.hold(false);
-    await approve(first.owner, approved);
-    await agent.pay('7');
-    await eventually(() => agent.received() === XLM(60 + 5 + 11 + 7) && slow.received() === XLM(2));
-    const twinHash = (await agent.reaches(twins[0], 'confirmed')).txHash;
-
-    // The old server's last envelope reaches the ledger only after the reconciliation has begun.
-    const held = await start(await restore(), { HOLD: 'true', ...brief });
-    const repeat = (await held.owner.post(`${agent.path}/intents`, { ...intent, amount: '7' })).body.id;
-    dropped.length = 0;
-    dropSubmissions();
-    await approve(first.owner, late);
-    await eventually(() => dropped[0]);
-    const abandoned = (await held.operator.post('/v1/reconcile')).body;
-    await dropped[0].forward();
+    const key = { 'idempotency-key': 'order-7' };
+    const byKey = await first.pay(agent, '7', MEMO, key);
+    const byReference = await first.pay(agent, '5', { reference: 'INV-1' });
+    await first.pay(agent, '2', { reference: 'INV-2' });
+    await eventually(() => agent.received() === XLM(25));
     await first.stop();
-    expect(abandoned).toMatchObject({ data: [], waitingFor: expect.stringContaining('could still land') });
 
-    // Two at once, after one that never finished.
-    const runs = await Promise.all([held.command('reconcile'), held.command('reconcile', '--json')]);
-    expect(runs[0].stdout).toContain(`7.0000000 XLM to ${agent.payee}`);
-    expect(runs[1].json).toMatchObject([
-      { settled: 1, unpaid: 2, parked: 3, forgotten: 3, skippedSchedules: 1 },
-      { settled: 2, unpaid: 0, parked: 0, forgotten: 0 },
-    ]);
-    for (const id of [approved.id, late.id, replaced]) expect((await held.read(id)).status).toBe('confirmed');
-    expect((await held.read(replaced)).txHash).not.toBe(firstEnvelope);
-    expect((await held.read(unanswered.id)).status).toBe('awaiting_approval');
-    for (const id of [...twins, repeat])
-      expect(await held.read(id)).toMatchObject({ status: 'dead_letter', error: { code: 'unproven' } });
-    expect((await held.read(twins[1])).error.message).toContain(twinHash);
-    expect((await held.budget(agent)).data[0].spent).toBe('83.0000000');
-    expect((await held.budget(slow)).data[0]).toMatchObject({ spent: '72.0000000', held: '0.0000000' });
-
-    // A person decides, and one payment answers for one intent.
-    expect((await held.command('reconcile', 'match', repeat, twinHash)).code).toBe(1);
-    expect((await held.command('reconcile', 'match', twins[0], twinHash)).stdout).toContain('confirmed');
-    expect((await held.command('reconcile', 'match', twins[1], twinHash)).code).toBe(1);
-    expect((await held.budget(agent)).data[0].spent).toBe('83.0000000');
-
-    await held.stop();
-    const resumed = await start(held.database);
-    await resumed.hold(false);
-    await resumed.reaches(otherCustomer, 'confirmed');
-    await settledStatement(resumed, agent);
-    expect([agent.received(), slow.received()]).toEqual([XLM(88), XLM(72)]);
-    expect((await resumed.owner.get(agent.path)).body.status).toBe('active');
-    const [run] = (await resumed.owner.get(`${agent.path}/schedules`)).body.data;
-    expect(run).toMatchObject({ id: schedule.id, lastIntentId: null, lastError: { code: 'unproven' } });
+    const second = await start(restored);
+    await noticed(second);
+    await second.command('reconcile');
+    await second.hold(false);
+    expect(await second.pay(agent, '7', MEMO, key)).toMatchObject({
+      status: 'confirmed',
+      txHash: byKey.txHash,
+    });
+    expect(await second.pay(agent, '5', { reference: 'INV-1' })).toMatchObject({
+      txHash: byReference.txHash,
+    });
+    for (const who of [agent, sibling])
+      expect(await second.pay(who, '3', { reference: 'INV-2' })).toMatchObject({
+        error: { code: 'already_paid' },
+      });
+    const { lastIntentId } = await eventually(async () => {
+      const [run] = (await second.owner.get(`${agent.path}/schedules`)).body.data;
+      return run.lastIntentId && run;
+    });
+    await second.reaches(lastIntentId, 'confirmed');
+    // The same again, with nothing to call it a repeat, is a new payment.
+    expect((await second.pay(agent, '7', MEMO)).status).toBe('confirmed');
+    expect(agent.received()).toBe(XLM(32));
+    expect((await second.budget(agent)).data[0]).toMatchObject({ spent: '32.0000000', held: '0.0000000' });
   });
 
-  test('the spend of an agent that was funded after the backup is counted', async () => {
-    const { start, first } = await deployment('horizon', {}, { CHANNEL_ACCOUNTS: '0' });
+  test('an intent cancelled after the backup waits for a person, though nothing was signed since', async () => {
+    const { start, first } = await restorable(postgres, { env: { SWEEP_SECONDS: '3600' } });
     const agent = await first.agent();
-    const restored = await (await first.backUp())();
-    await query(
-      restored,
-      'delete from movements; delete from history_cursors; update agents set funded = false',
-    );
-    await agent.pay('7');
+    await first.hold(true);
+    const [cancelled, wanted] = [await queue(agent, '3'), await queue(agent, '4')];
+    const restored = await backUpUnheld(first);
+    await decide(first.owner, cancelled, 'cancel');
     await first.stop();
 
-    const held = await start(restored, { ...HELD, SWEEP_SECONDS: '3600', FRIENDBOT_URL: undefined });
-    // As when it is further back than one sweep reaches.
-    await eventually(async () => (await held.owner.get(agent.path)).body.status === 'active');
-    await query(restored, 'update agents set funded = false');
-    held.proxy.intercept((request) => (request.path.includes('friendbot') ? 'drop' : request.forward()));
-    await held.owner.post('/v1/agents', {
+    // With no sweep to notice it, the signer does.
+    const second = await start(restored);
+    await second.services.work.send({ v: 1, kind: 'intent', intentId: cancelled });
+    await noticed(second);
+    expect((await second.command('reconcile', '--json')).json).toMatchObject([{ unpaid: 2, parked: 0 }]);
+    await second.hold(false);
+    expect((await second.pay(agent, '1')).status).toBe('confirmed');
+    expect(await second.read(cancelled)).toMatchObject({
+      status: 'dead_letter',
+      error: { code: 'restored' },
+    });
+    await decide(second.owner, cancelled, 'cancel');
+    await second.command('reconcile', 'resume');
+    await second.reaches(wanted, 'confirmed');
+    expect(agent.received()).toBe(XLM(5));
+    const decisions = await eventsOf(second, agent, 'reconcile.decided');
+    expect(decisions.map(({ details }) => details.decision).toSorted()).toEqual(['cancel', 'retry']);
+  });
+
+  test('a paid intent with a memo cannot be cancelled into reading "not paid", nor can its key’s revocation', async () => {
+    const { start, first } = await restorable(postgres);
+    const agent = await first.agent();
+    const { apiKey, id: keyId } = (
+      await first.owner.post('/v1/keys', { role: 'agent', subject: 'bot', agentIds: [agent.id] })
+    ).body;
+    const body = {
+      type: 'payment',
+      destination: 'alice',
+      asset: 'XLM',
+      amount: '5',
+      reference: 'INV-9',
+      ...MEMO,
+    };
+    const approved = (await agent.pay('60', MEMO)).body;
+    await first.hold(true);
+    const { id } = (await caller(first.url, apiKey).post(`${agent.path}/intents`, body)).body;
+    const restored = await backUpUnheld(first);
+    await first.hold(false);
+    await approve(first.owner, approved);
+    await eventually(() => agent.received() === XLM(65));
+    await first.stop();
+
+    const second = await start(restored);
+    await noticed(second);
+    expect((await decide(caller(second.url, apiKey), id, 'cancel')).body.code).toBe('unproven');
+    expect((await second.owner.delete(`/v1/keys/${keyId}`)).status).toBeLessThan(300);
+    for (const each of [id, approved.id]) await second.reaches(each, 'confirmed');
+    await second.hold(false);
+    expect((await second.owner.post(`${agent.path}/intents`, body)).body.code).toBe('duplicate_reference');
+    expect(agent.received()).toBe(XLM(65));
+  });
+
+  test('a wallet is not shown an envelope for what it paid after the backup', async () => {
+    const { start, first } = await restorable(postgres, { env: { WALLET_TIMEOUT_SECONDS: '3' } });
+    const wallet = first.others.account();
+    const agent = await first.agent({}, { signer: 'wallet', stellarAddress: wallet.publicKey() });
+    await settledStatement(first, agent);
+    const restored = await first.backUp();
+    const key = { 'idempotency-key': 'order-8' };
+    const { id } = await first.pay(agent, '4', MEMO, key);
+    const { envelopeXdr, networkPassphrase } = (await decide(first.owner, id, 'envelope')).body;
+    const transaction = new Transaction(envelopeXdr, networkPassphrase);
+    transaction.sign(wallet);
+    await decide(first.owner, id, 'signature', { envelopeXdr: transaction.toXdr() });
+    const { txHash } = await first.reaches(id, 'confirmed');
+    await first.stop();
+
+    const second = await start(restored);
+    await noticed(second);
+    await second.command('reconcile');
+    await second.hold(false);
+    const repeat = await second.pay(agent, '4', MEMO, key);
+    expect((await decide(second.owner, repeat.id, 'envelope')).status).toBe(409);
+    expect(await second.read(repeat.id)).toMatchObject({ status: 'confirmed', txHash });
+    expect(agent.received()).toBe(XLM(4));
+  });
+
+  test('a move with nothing lost, or a lost memory alone, stops nothing, and the database left behind can pay no more', async () => {
+    const { start, first, loseMemory } = await restorable(postgres);
+    const agent = await first.agent();
+    await first.pay(agent, '1');
+    await first.hold(true);
+    const id = await queue(agent, '2');
+    await first.stop();
+
+    const moved = await start(await backUpUnheld(first));
+    await moved.reaches(id, 'confirmed');
+    expect(await moved.health()).toEqual({ status: 'ok' });
+    await moved.stop();
+    await loseMemory();
+    const forgetful = await start(moved.database);
+    expect((await forgetful.pay(agent, '4')).status).toBe('confirmed');
+    expect(await forgetful.health()).toEqual({ status: 'ok' });
+    await forgetful.stop();
+
+    await query(first.database, 'update deployment set held_since = null');
+    const stale = await start(first.database);
+    await noticed(stale);
+    await stale.reaches(id, 'confirmed');
+    expect(agent.received()).toBe(XLM(7));
+  });
+
+  test('with the signer’s memory lost too, it holds, and whatever is like a forgotten payment waits for a person', async () => {
+    const { start, first, loseMemory } = await restorable(postgres);
+    const agent = await first.agent();
+    await first.hold(true);
+    const [plain, twin, other] = [
+      await queue(agent, '3'),
+      await queue(agent, '5', MEMO),
+      await queue(agent, '5', MEMO),
+    ];
+    await decide(first.owner, await queue(agent, '1'), 'cancel');
+    const restored = await backUpUnheld(first);
+    await decide(first.owner, other, 'cancel');
+    await first.hold(false);
+    const { txHash } = await agent.reaches(twin, 'confirmed');
+    await agent.pay('7');
+    await first.stop();
+    await loseMemory();
+
+    const second = await start(restored);
+    await noticed(second);
+    const body = { type: 'payment', destination: 'alice', asset: 'XLM', amount: '7' };
+    const repeat = (await second.owner.post(`${agent.path}/intents`, body)).body.id;
+    expect((await second.command('reconcile')).stdout).toContain(`7.0000000 XLM to ${agent.payee}`);
+    await second.hold(false);
+    expect((await second.read(plain)).status).toBe('confirmed');
+    for (const id of [twin, other, repeat])
+      expect(await second.read(id)).toMatchObject({ status: 'dead_letter', error: { code: 'unproven' } });
+    expect((await decide(caller(second.url, agent.api.key), twin, 'cancel')).body.code).toBe('unproven');
+    expect((await second.command('reconcile', 'match', repeat, txHash)).code).toBe(1);
+    expect((await second.command('reconcile', 'match', twin, txHash)).stdout).toContain('confirmed');
+    expect((await second.command('reconcile', 'match', other, txHash)).code).toBe(1);
+    expect((await second.budget(agent)).data[0].spent).toBe('15.0000000');
+    expect(agent.received()).toBe(XLM(15));
+  });
+
+  test('an agent whose history cannot be read stays held alone', async () => {
+    const { start, first } = await restorable(postgres);
+    const [stuck, free] = [await first.agent(), await first.agent()];
+    await first.owner.post('/v1/agents', {
       name: 'unfunded',
       signer: 'wallet',
       stellarAddress: Keypair.random().publicKey(),
     });
-    expect((await held.command('reconcile', '--json', '--wait', '30')).json).toMatchObject([
-      { agentId: agent.id, forgotten: 1 },
-    ]);
-    expect((await held.budget(agent)).data[0].spent).toBe('7.0000000');
+    await query(first.database, `update agents set standing = 'deactivated' where name = 'unfunded'`);
+    const restored = await first.backUp();
+    await stuck.pay('7');
+    await first.stop();
+
+    const second = await start(restored);
+    second.proxy.intercept((request) =>
+      request.path.includes(stuck.address) ? new Response(null, { status: 503 }) : request.forward(),
+    );
+    await noticed(second);
+    await second.hold(false);
+    const waiting = await second.pay(stuck, '1', {}, { prefer: 'wait=0' });
+    expect((await second.pay(free, '2')).status).toBe('confirmed');
+    expect((await second.read(waiting.id)).status).toBe('queued');
+    second.proxy.intercept(null);
+    await second.reaches(waiting.id, 'confirmed');
+    expect((await second.budget(stuck)).data[0].spent).toBe('8.0000000');
+    expect([stuck.received(), free.received()]).toEqual([XLM(8), XLM(2)]);
   });
 
-  test('a payment that failed stays failed, and one hidden by a gap in the history is parked', async () => {
-    const { start, first } = await deployment('horizon', { retentionLedgers: 3000 });
+  test('a payment that failed stays failed, and one hidden by a gap in the history waits for a person', async () => {
+    const { start, first } = await restorable(postgres, { sandbox: { retentionLedgers: 3000 } });
     const [hidden, failing] = [await first.agent(), await first.agent()];
     await settledStatement(first, hidden);
     await first.hold(true);
     const lost = await queue(hidden, '4');
-    const restoreWithGap = await first.backUp().then((restore) => restore());
+    const withGap = await first.backUp();
     await first.hold(false);
-    await hidden.reaches(lost, 'confirmed');
+    const paid = await hidden.reaches(lost, 'confirmed');
     await first.hold(true);
     first.sandbox.skip(3100);
 
     // The payee merges its account between the simulation and the ledger.
     await settledStatement(first, failing);
     const doomed = await queue(failing, '4');
-    const restore = await first.backUp();
+    const restored = await first.backUp();
     let merged;
     first.proxy.intercept(async (request) => {
       if (request.kind === 'submit')
@@ -291,50 +321,56 @@ describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 180_00
     const { error, txHash } = await failing.reaches(doomed, 'failed');
     await first.stop();
 
-    const [older, newer] = [await start(restoreWithGap, HELD), await start(await restore(), HELD)];
-    await Promise.all([older, newer].map((purser) => purser.command('reconcile')));
-    expect(await newer.read(doomed)).toMatchObject({ status: 'failed', error, txHash });
-    expect(await older.read(lost)).toMatchObject({
-      status: 'dead_letter',
-      error: { message: expect.stringContaining('gap') },
+    const newer = await start(restored);
+    expect(await newer.reaches(doomed, 'failed')).toMatchObject({ error, txHash });
+    await newer.stop();
+    const older = await start(withGap);
+    expect((await older.reaches(lost, 'dead_letter')).error).toMatchObject({
+      code: 'unproven',
+      message: expect.stringContaining('gap'),
     });
     expect((await older.budget(hidden)).data[0].spent).toMatch(/^4\.0000[01]00$/);
+    expect((await decide(older.owner, lost, 'match', { txHash: paid.txHash })).body.status).toBe('confirmed');
+    expect((await older.budget(hidden)).data[0]).toMatchObject({
+      spent: expect.stringMatching(/^4\./),
+      held: '0.0000000',
+    });
   });
 
-  test.skipIf(missingSoroban())(
-    'an x402 payment is proven by its nonce, and a contract call is parked',
-    async () => {
-      const { start, first } = await deployment('rpc', { closeMs: 150 });
-      const chain = soroban(first.ledgerUrl);
-      const allowedContracts = [{ contractId: chain.xlm, functions: ['transfer'] }];
-      const agent = await first.agent({ allowedTypes: ['x402', 'contract_call'], allowedContracts });
-      const args = [agent.address, agent.payee].map((value) => ({ type: 'address', value }));
-      const call = {
-        type: 'contract_call',
-        contractId: chain.xlm,
-        function: 'transfer',
-        args: [...args, { type: 'i128', value: '30000000' }],
-      };
-      await first.hold(true);
-      const bought = (await buy(agent, chain, '20000000')).body.id;
-      const called = (await agent.api.post(`${agent.path}/intents`, call)).body.id;
-      const restore = await first.backUp();
-      await first.hold(false);
-      await settle(agent, chain, bought);
-      const { txHash, fee } = await agent.reaches(called, 'confirmed');
-      await first.stop();
+  test.skipIf(missingSoroban())('an x402 payment and a contract call are both proved', async () => {
+    const { start, first } = await restorable(postgres, { ledger: 'rpc', sandbox: { closeMs: 150 } });
+    const chain = soroban(first.ledgerUrl);
+    const allowedContracts = [{ contractId: chain.xlm, functions: ['transfer'] }];
+    const agent = await first.agent({ allowedTypes: ['x402', 'contract_call'], allowedContracts });
+    const args = [agent.address, agent.payee].map((value) => ({ type: 'address', value }));
+    const call = {
+      type: 'contract_call',
+      contractId: chain.xlm,
+      function: 'transfer',
+      args: [...args, { type: 'i128', value: '30000000' }],
+    };
+    await first.hold(true);
+    const bought = (await buy(agent, chain, '20000000')).body.id;
+    const called = (await agent.api.post(`${agent.path}/intents`, call)).body.id;
+    const restored = await backUpUnheld(first);
+    await first.hold(false);
+    await settle(agent, chain, bought);
+    const { txHash, fee } = await agent.reaches(called, 'confirmed');
+    const received = agent.received();
+    await first.stop();
 
-      const held = await start(await restore(), HELD);
-      // Past the life of any x402 entry.
-      const hurry = setInterval(() => held.sandbox.skip(10), 400);
-      const { json } = await held.command('reconcile', '--json').finally(() => clearInterval(hurry));
-      expect(json).toMatchObject([{ settled: 1, parked: 1, forgotten: 1 }]);
-      expect(await held.read(bought)).toMatchObject({ status: 'confirmed', fee: '0.0000000' });
-      await held.owner.post(`/v1/intents/${called}/match`, { txHash });
-      expect(await held.budget(agent)).toMatchObject({
-        data: [{ spent: '5.0000000', held: '0.0000000' }],
-        fees: { spent: fee },
-      });
-    },
-  );
+    const second = await start(restored);
+    // Past the life of any x402 entry.
+    const hurry = setInterval(() => second.sandbox.skip(10), 400);
+    const { json } = await second.command('reconcile', '--json').finally(() => clearInterval(hurry));
+    expect(json).toMatchObject([{ settled: 2, parked: 0, forgotten: 0 }]);
+    expect(await second.read(bought)).toMatchObject({ status: 'confirmed', fee: '0.0000000' });
+    expect(await second.read(called)).toMatchObject({ status: 'confirmed', txHash });
+    expect(await second.budget(agent)).toMatchObject({
+      data: [{ spent: '5.0000000', held: '0.0000000' }],
+      fees: { spent: fee },
+    });
+    await second.hold(false);
+    expect(agent.received()).toBe(received);
+  });
 });

@@ -222,4 +222,28 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
       ]);
       expect(await drifts(agent)).toMatchObject([{ details: { weights: { [agent.payee]: 1 } } }]);
     });
+
+  // Last: every account's history has a gap from here on.
+  test('Once: an x402 payment that nobody watched until its history was gone waits for a person', async () => {
+    const agent = await contractAgent();
+    await settledStatement(purser, agent);
+    const { id } = (await buy(agent, chain, '20000000')).body;
+    await eventually(async () => (await agent.read(id)).paymentHeader);
+    await purser.services.db.sql.execute(sql`update attempts set look_at = now() + interval '1 hour'`);
+    await settle(agent, chain, id);
+    const received = purser.sandbox.balance(agent.payee);
+    purser.sandbox.skip(21_000);
+    await purser.services.db.sql.execute(sql`update attempts set look_at = null`);
+
+    const { error } = await eventually(async () => {
+      const intent = await agent.read(id);
+      return intent.status !== 'submitted' && intent;
+    });
+    expect(error?.code).toBe('unproven');
+    expect((await agent.api.post(`/v1/intents/${id}/cancel`)).status).toBe(409);
+    const matched = await purser.owner.post(`/v1/intents/${id}/match`, { txHash: 'a'.repeat(64) });
+    expect(matched.body.status).toBe('confirmed');
+    expect((await agent.api.get(`${agent.path}/budget`)).body.data).toMatchObject([{ held: '0.0000000' }]);
+    expect(purser.sandbox.balance(agent.payee)).toBe(received);
+  });
 });

@@ -52,6 +52,7 @@ describe.concurrent.each(LEDGERS)('%s', (ledger) => {
       agent,
       wire,
       lost,
+      id: reply.body.id,
       expectWaiting: async () => {
         await wire.after(4, 'find');
         expect(await agent.read(reply.body.id)).toMatchObject({ status: 'submitted', txHash: lost.hash });
@@ -97,7 +98,7 @@ describe.concurrent.each(LEDGERS)('%s', (ledger) => {
     });
 
     test('someone bumps the sequence number far past it', async () => {
-      const { agent, lost, expectPaid } = await payLosingTheFirst();
+      const { agent, id, lost, expectPaid } = await payLosingTheFirst();
       await stopWatching(purser, agent);
       await runSponsored(
         purser,
@@ -105,6 +106,11 @@ describe.concurrent.each(LEDGERS)('%s', (ledger) => {
         Operation.bumpSequence({ bumpTo: String(lost.sequence + 50n) }),
       );
       clock.pass(lost);
+      if (ledger === 'rpc') {
+        // RPC cannot show the transaction that did it, and its word alone is not enough.
+        expect((await agent.reaches(id, 'dead_letter')).error.code).toBe('unproven');
+        await purser.owner.post(`/v1/intents/${id}/retry`);
+      }
       await expectPaid([0n, 51n]);
     });
 

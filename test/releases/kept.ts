@@ -40,6 +40,7 @@ export const readTables = (db) =>
 
 /** Tables that a release's fixtures may leave empty, each with the reason. */
 const LEFT_EMPTY: Record<string, string> = {
+  recollections: 'It has rows only after a restore.',
   follower_lease: 'It has a row only while a process is following the ledger.',
 };
 

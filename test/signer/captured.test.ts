@@ -144,9 +144,59 @@ test('Approved: a real approval signs only envelopes of which at most one can la
   const { request, message } = (await newAgent())(100);
   const signatures = [ann.sign(message), ben.sign(message)];
   expect(await outcome(request({ signatures }))).toBe('signed');
-  expect(await outcome(request({ signatures, bid: 400n }))).toBe('signed');
-  expect(await outcome(request({ signatures, sequence: 2 }))).toBe('approval_used');
-  expect(await outcome(request({ signatures, source: Keypair.random().publicKey() }))).toBe('approval_used');
+  const rebuilt = request({ signatures, bid: 400n });
+  expect(await outcome(rebuilt)).toBe('signed');
+  const moved = { ...request({ signatures, sequence: 2 }), replaces: [rebuilt.txHash] };
+  expect(await outcome(moved)).toBe('approval_used');
+  const source = Keypair.random().publicKey();
+  expect(await outcome({ ...request({ signatures, source }), replaces: [moved.txHash] })).toBe(
+    'approval_used',
+  );
+});
+
+test('Approved: an approval that 0.1.0’s memory shows as spent stays spent', async () => {
+  const { request, message } = (await newAgent())(100);
+  const signatures = [ann.sign(message), ben.sign(message)];
+  const { intentHash: hash, agentAddress } = request();
+  const line = { id: 'old', key: `approval/${hash}`, value: `${agentAddress}/2` };
+  await appendFile(join(dataDir, 'signer-memory.jsonl'), `\n${JSON.stringify(line)}\n`);
+  const first = request({ signatures });
+  expect(await outcome(first)).toBe('signed');
+  expect(await outcome({ ...request({ signatures, sequence: 5 }), replaces: [first.txHash] })).toBe(
+    'approval_used',
+  );
+});
+
+test('Once: another pair needs a request that names the last envelope, and an intent gets four', async () => {
+  const { request } = (await newAgent())(1);
+  const [first, rebuilt] = [request(), request({ bid: 400n })];
+  for (const each of [first, rebuilt, first]) expect(await outcome(each)).toBe('signed');
+  expect(await ask({ ...request({ sequence: 2 }), replaces: [first.txHash] })).toMatchObject({
+    kind: 'signed_before',
+    signings: [{ txHash: first.txHash }, { txHash: rebuilt.txHash }],
+  });
+  const outcomes = [];
+  for (let sequence = 2, last = rebuilt; sequence <= 5; sequence++)
+    outcomes.push(await outcome((last = { ...request({ sequence }), replaces: [last.txHash] })));
+  expect(outcomes).toEqual(['signed', 'signed', 'signed', 'pairs_exhausted']);
+});
+
+test('Once: signers that race let one pair have an intent, and one intent have a reference', async () => {
+  const payment = await newAgent();
+  const { request } = payment(1);
+  const claims = ['a'.repeat(64)];
+  for (const build of [
+    (sequence) => request({ sequence }),
+    (sequence) => ({ ...payment(1).request({ sequence }), claims }),
+  ]) {
+    const outcomes = await Promise.all([1, 2, 3, 4, 5, 6].map((sequence) => outcome(build(sequence))));
+    expect(outcomes.toSorted()).toEqual(['signed', ...Array(5).fill('signed_before')]);
+  }
+});
+
+test('Bounded: the rebuilds of one pair count its amount once, and only its highest bid', async () => {
+  const { request } = (await newAgent())(99);
+  for (let bid = 999_989n; bid <= 1_000_000n; bid++) expect(await outcome(request({ bid }))).toBe('signed');
 });
 
 test('Approved: signers that race for one approval let one sequence number have it', async () => {

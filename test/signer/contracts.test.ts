@@ -255,10 +255,12 @@ function authorising(xlm) {
     extra: { areFeesSponsored: true },
   };
   const bound = bind({ type: 'x402', destination: thief, asset: 'XLM', amount: xlm.toFixed(7), accepted });
+  const replaces = [];
   return async (expiresAtLedger, paying = xlm, nonce = nonceOf(bound.intentHash)) => {
     const entry = bearerEntry(transfer(paying), { payer: agentAddress, nonce, expiresAtLedger });
     const txHash = payloadOf(entry, expiresAtLedger, network).toString('hex');
-    return outcomeOf(await ask({ ...bound, kind: 'authorise', expiresAtLedger, txHash }));
+    replaces.push(txHash);
+    return outcomeOf(await ask({ ...bound, kind: 'authorise', expiresAtLedger, txHash, replaces }));
   };
 }
 

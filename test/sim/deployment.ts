@@ -50,6 +50,7 @@ function reachedFrom(process: Process, memory: SignerMemory): SignerMemory {
   return {
     read: (...args) => call(() => memory.read(...args)),
     writeOnce: (...args) => call(() => memory.writeOnce(...args)),
+    swap: (...args) => call(() => memory.swap(...args)),
     addWithin: (...args) => call(() => memory.addWithin(...args)),
   };
 }

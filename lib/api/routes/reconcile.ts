@@ -1,5 +1,5 @@
 import { reconcile } from '../../restore/index.ts';
-import { matchByHand } from '../../restore/prove.ts';
+import { matchByHand } from '../../restore/recover.ts';
 import { reachIntent } from '../../http/context.ts';
 import { type Route, route } from '../route.ts';
 import { intentView } from '../views.ts';

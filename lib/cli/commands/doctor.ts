@@ -79,6 +79,13 @@ function recoveryFinding({
   return finding('recovery', fact, without.length > 0, cure, 'warning');
 }
 
+function restoreFindings({ hold: { restored, reason, unreconciledAgents } }: Status): Finding[] {
+  if (!restored && unreconciledAgents === 0) return [];
+  const why = restored ? `${reason ?? 'The database was restored.'} ` : '';
+  const detail = `${why}${unreconciledAgents} agents are yet to be reconciled. Run "purser reconcile".`;
+  return [{ check: 'restore', result: 'failed', detail }];
+}
+
 function statusFindings(status: Status): Finding[] {
   const {
     hold,
@@ -104,6 +111,7 @@ function statusFindings(status: Status): Finding[] {
       `Nothing new is paid until ${hold.bySetting ? 'HOLD=true is removed' : '"purser release"'}.`,
       'warning',
     ),
+    ...restoreFindings(status),
     finding(
       'sweeper',
       swept === null ? 'has never run' : `ran ${swept} s ago`,

@@ -19,10 +19,7 @@ async function runToEnd(session: Session, seconds: number): Promise<AgentReport[
     reports.push(...data);
     if (nextCursor === null) return reports;
     if (Date.now() >= deadline)
-      throw new CommandError(
-        `Not finished: keep the hold, and run it again. ${waitingFor ?? ''}`.trim(),
-        EXIT.waiting,
-      );
+      throw new CommandError(`Not finished: run it again. ${waitingFor ?? ''}`.trim(), EXIT.waiting);
     cursor = nextCursor;
     if (waitingFor === null) continue;
     pauseMs = waitingFor === told ? Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS) : FIRST_PAUSE_MS;
@@ -50,11 +47,15 @@ function forgottenText({ agentId, forgotten, latestForgotten }: AgentReport): st
 export function addReconcileCommand(program: Command, session: Session): void {
   const reconcile = program
     .command('reconcile')
-    .description('after a restore, match the database with the ledger; the pipeline must be held')
+    .description(
+      'after a restore, wait until the database has caught up with the ledger, and show what is left',
+    )
     .addOption(waitOption(3600))
     .action(async ({ wait }: WaitOption) => {
       const reports = await runToEnd(session, wait);
-      const parked = reports.some((report) => report.parked > 0);
+      const parked = reports.some((report) => report.parked + report.unpaid > 0);
+      const stuck = reports.filter((report) => report.waitingFor !== null);
+      if (stuck.length > 0) session.exitCode = EXIT.waiting;
       session.show(reports, [
         ...table(reports, {
           agent: (row) => row.agentId,
@@ -67,10 +68,24 @@ export function addReconcileCommand(program: Command, session: Session): void {
         ...reports.flatMap(forgottenText),
         '',
         ...(parked
-          ? ['"purser dead-letters" lists the parked intents. Each says why, and waits for a person.']
+          ? [
+              '"purser dead-letters" lists what waits for a decision. "purser reconcile resume" sends on all that is unpaid.',
+            ]
           : []),
-        'Reconciled. The hold may be lifted.',
+        ...stuck.map(({ agentId, waitingFor }) => `${agentId} stays held. ${waitingFor}`),
+        `${stuck.length > 0 ? 'The others are reconciled' : 'Reconciled'}. "purser release" lifts the hold.`,
       ]);
+    });
+
+  reconcile
+    .command('resume')
+    .description('retry every intent that a restore left unpaid; cancel those that should not be paid first')
+    .action(async () => {
+      const ids: string[] = [];
+      for await (const { id, error } of session.client.operator.deadLetters())
+        if (error?.code === 'restored') ids.push(id);
+      for (const id of ids) await session.client.intents.retry(id);
+      session.show(ids, [`${ids.length} intents are queued again.`]);
     });
 
   reconcile

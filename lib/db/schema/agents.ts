@@ -32,6 +32,8 @@ export const agents = pgTable(
     standing: text().$type<'active' | 'paused' | 'deactivated'>().notNull().default('active'),
     /** Why it is paused. */
     pause: jsonb().$type<Failure>(),
+    /** When a restore was noticed. Until its books have caught up with the ledger, it is held. */
+    unreconciledSince: instant(),
     funded: boolean().notNull().default(false),
     fundingCheckedAt: instant(),
     provisioningError: jsonb().$type<Failure>(),

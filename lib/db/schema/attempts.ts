@@ -11,6 +11,7 @@ import {
   uniqueIndex,
 } from 'drizzle-orm/pg-core';
 import type { Failure } from '../../core/status.ts';
+import type { Signing } from '../../queue/messages.ts';
 import { instant, stroops, whole } from './columns.ts';
 
 /** Stroops that may leave the agent's account, by asset. Zero marks a trustline that is changing. */
@@ -48,7 +49,13 @@ export const attempts = pgTable(
     refusal: jsonb().$type<Failure>(),
     /** Set once its proof is overdue: the follower passes over it until then. */
     lookAt: instant(),
-    outcome: text().$type<'succeeded' | 'failed' | 'expired' | 'superseded'>(),
+    outcome: text().$type<'succeeded' | 'failed' | 'expired' | 'superseded' | 'unproven'>(),
+    /** Once it is dead, its intents keep its source and nonce until `released`. A person has `waived` the evidence for that. */
+    pair: text().$type<'waived' | 'released'>(),
+    /** For the signer: the hashes of earlier signatures that are known not to have paid. */
+    replaces: text().array(),
+    /** The signer has remembered an envelope that a person signs. Only then is it shown. */
+    noted: boolean().notNull().default(false),
     ledger: integer(),
     closedAt: instant(),
     feeCharged: stroops(),
@@ -66,6 +73,7 @@ export const attempts = pgTable(
       .on(table.agentId)
       .where(sql`outcome is null and source_unproved`),
     index().on(table.agentId, table.ledger),
+    index().on(table.source, table.nonce),
     check(
       'attempts_expire',
       sql`case type when 'envelope' then max_time is not null and xdr is not null else expires_at_ledger is not null end`,
@@ -77,3 +85,12 @@ type Stored = typeof attempts.$inferSelect;
 export type Envelope = Stored & { type: 'envelope'; maxTime: number; xdr: string };
 export type Entry = Stored & { type: 'entry'; expiresAtLedger: number };
 export type Attempt = Envelope | Entry;
+
+/** What the signer's memory has said of an intent, after a restore or when it would not sign. */
+export const recollections = pgTable('recollections', {
+  intentId: text().primaryKey(),
+  signings: jsonb().$type<Signing[]>().notNull(),
+  /** A person has decided that none of them paid. */
+  overruled: boolean().notNull().default(false),
+  answeredAt: instant().notNull(),
+});

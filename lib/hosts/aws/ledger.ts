@@ -1,12 +1,19 @@
 import { type NetworkSettings, readNetworkSettings } from '../settings/network.ts';
 import { type Environment, SettingError } from '../settings/read.ts';
+import type { SecondServer } from '../../settlement/proof.ts';
 import { type Ledger, LedgerUnavailableError } from '../../stellar/ledger.ts';
 import type { Soroban } from '../../stellar/soroban/soroban.ts';
 import { deferred } from './lazy.ts';
 import { type ReadSecret, withSecretSettings } from './secrets.ts';
 import { readPassphrase } from './settings.ts';
 
-const SECRET_SETTINGS = ['HORIZON_URL', 'STELLAR_RPC_URL', 'STELLAR_AUTH_HEADER'];
+const SECRET_SETTINGS = [
+  'HORIZON_URL',
+  'STELLAR_RPC_URL',
+  'STELLAR_AUTH_HEADER',
+  'WITNESS_HORIZON_URL',
+  'WITNESS_RPC_URL',
+];
 
 /** The ledger's secret, if there is one, may say where the server is but never which network it serves. */
 export async function readNetwork(env: Environment, readSecret: ReadSecret): Promise<NetworkSettings> {
@@ -40,4 +47,10 @@ export function checkedSoroban(network: NetworkSettings): Soroban | undefined {
     await checkedLedger({ ...network, horizonUrl: undefined }).network();
     return (await import('../../stellar/soroban/client.ts')).connectSoroban(rpcUrl, network);
   });
+}
+
+/** It is never sent the first server's header. */
+export function checkedSecond(network: NetworkSettings): SecondServer | undefined {
+  const second = network.second && { ...network, ...network.second, headers: undefined };
+  return second && { ledger: checkedLedger(second), soroban: checkedSoroban(second) };
 }

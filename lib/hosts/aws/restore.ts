@@ -12,6 +12,16 @@ interface Deploy {
   held: boolean;
 }
 
+/** A snapshot keeps Postgres's own identity, so the new host changes it. False if the signer never saw this database. */
+async function noteCopy(db: Sql): Promise<boolean> {
+  const seen = await db
+    .select({ one: sql`1` })
+    .from(sql`deployment`)
+    .where(sql`to_jsonb(deployment) #>> '{beat,previous}' is not null`);
+  if (seen.length > 0) await db.execute(sql`update deployment set beat = beat || '{"identity": "copy"}'`);
+  return seen.length > 0;
+}
+
 /** Fails the deploy before any function is pointed at a database that would forget, or repeat, payments. */
 export async function refuseWrongDatabase(db: Sql, { host, upgrade, held }: Deploy): Promise<void> {
   const [schema] = await db
@@ -24,9 +34,9 @@ export async function refuseWrongDatabase(db: Sql, { host, upgrade, held }: Depl
         'databaseRestoreFrom and databaseRestoreTime, of the last deploy.',
     );
   }
-  if (schema?.servedOn && schema.servedOn !== host && !held) {
+  if (schema?.servedOn && schema.servedOn !== host && !held && !(await noteCopy(db))) {
     throw new Error(
-      'This database is a restored copy, and may not know of the latest payments. Deploy with hold set to true.',
+      'This database is a restored copy from an older release, and may not know of the latest payments. Deploy with hold set to true.',
     );
   }
 }

@@ -12,7 +12,7 @@ import { readWebhookSettings } from '../settings/webhooks.ts';
 import { connectionTo, hangingUpOnSilence, readLogin } from './database.ts';
 import { log } from './entry.ts';
 import { keptFor } from './lazy.ts';
-import { checkedLedger, checkedSoroban, readNetwork } from './ledger.ts';
+import { checkedLedger, checkedSecond, checkedSoroban, readNetwork } from './ledger.ts';
 import { createEmfMetrics } from './metrics.ts';
 import { queueAt } from './queues.ts';
 import type { ReadSecret } from './secrets.ts';
@@ -36,6 +36,7 @@ export async function connectServices(
     db,
     ledger,
     soroban: checkedSoroban(network),
+    second: checkedSecond(network),
     watch: watchLedger(ledger, runtime, network.pollMs),
     work: queueAt(env, 'WORK_QUEUE_URL'),
     ...(env.PLAN_QUEUE_URL && { plan: queueAt(env, 'PLAN_QUEUE_URL') }),

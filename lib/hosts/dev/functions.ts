@@ -6,6 +6,7 @@ import { createNotifier } from '../../webhooks/notifier/notifier.ts';
 import { createNotifyReplyHandler } from '../../webhooks/deliveries.ts';
 import { createPlanReplyHandler } from '../../instructions/proposals.ts';
 import type { Services } from '../../pipeline/services.ts';
+import { checkedSecond } from '../aws/ledger.ts';
 import { createWorker } from '../worker.ts';
 import type { Logger } from '../../core/log.ts';
 import { noMetrics } from '../../core/metrics.ts';
@@ -58,6 +59,7 @@ export async function wireFunctions(
     db,
     ledger,
     soroban,
+    second: checkedSecond(network),
     watch: watchLedger(ledger, runtime, network.pollMs),
     work,
     ...(model && { plan }),

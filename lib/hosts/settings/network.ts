@@ -9,6 +9,8 @@ export interface NetworkSettings {
   horizonUrl: string | undefined;
   rpcUrl: string | undefined;
   headers: Record<string, string> | undefined;
+  /** Another operator's server, which must agree that a payment was not made. */
+  second: { horizonUrl: string | undefined; rpcUrl: string | undefined } | undefined;
   friendbotUrl: string | undefined;
   /** How often a process that waits for a ledger asks for the newest one. */
   pollMs: number;
@@ -40,6 +42,15 @@ function defaultPollMs(name: NetworkName, horizonUrl: string | undefined): numbe
   return horizonUrl ? 5000 : 1000;
 }
 
+function readSecondServer(env: Environment, first: (string | undefined)[]): NetworkSettings['second'] {
+  const [horizonUrl, rpcUrl] = ['WITNESS_HORIZON_URL', 'WITNESS_RPC_URL'].map((setting) => {
+    const url = readSetting(env, setting, httpUrl.optional());
+    if (url && first.includes(url)) throw new SettingError(setting, 'must be another server than the first');
+    return url;
+  });
+  return (horizonUrl ?? rpcUrl) ? { horizonUrl, rpcUrl } : undefined;
+}
+
 export function readNetworkSettings(env: Environment): NetworkSettings {
   const name = readSetting(env, 'STELLAR_NETWORK', networkNameSchema);
   const horizonUrl = readSetting(env, 'HORIZON_URL', httpUrl.optional());
@@ -54,6 +65,7 @@ export function readNetworkSettings(env: Environment): NetworkSettings {
     horizonUrl,
     rpcUrl,
     headers: readSetting(env, 'STELLAR_AUTH_HEADER', headerSchema.optional()),
+    second: readSecondServer(env, [horizonUrl, rpcUrl]),
     friendbotUrl: name === 'pubnet' ? undefined : friendbotUrl,
     pollMs: readSetting(
       env,

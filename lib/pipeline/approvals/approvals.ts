@@ -41,7 +41,8 @@ function changeApproval<Result>(
   return changeIntent(services, { id: intentId, agentId }, actor, async (unit, intent) => {
     const { locked } = unit;
     const approval = one(await locked.tx.select().from(approvals).where(eq(approvals.id, id)));
-    if (approval.status !== 'pending' || approval.expiresAt > locked.now) return work(unit, intent, approval);
+    if (approval.status !== 'pending' || approval.expiresAt > locked.now || locked.agent.unreconciledSince)
+      return work(unit, intent, approval);
     const error = failure('approval_expired', 'Nobody approved it in time.');
     return work(
       unit,

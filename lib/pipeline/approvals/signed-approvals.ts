@@ -85,9 +85,3 @@ export function assertSignatureCounts(
     throw new Refusal(409, 'already_voted', 'That person has already signed this. It needs another.');
   }
 }
-
-/** The signer honours a signed approval for one source and sequence, so its intent keeps its lane for a rebuild. */
-export const mustKeepLane = (
-  { approvers }: PipelineConfig,
-  { intent, envelopeCount }: StoredIntent,
-): boolean => envelopeCount > 0 && needsSignedApproval(approvers, intent);

@@ -14,7 +14,7 @@ import { addressOf, personSigns } from '../../db/agents.ts';
 import type { IntentRef } from '../../db/intents.ts';
 import type { Envelope } from '../../db/schema/attempts.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
-import { liveAttemptOf, readSituation } from '../intent-state.ts';
+import { liveAttemptOf, readSituation, type Situation } from '../intent-state.ts';
 import { changeIntent, isHeld, type UnitOfWork } from '../unit-of-work.ts';
 
 // Intents of an agent whose key a person holds, in a wallet or a hardware device.
@@ -78,9 +78,15 @@ export async function prepareEnvelope(
   const intent = await awaitIntent(services, secondsLeft, ready, ({ status }) => status !== 'queued');
   if (intent.status === 'queued' || intent.status === 'awaiting_signature') return null;
 
-  const situation = await readSituation(db.sql, ref.id);
+  const look = (): Promise<Situation | undefined> => readSituation(db.sql, ref.id);
+  const isAnswered = (now?: Situation): boolean =>
+    now?.intent.status !== 'signing' || Boolean(now.attempt?.noted || now.attempt?.refusal);
+  const waitLeft = Math.max(BUILD_WAIT_SECONDS - (runtime.now() - began) / 1000, 1);
+  const situation = await waitFor(runtime, waitLeft, await look(), look, isAnswered);
+  if (!isAnswered(situation)) return null;
   const envelope = situation && liveAttemptOf(situation);
-  if (intent.status !== 'signing' || !situation || envelope?.type !== 'envelope') throw notForSigning(intent);
+  if (situation?.intent.status !== 'signing' || envelope?.type !== 'envelope' || envelope.refusal)
+    throw notForSigning(situation?.intent ?? intent);
   if (ready.status === 'signing' && !(await simulatesAfresh(services, situation, envelope))) return null;
   return toSign(envelope, addressOf(situation.agent), config.networkPassphrase);
 }

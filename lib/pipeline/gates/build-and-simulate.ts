@@ -1,6 +1,7 @@
 import { dayOf, feeBudgetOf, startOfDay } from '../../budgets/budget.ts';
 import type { Simulation } from '../../core/status.ts';
 import { addressOf, personSigns } from '../../db/agents.ts';
+import type { Envelope } from '../../db/schema/attempts.ts';
 import type { Lane, StoredIntent } from '../../db/schema/intents.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import { noteSpendable, OWNER_SHARES } from '../../settlement/lanes.ts';
@@ -23,7 +24,7 @@ export interface Simulated {
 
 async function timeBounds(
   { locked, services }: UnitOfWork,
-  { intent, intentHash }: StoredIntent,
+  { id, intent, intentHash }: StoredIntent,
   { head }: Snapshot,
 ): Promise<{ minTime: number; maxTime: number }> {
   // It must not settle on a day that a budget has already left behind.
@@ -33,7 +34,9 @@ async function timeBounds(
   if (locked.agent.addressUnproved) minTime = ownMinTime(intentHash, minTime, head.closeTime);
   const now = Math.max(minTime, head.closeTime, Math.floor(locked.now.getTime() / 1000));
   const { walletTimeoutSeconds, txTimeoutSeconds } = services.config;
-  return { minTime, maxTime: now + (personSigns(locked.agent) ? walletTimeoutSeconds : txTimeoutSeconds) };
+  const maxTime = now + (personSigns(locked.agent) ? walletTimeoutSeconds : txTimeoutSeconds);
+  // A rebuild within the same second must not be the same bytes.
+  return { minTime, maxTime: maxTime + Number(maxTime === locked.stateOf(id).attempt?.maxTime) };
 }
 
 async function build(
@@ -41,6 +44,7 @@ async function build(
   stored: StoredIntent,
   source: string,
   snapshot: Snapshot,
+  kept: Envelope | null,
 ): Promise<Simulated['envelope']> {
   const { intent, intentHash } = stored;
   const operations = operationsFor(intent, addressOf(unit.locked.agent), snapshot);
@@ -53,7 +57,7 @@ async function build(
     operations,
     contract: snapshot.contract,
     source,
-    sourceSequence: snapshot.accounts.get(source)?.sequence ?? 0n,
+    sourceSequence: kept ? kept.nonce - 1n : (snapshot.accounts.get(source)?.sequence ?? 0n),
     bid,
     ...(await timeBounds(unit, stored, snapshot)),
   };
@@ -85,16 +89,17 @@ export async function buildAndSimulate(
   stored: StoredIntent,
   lane: Lane | null,
   snapshot: Snapshot,
+  kept: Envelope | null = null,
 ): Promise<Simulated | null> {
   const { locked, services } = unit;
   const { intent } = stored;
   const agentAddress = addressOf(locked.agent);
   const source = lane?.address ?? agentAddress;
   const isEntry = planOf(intent).carrier.type === 'entry';
-  const envelope = isEntry ? null : await build(unit, stored, source, snapshot);
+  const envelope = isEntry ? null : await build(unit, stored, source, snapshot, kept);
   if (!envelope && !isEntry) return null;
 
-  if (lane && envelope && isTooDear(unit, lane, envelope.fee)) {
+  if (lane && envelope && !kept && isTooDear(unit, lane, envelope.fee)) {
     retryLater(unit, locked.saveIntent(stored, { ownLane: true }), TOO_DEAR);
     return null;
   }

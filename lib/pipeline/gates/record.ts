@@ -1,14 +1,19 @@
+import { sql } from 'drizzle-orm';
+import { feeBudgetOf } from '../../budgets/budget.ts';
 import { formatAmount } from '../../core/amount.ts';
+import { personSigns } from '../../db/agents.ts';
 import { one } from '../../db/database.ts';
-import type { Attempt } from '../../db/schema/attempts.ts';
+import { type Attempt, attempts } from '../../db/schema/attempts.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import { needsSignedApproval } from '../../kinds/approval.ts';
 import type { Proof } from '../../settlement/proof.ts';
 import type { LedgerTransaction } from '../../stellar/ledger.ts';
-import { mustKeepLane } from '../approvals/signed-approvals.ts';
 import { inGroup } from '../group-commit.ts';
 import { liveAttemptOf } from '../intent-state.ts';
 import type { Services } from '../services.ts';
 import { failure, giveUpLane, moveIntent } from '../status.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
+import { isUnreconciled, unproven } from '../unproven.ts';
 import { proveAddress } from '../wallet-address.ts';
 
 // Gate 8.
@@ -22,6 +27,7 @@ async function recordLanded(
   attempt: Attempt,
   landing: Landing,
   resultXdr: string | null,
+  late?: true,
 ): Promise<void> {
   const { locked } = unit;
   const { successful, ledger, feeCharged, resultCode, closedAt } = landing;
@@ -36,7 +42,7 @@ async function recordLanded(
     feeCharged,
     resultXdr,
   });
-  await locked.budgets.post(attempt.id, closedAt, feeCharged);
+  if (!late) await locked.budgets.post(attempt.id, closedAt, feeCharged);
   const fee = feeCharged / BigInt(attempt.intentIds.length);
   for (const id of attempt.intentIds) {
     const { intent } = locked.stateOf(id);
@@ -46,6 +52,7 @@ async function recordLanded(
       ledger,
       fee,
       paymentHeader: null,
+      ...(late && { reconciled: late, attemptId: attempt.id, txHash: attempt.id }),
       error: successful
         ? null
         : failure(resultCode, `The ledger took the fee and refused the operation: ${resultCode}.`),
@@ -54,11 +61,40 @@ async function recordLanded(
   }
 }
 
-/** An envelope's intent is built again, unless it was refused. An entry's never is: its nonce is its intent's. */
+/** For an envelope that a server had shown to be dead, and whose fee is therefore no longer reserved. */
+export async function recordLateLanding(
+  unit: UnitOfWork,
+  envelope: Attempt,
+  transaction: LedgerTransaction,
+): Promise<void> {
+  const { locked, services } = unit;
+  const closedAt = new Date(transaction.closeTime * 1000);
+  const budget = feeBudgetOf(locked.stateOf(one(envelope.intentIds)).intent.intent);
+  await locked.budgets.charge(services.runtime.newId('fee'), budget, transaction.feeCharged, closedAt);
+  await recordLanded(unit, envelope, { ...transaction, closedAt }, transaction.resultXdr, true);
+  unit.afterCommit(async () => services.log.error('dead_envelope_landed', { txHash: envelope.id }));
+}
+
+/**
+ * Whoever has the lane next takes the pair, and a server could say falsely that theirs was the envelope that
+ * landed. That does no harm if no server ever had one of this intent's, or if a second server must agree.
+ */
+async function mayYieldLane(
+  { locked, services }: UnitOfWork,
+  { id, intent }: StoredIntent,
+  dead: Attempt,
+): Promise<boolean> {
+  if (personSigns(locked.agent) || needsSignedApproval(services.config.approvers, intent)) return false;
+  if (services.second) return true;
+  const sent = sql`source = ${dead.source} and nonce = ${dead.nonce} and ${id} = any(intent_ids) and signed_xdr is not null`;
+  return dead.signedXdr === null && (await locked.tx.$count(attempts, sent)) === 0;
+}
+
+/** An envelope's intent is built again on its pair, unless it was refused. An entry's never is: its nonce is its intent's. */
 async function recordDead(
   unit: UnitOfWork,
   attempt: Attempt,
-  proof: Extract<Proof, { outcome: 'expired' | 'superseded' }>,
+  proof: Extract<Proof, { outcome: 'expired' | 'superseded' | 'unproven' }>,
 ): Promise<void> {
   const { locked, services } = unit;
   const { outcome } = proof;
@@ -67,6 +103,13 @@ async function recordDead(
   for (const id of attempt.intentIds) {
     const { intent } = locked.stateOf(id);
     const refusal = intent.status === 'signing' ? attempt.refusal : null;
+    if (outcome === 'unproven') {
+      const error = unproven(
+        'The network has forgotten its nonce, and the account’s history has a gap there.',
+      );
+      await moveIntent(unit, intent, 'dead_letter', { paymentHeader: null, error });
+      continue;
+    }
     if (attempt.type === 'entry') {
       const error =
         refusal ??
@@ -74,9 +117,10 @@ async function recordDead(
       await moveIntent(unit, intent, refusal ? 'failed' : 'expired', { paymentHeader: null, error });
       continue;
     }
-    if (outcome === 'superseded') giveUpLane(unit, intent, { ledger: proof.ledger, feeCharged: 0n });
-    else if (refusal || !mustKeepLane(services.config, intent)) giveUpLane(unit, intent);
-    await moveIntent(unit, intent, refusal ? 'failed' : 'queued', {
+    // An earlier envelope of a restored intent, which the database has lost, may have paid.
+    const isRefused = refusal !== null && !isUnreconciled(locked.agent, intent);
+    if (isRefused || (await mayYieldLane(unit, intent, attempt))) giveUpLane(unit, intent);
+    await moveIntent(unit, intent, isRefused ? 'failed' : 'queued', {
       txHash: null,
       signerReady: false,
       error:

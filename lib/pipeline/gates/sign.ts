@@ -1,15 +1,18 @@
 import { feeBudgetOf } from '../../budgets/budget.ts';
 import { describeError } from '../../core/log.ts';
+import { hashOf } from '../../core/hash.ts';
 import { addressOf, keyKindOf, personSigns } from '../../db/agents.ts';
+import { readBeat } from '../../db/beat.ts';
 import { findApproval } from '../../db/approvals.ts';
 import { addSeconds } from '../../db/database.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import type { Attempt } from '../../db/schema/attempts.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { needsSignedApproval, validUntil } from '../../kinds/approval.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import type { Decision } from '../../policy/decision.ts';
-import type { SigningRequest } from '../../queue/messages.ts';
-import { readInFlight, UNSIGNED } from '../../settlement/attempts.ts';
+import { beatSchema, MAX_CLAIMS, type SigningRequest } from '../../queue/messages.ts';
+import { readInFlight, replacing, UNSIGNED } from '../../settlement/attempts.ts';
 import { LedgerUnavailableError } from '../../stellar/ledger.ts';
 import { signaturesOf } from '../approvals/signed-approvals.ts';
 import { liveAttemptOf, type Situation } from '../intent-state.ts';
@@ -41,15 +44,20 @@ export async function storeAttempt(
   const { locked, services } = unit;
   const { agent, now } = locked;
   const builtAtLedger = Math.min(envelope ? snapshot.head.sequence : Infinity, ledgerOf(snapshot));
+  const last = locked.stateOf(stored.id).attempt;
+  // Only a person's decision sends an entry's intent on again.
+  const overruled = last?.type === 'entry' ? [entryPayload(services, agent, stored, last)] : [];
   const shared = {
     ...UNSIGNED,
     agentId: agent.id,
     intentIds: [stored.id],
     debits: inFlightDebitsOf(stored.intent, snapshot.head),
     builtAtLedger,
+    replaces: last && replacing(last, overruled),
     createdAt: now,
   };
-  const attempt = locked.addAttempt(
+  // An entry has its intent's hash for an id, and so takes the last one's row.
+  const attempt = locked[last?.type === 'entry' ? 'saveAttempt' : 'addAttempt'](
     envelope
       ? {
           ...shared,
@@ -91,21 +99,39 @@ async function signedApprovalOf(
     : undefined;
 }
 
-/** Nothing is asked when a person holds the key. */
+/** What makes another request a repeat of this one. The signer remembers only their hashes. */
+function claimsOf({ id, ownerId }: Agent, { intent, idempotencyKey, reference }: StoredIntent): string[] {
+  const payees = planOf(intent).legs.map(({ to, memo }) => ({ ownerId, reference, to, memo }));
+  const claims = [
+    ...(idempotencyKey === null ? [] : [{ id, idempotencyKey }]),
+    ...(reference === null ? [] : [{ id, reference }, ...payees.slice(0, MAX_CLAIMS - 2)]),
+  ];
+  return [...new Set(claims.map((claim) => hashOf('purser/claim/1', claim)))];
+}
+
+/** When a person holds the key, the signer is asked only to be the witness. */
 export async function requestSignature(services: WorkerServices, agent: Agent, live: Live): Promise<void> {
   const { intent, attempt } = live;
   const signer = keyKindOf(agent);
-  if (!signer) return;
-  await services.sign.send({
-    v: 1,
+  const beat = await readBeat(services.db.sql, () => services.runtime.newId('beat'));
+  const request = {
+    v: 1 as const,
     network: services.config.networkPassphrase,
     agentId: agent.id,
     agentAddress: addressOf(agent),
-    signer,
     intentId: intent.id,
     intent: intent.intent,
     intentHash: intent.intentHash,
     txHash: payloadOfAttempt(services, agent, live),
+    beat: beat ? beatSchema.parse(beat) : undefined,
+    claims: claimsOf(agent, intent),
+    replaces: attempt.replaces ?? undefined,
+  };
+  if (!signer)
+    return services.sign.send({ ...request, kind: 'note', pair: `${attempt.source}/${attempt.nonce}` });
+  await services.sign.send({
+    ...request,
+    signer,
     approval: await signedApprovalOf(services, intent),
     ...(attempt.type === 'envelope'
       ? { kind: 'sign', envelopeXdr: attempt.xdr }
@@ -149,9 +175,9 @@ export async function simulatesAfresh(
 export async function requestSignatureAgain(services: WorkerServices, situation: Situation): Promise<void> {
   const { agent, intent, now } = situation;
   const attempt = liveAttemptOf(situation);
-  if (!attempt || attempt.refusal || stopOn(situation, intent.intent)) return;
+  if (!attempt || attempt.refusal || agent.unreconciledSince || stopOn(situation, intent.intent)) return;
   if (attempt.walletSignature) return hint(services, { v: 1, kind: 'wallet_signed', intentId: intent.id });
-  if (personSigns(agent) || (intent.busyUntil && intent.busyUntil > now)) return;
+  if ((personSigns(agent) && attempt.noted) || (intent.busyUntil && intent.busyUntil > now)) return;
   try {
     if (await simulatesAfresh(services, situation, attempt))
       await requestSignature(services, agent, { intent, attempt });

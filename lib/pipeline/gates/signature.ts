@@ -19,17 +19,19 @@ import { payloadOfAttempt } from './sign.ts';
 // Gate 6, when the answer comes back.
 
 /** A wallet's signature is already stored with its envelope. */
-export type SignerAnswer = Extract<SignedMessage, { kind: 'signed' | 'refused' }> | { kind: 'wallet_signed' };
+export type SignerAnswer =
+  Extract<SignedMessage, { kind: 'signed' | 'refused' | 'noted' }> | { kind: 'wallet_signed' };
 
 /** What a signed attempt adds to its own row and to its intent's, or why it cannot be sent. */
-type Signed = { attempt?: Pick<Attempt, 'signedXdr'>; intent?: IntentChanges } | { refusal: Failure };
+type Signed =
+  { attempt?: Pick<Attempt, 'signedXdr'>; intent?: IntentChanges } | { refusal: Failure } | { noted: true };
 
 /** The signatures that the attempt needs, by key, or null if one is missing or false. */
 function verified(
   situation: Situation,
   attempt: Attempt,
   payload: string,
-  answer: Exclude<SignerAnswer, { kind: 'refused' }>,
+  answer: Exclude<SignerAnswer, { kind: 'refused' | 'noted' }>,
 ): Map<string, Buffer> | null {
   const agentAddress = addressOf(situation.agent);
   const onChannel = attempt.type === 'envelope' && attempt.source !== agentAddress;
@@ -59,6 +61,7 @@ async function assemble(
   const payload = payloadOfAttempt(services, agent, { intent, attempt });
   if ('txHash' in answer && answer.txHash !== payload) return null;
   if (answer.kind === 'refused') return { refusal: failure(`signer_${answer.code}`, answer.message) };
+  if (answer.kind === 'noted') return { noted: true };
   const signatures = verified(situation, attempt, payload, answer);
   if (!signatures) {
     services.log.error('signature_invalid', { intentId: intent.id, txHash: payload });
@@ -92,6 +95,9 @@ export async function acceptAnswer(
     const { intent, attempt } = locked.stateOf(id);
     if (intent.status !== 'signing' || attempt?.id !== asked.id) return null;
     if ('refusal' in signed) return locked.saveAttempt({ ...attempt, ...signed });
+    // It may have been cancelled after the backup.
+    if (locked.agent.unreconciledSince) return null;
+    if ('noted' in signed) return locked.saveAttempt({ ...attempt, ...signed });
     if (stopOn(locked, intent.intent)) return null;
     await moveIntent(unit, intent, 'submitted', signed.intent);
     return locked.saveAttempt({ ...attempt, ...signed.attempt });

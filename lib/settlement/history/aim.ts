@@ -1,3 +1,5 @@
+import { isNotNull } from 'drizzle-orm';
+import { agents } from '../../db/schema/agents.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import { moveCheckpoints, updateCursor } from '../../db/movements.ts';
 import { readPolicy } from '../../db/policies.ts';
@@ -21,7 +23,9 @@ const isSame = (checked: Checkpoint, read: Checkpoint): boolean =>
 
 /** A restore is proved by our own transactions, and some of those change no entry of the agent's account. */
 export const needsEveryLedger = async ({ db, config }: HistoryDeps): Promise<boolean> =>
-  config.held || (await readDeployment(db.sql)).heldSince !== null;
+  config.held ||
+  (await readDeployment(db.sql)).heldSince !== null ||
+  (await db.sql.$count(agents, isNotNull(agents.unreconciledSince))) > 0;
 
 /**
  * Asks the ledger about these accounts, and gives the cursors that then have a target to read history up to. A

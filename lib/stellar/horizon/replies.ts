@@ -63,6 +63,7 @@ export function toTransaction(record: TransactionRecord): LedgerTransaction {
     feeCharged: paidByAnother ? 0n : record.fee_charged,
     resultCode: resultCode(record.result_xdr),
     resultXdr: record.result_xdr,
+    envelopeXdr: record.envelope_xdr,
   };
 }
 

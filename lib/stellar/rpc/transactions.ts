@@ -91,5 +91,6 @@ export function toTransaction({
     feeCharged: paidByAnother ? 0n : (result?.feeCharged ?? 0n),
     resultCode: resultCode(resultXdr),
     resultXdr,
+    envelopeXdr,
   };
 }

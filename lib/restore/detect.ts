@@ -1,0 +1,125 @@
+import { eq, type SQL, sql } from 'drizzle-orm';
+import { IDENTITY, POSITION, readBeat } from '../db/beat.ts';
+import type { Actor } from '../db/chain.ts';
+import { one } from '../db/database.ts';
+import { lockDeployment, lockKillSwitch, recordForDeployment } from '../db/deployment.ts';
+import { agents } from '../db/schema/agents.ts';
+import { attempts } from '../db/schema/attempts.ts';
+import { deployment, type StoredBeat } from '../db/schema/deployment.ts';
+import { announceHold } from '../operator/hold.ts';
+import { type Services, SYSTEM, type WorkerServices } from '../pipeline/services.ts';
+import { hint } from '../pipeline/wake.ts';
+import { beatSchema, type SignedMessage } from '../queue/messages.ts';
+
+// The database and the signer's memory share a token, which changes whenever the database has. A new one is
+// made only once the last is confirmed, so a database that has lost nothing always knows what the memory holds.
+
+export const WORK_LOST = 'The database is a restored copy: the signer has seen work that it has not.';
+const BOTH_LOST = 'The database is a copy, and the signer’s memory cannot say whether it is up to date.';
+
+const isToken = (token: string): SQL => sql`beat ->> 'token' = ${token}`;
+
+/** Sends the token to the signer: a new one, if anything has happened since the last. */
+export async function sendBeat({ db, sign, runtime }: WorkerServices): Promise<void> {
+  const newToken = (): string => runtime.newId('beat');
+  await db.sql
+    .update(deployment)
+    .set({ beat: sql`beat || jsonb_build_object('token', ${newToken()}::text, 'position', ${POSITION})` })
+    .where(sql`beat -> 'token' = beat -> 'previous' and (beat ->> 'position')::bigint <> ${POSITION}`);
+  const beat = await readBeat(db.sql, newToken);
+  if (beat) await sign.send({ v: 1, kind: 'beat', beat: beatSchema.parse(beat) });
+}
+
+interface Finding {
+  reason: string;
+  witnessed: boolean;
+  /** It stands only while the database has this token, and the memory holds `kept`. */
+  answer?: { token: string; kept: string | null };
+  excused?: string | undefined;
+}
+
+/** Holds the deployment and each agent, and takes the memory's token, so that the lost database gets no more signatures. */
+export async function declareRestore(services: Services, actor: Actor, finding: Finding): Promise<void> {
+  const { reason, witnessed, answer, excused } = finding;
+  const announce = await services.db.transaction(async (tx) => {
+    await tx
+      .select({ id: agents.id })
+      .from(agents)
+      .orderBy(sql`id collate "C"`)
+      .for('no key update');
+    await lockKillSwitch(tx);
+    const { beat, heldSince, now } = await lockDeployment(tx);
+    if (answer && beat?.token !== answer.token) return null;
+    await tx.update(agents).set({ unreconciledSince: now, version: sql`version + 1` });
+    const takeOver = answer && { token: services.runtime.newId('beat'), previous: answer.kept };
+    await recordForDeployment(
+      tx,
+      actor,
+      { event: 'reconcile.started', details: { reason } },
+      {
+        heldSince: heldSince ?? now,
+        holdReason: reason,
+        restore: { reason, witnessed, at: now.getTime(), fenced: beat === null, released: false },
+        beat: beat && { ...beat, ...takeOver, excused: excused ?? beat.excused },
+      },
+    );
+    return announceHold(services, tx, actor, reason);
+  });
+  if (!announce) return;
+  services.log.error('restore_detected', { reason });
+  services.metrics('Restored', 1);
+  await hint(services, { v: 1, kind: 'witness' });
+  await announce();
+}
+
+/** A request may have left before the token changed, so an answer counts only while the token is the database's. */
+export async function acceptBeat(
+  services: Services,
+  { beat: { token }, kept, lastAttemptId }: Extract<SignedMessage, { kind: 'beat' }>,
+): Promise<void> {
+  const db = services.db.sql;
+  const { beat, restore, identity } = one(
+    await db
+      .select({ beat: deployment.beat, restore: deployment.restore, identity: IDENTITY })
+      .from(deployment),
+  );
+  if (beat?.token !== token) return;
+  const answer = { token, kept };
+  const change = (changes: Partial<StoredBeat>): SQL =>
+    sql`beat || ${JSON.stringify({ ...changes, identity })}::text::jsonb`;
+
+  if (kept === null && beat.identity === identity) {
+    services.log.error('signer_memory_lost');
+    const fresh = change({ token: services.runtime.newId('beat'), previous: null });
+    await db.update(deployment).set({ beat: fresh }).where(isToken(token));
+    return hint(services, { v: 1, kind: 'witness' });
+  }
+  if (kept !== token) {
+    const reason = kept === null ? BOTH_LOST : WORK_LOST;
+    return declareRestore(services, SYSTEM, {
+      reason,
+      witnessed: kept !== null && beat.previous !== null,
+      answer,
+    });
+  }
+
+  const isLost =
+    lastAttemptId !== undefined &&
+    lastAttemptId !== beat.excused &&
+    (await db.$count(attempts, eq(attempts.id, lastAttemptId))) === 0;
+  if (isLost && restore?.fenced !== false)
+    return declareRestore(services, SYSTEM, {
+      reason: WORK_LOST,
+      witnessed: true,
+      answer,
+      excused: lastAttemptId,
+    });
+  const confirmed = change({ previous: token, ...(isLost && { excused: lastAttemptId }) });
+  await db
+    .update(deployment)
+    .set({
+      beat: sql`${confirmed} || jsonb_build_object('answers', (beat ->> 'answers')::bigint + 1)`,
+      restore: sql`restore || '{"fenced": true}'`,
+    })
+    .where(isToken(token));
+}

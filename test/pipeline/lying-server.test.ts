@@ -1,0 +1,174 @@
+import { Account, Keypair, Operation, Transaction, TransactionBuilder } from '@stellar/stellar-sdk/base';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
+import { walletApprover } from '../support/approvers.ts';
+import { stopWatching } from '../support/books.ts';
+import { eventually } from '../support/http.ts';
+import { coreAnswer } from '../support/ledger-checks.ts';
+import { missingPostgres, startPostgres } from '../support/postgres.ts';
+import { restorable } from '../support/restorable.ts';
+import { XLM } from '../support/stellar.ts';
+
+const NOT_FOUND = () => Response.json({ type: 'not_found', status: 404 }, { status: 404 });
+const envelopeOf = ({ body }) => new Transaction(new URLSearchParams(body).get('tx'), SANDBOX_PASSPHRASE);
+
+describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', { timeout: 90_000 }, () => {
+  let postgres;
+  beforeAll(async () => {
+    postgres = await startPostgres();
+  });
+  afterAll(() => postgres.stop());
+
+  /** Passes each envelope on, and denies that any landed. `lie.sequence` and `lie.history` replace the truth. */
+  async function deceive(purser, agent) {
+    await stopWatching(purser, agent);
+    const account = await (await fetch(`${purser.ledgerUrl}/accounts/${agent.address}`)).json();
+    const lie = { sent: [], before: account.sequence, sequence: null, history: (_records) => [] };
+    purser.proxy.intercept(async (request) => {
+      if (request.kind === 'submit') lie.sent.push(envelopeOf(request));
+      if (request.kind === 'find') return NOT_FOUND();
+      const reply = await request.forward();
+      if (!request.path.includes(agent.address) || !reply.ok) return reply;
+      const json = await reply.json();
+      if (request.kind === 'account') json.sequence = lie.sequence?.() ?? json.sequence;
+      else json._embedded.records = lie.history(json._embedded.records);
+      return Response.json(json, { headers: { 'latest-ledger': reply.headers.get('latest-ledger') ?? '' } });
+    });
+    return lie;
+  }
+
+  test('"it never landed" gets the same pair signed again, and the truth confirms the first envelope', async () => {
+    const { first: purser } = await restorable(postgres, {
+      env: { CHANNEL_ACCOUNTS: '2', TX_TIMEOUT_SECONDS: '1' },
+    });
+    const agent = await purser.agent();
+    const lie = await deceive(purser, agent);
+    lie.sequence = () => lie.before;
+    const { id } = (await agent.submit('7')).body;
+    await eventually(() => new Set(lie.sent.map(({ fee }) => fee)).size >= 3, 'two rebuilds');
+    expect(new Set(lie.sent.map(({ source, sequence }) => `${source}/${sequence}`)).size).toBe(1);
+
+    purser.proxy.intercept(null);
+    const { txHash, fee } = await agent.reaches(id, 'confirmed');
+    expect(txHash).toBe(Buffer.from(lie.sent[0].hash()).toString('hex'));
+    expect(agent.received()).toBe(XLM(7));
+    expect(await agent.budget()).toMatchObject({
+      data: [{ spent: '7.0000000', held: '0.0000000' }],
+      fees: { spent: fee, held: '0.0000000' },
+    });
+  });
+
+  test('"another transaction took its number" is not believed without that account’s signature', async () => {
+    const { first: purser } = await restorable(postgres);
+    const agent = await purser.agent();
+    const lie = await deceive(purser, agent);
+    const forged = new TransactionBuilder(new Account(agent.address, lie.before), {
+      fee: '100',
+      networkPassphrase: SANDBOX_PASSPHRASE,
+    })
+      .addOperation(Operation.setOptions({}))
+      .setTimeout(0)
+      .build();
+    forged.sign(Keypair.random());
+    const hash = Buffer.from(forged.hash()).toString('hex');
+    lie.history = (records) => records.map((record) => ({ ...record, hash, envelope_xdr: forged.toXdr() }));
+
+    const { id } = (await agent.submit('7')).body;
+    expect((await agent.reaches(id, 'dead_letter', 'confirmed')).error).toMatchObject({ code: 'unproven' });
+    expect((await agent.api.post(`/v1/intents/${id}/cancel`)).status).toBe(409);
+    expect(agent.received()).toBe(XLM(7));
+
+    // Its lane is free, and even a mistaken retry finds the payment.
+    purser.proxy.intercept(null);
+    expect((await agent.pay('1')).body.status).toBe('confirmed');
+    await purser.owner.post(`/v1/intents/${id}/retry`);
+    await agent.reaches(id, 'confirmed');
+    expect(agent.received()).toBe(XLM(8));
+  });
+
+  test.each([
+    ['WITNESS_HORIZON_URL', ''],
+    ['WITNESS_RPC_URL', '/rpc'],
+  ])(
+    'with %s, nothing is called unpaid that the second server has seen, and what is unpaid is rebuilt',
+    async (setting, path) => {
+      const { first, start } = await restorable(postgres);
+      const agent = await first.agent();
+      await first.stop();
+      const purser = await start(first.database, {
+        [setting]: first.ledgerUrl + path,
+        TX_TIMEOUT_SECONDS: '1',
+      });
+      const lie = await deceive(purser, agent);
+      lie.sequence = () => lie.before;
+      const { id } = await purser.pay(agent, '7', {}, { prefer: 'wait=0' });
+      const { txHash } = await purser.reaches(id, 'submitted');
+      const asked = () => purser.proxy.requests.filter(({ kind }) => kind === 'find').length;
+      await eventually(() => Date.now() / 1000 > Number(lie.sent[0]?.timeBounds.maxTime) + 1);
+      const before = asked();
+      await eventually(() => asked() > before + 5);
+      expect(await purser.read(id)).toMatchObject({ status: 'submitted', txHash });
+      purser.proxy.intercept(null);
+      await purser.reaches(id, 'confirmed');
+
+      let lost;
+      purser.proxy.intercept((request) =>
+        request.kind === 'submit' && (lost ??= request.body) === request.body
+          ? coreAnswer(request, 'PENDING')
+          : request.forward(),
+      );
+      expect((await purser.pay(agent, '1')).status).toBe('confirmed');
+      expect(agent.received()).toBe(XLM(8));
+    },
+  );
+
+  test('a signed approval outlasts an expiry and a hold with others waiting, and counts once against the ceiling', async () => {
+    const ann = walletApprover();
+    const env = {
+      APPROVER_KEYS: `ann=${ann.pin}`,
+      SIGNED_APPROVAL_FROM: 'XLM=80',
+      SIGNER_DAILY_AMOUNTS: 'XLM=83',
+    };
+    const { first: purser } = await restorable(postgres, { env: { ...env, CHANNEL_ACCOUNTS: '1' } });
+    const agent = await purser.agent();
+    const { id, approvalId, intentHash } = (await agent.pay('80')).body;
+    const { message } = (await purser.owner.get(`/v1/approvals/${approvalId}`)).body;
+    purser.proxy.intercept((request) =>
+      request.kind === 'submit' ? coreAnswer(request, 'PENDING') : request.forward(),
+    );
+    await purser.owner.post(`/v1/approvals/${approvalId}/approve`, {
+      intentHash,
+      signature: ann.sign(message),
+    });
+    await agent.reaches(id, 'submitted');
+    await purser.hold(true);
+    const others = [];
+    for (let count = 0; count < 3; count++) others.push((await agent.submit('1')).body.id);
+    await agent.reaches(id, 'queued');
+    purser.proxy.intercept(null);
+    await purser.hold(false);
+    for (const each of [id, ...others])
+      expect((await agent.reaches(each, 'confirmed', 'failed', 'awaiting_approval')).status).toBe(
+        'confirmed',
+      );
+    expect(agent.received()).toBe(XLM(83));
+  });
+
+  test('a reference that was freed is paid by the next intent that has it', async () => {
+    const { first: purser } = await restorable(postgres, {
+      env: { MAX_ATTEMPTS: '1', TX_TIMEOUT_SECONDS: '1' },
+    });
+    const agent = await purser.agent();
+    purser.proxy.intercept((request) =>
+      request.kind === 'submit' ? coreAnswer(request, 'PENDING') : request.forward(),
+    );
+    for (let count = 0; count < 2; count++) {
+      const { id, error } = (await agent.pay('2', { reference: 'INV-3' })).body;
+      expect(error.code).toBe('retries_exhausted');
+      await agent.api.post(`/v1/intents/${id}/cancel`);
+    }
+    purser.proxy.intercept(null);
+    expect((await agent.pay('2', { reference: 'INV-3' })).body.status).toBe('confirmed');
+    expect(agent.received()).toBe(XLM(2));
+  });
+});
