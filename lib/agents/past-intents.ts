@@ -5,15 +5,15 @@ import { intents } from '../db/schema/intents.ts';
 
 export interface History {
   /** Oldest first. */
-  history: (PastIntent & { id: string })[];
+  history: (PastIntent & { id: string; keyId: string | null })[];
   /** The agent has older intents than these. */
   truncated: boolean;
 }
 
 export async function readHistory(db: Sql, agentId: string, newest: number): Promise<History> {
-  const { id, intent, status, decision, untrustedValues, fee, createdAt, updatedAt } = intents;
+  const { id, keyId, intent, status, decision, untrustedValues, fee, createdAt, updatedAt } = intents;
   const rows = await db
-    .select({ id, intent, status, decision, untrustedValues, fee, createdAt, updatedAt })
+    .select({ id, keyId, intent, status, decision, untrustedValues, fee, createdAt, updatedAt })
     .from(intents)
     .where(eq(intents.agentId, agentId))
     .orderBy(desc(intents.serial))

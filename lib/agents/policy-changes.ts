@@ -1,6 +1,7 @@
 import { and, eq, lte, type SQL } from 'drizzle-orm';
+import type { Tree } from '../budgets/shared.ts';
 import { hashOf } from '../core/hash.ts';
-import { notFound } from '../core/refusal.ts';
+import { notFound, Refusal } from '../core/refusal.ts';
 import type { Policy } from '../policy/schema.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { addSeconds, NOW, type Sql } from '../db/database.ts';
@@ -23,7 +24,19 @@ const fingerprint = (proposed: Proposed): string => hashOf('purser/policy-change
 const ofAgent = ({ agent }: LockedAgent, which?: SQL): SQL | undefined =>
   and(eq(policyChanges.agentId, agent.id), which);
 
+export function assertBudgetsExist({ byName }: Tree, { budgets = [] }: Policy): void {
+  const missing = budgets.find((name) => !byName.has(name));
+  if (missing !== undefined)
+    throw new Refusal(400, 'invalid_policy', `budgets: there is no budget named ${missing}. Make it first.`);
+}
+
+/** The lock keeps them from being deleted before the policy that names them is there to be seen. */
+async function keepBudgets({ budgets }: LockedAgent, policy: Policy): Promise<void> {
+  if (policy.budgets?.length) assertBudgetsExist(await budgets.accounts.lockShared(), policy);
+}
+
 export async function writePolicy(locked: LockedAgent, policy: Policy): Promise<void> {
+  await keepBudgets(locked, policy);
   const version = locked.agent.policyVersion + 1;
   const policyHash = hashOf('purser/policy/1', policy);
   await locked.tx
@@ -63,6 +76,7 @@ export async function delayIfLooser(
   if (waiting) await dropChanges(locked, 'A later change took its place.', sameKind);
   if (delay === 0) return null;
 
+  if ('policy' in proposed) await keepBudgets(locked, proposed.policy);
   const pending: PolicyChange = {
     id: services.runtime.newId('pch'),
     agentId: locked.agent.id,

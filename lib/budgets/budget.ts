@@ -1,6 +1,7 @@
 import { planOf } from '../kinds/kinds.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
-import type { BudgetAccount, Window } from './tables.ts';
+
+export { dayOf, startOfDay } from '../policy/windows.ts';
 
 /** Fees have a budget of their own, so that a flood of dust payments cannot drain the account. */
 export const FEES = 'fees';
@@ -21,17 +22,3 @@ export interface Budget {
   held: bigint;
 }
 
-export const dayOf = (time: Date): string => time.toISOString().slice(0, 10);
-export const startOfDay = (day: string): Date => new Date(`${day}T00:00:00Z`);
-
-export const accountId = (scope: string, asset: string, window: Window): string =>
-  `${scope}/${asset}/${window}`;
-
-export const periodOf = (id: string, time: Date): string =>
-  id.endsWith('/month') ? `${dayOf(time).slice(0, 8)}01` : dayOf(time);
-
-/** The account as it stands at `time`. A clock that has gone back takes no period back. */
-export function accountAt(account: BudgetAccount, time: Date): BudgetAccount {
-  const period = periodOf(account.id, time);
-  return period > account.period ? { ...account, period, posted: 0n } : account;
-}

@@ -1,127 +1,121 @@
 import { type SQL, sql } from 'drizzle-orm';
 import { one, param, prepared, type Sql } from '../db/database.ts';
 import { jsonRows } from '../db/rows.ts';
-import { accountAt, accountId, type Budget, periodOf } from './budget.ts';
-import { type BudgetAccount, budgetAccounts, type Reservation, reservations, WINDOWS } from './tables.ts';
+import { accountId, type Draw } from '../policy/scopes.ts';
+import { dayOf } from '../policy/windows.ts';
+import { ACCOUNT_ROWS, type Accounts } from './accounts.ts';
+import type { Budget } from './budget.ts';
+import { BUDGET_PREFIX } from './shared.ts';
+import { type BudgetAccount, type Reservation, reservations } from './tables.ts';
 
-export const ACCOUNT_ROWS = jsonRows(budgetAccounts, 'id');
 export const RESERVATION_ROWS = jsonRows(reservations, 'holder, account_id');
 
-/** For `Budgets.know`, from a statement that reads other things too. */
-export const accountsJson = (scope: SQL, lock = sql`for no key update`): SQL<unknown[]> => sql`(
-  select coalesce(json_agg(${ACCOUNT_ROWS.select}), '[]')
-  from (select * from budget_accounts where scope = ${scope} order by id ${lock}) as budget_accounts)`;
+/** For `Budgets.know`, from a statement that reads other things too, after the agent's lock. */
+export const accountsJson = (scope: SQL): SQL<unknown[]> =>
+  sql`(select coalesce(json_agg(${ACCOUNT_ROWS.select}), '[]') from budget_accounts where scope = ${scope})`;
 
+/** For `Budgets.knowPending`: each reservation with its account, unless that has a lock of its own. */
 export const pendingJson = (holder: SQL): SQL<unknown[]> => sql`(
-  select coalesce(json_agg(${RESERVATION_ROWS.select}), '[]')
+  select coalesce(json_agg(json_build_array(${RESERVATION_ROWS.select}, (
+    select ${ACCOUNT_ROWS.select} from budget_accounts
+    where budget_accounts.id = reservations.account_id and not starts_with(scope, ${sql.raw(`'${BUDGET_PREFIX}_'`)})))), '[]')
   from reservations where holder = ${holder} and reservations.status = 'pending')`;
 
-const reader = (name: string, json: SQL<unknown[]>): ((db: Sql, id: string) => Promise<unknown[]>) => {
-  const statement = prepared(name, (db) => db.select({ json }).from(sql`(select) as always`));
-  return async (db, id) => one(await statement(db).execute({ id })).json;
-};
-const lockAccounts = reader('lock_accounts', accountsJson(param('id')));
-const selectAccounts = reader('select_accounts', accountsJson(param('id'), sql``));
-const selectPending = reader('pending_reservations', pendingJson(param('id')));
+const selectPending = prepared('pending_reservations', (db) =>
+  db.select({ json: pendingJson(param('holder')) }).from(sql`(select) as always`),
+);
 
-/** One agent's budget accounts within one transaction. Its owner writes what `changed` gives. */
+export type Amount = Pick<Draw, 'accountId' | 'amount'>;
+
+/** One agent's reservations within one transaction. Its owner writes what `changed` gives. */
 export class Budgets {
+  readonly accounts: Accounts;
   readonly #tx: Sql;
-  readonly #scope: string;
+  readonly #agentId: string;
   readonly #now: Date;
-  #accounts: Map<string, BudgetAccount> | undefined;
   readonly #byHolder = new Map<string, Reservation[]>();
-  readonly #changedAccounts = new Map<string, BudgetAccount>();
   readonly #changedReservations = new Set<Reservation>();
 
-  constructor(tx: Sql, scope: string, now: Date) {
+  constructor(tx: Sql, agentId: string, now: Date, accounts: Accounts) {
+    this.accounts = accounts;
     this.#tx = tx;
-    this.#scope = scope;
+    this.#agentId = agentId;
     this.#now = now;
   }
 
-  /** To look at, with no lock. */
-  static async read(db: Sql, scope: string, now: Date): Promise<Pick<Budgets, 'of'>> {
-    const budgets = new Budgets(db, scope, now);
-    budgets.know(await selectAccounts(db, scope));
-    return budgets;
+  know(accounts: unknown[]): void {
+    this.accounts.know(accounts, this.#agentId);
   }
 
-  know(accounts: unknown[]): Map<string, BudgetAccount> {
-    return (this.#accounts ??= new Map(accounts.map(ACCOUNT_ROWS.parse).map((row) => [row.id, row])));
-  }
-
-  knowPending(holder: string, pending: unknown[]): Reservation[] {
-    const rows = this.#byHolder.get(holder) ?? pending.map(RESERVATION_ROWS.parse);
+  knowPending(holder: string, json: unknown[]): Reservation[] {
+    const known = this.#byHolder.get(holder);
+    if (known) return known;
+    const pairs = json as [reservation: unknown, account: unknown][];
+    this.accounts.know(pairs.flatMap(([, account]) => account ?? []));
+    const rows = pairs.map(([row]) => RESERVATION_ROWS.parse(row));
     this.#byHolder.set(holder, rows);
     return rows;
   }
 
-  async #account(id: string): Promise<BudgetAccount> {
-    const accounts = this.#accounts ?? this.know(await lockAccounts(this.#tx, this.#scope));
-    const unused = { id, scope: this.#scope, period: '', posted: 0n, reserved: 0n };
-    return accountAt(this.#changedAccounts.get(id) ?? accounts.get(id) ?? unused, this.#now);
-  }
-
-  async of(asset: string): Promise<Budget> {
-    const day = await this.#account(accountId(this.#scope, asset, 'day'));
-    const month = await this.#account(accountId(this.#scope, asset, 'month'));
-    return {
-      asset,
-      day: day.period,
-      spentToday: day.posted,
-      spentThisMonth: month.posted,
-      held: day.reserved,
-    };
-  }
-
-  /** Against each account that counts the asset. A holder reserves in the transaction that makes it. */
-  async reserve(holder: string, asset: string, amount: bigint): Promise<void> {
-    for (const window of WINDOWS) {
-      const account = await this.#account(accountId(this.#scope, asset, window));
-      const row: Reservation = {
-        holder,
-        accountId: account.id,
-        amount,
-        status: 'pending',
-        spent: null,
-        period: null,
-      };
-      this.knowPending(holder, []).push(row);
-      this.#changedReservations.add(row);
-      this.#changedAccounts.set(account.id, { ...account, reserved: account.reserved + amount });
-    }
-  }
-
-  async #endAll(
-    holder: string,
-    end: (row: Reservation, account: BudgetAccount) => BudgetAccount,
-  ): Promise<void> {
+  async pending(holder: string): Promise<Reservation[]> {
     const rows =
-      this.#byHolder.get(holder) ?? this.knowPending(holder, await selectPending(this.#tx, holder));
-    for (const row of rows.filter(({ status }) => status === 'pending')) {
-      const account = end(row, await this.#account(row.accountId));
-      this.#changedReservations.add(row);
-      this.#changedAccounts.set(account.id, { ...account, reserved: account.reserved - row.amount });
+      this.#byHolder.get(holder) ??
+      this.knowPending(holder, one(await selectPending(this.#tx).execute({ holder })).json);
+    return rows.filter(({ status }) => status === 'pending');
+  }
+
+  /** The agent's own. */
+  async of(asset: string): Promise<Budget> {
+    const id = accountId(this.#agentId, asset);
+    await this.accounts.load([id]);
+    const { period, posted, postedMonth, reserved } = this.accounts.get(id, this.#now);
+    return { asset, day: period, spentToday: posted, spentThisMonth: postedMonth, held: reserved };
+  }
+
+  #addReserved(row: Reservation, amount: bigint): void {
+    const account = this.accounts.get(row.accountId, this.#now);
+    this.accounts.set({ ...account, reserved: account.reserved + amount });
+    this.#changedReservations.add(row);
+  }
+
+  /** For a holder that this transaction makes, or whose `pending` it has read. It judges nothing. */
+  async reserveAll(holder: string, amounts: readonly Amount[]): Promise<void> {
+    await this.accounts.loadToChange(amounts.map((each) => each.accountId));
+    const rows = this.knowPending(holder, []);
+    for (const { accountId: id, amount } of amounts) {
+      const row: Reservation = { holder, accountId: id, amount, status: 'pending', spent: null, period: null, postedAt: null };
+      rows.push(row);
+      this.#addReserved(row, amount);
     }
   }
 
-  /** Spend counts in the period in which its ledger closed, which may be over by the time that we learn of it. */
-  post(holder: string, closedAt: Date, spent?: bigint): Promise<void> {
-    return this.#endAll(holder, (row, before) => {
-      const account = accountAt(before, closedAt);
-      row.status = 'posted';
-      row.spent = spent ?? row.amount;
-      row.period = periodOf(account.id, closedAt);
-      return row.period === account.period ? { ...account, posted: account.posted + row.spent } : account;
-    });
+  /** Against the agent's own account alone, as a fee is. */
+  reserve(holder: string, asset: string, amount: bigint): Promise<void> {
+    return this.reserveAll(holder, [{ accountId: accountId(this.#agentId, asset), amount }]);
   }
 
-  void(holder: string): Promise<void> {
-    return this.#endAll(holder, (row, account) => {
-      row.status = 'voided';
-      return account;
-    });
+  async #endAll(holder: string, status: Reservation['status']): Promise<Reservation[]> {
+    const rows = await this.pending(holder);
+    await this.accounts.loadToChange(rows.map((row) => row.accountId));
+    for (const row of rows) {
+      row.status = status;
+      this.#addReserved(row, -row.amount);
+    }
+    return rows;
+  }
+
+  /** At what was reserved, unless `spent` says what a holder of one amount really cost. */
+  async post(holder: string, closedAt: Date, spent?: bigint): Promise<void> {
+    for (const row of await this.#endAll(holder, 'posted')) {
+      row.spent = spent ?? row.amount;
+      row.period = dayOf(closedAt);
+      row.postedAt = closedAt;
+      this.accounts.post(row.accountId, { at: closedAt, spent: row.spent }, this.#now);
+    }
+  }
+
+  async void(holder: string): Promise<void> {
+    await this.#endAll(holder, 'voided');
   }
 
   /** For what the ledger shows and nothing had reserved. Below zero it takes such a charge back. */
@@ -131,6 +125,8 @@ export class Budgets {
   }
 
   get changed(): { accounts: BudgetAccount[]; reservations: Reservation[] } {
-    return { accounts: [...this.#changedAccounts.values()], reservations: [...this.#changedReservations] };
+    const rows = [...this.#changedReservations];
+    const ids = new Set(rows.map((row) => row.accountId));
+    return { accounts: [...ids].map((id) => this.accounts.get(id, this.#now)), reservations: rows };
   }
 }

@@ -1,5 +1,6 @@
-import { and, eq, isNotNull, type SQL, sql } from 'drizzle-orm';
+import { and, eq, type SQL, sql } from 'drizzle-orm';
 import { accountsJson } from '../budgets/budgets.ts';
+import { KEY_ENDED } from '../budgets/tasks.ts';
 import { addSeconds, one, param, prepared } from '../db/database.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import { intents, REFERENCE_TAKEN, type StoredIntent } from '../db/schema/intents.ts';
@@ -11,27 +12,29 @@ import type { Decision } from '../policy/decision.ts';
 import { LockedAgent } from './locked-agent.ts';
 import type { Services } from './services.ts';
 
+type Holder = Pick<StoredIntent, 'id' | 'keyId'>;
+
 export interface AdmissionFacts {
   /** The intent that already has this idempotency key. */
   repeatOf: string | null;
-  referenceHolder: string | null;
+  referenceHolder: Holder | null;
   keyRevoked: boolean;
 }
 
 const selectFacts = prepared('admission_facts', (db) => {
-  const intentWhere = (...conditions: SQL[]): SQL<string | null> =>
+  const intentWhere = <Found>(found: SQL<Found>, ...conditions: SQL[]): SQL<Found | null> =>
     sql`${db
-      .select({ id: intents.id })
+      .select({ found })
       .from(intents)
       .where(and(eq(intents.agentId, param('agentId')), ...conditions))}`;
   const revoked = db
     .select({ id: apiKeys.id })
     .from(apiKeys)
-    .where(and(eq(apiKeys.id, param('keyId')), isNotNull(apiKeys.revokedAt)));
+    .where(and(eq(apiKeys.id, param('keyId')), KEY_ENDED));
   return db
     .select({
-      repeatOf: intentWhere(eq(intents.idempotencyKey, param('idempotencyKey'))),
-      referenceHolder: intentWhere(eq(intents.reference, param('reference')), REFERENCE_TAKEN),
+      repeatOf: intentWhere(sql<string>`id`, eq(intents.idempotencyKey, param('idempotencyKey'))),
+      referenceHolder: intentWhere(sql<Holder>`json_build_object('id', id, 'keyId', key_id)`, eq(intents.reference, param('reference')), REFERENCE_TAKEN),
       keyRevoked: sql<boolean>`exists ${revoked}`,
       accounts: accountsJson(param('agentId')),
     })

@@ -1,10 +1,11 @@
+import { keyWithin, maySee } from '../budgets/tasks.ts';
 import { hashOf } from '../core/hash.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { UntrustedValue } from '../core/status.ts';
 import type { Actor } from '../db/chain.ts';
 import { findIntent } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
-import { isSystemIntent, planOf } from '../kinds/kinds.ts';
+import { isSystemIntent } from '../kinds/kinds.ts';
 import type { AgentIntent, SystemIntent } from '../kinds/schema.ts';
 import { countsTowardPause } from '../policy/decision.ts';
 import { newIntent, type Origin, readAdmissionFacts, referenceOf } from './admission.ts';
@@ -12,10 +13,11 @@ import { admitAtOnce, remember } from './admit-at-once.ts';
 import { refusalToAdmit } from './approvals/attention.ts';
 import { countFailure } from './automatic-pause.ts';
 import { type Caller, keyRevoked } from './caller.ts';
-import { denial, judge } from './gates/policy.ts';
+import { judge } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
 import type { LockedAgent } from './locked-agent.ts';
 import { assertNoSiblingPays } from './references.ts';
+import { reserve } from './scopes.ts';
 import type { Services } from './services.ts';
 import { recordIntent } from './status.ts';
 import { changeAgent, type UnitOfWork } from './unit-of-work.ts';
@@ -23,7 +25,7 @@ import { changeAgent, type UnitOfWork } from './unit-of-work.ts';
 export interface Admission {
   /** The intent as it would be stored. */
   resolve: (locked: LockedAgent) => Promise<AgentIntent>;
-  /** The id of this agent's intent that has the reference already. */
+  /** The id of this agent's intent that has the reference already, if the caller may see it. */
   referenceHolder: string | null;
 }
 
@@ -64,20 +66,16 @@ async function readRepeat(
 
 async function insertJudged(unit: UnitOfWork, intent: AgentIntent, origin: Origin): Promise<StoredIntent> {
   const { locked, services } = unit;
-  const decision = await judge(unit, intent, origin.untrustedValues !== null);
+  const { decision, error, draws } = await judge(unit, { ...origin, intent }, true);
   const refusal = await refusalToAdmit(locked, intent, decision);
   if (refusal) throw refusal;
   const denied = decision.result === 'deny';
   // After the policy, so that an agent cannot probe for what others pay to a payee that it may not.
   if (origin.reference !== null && !denied) await assertNoSiblingPays(locked, intent, origin.reference);
-  const stored = locked.saveIntent(newIntent(services, locked.agent, intent, decision, origin, locked.now), {
-    error: denied ? await denial(locked, intent, decision.rule) : null,
-  });
+  const stored = locked.saveIntent(newIntent(services, locked.agent, intent, decision, origin, locked.now), { error });
   recordIntent(locked, stored, denied ? 'intent.denied' : 'intent.admitted');
-  if (!denied) {
-    for (const [asset, stroops] of planOf(intent).draws)
-      await locked.budgets.reserve(stored.id, asset, stroops);
-  } else if (countsTowardPause(decision.rule)) await countFailure(unit);
+  if (!denied) await reserve(locked, stored.id, draws);
+  else if (countsTowardPause(decision.rule)) await countFailure(unit, stored);
   return stored;
 }
 
@@ -87,7 +85,8 @@ export async function admit(
   job: NewJob,
 ): Promise<{ intent: StoredIntent; repeated: boolean }> {
   const request = job.kind === 'new' ? validate(job.input) : job.intent;
-  const { idempotencyKey = null, untrustedValues = null, caller } = job;
+  const { untrustedValues = null, caller } = job;
+  const idempotencyKey = job.idempotencyKey === undefined ? null : keyWithin(caller, job.idempotencyKey);
   const requestHash = idempotencyKey === null ? null : hashOf('purser/request/1', request);
   const { subject: submittedBy, keyId } = caller;
   const origin = {
@@ -114,13 +113,15 @@ export async function admit(
     if (facts.repeatOf)
       return { intent: await readRepeat(locked, facts.repeatOf, requestHash), repeated: true };
     if (facts.keyRevoked) throw keyRevoked();
-    await job.precondition?.(locked, { resolve, referenceHolder: facts.referenceHolder });
-    if (facts.referenceHolder) {
+    const holder = facts.referenceHolder;
+    const intentId = holder && maySee(caller, holder) ? holder.id : undefined;
+    await job.precondition?.(locked, { resolve, referenceHolder: intentId ?? null });
+    if (holder) {
       const detail = 'reference: this agent already has a live or confirmed intent with it.';
-      throw new Refusal(409, 'duplicate_reference', detail, { intentId: facts.referenceHolder });
+      throw new Refusal(409, 'duplicate_reference', detail, { intentId });
     }
     const intent = await insertJudged(unit, await resolve(locked), origin);
-    unit.afterCommit(async () => remember(services, locked.agent));
+    await remember(unit, origin);
     return { intent, repeated: false };
   });
 }

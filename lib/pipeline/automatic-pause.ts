@@ -1,13 +1,19 @@
+import { taskIdOf } from '../budgets/tasks.ts';
 import type { Failure } from '../core/status.ts';
 import type { LockedAgent } from './locked-agent.ts';
 import type { ActivityEvent } from '../db/chain.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
 import { pausedAfter } from './pause.ts';
+import { countTaskFailure, forgetTaskFailures } from './task-ends.ts';
 import { hurryQueued } from './wake.ts';
 
+type Sender = { keyId: string | null };
+
 /** An agent that keeps failing is broken or under attack, so it is paused until its owner has looked. */
-export async function countFailure(unit: UnitOfWork): Promise<void> {
+export async function countFailure(unit: UnitOfWork, sender?: Sender): Promise<void> {
   const { locked } = unit;
+  const taskId = sender && taskIdOf(sender);
+  if (taskId) return countTaskFailure(locked, taskId);
   if (locked.agent.standing !== 'active') return;
   const failures = locked.agent.failures + 1;
   const { haltAfterFailures } = await locked.policy();
@@ -31,6 +37,8 @@ export async function pauseAutomatically(
   unit.afterCommit(() => hurryQueued(services, locked.agent.id));
 }
 
-export async function forgetFailures(locked: LockedAgent): Promise<void> {
+export async function forgetFailures(locked: LockedAgent, sender: Sender): Promise<void> {
+  const taskId = taskIdOf(sender);
+  if (taskId) return forgetTaskFailures(locked, taskId);
   if (locked.agent.failures > 0) await locked.changeAgent({ failures: 0 });
 }

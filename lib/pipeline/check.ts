@@ -1,13 +1,14 @@
+import { maySee, taskIdOf } from '../budgets/tasks.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { Failure } from '../core/status.ts';
-import type { Actor } from '../db/chain.ts';
 import type { IntentRef } from '../db/intents.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import type { Decision } from '../policy/decision.ts';
 import { readAdmissionFacts, referenceOf } from './admission.ts';
 import { refusalToAdmit } from './approvals/attention.ts';
-import { denial, judge, judgeAgain } from './gates/policy.ts';
+import type { Caller } from './caller.ts';
+import { judge, judgeStored } from './gates/policy.ts';
 import { prepare, validate } from './gates/validate.ts';
 import type { LockedAgent } from './locked-agent.ts';
 import { findDuplicate } from './pay-once.ts';
@@ -30,27 +31,29 @@ export interface Check extends Decision {
 const forecast = async (services: Services, agent: Agent, intent: AgentIntent): Promise<Failure | null> =>
   (await import('./gates/forecast.ts')).forecast(services, agent, intent);
 
-async function refusalOfReference(locked: LockedAgent, intent: AgentIntent): Promise<Refusal | null> {
+async function refusalOfReference(locked: LockedAgent, caller: Caller, intent: AgentIntent): Promise<Refusal | null> {
   const reference = referenceOf(intent);
   if (reference === null) return null;
   const facts = await readAdmissionFacts(locked, { reference, keyId: null, idempotencyKey: null });
-  if (facts.referenceHolder)
-    return new Refusal(409, 'duplicate_reference', `reference: ${facts.referenceHolder} already has it.`);
+  const holder = facts.referenceHolder;
+  if (holder) {
+    const which = maySee(caller, holder) ? holder.id : 'another intent of this agent’s';
+    return new Refusal(409, 'duplicate_reference', `reference: ${which} already has it.`);
+  }
   return assertNoSiblingPays(locked, intent, reference).then(
     () => null,
     (error: unknown) => (error instanceof Refusal ? error : Promise.reject(error)),
   );
 }
 
-async function checkAdmission(unit: UnitOfWork, intent: AgentIntent): Promise<Check> {
+async function checkAdmission(unit: UnitOfWork, caller: Caller, intent: AgentIntent): Promise<Check> {
   const { locked } = unit;
-  const decision = await judge(unit, intent, false);
+  const { decision, error } = await judge(unit, { intent, keyId: caller.keyId, untrustedValues: null }, false);
   // No further, so that an agent cannot probe for what others pay to a payee that it may not.
-  if (decision.result === 'deny')
-    return { ...decision, message: (await denial(locked, intent, decision.rule)).message, wouldFail: null };
+  if (error) return { ...decision, message: error.message, wouldFail: null };
   const refused =
-    (await refusalOfReference(locked, intent)) ?? (await refusalToAdmit(locked, intent, decision));
-  const scope = { agentId: locked.agent.id, policy: await locked.policy(), now: locked.now };
+    (await refusalOfReference(locked, caller, intent)) ?? (await refusalToAdmit(locked, intent, decision));
+  const scope = { agentId: locked.agent.id, policy: await locked.policy(), now: locked.now, taskId: taskIdOf(caller) };
   return {
     ...decision,
     wouldFail: refused && { code: refused.code, message: refused.message },
@@ -61,13 +64,13 @@ async function checkAdmission(unit: UnitOfWork, intent: AgentIntent): Promise<Ch
 export async function checkIntent(
   services: Services,
   agentId: string,
-  actor: Actor,
+  caller: Caller,
   input: unknown,
 ): Promise<Check> {
   const resolve = await prepare(services, agentId, validate(input));
-  const { agent, intent, check } = await changeAgent(services, agentId, actor, async (unit) => {
+  const { agent, intent, check } = await changeAgent(services, agentId, caller, async (unit) => {
     const resolved = await resolve(unit.locked);
-    return { agent: unit.locked.agent, intent: resolved, check: await checkAdmission(unit, resolved) };
+    return { agent: unit.locked.agent, intent: resolved, check: await checkAdmission(unit, caller, resolved) };
   });
   if (check.result === 'deny' || check.wouldFail) return check;
   return { ...check, wouldFail: await forecast(services, agent, intent) };
@@ -77,10 +80,7 @@ export async function checkIntent(
 export async function checkWaiting(services: Services, ref: IntentRef): Promise<Failure | null> {
   const waiting = await changeIntent(services, ref, SYSTEM, async (unit, stored) => {
     if (stored.status !== 'awaiting_approval' && stored.status !== 'awaiting_signature') return null;
-    const { locked } = unit;
-    const { result, rule } = await judgeAgain(unit, stored);
-    const denied = result === 'deny' ? await denial(locked, stored.intent, rule, true) : null;
-    return { agent: locked.agent, intent: stored.intent, denied };
+    return { agent: unit.locked.agent, intent: stored.intent, denied: (await judgeStored(unit, stored)).error };
   });
   return waiting && (waiting.denied ?? forecast(services, waiting.agent, waiting.intent));
 }

@@ -5,8 +5,11 @@ import { param, prepared, type Sql } from '../db/database.ts';
 import { readPolicy } from '../db/policies.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { eq, sql } from 'drizzle-orm';
+import { Accounts } from '../budgets/accounts.ts';
 import type { Budget } from '../budgets/budget.ts';
 import { Budgets } from '../budgets/budgets.ts';
+import { readChains } from '../budgets/tasks.ts';
+import type { TaskScope } from '../policy/scopes.ts';
 import type { IntentChanges } from '../db/intents.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import type { Attempt } from '../db/schema/attempts.ts';
@@ -56,12 +59,14 @@ export class LockedAgent {
   readonly #newAttempts = new Map<string, Attempt>();
   readonly #attempts = new Map<string, Attempt>();
   readonly #freed = new Map<string, LaneUse & { id: string }>();
+  readonly #chains = new Map<string, TaskScope[]>();
   #inFlight: { asOf: number; attempts: InFlight[] } | undefined;
 
   private constructor(
     tx: Sql,
     actor: Actor,
     locked: { agent: Agent; now: Date; killSwitch: boolean; held: boolean },
+    accounts = new Accounts(tx, locked.agent.ownerId),
   ) {
     this.tx = tx;
     this.actor = { role: actor.role, subject: actor.subject };
@@ -69,14 +74,18 @@ export class LockedAgent {
     this.now = locked.now;
     this.killSwitch = locked.killSwitch;
     this.held = locked.held;
-    this.budgets = new Budgets(tx, locked.agent.id, locked.now);
+    this.budgets = new Budgets(tx, locked.agent.id, locked.now, accounts);
   }
 
-  /** With `sending`, neither the kill switch nor the hold can change until the transaction ends. */
-  static async open(tx: Sql, agentId: string, actor: Actor, sending = false): Promise<LockedAgent> {
+  /**
+   * With `sending`, neither the kill switch nor the hold can change until the transaction ends. `beside` are the
+   * agents that it has locked already, with which this one may share a budget.
+   */
+  static async open(tx: Sql, agentId: string, actor: Actor, sending = false, beside: LockedAgent[] = []): Promise<LockedAgent> {
     const [locked] = await lockAgent(tx).execute({ id: agentId, sending });
     if (!locked) throw notFound('agent');
-    return new LockedAgent(tx, actor, locked);
+    const sibling = beside.find(({ agent }) => agent.ownerId === locked.agent.ownerId);
+    return new LockedAgent(tx, actor, locked, sibling?.budgets.accounts);
   }
 
   policy(): Promise<Policy> {
@@ -85,6 +94,13 @@ export class LockedAgent {
 
   budget(asset: string): Promise<Budget> {
     return this.budgets.of(asset);
+  }
+
+  async taskChain(id: string): Promise<TaskScope[]> {
+    const chain = this.#chains.get(id) ?? (await readChains(this.tx, [id])).get(id);
+    if (!chain) throw new Error('The task is missing.');
+    this.#chains.set(id, chain);
+    return chain;
   }
 
   async lockIntents(ids: string[]): Promise<void> {

@@ -48,7 +48,7 @@ export function report(
   }
 }
 
-/** Locks are always taken in this order: agents by id, kill switch, intent, lane, webhook. */
+/** Locks are always taken in this order: agents by id, kill switch, intent, shared budgets, reference, lane, webhook. */
 export async function changeAgents<Result>(
   services: Services,
   agentIds: readonly string[],
@@ -62,7 +62,7 @@ export async function changeAgents<Result>(
     for (const agentId of agentIds.toSorted()) {
       changes.push({
         services,
-        locked: await LockedAgent.open(tx, agentId, actor, options.sending),
+        locked: await LockedAgent.open(tx, agentId, actor, options.sending, changes.map(({ locked }) => locked)),
         afterCommit: (effect, name) => void effects.set(name ?? effect, effect),
       });
     }

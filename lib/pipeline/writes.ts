@@ -1,5 +1,6 @@
 import { eq, type SQL } from 'drizzle-orm';
-import { ACCOUNT_ROWS, RESERVATION_ROWS } from '../budgets/budgets.ts';
+import { ACCOUNT_ROWS } from '../budgets/accounts.ts';
+import { RESERVATION_ROWS } from '../budgets/budgets.ts';
 import { param, prepared, type Sql } from '../db/database.ts';
 import { jsonRows, toJson } from '../db/rows.ts';
 import { activity } from '../db/schema/activity.ts';

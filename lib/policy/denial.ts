@@ -1,40 +1,65 @@
-import { formatAmount, toStroops } from '../core/amount.ts';
+import { formatAmount } from '../core/amount.ts';
 import { splitAsset } from '../core/asset.ts';
-import type { Usage } from './evaluate.ts';
-import type { Limits } from './schema.ts';
+import type { Plan } from '../kinds/plan.ts';
+import type { CallFacts } from './call-arguments.ts';
+import { isWindowRule } from './decision.ts';
+import type { Ruling } from './evaluate.ts';
+import { remainingOf, type Shortfall } from './limits.ts';
+import { type Bounds, type Scope, taskRefusal } from './scopes.ts';
+import { ADJECTIVES, ruleOf, type Window } from './windows.ts';
 
-type Window = 'daily' | 'monthly';
-
-const RESETS: Record<Window, string> = {
-  daily: 'at midnight UTC',
-  monthly: 'on the 1st, at midnight UTC',
-};
-
-const UNUSED: Usage = { spentToday: 0n, spentThisMonth: 0n, held: 0n };
-
-/** The month comes first: midnight is no cure while it is exceeded too. */
-function exceeded(limits: Limits, amount: bigint, usage: Usage): Window | null {
-  const { dailySpendingLimit: daily, monthlySpendingLimit: monthly } = limits;
-  if (monthly && usage.spentThisMonth + usage.held + amount > toStroops(monthly)) return 'monthly';
-  return usage.spentToday + usage.held + amount > toStroops(daily) ? 'daily' : null;
+/** A ruling, with its words where its rule's own are not enough. */
+export interface Explained {
+  ruling: Ruling;
+  message?: string;
 }
 
-/** Why the amount does not fit its budget, and what would make it. Null if it fits. It quotes no limit. */
-export function explainOverBudget(
-  limits: Limits,
-  asset: string,
-  amount: bigint,
-  usage: Usage,
-): string | null {
-  const window = exceeded(limits, amount, usage);
-  if (!window) return null;
-  const whole = exceeded(limits, amount, UNUSED);
-  if (whole) return `The amount is more than the whole ${whole} limit, so waiting will not help.`;
+const REFILLS: Record<Window, string> = {
+  hour: 'counts the last 60 minutes',
+  day: 'resets at midnight UTC',
+  week: 'resets on Monday, at midnight UTC',
+  month: 'resets on the 1st, at midnight UTC',
+  total: 'never resets',
+};
 
-  const left = `The amount is more than is left of the ${window} limit`;
-  const fitsUnreserved = !exceeded(limits, amount, { ...usage, held: 0n });
-  const fitsAfterReset = !exceeded(limits, amount, { ...UNUSED, held: usage.held });
-  if (fitsAfterReset && !fitsUnreserved) return `${left}, which resets ${RESETS[window]}.`;
-  const reserved = `${formatAmount(usage.held)} ${splitAsset(asset).code} is reserved for intents that are waiting or under way`;
+/** Only a budget is named, as only its name is no free text. */
+const whose = ({ type, name }: Scope): string =>
+  ({ agent: '', payee: ' for this payee', budget: ` of the shared budget ${name}`, task: ' of the task' })[type];
+
+function explain({ scope, asset, window, limit, spent, held, amount }: Shortfall): string {
+  const which = `${ADJECTIVES[window]} limit${whose(scope)}`;
+  if (amount > limit) return `The amount is more than the whole ${which}, so waiting will not help.`;
+  const left = `The amount is more than is left of the ${which}`;
+  if (spent + amount > limit && (window === 'total' || held + amount <= limit))
+    return `${left}, which ${REFILLS[window]}.`;
+  const reserved = `${formatAmount(held)} ${splitAsset(asset).code} is reserved for intents that are waiting or under way`;
   return `${left}: ${reserved}. A reservation lasts until its intent is paid, cancelled or otherwise ended.`;
+}
+
+export function overLimit(shortfall: Shortfall): Explained {
+  const { scope, asset, window, retryAt } = shortfall;
+  return {
+    ruling: {
+      result: 'deny',
+      rule: ruleOf(window),
+      scope: scope.type,
+      ...(scope.name !== undefined && { scopeName: scope.name }),
+      asset,
+      remaining: formatAmount(remainingOf(shortfall)),
+      ...(retryAt && { retryAt: retryAt.toISOString() }),
+    },
+    message: explain(shortfall),
+  };
+}
+
+/** The denial that no budget can change, if there is one: the policy's, or else a task's. */
+export function outrightDenial(ruling: Ruling, bounds: Bounds, plan: Plan, call?: CallFacts): Explained | null {
+  if (ruling.result === 'deny') return isWindowRule(ruling.rule) ? null : { ruling };
+  const refusal = taskRefusal(bounds, plan, call);
+  return (
+    refusal && {
+      ruling: { result: 'deny', rule: refusal.rule, scope: 'task', scopeName: refusal.task.name },
+      message: `The task does not name this ${refusal.rule}.`,
+    }
+  );
 }

@@ -1,4 +1,4 @@
-import { least, toStroops } from '../core/amount.ts';
+import { toStroops } from '../core/amount.ts';
 import { type Call, everyCall } from '../kinds/calls.ts';
 import { planOf } from '../kinds/kinds.ts';
 import type { Invoke, Plan } from '../kinds/plan.ts';
@@ -67,7 +67,10 @@ export const allowsCall = ({ allowedContracts }: Policy, call: Call): boolean =>
     ({ contractId, functions }) => contractId === call.contractId && functions.includes(call.function),
   );
 
-/** Pure. The first denial ends it; a need for approval is only noted, so it never outranks a denial. */
+/**
+ * Pure. The first denial ends it; a need for approval is only noted, so it never outranks a denial. Of the
+ * windows it knows the agent's day and month: `shortfallOf` weighs those of every scope.
+ */
 export function evaluate(policy: Policy, intent: PolicyIntent, facts: Facts): Ruling {
   if (facts.killSwitch) return deny('kill_switch');
   if (!facts.agentActive) return deny('agent_status');
@@ -115,15 +118,5 @@ export function evaluate(policy: Policy, intent: PolicyIntent, facts: Facts): Ru
   return { result: approvalRule ? 'requires_approval' : 'allow', rule: approvalRule };
 }
 
-/** The most that may be spent or reserved, this intent included, while what `evaluate` allows stays allowed. */
-export function allowedUpTo(limits: Limits): { day: bigint; month: bigint | null } {
-  const { dailySpendingLimit, dailyApprovalThreshold: threshold, monthlySpendingLimit: monthly } = limits;
-  const day = toStroops(dailySpendingLimit);
-  return {
-    day: threshold === undefined ? day : least(day, toStroops(threshold) - 1n),
-    month: monthly ? toStroops(monthly) : null,
-  };
-}
-
-/** The same for the fees that have been spent today. */
+/** The most that may have been spent on fees today, while what `evaluate` allows stays allowed. */
 export const feesAllowedUpTo = ({ dailyFeeLimit }: Policy): bigint => toStroops(dailyFeeLimit) - MINIMUM_FEE;

@@ -3,7 +3,8 @@ import { toStroops } from '../core/amount.ts';
 import { sameMemo } from '../core/memo.ts';
 import { payeesOf } from './payees.ts';
 import { foldName } from '../core/text.ts';
-import type { Limits, Payee, Policy } from './schema.ts';
+import type { Limits, Payee, Policy, ScopeLimits, WindowLimits } from './schema.ts';
+import { sharersOf, WHOLE } from './scopes.ts';
 
 // Whatever cannot be shown to allow no more than before counts as loosening.
 
@@ -27,11 +28,22 @@ export const gains = <Item>(was: readonly Item[], is: readonly Item[]): boolean 
 const raised = (was: string | undefined, is: string | undefined): boolean =>
   was !== undefined && (is === undefined || toStroops(is) > toStroops(was));
 
-const LIMITS: Rules<Limits> = {
-  maxTxAmount: raised,
+const WINDOW_LIMITS: Rules<WindowLimits> = {
+  hourlySpendingLimit: raised,
   dailySpendingLimit: raised,
-  approvalThreshold: raised,
+  weeklySpendingLimit: raised,
   monthlySpendingLimit: raised,
+  totalSpendingLimit: raised,
+};
+
+/** A payee or a shared budget does not limit an asset that it leaves out. */
+const limitsLoosen = (was: ScopeLimits, is: ScopeLimits = {}): boolean =>
+  Object.entries(was).some(([asset, limits]) => loosens(WINDOW_LIMITS, limits, is[asset] ?? {}));
+
+const LIMITS: Rules<Limits> = {
+  ...WINDOW_LIMITS,
+  maxTxAmount: raised,
+  approvalThreshold: raised,
   dailyApprovalThreshold: raised,
 };
 
@@ -46,6 +58,8 @@ const PAYEE: Rules<Payee> = {
   name: (was, is) => is !== undefined && foldName(is) !== foldName(was ?? ''),
   memo: (was, is) => was !== undefined && !sameMemo(was, is),
   trustedUpTo: (was, is = {}) => Object.entries(is).some(([asset, sum]) => raised(was?.[asset] ?? '0', sum)),
+  // They bind an account and not an entry, so `payeeLimitsLoosen` judges them.
+  limits: () => false,
 };
 
 function grouped(payees: Payee[], keyOf: (payee: Payee) => string): Map<string, Payee[]> {
@@ -98,6 +112,23 @@ function payeesLoosen(before: Policy, after: Policy): boolean {
   );
 }
 
+function payeeLimitsLoosen(before: Policy, after: Policy): boolean {
+  return [...sharersOf(before)].some(([account, was]) => {
+    if (was.limitedPins.length === 0) return false;
+    const is = sharersOf(after).get(account);
+    const listedOnly = after.unknownDestination === 'deny';
+    if (!is) return !listedOnly && !after.blockedDestinations.includes(account);
+    // A payment with this pin counted against each of the account's payees, and now would not.
+    if (was.limitedPins.some((pin) => pin !== WHOLE) && [...is.byPin.keys()].some((pin) => pin !== WHOLE && !was.byPin.has(pin)))
+      return true;
+    const pinnedOnly = listedOnly && is.payees.every(({ address, memo }) => memo && address === account);
+    return was.limitedPins.some((pin) => {
+      const unpayable = pinnedOnly && pin !== WHOLE && !is.byPin.has(pin);
+      return !unpayable && limitsLoosen(was.byPin.get(pin)?.limits ?? {}, is.byPin.get(pin)?.limits);
+    });
+  });
+}
+
 const CONTRACT: Rules<Policy['allowedContracts'][number]> = {
   contractId: (was, is) => was !== is,
   functions: gains,
@@ -117,15 +148,30 @@ const POLICY: Rules<Policy> = {
   allowedAssets: gains,
   limits: (was, is) =>
     Object.entries(is).some(([asset, limits]) => !was[asset] || loosens(LIMITS, was[asset], limits)),
-  allowedDestinations: (_was, _is, wholes) => payeesLoosen(...wholes),
+  allowedDestinations: (_was, _is, wholes) => payeesLoosen(...wholes) || payeeLimitsLoosen(...wholes),
   blockedDestinations: (was, is) => !was.every(blocker(is)),
   unknownDestination: (was, is) => was !== is && is !== 'deny',
   allowedContracts: contractsLoosen,
   approvals: (was, is) => loosens(APPROVALS, was, is),
   dailyFeeLimit: raised,
   haltAfterFailures: (was, is) => (is ?? Infinity) > (was ?? Infinity),
+  budgets: (was = [], is = []) => gains(is, was),
 };
 
 /** The fields by which `after` may allow more than `before`, or ask less. With none, the change tightens. */
 export const loosenedFields = (before: Policy, after: Policy): (keyof Policy)[] =>
   looserFields(POLICY, before, after);
+
+export interface BudgetTerms {
+  limits: ScopeLimits;
+  parent: string | null;
+}
+
+const BUDGET: Rules<BudgetTerms> = {
+  limits: limitsLoosen,
+  parent: (was, is) => was !== null && was !== is,
+};
+
+/** The same for a shared budget. */
+export const loosenedTerms = (before: BudgetTerms, after: BudgetTerms): (keyof BudgetTerms)[] =>
+  looserFields(BUDGET, before, after);

@@ -43,7 +43,7 @@ function indexOf(policy: Policy): PayeeIndex {
   return index;
 }
 
-function findPayee(policy: Policy, { destination, memo }: Destination): Destination | null {
+export function findPayee(policy: Policy, { destination, memo }: Destination): Destination | null {
   const { byAddress, byName } = indexOf(policy);
   const pinned = (payee: Payee | undefined): Pick<Destination, 'memo'> =>
     payee?.memo && !memo ? { memo: payee.memo } : {};

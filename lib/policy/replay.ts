@@ -1,8 +1,12 @@
 import { isSystemIntent, planOf } from '../kinds/kinds.ts';
 import { type IntentStatus, isFinal } from '../core/status.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
-import { evaluate, type Facts, type Usage, type Ruling } from './evaluate.ts';
+import { outrightDenial, overLimit } from './denial.ts';
+import { evaluate, type Facts, type Ruling, type Usage } from './evaluate.ts';
+import { metersOf, shortfallOf } from './limits.ts';
 import type { Policy } from './schema.ts';
+import { accountId, type Draw, drawsOf, type Scope, type TaskScope } from './scopes.ts';
+import { HOUR_MS, noTotals, type Posting, type Totals, totalsAt, withPosting } from './windows.ts';
 
 export interface PastIntent {
   intent: AgentIntent;
@@ -12,17 +16,26 @@ export interface PastIntent {
   fee: bigint | null;
   createdAt: Date;
   updatedAt: Date;
+  /** The task that sent it, and those above. */
+  tasks?: TaskScope[];
 }
 
-interface Step<Past> {
-  kind: 'admit' | 'settle';
-  time: number;
-  past: Past;
+export type AccountPosting = Posting & { accountId: string };
+
+/** As they are today. */
+interface AgentFacts extends Pick<Facts, 'capabilities' | 'call'> {
+  budgetsOf?: (policy: Policy) => Scope[];
+  /** What else was spent of those shared budgets. */
+  others?: readonly AccountPosting[];
 }
+
+type Step<Past> = { time: number } & (
+  { kind: 'admit' | 'settle'; past: Past } | { kind: 'other'; posting: AccountPosting }
+);
 
 /** Admissions keep their order whatever the clock said, and each final intent settles when it really did. */
-function timeline<Past extends PastIntent>(history: readonly Past[]): Step<Past>[] {
-  const steps: Step<Past>[] = [];
+function timeline<Past extends PastIntent>(history: readonly Past[], { others = [] }: AgentFacts): Step<Past>[] {
+  const steps: Step<Past>[] = others.map((posting) => ({ kind: 'other', time: posting.at.getTime(), posting }));
   let time = 0;
   for (const past of history) {
     time = Math.max(time, past.createdAt.getTime());
@@ -33,8 +46,34 @@ function timeline<Past extends PastIntent>(history: readonly Past[]): Step<Past>
   return steps.toSorted((a, b) => a.time - b.time);
 }
 
-/** As they are today. */
-type AgentFacts = Pick<Facts, 'capabilities' | 'call'>;
+/** Budget accounts in memory, for a clock that only advances. */
+class Accounts {
+  readonly #totals = new Map<string, Totals>();
+  readonly #postings: AccountPosting[] = [];
+  #aged = 0;
+  #now = new Date(0);
+
+  advance(now: Date): void {
+    this.#now = now;
+    for (let old; (old = this.#postings[this.#aged]) && +old.at <= +now - HOUR_MS; this.#aged++)
+      this.of(old.accountId).postedHour -= old.spent;
+  }
+
+  of(id: string): Totals {
+    const totals = totalsAt(this.#totals.get(id) ?? noTotals(this.#now), this.#now);
+    this.#totals.set(id, totals);
+    return totals;
+  }
+
+  post(id: string, spent: bigint): void {
+    const posting = { accountId: id, at: this.#now, spent };
+    this.#totals.set(id, withPosting(this.of(id), posting));
+    if (spent > 0n) this.#postings.push(posting);
+  }
+}
+
+const SELF = 'agent';
+const FEES = 'fees';
 
 /**
  * What `policy` admits is held until it settled, and is then spent unless it really ended unpaid. What was
@@ -46,48 +85,60 @@ function rulingsUnder<Past extends PastIntent>(
   history: readonly Past[],
 ): Map<Past, Ruling> {
   const rulings = new Map<Past, Ruling>();
-  const admitted = new Set<Past>();
-  const totals = new Map<string, bigint>();
-  const total = (key: string): bigint => totals.get(key) ?? 0n;
-  const add = (key: string, amount: bigint): unknown => totals.set(key, total(key) + amount);
+  const admitted = new Map<Past, Draw[]>();
+  const accounts = new Accounts();
+  const budgets = agent.budgetsOf?.(policy) ?? [];
+  function usageOf(asset: string): Usage {
+    const { posted, postedMonth, reserved } = accounts.of(accountId(SELF, asset));
+    return { spentToday: posted, spentThisMonth: postedMonth, held: reserved };
+  }
 
-  for (const { kind, time, past } of timeline(history)) {
-    const { intent, decision, status } = past;
-    if (isSystemIntent(intent)) continue;
-    const date = new Date(time).toISOString();
-    const [day, month] = [date.slice(0, 10), date.slice(0, 7)];
-    const fees = `${day} fees`;
-    const draws = [...planOf(intent).draws];
-    const addDraws = (heading: string, sign: bigint): void => {
-      for (const [asset, stroops] of draws) add(`${heading} ${asset}`, sign * stroops);
-    };
-    const usageOf = (asset: string): Usage => ({
-      spentToday: total(`${day} ${asset}`),
-      spentThisMonth: total(`${month} ${asset}`),
-      held: total(`held ${asset}`),
+  function admit(past: Past, now: Date): void {
+    const { intent, decision, tasks = [] } = past;
+    if (isSystemIntent(intent)) return;
+    const plan = planOf(intent);
+    const bounds = { agentId: SELF, policy, budgets, tasks };
+    const byPolicy = evaluate(policy, intent, {
+      ...agent,
+      killSwitch: decision.rule === 'kill_switch',
+      agentActive: decision.rule !== 'agent_status',
+      usage: Object.fromEntries([...plan.draws.keys()].map((asset) => [asset, usageOf(asset)])),
+      feesSpentToday: accounts.of(FEES).posted,
+      untrustedSource: past.untrustedValues !== null,
     });
+    const draws = drawsOf(bounds, plan.legs);
+    const short = shortfallOf(draws, (draw) => metersOf(draw, accounts.of(draw.accountId)), now);
+    const denied = outrightDenial(byPolicy, bounds, plan, agent.call) ?? (short && overLimit(short));
+    // When it could be sent again is of no use for the past.
+    const { retryAt: _, ...ruling } = denied?.ruling ?? byPolicy;
+    rulings.set(past, ruling);
+    if (ruling.result === 'deny') return;
+    admitted.set(past, draws);
+    for (const draw of draws) accounts.of(draw.accountId).reserved += draw.amount;
+  }
 
-    if (kind === 'admit') {
-      const ruling = evaluate(policy, intent, {
-        ...agent,
-        killSwitch: decision.rule === 'kill_switch',
-        agentActive: decision.rule !== 'agent_status',
-        usage: Object.fromEntries(draws.map(([asset]) => [asset, usageOf(asset)])),
-        feesSpentToday: total(fees),
-        untrustedSource: past.untrustedValues !== null,
-      });
-      rulings.set(past, ruling);
-      if (ruling.result === 'deny') continue;
-      admitted.add(past);
-      addDraws('held', 1n);
-    } else if (admitted.has(past)) {
-      addDraws('held', -1n);
-      add(fees, past.fee ?? 0n);
-      if (status === 'confirmed' || status === 'denied')
-        for (const period of [day, month]) addDraws(period, 1n);
+  function settle(past: Past): void {
+    if (admitted.has(past)) accounts.post(FEES, past.fee ?? 0n);
+    for (const draw of admitted.get(past) ?? []) {
+      accounts.of(draw.accountId).reserved -= draw.amount;
+      if (past.status === 'confirmed' || past.status === 'denied') accounts.post(draw.accountId, draw.amount);
     }
   }
+
+  for (const step of timeline(history, agent)) {
+    const now = new Date(step.time);
+    accounts.advance(now);
+    if (step.kind === 'other') accounts.post(step.posting.accountId, step.posting.spent);
+    else if (step.kind === 'admit') admit(step.past, now);
+    else settle(step.past);
+  }
   return rulings;
+}
+
+export interface Change<Past> {
+  past: Past;
+  inForce: Ruling;
+  would: Ruling;
 }
 
 /**
@@ -98,7 +149,7 @@ export function replay<Past extends PastIntent>(
   policies: { inForce: Policy; draft: Policy },
   agent: AgentFacts,
   history: readonly Past[],
-): { past: Past; inForce: Ruling; would: Ruling }[] {
+): Change<Past>[] {
   const baseline = rulingsUnder(policies.inForce, agent, history);
   return [...rulingsUnder(policies.draft, agent, history)].flatMap(([past, would]) => {
     const inForce = baseline.get(past);

@@ -6,12 +6,14 @@ import { symbolSchema } from '../kinds/contract-value.ts';
 import { memoSchema } from '../core/memo.ts';
 import { INTENT_TYPES } from '../kinds/schema.ts';
 import { looksLikeAddress } from '../kinds/payment.ts';
-import { foldName, nameSchema } from '../core/text.ts';
+import { foldName, idSchema, nameSchema } from '../core/text.ts';
 
 const MAX_ASSETS = 100;
 const MAX_CONTRACTS = 200;
 const MAX_FUNCTIONS = 100;
 const MAX_DESTINATIONS = 20_000;
+const MAX_LIMITED_PAYEES = 1_000;
+const MAX_BUDGETS = 10;
 const MAX_APPROVAL_SECONDS = 30 * 86_400;
 
 const DEFAULT_XLM_LIMITS = { maxTxAmount: '100', dailySpendingLimit: '500', approvalThreshold: '50' };
@@ -44,11 +46,31 @@ function byAsset<Output, Input>(
   >;
 }
 
+const windowLimitsSchema = z
+  .strictObject({
+    hourlySpendingLimit: amountOrZeroSchema.describe('In the last 60 minutes.'),
+    dailySpendingLimit: amountOrZeroSchema.describe('In the UTC day.'),
+    weeklySpendingLimit: amountOrZeroSchema.describe('In the ISO week, from Monday.'),
+    monthlySpendingLimit: amountOrZeroSchema.describe('In the UTC month.'),
+    totalSpendingLimit: amountOrZeroSchema.describe('For good.'),
+  })
+  .partial();
+export type WindowLimits = z.output<typeof windowLimitsSchema>;
+
+/** Of a payee, a shared budget or a task. */
+export const scopeLimitsSchema = byAsset(
+  windowLimitsSchema.refine(
+    (limits) => Object.values(limits).some((limit) => limit !== undefined),
+    'needs a limit, such as dailySpendingLimit or totalSpendingLimit',
+  ),
+);
+export type ScopeLimits = z.output<typeof scopeLimitsSchema>;
+
 const limitsSchema = z.strictObject({
   maxTxAmount: amountOrZeroSchema,
   dailySpendingLimit: amountOrZeroSchema,
   approvalThreshold: amountOrZeroSchema,
-  monthlySpendingLimit: amountOrZeroSchema.optional(),
+  ...windowLimitsSchema.omit({ dailySpendingLimit: true }).shape,
   dailyApprovalThreshold: amountOrZeroSchema.optional(),
 });
 export type Limits = z.output<typeof limitsSchema>;
@@ -76,6 +98,7 @@ const payeeSchema = z.strictObject({
   trustedUpTo: byAsset(amountOrZeroSchema)
     .optional()
     .describe('By asset, how much may be paid to this payee on the word of outside text, without approval.'),
+  limits: scopeLimitsSchema.optional().describe('What this agent may pay this payee, by any name or address.'),
 });
 export type Payee = z.output<typeof payeeSchema>;
 
@@ -105,6 +128,7 @@ export const policySchema = z
       .prefault({}),
     dailyFeeLimit: amountOrZeroSchema.prefault('5'),
     haltAfterFailures: z.int().min(1).max(1_000_000).nullable().default(7),
+    budgets: z.array(idSchema).max(MAX_BUDGETS).optional().describe('The shared budgets that it draws on.'),
   })
   .superRefine((policy, context) => {
     for (const asset of policy.allowedAssets) {
@@ -113,6 +137,11 @@ export const policySchema = z
         const message = `must have an entry for ${asset}, which is in allowedAssets${cure}`;
         context.addIssue({ code: 'custom', path: ['limits'], message });
       }
+    }
+    const limited = policy.allowedDestinations.filter((payee) => typeof payee !== 'string' && payee.limits);
+    if (limited.length > MAX_LIMITED_PAYEES) {
+      const message = `may have at most ${MAX_LIMITED_PAYEES} payees with limits`;
+      context.addIssue({ code: 'custom', path: ['allowedDestinations'], message });
     }
     const names = new Set<string>();
     for (const [index, payee] of policy.allowedDestinations.entries()) {

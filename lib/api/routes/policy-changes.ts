@@ -1,7 +1,7 @@
-import { notFound } from '../../core/refusal.ts';
 import { cancelChange, findChange, listChanges } from '../../agents/policy-changes.ts';
+import { cancelBudgetChange } from '../../agents/shared-budgets.ts';
 import type { PolicyChange } from '../../agents/tables.ts';
-import { assertReach, canReach } from '../../http/context.ts';
+import { assertReach, canReach, ownerIdOf } from '../../http/context.ts';
 import { type Route, route } from '../route.ts';
 import { pageOf } from '../../wire/pages.ts';
 import { policyChangeViewSchema, type PolicyChangeView } from '../../wire/policy.ts';
@@ -32,14 +32,14 @@ export const policyChangeRoutes: Route[] = [
   route({
     method: 'DELETE',
     path: '/v1/policy-changes/:id',
-    summary: 'Cancel a change that waits',
+    summary: 'Cancel a change that waits, to a policy or a shared budget',
     roles: ['owner'],
     replies: { 204: null },
     async handle({ c, services, caller, id }) {
       const pending = await findChange(services.db.sql, id);
-      if (!pending || !(await canReach(services, caller, pending.agentId)))
-        throw notFound('waiting policy change');
-      await cancelChange(services, pending.agentId, id, caller);
+      if (pending && (await canReach(services, caller, pending.agentId)))
+        await cancelChange(services, pending.agentId, id, caller);
+      else await cancelBudgetChange(services, ownerIdOf(caller), caller, id);
       return c.body(null, 204);
     },
   }),

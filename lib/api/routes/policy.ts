@@ -1,11 +1,9 @@
 import { replacePolicy } from '../../agents/agents.ts';
-import { callFactsFor } from '../../pipeline/call-facts.ts';
-import { payeesOf } from '../../policy/payees.ts';
-import { replay } from '../../policy/replay.ts';
+import { replayDraft } from '../../agents/replay.ts';
+import { readPayeeNames } from '../../agents/allowances.ts';
 import { policySchema } from '../../policy/schema.ts';
 import { toPage } from '../../db/page.ts';
 import { readPolicy } from '../../db/policies.ts';
-import { readHistory } from '../../agents/past-intents.ts';
 import { assertReach, reachAgent } from '../../http/context.ts';
 import { type Route, route } from '../route.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
@@ -68,11 +66,7 @@ export const policyRoutes: Route[] = [
     replies: { 200: replayViewSchema },
     async handle({ c, services, caller, id, body, query }) {
       const agent = await reachAgent(services, caller, id);
-      const { history, truncated } = await readHistory(services.db.sql, id, query.last);
-      const policies = { inForce: await readPolicy(services.db.sql, agent), draft: body };
-      const intents = history.map(({ intent }) => intent);
-      const call = await callFactsFor(services, agent, intents);
-      const changes = replay(policies, { capabilities: agent.capabilities, call }, history);
+      const { changes, ...counts } = await replayDraft(services, agent, body, query.last);
       const data = changes
         .slice(-MAX_CHANGES_SHOWN)
         .toReversed()
@@ -85,7 +79,7 @@ export const policyRoutes: Route[] = [
           inForce,
           would,
         }));
-      return c.json({ replayed: history.length, truncated, changed: changes.length, data });
+      return c.json({ ...counts, changed: changes.length, data });
     },
   }),
   route({
@@ -96,8 +90,7 @@ export const policyRoutes: Route[] = [
     query: pageQuery,
     replies: { 200: pageOf(payeeViewSchema) },
     async handle({ c, services, caller, id, query }) {
-      const policy = await readPolicy(services.db.sql, await reachAgent(services, caller, id));
-      const named = payeesOf(policy).flatMap(({ name }) => (name === undefined ? [] : [{ name }]));
+      const named = await readPayeeNames(services, await reachAgent(services, caller, id), caller);
       return c.json(toPage(named.slice(query.cursor), query, () => (query.cursor ?? 0) + query.limit));
     },
   }),
