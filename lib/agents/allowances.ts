@@ -27,36 +27,65 @@ async function tasksOf(db: Sql, asker: Asker): Promise<TaskScope[]> {
 function allowanceOf(meters: Meter[], now: Date): Allowance {
   const refill = (meter: Meter): number => refillOf(meter, 0n, now)?.getTime() ?? Infinity;
   // On a tie, the earlier refill would add nothing.
-  const tightest = meters.reduce((a, b) => (remainingOf(b) < remainingOf(a) || (remainingOf(b) === remainingOf(a) && refill(b) >= refill(a)) ? b : a));
+  const tightest = meters.reduce((a, b) =>
+    remainingOf(b) < remainingOf(a) || (remainingOf(b) === remainingOf(a) && refill(b) >= refill(a)) ? b : a,
+  );
   const today = one(meters.filter(({ scope, window }) => scope.type === 'agent' && window === 'day'));
   const { asset, spent, held } = limitView(today, now);
   const { remaining, window, resetsAt } = limitView(tightest, now);
   return { asset, spent, held, remaining, window, resetsAt };
 }
 
-export async function readBudget({ db }: Services, agent: Agent, asker: Asker = { keyId: null }): Promise<BudgetView> {
+export async function readBudget(
+  { db }: Services,
+  agent: Agent,
+  asker: Asker = { keyId: null },
+): Promise<BudgetView> {
   const policy = await readPolicy(db.sql, agent);
   const { now } = await readDeployment(db.sql);
   const accounts = new Accounts(db.sql, agent.ownerId);
   const tasks = await tasksOf(db.sql, asker);
   const bounds = { agentId: agent.id, policy, budgets: await accounts.sharedScopes(agent, policy), tasks };
   const assets = new Set(policy.allowedAssets.filter((asset) => tasks.every(({ limits }) => limits[asset])));
-  const ofFees: Scope = { id: agent.id, type: 'agent', limits: { [FEES]: { dailySpendingLimit: policy.dailyFeeLimit } } };
+  const ofFees: Scope = {
+    id: agent.id,
+    type: 'agent',
+    limits: { [FEES]: { dailySpendingLimit: policy.dailyFeeLimit } },
+  };
 
   const all = await readMeters(accounts, [ofFees, ...commonScopes(bounds), ...limitedPayees(bounds)], now);
   const meters = all.filter(({ asset }) => assets.has(asset));
   const common = meters.filter(({ scope }) => scope.type !== 'payee');
   return {
-    data: [...assets].map((asset) => allowanceOf(common.filter((meter) => meter.asset === asset), now)),
-    fees: { ...allowanceOf(all.filter(({ scope }) => scope === ofFees), now), asset: XLM },
+    data: [...assets].map((asset) =>
+      allowanceOf(
+        common.filter((meter) => meter.asset === asset),
+        now,
+      ),
+    ),
+    fees: {
+      ...allowanceOf(
+        all.filter(({ scope }) => scope === ofFees),
+        now,
+      ),
+      asset: XLM,
+    },
     limits: meters.map((meter) => limitView(meter, now)),
   };
 }
 
-export async function readPayeeNames({ db }: Services, agent: Agent, asker: Asker): Promise<{ name: string }[]> {
+export async function readPayeeNames(
+  { db }: Services,
+  agent: Agent,
+  asker: Asker,
+): Promise<{ name: string }[]> {
   const policy = await readPolicy(db.sql, agent);
-  const narrowed = (await tasksOf(db.sql, asker)).flatMap(({ payees }) => (payees ? narrowedTo(policy, payees) : []));
+  const narrowed = (await tasksOf(db.sql, asker)).flatMap(({ payees }) =>
+    payees ? narrowedTo(policy, payees) : [],
+  );
   return payeesOf(policy).flatMap(({ name, address: to, memo }) =>
-    name !== undefined && narrowed.every((each) => destinationStanding(each, { to, memo }) === 'allowed') ? { name } : [],
+    name !== undefined && narrowed.every((each) => destinationStanding(each, { to, memo }) === 'allowed')
+      ? { name }
+      : [],
   );
 }

@@ -35,7 +35,9 @@ async function othersSpend(db: Sql, budgets: Scope[], history: Past[]): Promise<
       sql`account_id = ${anyOf(sql`${JSON.stringify(ids)}`)} and posted_at is not null
         and holder not in (select json_array_elements_text(${replayed}::text::json))`,
     )
-    .groupBy(sql`account_id, period, width_bucket((extract(epoch from posted_at) * 1000)::bigint, ${edges}::text::bigint[])`);
+    .groupBy(
+      sql`account_id, period, width_bucket((extract(epoch from posted_at) * 1000)::bigint, ${edges}::text::bigint[])`,
+    );
 }
 
 /** The agent's `newest` intents under a draft, with today's shared budgets and what others really spent of them. */
@@ -49,13 +51,20 @@ export async function replayDraft(
   const tree = await readTree(db, agent.ownerId);
   assertBudgetsExist(tree, draft);
   const budgetsOf = ({ budgets = [] }: Policy): Scope[] =>
-    withParents(tree, budgets.filter((name) => tree.byName.has(name)));
+    withParents(
+      tree,
+      budgets.filter((name) => tree.byName.has(name)),
+    );
   const inForce = await readPolicy(db, agent);
   const { history, truncated } = await readHistory(db, agent.id, newest);
   const chains = await readChains(db, [...new Set(history.flatMap((past) => taskIdOf(past) ?? []))]);
   const facts = {
     capabilities: agent.capabilities,
-    call: await callFactsFor(services, agent, history.map(({ intent }) => intent)),
+    call: await callFactsFor(
+      services,
+      agent,
+      history.map(({ intent }) => intent),
+    ),
     budgetsOf,
     others: await othersSpend(db, [inForce, draft].flatMap(budgetsOf), history),
   };

@@ -54,7 +54,14 @@ async function changeBudgets<Result>(
       await record(event, { ...data, ...details });
       sends.push(await announce(services, tx, event, data, eq(webhooks.ownerId, ownerId)));
     };
-    const outcome = await work({ tx, tree, now, held: services.config.held || heldSince !== null, record, tell });
+    const outcome = await work({
+      tx,
+      tree,
+      now,
+      held: services.config.held || heldSince !== null,
+      record,
+      tell,
+    });
     const { hash } = await selectTree(tx, ownerId);
     await tx.update(budgetOwners).set({ termsHash: hash }).where(eq(budgetOwners.ownerId, ownerId));
     return outcome;
@@ -66,7 +73,8 @@ async function changeBudgets<Result>(
 /** Why the budget cannot have this parent. Null if it can. */
 function faultOf({ byName }: Tree, name: string, parent: string | null): string | null {
   if (parent !== null && !byName.has(parent)) return `there is no budget named ${parent}. Make it first.`;
-  const parentOf = (child: string): string | null => (child === name ? parent : (byName.get(child)?.parent ?? null));
+  const parentOf = (child: string): string | null =>
+    child === name ? parent : (byName.get(child)?.parent ?? null);
   for (const start of [name, ...byName.keys()]) {
     let depth = 1;
     for (let above = parentOf(start); above !== null; above = parentOf(above)) {
@@ -77,7 +85,11 @@ function faultOf({ byName }: Tree, name: string, parent: string | null): string 
   return null;
 }
 
-const save = async ({ tx }: Change, { id }: SharedBudget, fields: Partial<SharedBudget>): Promise<SharedBudget> =>
+const save = async (
+  { tx }: Change,
+  { id }: SharedBudget,
+  fields: Partial<SharedBudget>,
+): Promise<SharedBudget> =>
   one(await tx.update(sharedBudgets).set(fields).where(eq(sharedBudgets.id, id)).returning());
 
 const NOT_PENDING = { pending: null, effectiveAt: null };
@@ -90,7 +102,8 @@ async function dropPending(change: Change, budget: SharedBudget, why: string): P
 }
 
 const termsOf = ({ limits, parent }: BudgetTerms): BudgetTerms => ({ limits, parent });
-const areSame = (a: BudgetTerms, b: BudgetTerms): boolean => canonicalJson(termsOf(a)) === canonicalJson(termsOf(b));
+const areSame = (a: BudgetTerms, b: BudgetTerms): boolean =>
+  canonicalJson(termsOf(a)) === canonicalJson(termsOf(b));
 
 async function setTerms(change: Change, budget: SharedBudget, terms: BudgetTerms): Promise<SharedBudget> {
   await change.record('budget.changed', { budget: budget.name, ...termsOf(terms) });
@@ -127,7 +140,10 @@ export function putSharedBudget(
       const rows = await tx
         .insert(sharedBudgets)
         .values({ id: services.runtime.newId(BUDGET_PREFIX), ownerId, name, ...terms, createdAt: now })
-        .onConflictDoUpdate({ target: [sharedBudgets.ownerId, sharedBudgets.name], set: { ...terms, deletedAt: null } })
+        .onConflictDoUpdate({
+          target: [sharedBudgets.ownerId, sharedBudgets.name],
+          set: { ...terms, deletedAt: null },
+        })
         .returning();
       return one(rows);
     }
@@ -139,7 +155,12 @@ export function putSharedBudget(
     if (delay === 0) return areSame(budget, terms) ? budget : setTerms(change, budget, terms);
     const pending = { id: services.runtime.newId('pch'), ...terms, loosens, requestedBy: actor.subject };
     const effectiveAt = addSeconds(now, delay);
-    const data = { budget: name, policyChangeId: pending.id, loosens, effectiveAt: effectiveAt.toISOString() };
+    const data = {
+      budget: name,
+      policyChangeId: pending.id,
+      loosens,
+      effectiveAt: effectiveAt.toISOString(),
+    };
     await change.tell('policy.change_pending', data);
     return save(change, budget, { pending, effectiveAt });
   });
@@ -164,7 +185,12 @@ async function userOf(tx: Sql, ownerId: string, name: string): Promise<string | 
 }
 
 /** Only one that binds nothing, so that deleting it is no way round the delay. */
-export function deleteSharedBudget(services: Services, ownerId: string, actor: Actor, name: string): Promise<void> {
+export function deleteSharedBudget(
+  services: Services,
+  ownerId: string,
+  actor: Actor,
+  name: string,
+): Promise<void> {
   return changeBudgets(services, ownerId, actor, async (change) => {
     const budget = await readSharedBudget(change.tx, ownerId, name);
     const user = await userOf(change.tx, ownerId, name);
@@ -175,7 +201,12 @@ export function deleteSharedBudget(services: Services, ownerId: string, actor: A
   });
 }
 
-export function cancelBudgetChange(services: Services, ownerId: string, actor: Actor, id: string): Promise<void> {
+export function cancelBudgetChange(
+  services: Services,
+  ownerId: string,
+  actor: Actor,
+  id: string,
+): Promise<void> {
   return changeBudgets(services, ownerId, actor, async (change) => {
     const budget = await findBudget(change.tx, ownerId, sql`pending ->> 'id' = ${id}`);
     if (!budget) throw notFound('waiting policy change');
@@ -200,7 +231,11 @@ export async function applyDueBudgets(services: Services): Promise<void> {
       const fault = faultOf(change.tree, budget.name, parent);
       if (fault) return void (await dropPending(change, budget, `parent: ${fault}`));
       await setTerms(change, budget, budget.pending);
-      await change.tell('policy.change_applied', { budget: budget.name, policyChangeId, loosens }, { requestedBy });
+      await change.tell(
+        'policy.change_applied',
+        { budget: budget.name, policyChangeId, loosens },
+        { requestedBy },
+      );
     }),
   );
 }
@@ -209,7 +244,11 @@ export const listSharedBudgets = (db: Sql, ownerId: string, page: PageRequest): 
   selectPage(db, sharedBudgets, ofOwner(ownerId), page);
 
 /** Of one owner's budgets, with what each has spent, reserved and left. */
-export async function sharedBudgetViews(db: Sql, ownerId: string, rows: readonly SharedBudget[]): Promise<SharedBudgetView[]> {
+export async function sharedBudgetViews(
+  db: Sql,
+  ownerId: string,
+  rows: readonly SharedBudget[],
+): Promise<SharedBudgetView[]> {
   const { now } = await readDeployment(db);
   const usage = await readUsage(new Accounts(db, ownerId), rows.map(scopeOfBudget), now);
   return rows.map(({ id, name, limits, parent, pending, effectiveAt, createdAt }) => ({

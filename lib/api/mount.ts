@@ -5,6 +5,7 @@ import { type HttpEnv, limitBody } from '../http/app.ts';
 import { assertRole, developmentOwner, type RequestContext } from '../http/context.ts';
 import { answerOnce } from './once.ts';
 import { type ApiDeps, readCall, type Route } from './route.ts';
+import { assertOpenToTask, rateKeyOf } from './task-access.ts';
 
 type CallerEnv = HttpEnv & { Variables: { caller: RequestContext } };
 
@@ -26,8 +27,9 @@ export function mountRoutes(app: Hono<HttpEnv>, deps: ApiDeps, routes: readonly 
     const admitCaller: MiddlewareHandler<CallerEnv> = async (c, next) => {
       c.get('trace').route = route.path;
       const caller = await authenticate(deps, c);
-      await deps.rateLimit(caller.credentialId);
+      await deps.rateLimit(rateKeyOf(caller));
       assertRole(caller, route.roles);
+      assertOpenToTask(caller, route);
       c.set('caller', caller);
       await next();
     };

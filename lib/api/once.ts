@@ -1,21 +1,19 @@
 import type { Context } from 'hono';
+import { keyWithin } from '../budgets/tasks.ts';
 import type { RequestContext } from '../http/context.ts';
 import { createOnce, type CreationRequest } from '../pipeline/create-once.ts';
 import { givenIdempotencyKey } from './headers.ts';
 import type { Call, Route } from './route.ts';
 
 /** Undefined without an `Idempotency-Key`. */
-export async function attemptOf(
-  c: Context,
-  { ownerId }: RequestContext,
-): Promise<CreationRequest | undefined> {
+export async function attemptOf(c: Context, caller: RequestContext): Promise<CreationRequest | undefined> {
   const idempotencyKey = givenIdempotencyKey(c);
   if (idempotencyKey === undefined) return undefined;
   const text = (await c.req.text()).trim();
   return {
-    ownerId,
+    ownerId: caller.ownerId,
     path: c.req.path,
-    idempotencyKey,
+    idempotencyKey: keyWithin(caller, idempotencyKey),
     credential: c.req.header('authorization')?.split(' ').at(-1) ?? '',
     request: text === '' ? null : JSON.parse(text),
   };

@@ -23,9 +23,16 @@ const OPEN_TO_TASKS: ReadonlySet<string> = new Set([
   'DELETE /mcp',
 ]);
 
-export function assertOpenToTask(caller: RequestContext, { method, path }: { method: string; path: string }): void {
+export function assertOpenToTask(
+  caller: RequestContext,
+  { method, path }: { method: string; path: string },
+): void {
   if (taskIdOf(caller) !== null && !OPEN_TO_TASKS.has(`${method} ${path}`))
-    throw new Refusal(403, 'forbidden', 'A task’s key may only pay, read its own intents and budget, and start tasks.');
+    throw new Refusal(
+      403,
+      'forbidden',
+      'A task’s key may only pay, read its own intents and budget, and start tasks.',
+    );
 }
 
 /** An agent's tasks share one rate limit, or it could have as many as it liked. */

@@ -13,7 +13,8 @@ import { type BudgetAccount, budgetAccounts, reservations } from './tables.ts';
 export const ACCOUNT_ROWS = jsonRows(budgetAccounts, 'id');
 
 /** A list in JSON, whose length Postgres does not see, so that one plan serves every call. */
-export const anyOf = (json: SQL): SQL => sql`any(array(select json_array_elements_text(${json}::text::json)))`;
+export const anyOf = (json: SQL): SQL =>
+  sql`any(array(select json_array_elements_text(${json}::text::json)))`;
 
 const selectAccounts = prepared('select_accounts', (db) =>
   db
@@ -77,7 +78,10 @@ export class Accounts {
     if (budgets.length === 0) return [];
     const tree = await (lock ? this.lockShared() : this.tree());
     // Only a deactivated agent's budget can be deleted.
-    return withParents(tree, standing === 'deactivated' ? budgets.filter((name) => tree.byName.has(name)) : budgets);
+    return withParents(
+      tree,
+      standing === 'deactivated' ? budgets.filter((name) => tree.byName.has(name)) : budgets,
+    );
   }
 
   /** From a statement that read other things too. With `scope`, they are all that it has. */
@@ -123,12 +127,20 @@ export class Accounts {
   async #countHour(ids: string[], now: Date): Promise<void> {
     if (ids.length === 0) return;
     const since = new Date(now.getTime() - HOUR_MS);
-    const stored = await selectPostings(this.#tx).execute({ ids: JSON.stringify(ids), since: since.toISOString() });
-    const found = new Map(ids.map((id) => [id, (this.#unwritten.get(id) ?? []).filter(({ at }) => at > since)]));
+    const stored = await selectPostings(this.#tx).execute({
+      ids: JSON.stringify(ids),
+      since: since.toISOString(),
+    });
+    const found = new Map(
+      ids.map((id) => [id, (this.#unwritten.get(id) ?? []).filter(({ at }) => at > since)]),
+    );
     for (const posting of stored) found.get(posting.id)?.push(posting);
     for (const [id, postings] of found) {
       const sum = postings.reduce((total, { spent }) => total + spent, 0n);
-      this.#recent.set(id, postings.toSorted((a, b) => a.at.getTime() - b.at.getTime()));
+      this.#recent.set(
+        id,
+        postings.toSorted((a, b) => a.at.getTime() - b.at.getTime()),
+      );
       this.#rows.set(id, { ...this.get(id, now), postedHour: greatest(sum, 0n) });
     }
   }

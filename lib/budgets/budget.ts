@@ -21,4 +21,3 @@ export interface Budget {
   spentThisMonth: bigint;
   held: bigint;
 }
-

@@ -83,7 +83,15 @@ export class Budgets {
     await this.accounts.loadToChange(amounts.map((each) => each.accountId));
     const rows = this.knowPending(holder, []);
     for (const { accountId: id, amount } of amounts) {
-      const row: Reservation = { holder, accountId: id, amount, status: 'pending', spent: null, period: null, postedAt: null };
+      const row: Reservation = {
+        holder,
+        accountId: id,
+        amount,
+        status: 'pending',
+        spent: null,
+        period: null,
+        postedAt: null,
+      };
       rows.push(row);
       this.#addReserved(row, amount);
     }

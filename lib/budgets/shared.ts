@@ -26,7 +26,10 @@ export async function selectTree(db: Sql, ownerId: string): Promise<Tree> {
   return { hash: hashOf('purser/budgets/1', rows), byName: new Map(rows.map((row) => [row.name, row])) };
 }
 
-const hashReader = (name: string, lock: boolean): ((db: Sql, ownerId: string) => Promise<string | undefined>) => {
+const hashReader = (
+  name: string,
+  lock: boolean,
+): ((db: Sql, ownerId: string) => Promise<string | undefined>) => {
   const statement = prepared(name, (db) => {
     const query = db
       .select({ hash: budgetOwners.termsHash })
@@ -39,7 +42,10 @@ const hashReader = (name: string, lock: boolean): ((db: Sql, ownerId: string) =>
 const selectHash = hashReader('budgets_hash', false);
 const lockHash = hashReader('lock_budgets', true);
 
-const byHash = new LRUCache<string, Tree>({ maxSize: 50_000, sizeCalculation: ({ byName }) => 1 + byName.size });
+const byHash = new LRUCache<string, Tree>({
+  maxSize: 50_000,
+  sizeCalculation: ({ byName }) => 1 + byName.size,
+});
 
 /** With `lock`, neither the budgets nor their accounts change until the transaction ends. Take any agent's lock first. */
 export async function readTree(db: Sql, ownerId: string, lock = false): Promise<Tree> {

@@ -23,9 +23,10 @@ export const maySee = (caller: Keyed, intent: Keyed): boolean =>
 export const keyWithin = (caller: Keyed, idempotencyKey: string): string =>
   taskIdOf(caller) === null ? idempotencyKey : `task\n${caller.keyId}\n${idempotencyKey}`;
 
+export const IS_TASK_KEY = sql.raw(`starts_with(api_keys.id, '${TASK_PREFIX}_')`);
+
 /** Of a row of `api_keys`: what it sent may no longer be signed. Only a task's work ends with its expiry. */
-export const KEY_ENDED = sql`(api_keys.revoked_at is not null
-  or (starts_with(api_keys.id, ${sql.raw(`'${TASK_PREFIX}_'`)}) and api_keys.expires_at <= ${NOW}))`;
+export const KEY_ENDED = sql`(api_keys.revoked_at is not null or (${IS_TASK_KEY} and api_keys.expires_at <= ${NOW}))`;
 
 export const scopeOfTask = ({ id, name, limits, payees }: Task): TaskScope => ({
   id,

@@ -35,6 +35,7 @@ export async function readUsage(
   now: Date,
 ): Promise<Map<string, LimitView[]>> {
   const usage = new Map(scopes.map(({ id }): [string, LimitView[]] => [id, []]));
-  for (const meter of await readMeters(accounts, scopes, now)) usage.get(meter.scope.id)?.push(limitView(meter, now));
+  for (const meter of await readMeters(accounts, scopes, now))
+    usage.get(meter.scope.id)?.push(limitView(meter, now));
   return usage;
 }

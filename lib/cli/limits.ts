@@ -16,7 +16,8 @@ const SPANS: Record<Window, string> = {
 };
 
 export function withLimits(command: Command): Command {
-  for (const window of WINDOWS) command.option(`--${ADJECTIVES[window]} <amount>`, `the most ${SPANS[window]}`);
+  for (const window of WINDOWS)
+    command.option(`--${ADJECTIVES[window]} <amount>`, `the most ${SPANS[window]}`);
   return command.option('--asset <asset>', 'the asset that they limit', 'XLM');
 }
 
@@ -45,4 +46,6 @@ export const limitLines = (limits: readonly Limit[]): string[] =>
   });
 
 export const whatIsLeft = ({ usage }: { usage: Limit[] }): string =>
-  usage.map((row) => `${row.remaining} of ${row.limit} ${splitAsset(row.asset).code} ${ADJECTIVES[row.window]}`).join(', ');
+  usage
+    .map((row) => `${row.remaining} of ${row.limit} ${splitAsset(row.asset).code} ${ADJECTIVES[row.window]}`)
+    .join(', ');

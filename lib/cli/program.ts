@@ -11,6 +11,8 @@ import { SettingError } from '../hosts/settings/read.ts';
 import { addAgentCommands } from './commands/agents.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
+import { addBudgetCommands } from './commands/budgets.ts';
+import { addTaskCommands } from './commands/tasks.ts';
 import { addDoctorCommand } from './commands/doctor.ts';
 import { addInstructionCommands } from './commands/instructions.ts';
 import { addIntentCommands } from './commands/intents.ts';
@@ -34,10 +36,11 @@ import { type Host, Session } from './session.ts';
 
 const GROUPS = {
   'Run:': [addServerCommands],
-  'Spend:': [addPayCommands, addInstructionCommands, addScheduleCommands, addIntentCommands],
+  'Spend:': [addPayCommands, addInstructionCommands, addScheduleCommands, addTaskCommands, addIntentCommands],
   'Oversee:': [
     addAgentCommands,
     addPolicyCommands,
+    addBudgetCommands,
     addApprovalCommands,
     addSignCommand,
     addKeyCommands,

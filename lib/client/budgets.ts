@@ -21,7 +21,14 @@ export interface Budgets {
 
 export const budgetsOf = (send: Send): Budgets => ({
   put: async (name, body) =>
-    (await send<SharedBudgetView>({ method: 'PUT', path: at`/v1/budgets/${name}`, body, effect: 'idempotent' })).body,
+    (
+      await send<SharedBudgetView>({
+        method: 'PUT',
+        path: at`/v1/budgets/${name}`,
+        body,
+        effect: 'idempotent',
+      })
+    ).body,
   get: async (name) => (await send<SharedBudgetView>({ method: 'GET', path: at`/v1/budgets/${name}` })).body,
   list: () => list(send, '/v1/budgets'),
   delete: async (name) => remove(send, at`/v1/budgets/${name}`),

@@ -1,10 +1,12 @@
-import type { Intent, Rule } from './types.ts';
+import type { Decision, Intent, Rule } from './types.ts';
 
 export class PurserError extends Error {
   override readonly name: string = 'PurserError';
 }
 
-export interface Problem {
+type Denial = Pick<Decision, 'scope' | 'scopeName' | 'asset' | 'remaining' | 'retryAt'>;
+
+export interface Problem extends Denial {
   code: string;
   detail: string;
   rule?: Rule;
@@ -26,14 +28,24 @@ export class ApiError extends PurserError {
   }
 }
 
-/** The policy denied the intent, and the denial is on record. Sending it again will not help. */
+/** The policy denied the intent, and the denial is on record. Sending it again will not help before `retryAt`. */
 export class PolicyDeniedError extends ApiError {
   override readonly name = 'PolicyDeniedError';
   readonly rule: Rule | undefined;
+  readonly scope: Denial['scope'];
+  readonly scopeName: string | undefined;
+  readonly asset: string | undefined;
+  readonly remaining: string | undefined;
+  readonly retryAt: string | undefined;
 
   constructor(status: number, problem: Problem) {
     super(status, problem);
     this.rule = problem.rule;
+    this.scope = problem.scope;
+    this.scopeName = problem.scopeName;
+    this.asset = problem.asset;
+    this.remaining = problem.remaining;
+    this.retryAt = problem.retryAt;
   }
 }
 

@@ -1,5 +1,6 @@
 import { type Agents, agentsOf, type Policies, policiesOf } from './agents.ts';
 import { type Books, booksOf } from './books.ts';
+import { type Budgets, budgetsOf, type Tasks, tasksOf } from './budgets.ts';
 import { type Contracts, contractsOf } from './contracts.ts';
 import { type Instructions, instructionsOf } from './instructions.ts';
 import { type Intents, intentsOf } from './intents.ts';
@@ -36,6 +37,7 @@ export type { SubmitOptions } from './intents.ts';
 export type { List, Page, PageOptions } from './paging.ts';
 export type * from './types.ts';
 export type * from './books.ts';
+export type * from './budgets.ts';
 export type * from './contracts.ts';
 export type { WaitOptions } from './wait.ts';
 export type { PaidResponse, Purchase } from './x402.ts';
@@ -48,6 +50,8 @@ export interface PurserClient {
   payingFetch(agentId: string, options?: PayingFetchOptions): PayingFetch;
   agents: Agents;
   policies: Policies;
+  budgets: Budgets;
+  tasks: Tasks;
   intents: Intents;
   instructions: Instructions;
   schedules: Schedules;
@@ -77,6 +81,8 @@ export function createClient(options: ClientOptions): PurserClient {
     payingFetch: (agentId, settings) => payingFetchOf(intents, agentId, settings),
     agents: agentsOf(send),
     policies: policiesOf(send),
+    budgets: budgetsOf(send),
+    tasks: tasksOf(send),
     intents,
     instructions: instructionsOf(send),
     schedules: schedulesOf(send),

@@ -1,51 +1,11 @@
-import { formatAmount, greatest, toStroops } from '../core/amount.ts';
+import { formatAmount } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
 import { readContractFunds } from './account-contract.ts';
 import type { Services } from '../pipeline/services.ts';
 import { spendableOf, spendableXlm } from '../stellar/spendable.ts';
-import { addSeconds } from '../db/database.ts';
-import { readDeployment } from '../db/deployment.ts';
 import { readPolicy } from '../db/policies.ts';
-import type { Allowance, BudgetView, BalanceView } from '../wire/funds.ts';
-import { type Budget, FEES, startOfDay } from '../budgets/budget.ts';
-import { Budgets } from '../budgets/budgets.ts';
+import type { BalanceView } from '../wire/funds.ts';
 import type { Agent } from '../db/schema/agents.ts';
-
-function allowance(budget: Budget, dailyLimit: string, monthlyLimit?: string): Allowance {
-  const leftToday = greatest(0n, toStroops(dailyLimit) - budget.spentToday);
-  const leftThisMonth = monthlyLimit ? toStroops(monthlyLimit) - budget.spentThisMonth : null;
-  // On a tie, midnight would add nothing.
-  const monthBinds = leftThisMonth !== null && leftThisMonth <= leftToday;
-  const left = monthBinds ? leftThisMonth : leftToday;
-  const today = startOfDay(budget.day);
-  const nextMonth = new Date(Date.UTC(today.getUTCFullYear(), today.getUTCMonth() + 1));
-  return {
-    asset: budget.asset,
-    spent: formatAmount(budget.spentToday),
-    held: formatAmount(budget.held),
-    remaining: formatAmount(greatest(0n, left - budget.held)),
-    window: monthBinds ? 'month' : 'day',
-    resetsAt: (monthBinds ? nextMonth : addSeconds(today, 86_400)).toISOString(),
-  };
-}
-
-export async function readBudget({ db }: Services, agent: Agent): Promise<BudgetView> {
-  const { allowedAssets, limits, dailyFeeLimit } = await readPolicy(db.sql, agent);
-  const { now } = await readDeployment(db.sql);
-  const budgets = await Budgets.read(db.sql, agent.id, now);
-  return {
-    data: await Promise.all(
-      [...new Set(allowedAssets)].map(async (asset) =>
-        allowance(
-          await budgets.of(asset),
-          limits[asset]?.dailySpendingLimit ?? '0',
-          limits[asset]?.monthlySpendingLimit,
-        ),
-      ),
-    ),
-    fees: { ...allowance(await budgets.of(FEES), dailyFeeLimit), asset: XLM },
-  };
-}
 
 const view = (asset: string, balance: bigint, spendable: bigint): BalanceView => ({
   asset,

@@ -18,11 +18,17 @@ export const listAgents = (db: Sql, scope: Scope, page: PageRequest): Promise<Pa
 
 export async function listIntents(
   db: Sql,
-  filter: { agentId?: string; status?: IntentStatus | undefined; reference?: string | undefined },
+  filter: {
+    agentId?: string;
+    status?: IntentStatus | undefined;
+    reference?: string | undefined;
+    keyId?: string | undefined;
+  },
   page: PageRequest,
 ): Promise<Page<StoredIntent>> {
   const wanted = and(
     matching(intents.agentId, filter.agentId),
+    matching(intents.keyId, filter.keyId),
     matching(intents.status, filter.status),
     matching(intents.reference, filter.reference),
   );

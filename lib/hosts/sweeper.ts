@@ -8,6 +8,8 @@ import { resumeInstructions } from '../instructions/instructions.ts';
 import { watchAccounts } from '../statements/history/watch.ts';
 import { wakeOldKeys } from '../agents/recovery/old-keys.ts';
 import { applyDuePolicies } from '../agents/policy-changes.ts';
+import { applyDueBudgets } from '../agents/shared-budgets.ts';
+import { clearEndedTasks } from '../tasks/tasks.ts';
 import { keepRegistry } from '../registry/registry.ts';
 import { runSchedules } from '../schedules/schedule-runs.ts';
 import type { Services } from '../pipeline/services.ts';
@@ -41,6 +43,8 @@ const JOBS = {
   eraseOldReplies,
   watchAccounts,
   applyDuePolicies,
+  applyDueBudgets,
+  clearEndedTasks,
   keepRegistry,
   keepContractsAlive,
   checkLaneBalances,

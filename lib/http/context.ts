@@ -1,3 +1,4 @@
+import { maySee } from '../budgets/tasks.ts';
 import { notFound, Refusal } from '../core/refusal.ts';
 import type { Caller } from '../pipeline/caller.ts';
 import type { Services } from '../pipeline/services.ts';
@@ -70,6 +71,7 @@ export async function reachIntent(
   id: string,
 ): Promise<StoredIntent> {
   const intent = await findIntent(services.db.sql, id);
+  if (intent && !maySee(caller, intent)) throw notFound('intent');
   if (!intent || !(caller.role === 'operator' || (await canReach(services, caller, intent.agentId)))) {
     throw notFound('intent');
   }

@@ -1,4 +1,7 @@
 import { and, eq, inArray, isNull, sql } from 'drizzle-orm';
+import { IS_TASK_KEY, taskIdOf } from '../budgets/tasks.ts';
+import { shortenTasks } from '../pipeline/task-ends.ts';
+import { endTasksOfKey } from '../tasks/tasks.ts';
 import { notFound, Refusal } from '../core/refusal.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { addSeconds, NOW, one, type Sql } from '../db/database.ts';
@@ -58,6 +61,8 @@ export function rotateKey(
     const rotated = await replaceKey(tx, { ...key, expiresAt: expiresAt ?? key.expiresAt }, oldKeyExpiresAt);
     const details = { ...keyDetails(key), oldKeyExpiresAt: oldKeyExpiresAt.toISOString() };
     for (const { locked } of changes) locked.record({ event: 'key.rotated', details });
+    for (const { locked } of key.role === 'agent' ? changes : [])
+      await shortenTasks(locked, id, oldKeyExpiresAt);
     return { ...rotated, oldKeyExpiresAt };
   });
 }
@@ -117,6 +122,7 @@ export function revokeKey(services: Services, actor: Actor, key: ApiKey): Promis
       unit.locked.record({ event: 'key.revoked', details: keyDetails(key) });
       await cancelWaiting(unit, 'The key that submitted it was revoked.', eq(intents.keyId, key.id));
       await cancelSchedules(unit.locked, 'The key that made it was revoked.', eq(schedules.keyId, key.id));
+      if (key.role === 'agent') await endTasksOfKey(unit, key.id);
       await withdrawVotes(unit.locked, key.id);
     }
     return revocationOf(tx, changes, key);
@@ -128,10 +134,15 @@ export async function reachKey({ db }: Services, caller: RequestContext, id: str
     .select()
     .from(apiKeys)
     .where(and(eq(apiKeys.id, id), eq(apiKeys.ownerId, ownerIdOf(caller))));
-  if (!key) throw notFound('key');
+  if (!key || taskIdOf({ keyId: id })) throw notFound('key');
   return key;
 }
 
 /** Those that have not been revoked. */
 export const listKeys = (db: Sql, ownerId: string, page: PageRequest): Promise<Page<ApiKey>> =>
-  selectPage(db, apiKeys, and(eq(apiKeys.ownerId, ownerId), isNull(apiKeys.revokedAt)), page);
+  selectPage(
+    db,
+    apiKeys,
+    and(eq(apiKeys.ownerId, ownerId), isNull(apiKeys.revokedAt), sql`not ${IS_TASK_KEY}`),
+    page,
+  );

@@ -65,8 +65,9 @@ export const lastKnown =
     throw error;
   };
 
-function checkAdvice(guard: Guard, { result, message, wouldFail }: Check): string {
-  if (result === 'deny') return denialAdvice(guard, message);
+function checkAdvice(guard: Guard, check: Check): string {
+  const { result, message, wouldFail } = check;
+  if (result === 'deny') return denialAdvice(guard, check, message);
   const policy = result === 'allow' ? 'The policy would allow it now.' : 'A person would have to approve it.';
   const nothing = 'Nothing was paid or reserved.';
   if (!wouldFail) return `${policy} ${nothing}`;

@@ -1,5 +1,6 @@
 import { McpServer } from '@modelcontextprotocol/server';
 import { PAYMENT_TOOLS } from './payment-tools.ts';
+import { TASK_TOOLS } from './task-tools.ts';
 import type { Wallet } from './tool.ts';
 import { WALLET_TOOLS } from './wallet-tools.ts';
 import { X402_TOOL } from './x402-tool.ts';
@@ -15,6 +16,7 @@ export function createMcpServer(wallet: Wallet): McpServer {
     { name: 'purser', title: 'Purser', version: '1' },
     { instructions: INSTRUCTIONS, capabilities: { tools: { listChanged: false } } },
   );
-  for (const register of [...PAYMENT_TOOLS, X402_TOOL, ...WALLET_TOOLS]) register(server, wallet);
+  for (const register of [...PAYMENT_TOOLS, X402_TOOL, ...WALLET_TOOLS, ...TASK_TOOLS])
+    register(server, wallet);
   return server;
 }

@@ -16,7 +16,11 @@ export const TASK_TOOLS: Tool[] = [
       expiresInSeconds: z.int().default(3600),
       payees: z.array(z.string()).optional().describe('Names from list_payees, if it is to pay only these.'),
     }),
-    output: z.object({ id: z.string(), apiKey: z.string().describe('Shown this once.'), expiresAt: z.string() }),
+    output: z.object({
+      id: z.string(),
+      apiKey: z.string().describe('Shown this once.'),
+      expiresAt: z.string(),
+    }),
     async run({ client, agentId }, { amount, asset, ...task }) {
       const limits = { [asset]: { totalSpendingLimit: amount } };
       const { id, apiKey, expiresAt } = await client.tasks.start(agentId, { ...task, limits });
@@ -26,10 +30,13 @@ export const TASK_TOOLS: Tool[] = [
   tool({
     name: 'end_task',
     title: 'End a task',
-    description: 'Stops a task’s key and those under it, cancels their waiting payments, and says what it spent.',
+    description:
+      'Stops a task’s key and those under it, cancels their waiting payments, and says what it spent.',
     annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
     input: z.strictObject({ id: idSchema }),
-    output: z.object({ spent: z.array(z.object({ asset: z.string(), window: z.string(), spent: z.string() })) }),
+    output: z.object({
+      spent: z.array(z.object({ asset: z.string(), window: z.string(), spent: z.string() })),
+    }),
     async run({ client }, { id }) {
       // Read first, since a task that ends itself can read nothing afterwards.
       const { usage } = await client.tasks.get(id);

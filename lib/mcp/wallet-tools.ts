@@ -1,5 +1,7 @@
 import * as z from 'zod';
 import { MAX_COUNT } from '../core/patterns.ts';
+import { WINDOWS } from '../policy/windows.ts';
+import { limitViewSchema } from '../wire/budgets.ts';
 import { READS, type Tool, tool } from './tool.ts';
 import { framed } from './views.ts';
 
@@ -8,10 +10,8 @@ const allowance = z.object({
   spent: z.string().describe('Today, whichever window binds.'),
   held: z.string().describe('Reserved by payments that are not settled.'),
   remaining: z.string(),
-  window: z
-    .enum(['day', 'month'])
-    .describe('Whether `remaining` is what is left of the day or of the month.'),
-  resetsAt: z.string().describe('When that window begins anew.'),
+  window: z.enum(WINDOWS).describe('The window of the limit that leaves least.'),
+  resetsAt: z.string().nullable().describe('When that window next refills.'),
 });
 
 export const WALLET_TOOLS: Tool[] = [
@@ -19,13 +19,21 @@ export const WALLET_TOOLS: Tool[] = [
     name: 'get_budget',
     title: 'Get the budget',
     description:
-      'For each asset that this agent may pay in: what is spent today, what is held, and what is left of the daily or the monthly limit, whichever leaves less.',
+      'For each asset that this agent may pay in: what is spent today, what is held, and what is left of the limit that leaves least. `limits` has each limit, a payee’s too.',
     annotations: READS,
     input: z.strictObject({}),
-    output: z.object({ assets: z.array(allowance), fees: allowance }),
-    async run({ client, agentId }) {
-      const { data, fees } = await client.agents.budget(agentId);
-      return { assets: data, fees };
+    output: z.object({
+      assets: z.array(allowance),
+      fees: allowance,
+      limits: z.array(limitViewSchema.extend({ name: framed.optional() })),
+    }),
+    async run({ client, agentId, guard }) {
+      const { data, fees, limits } = await client.agents.budget(agentId);
+      const framedLimits = limits.map((limit) => ({
+        ...limit,
+        name: limit.name && guard.wrapUntrustedContent(limit.name, 'name'),
+      }));
+      return { assets: data, fees, limits: framedLimits };
     },
   }),
   tool({

@@ -34,7 +34,11 @@ const selectFacts = prepared('admission_facts', (db) => {
   return db
     .select({
       repeatOf: intentWhere(sql<string>`id`, eq(intents.idempotencyKey, param('idempotencyKey'))),
-      referenceHolder: intentWhere(sql<Holder>`json_build_object('id', id, 'keyId', key_id)`, eq(intents.reference, param('reference')), REFERENCE_TAKEN),
+      referenceHolder: intentWhere(
+        sql<Holder>`json_build_object('id', id, 'keyId', key_id)`,
+        eq(intents.reference, param('reference')),
+        REFERENCE_TAKEN,
+      ),
       keyRevoked: sql<boolean>`exists ${revoked}`,
       accounts: accountsJson(param('agentId')),
     })

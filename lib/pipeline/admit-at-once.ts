@@ -141,7 +141,8 @@ export async function admitAtOnce(
 ): Promise<StoredIntent | null> {
   const { db, config } = services;
   const known = remembered.get(db)?.get(taskIdOf(origin) ?? agentId);
-  if (known?.agent.id !== agentId || origin.reference !== null || origin.untrustedValues !== null) return null;
+  if (known?.agent.id !== agentId || origin.reference !== null || origin.untrustedValues !== null)
+    return null;
   const { agent, termsHash } = known;
   if (personSigns(agent)) return null;
   const policy = await readPolicy(db.sql, agent);

@@ -72,7 +72,9 @@ async function insertJudged(unit: UnitOfWork, intent: AgentIntent, origin: Origi
   const denied = decision.result === 'deny';
   // After the policy, so that an agent cannot probe for what others pay to a payee that it may not.
   if (origin.reference !== null && !denied) await assertNoSiblingPays(locked, intent, origin.reference);
-  const stored = locked.saveIntent(newIntent(services, locked.agent, intent, decision, origin, locked.now), { error });
+  const stored = locked.saveIntent(newIntent(services, locked.agent, intent, decision, origin, locked.now), {
+    error,
+  });
   recordIntent(locked, stored, denied ? 'intent.denied' : 'intent.admitted');
   if (!denied) await reserve(locked, stored.id, draws);
   else if (countsTowardPause(decision.rule)) await countFailure(unit, stored);

@@ -31,7 +31,11 @@ export interface Check extends Decision {
 const forecast = async (services: Services, agent: Agent, intent: AgentIntent): Promise<Failure | null> =>
   (await import('./gates/forecast.ts')).forecast(services, agent, intent);
 
-async function refusalOfReference(locked: LockedAgent, caller: Caller, intent: AgentIntent): Promise<Refusal | null> {
+async function refusalOfReference(
+  locked: LockedAgent,
+  caller: Caller,
+  intent: AgentIntent,
+): Promise<Refusal | null> {
   const reference = referenceOf(intent);
   if (reference === null) return null;
   const facts = await readAdmissionFacts(locked, { reference, keyId: null, idempotencyKey: null });
@@ -48,12 +52,21 @@ async function refusalOfReference(locked: LockedAgent, caller: Caller, intent: A
 
 async function checkAdmission(unit: UnitOfWork, caller: Caller, intent: AgentIntent): Promise<Check> {
   const { locked } = unit;
-  const { decision, error } = await judge(unit, { intent, keyId: caller.keyId, untrustedValues: null }, false);
+  const { decision, error } = await judge(
+    unit,
+    { intent, keyId: caller.keyId, untrustedValues: null },
+    false,
+  );
   // No further, so that an agent cannot probe for what others pay to a payee that it may not.
   if (error) return { ...decision, message: error.message, wouldFail: null };
   const refused =
     (await refusalOfReference(locked, caller, intent)) ?? (await refusalToAdmit(locked, intent, decision));
-  const scope = { agentId: locked.agent.id, policy: await locked.policy(), now: locked.now, taskId: taskIdOf(caller) };
+  const scope = {
+    agentId: locked.agent.id,
+    policy: await locked.policy(),
+    now: locked.now,
+    taskId: taskIdOf(caller),
+  };
   return {
     ...decision,
     wouldFail: refused && { code: refused.code, message: refused.message },
@@ -70,7 +83,11 @@ export async function checkIntent(
   const resolve = await prepare(services, agentId, validate(input));
   const { agent, intent, check } = await changeAgent(services, agentId, caller, async (unit) => {
     const resolved = await resolve(unit.locked);
-    return { agent: unit.locked.agent, intent: resolved, check: await checkAdmission(unit, caller, resolved) };
+    return {
+      agent: unit.locked.agent,
+      intent: resolved,
+      check: await checkAdmission(unit, caller, resolved),
+    };
   });
   if (check.result === 'deny' || check.wouldFail) return check;
   return { ...check, wouldFail: await forecast(services, agent, intent) };
@@ -80,7 +97,11 @@ export async function checkIntent(
 export async function checkWaiting(services: Services, ref: IntentRef): Promise<Failure | null> {
   const waiting = await changeIntent(services, ref, SYSTEM, async (unit, stored) => {
     if (stored.status !== 'awaiting_approval' && stored.status !== 'awaiting_signature') return null;
-    return { agent: unit.locked.agent, intent: stored.intent, denied: (await judgeStored(unit, stored)).error };
+    return {
+      agent: unit.locked.agent,
+      intent: stored.intent,
+      denied: (await judgeStored(unit, stored)).error,
+    };
   });
   return waiting && (waiting.denied ?? forecast(services, waiting.agent, waiting.intent));
 }

@@ -16,6 +16,7 @@ export async function findAlike(
   fields: NonNullable<Plan['purchase']>,
   since: Date,
   exceptKeys: string[],
+  taskId?: string | null,
 ): Promise<StoredIntent[]> {
   const variant = sql`jsonb_build_array(intent -> 'memo', intent -> 'payee', intent -> 'resource')`;
   const rows = await db
@@ -24,6 +25,7 @@ export async function findAlike(
     .where(
       and(
         eq(intents.agentId, agentId),
+        taskId ? eq(intents.keyId, taskId) : undefined,
         or(UNFINISHED, and(sql`status in ('confirmed', 'rejected')`, gt(intents.updatedAt, since))),
         sql`${intents.intent} @> ${JSON.stringify(fields)}::jsonb`,
         notInArray(sql`coalesce(${intents.idempotencyKey}, '')`, exceptKeys),

@@ -1,5 +1,6 @@
 import { type SQL, sql } from 'drizzle-orm';
 import { accountsJson, Budgets, pendingJson } from '../budgets/budgets.ts';
+import { KEY_ENDED } from '../budgets/tasks.ts';
 import { NOW, one, param, prepared, type Sql } from '../db/database.ts';
 import { jsonRows } from '../db/rows.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
@@ -28,7 +29,7 @@ const STATE = {
   intent: INTENT_ROWS.select,
   lane: sql`(select ${LANE_ROWS.select} from lanes where intent_id = intents.id)`,
   attempt: sql`(select ${ATTEMPT_ROWS.select} from attempts where attempts.id = intents.attempt_id)`,
-  keyRevoked: sql`coalesce((select revoked_at is not null from api_keys where api_keys.id = intents.key_id), false)`,
+  keyRevoked: sql`coalesce((select ${KEY_ENDED} from api_keys where api_keys.id = intents.key_id), false)`,
 };
 
 const parse = ({ intent, lane, attempt, keyRevoked }: Json): IntentState => ({

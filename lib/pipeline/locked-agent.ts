@@ -81,7 +81,13 @@ export class LockedAgent {
    * With `sending`, neither the kill switch nor the hold can change until the transaction ends. `beside` are the
    * agents that it has locked already, with which this one may share a budget.
    */
-  static async open(tx: Sql, agentId: string, actor: Actor, sending = false, beside: LockedAgent[] = []): Promise<LockedAgent> {
+  static async open(
+    tx: Sql,
+    agentId: string,
+    actor: Actor,
+    sending = false,
+    beside: LockedAgent[] = [],
+  ): Promise<LockedAgent> {
     const [locked] = await lockAgent(tx).execute({ id: agentId, sending });
     if (!locked) throw notFound('agent');
     const sibling = beside.find(({ agent }) => agent.ownerId === locked.agent.ownerId);

@@ -24,8 +24,8 @@ export const pausedBy = ({ role }: Actor): Failure => ({
 });
 
 /** Null for a record that did not count toward the pause. */
-function causeOf({ event, intent, decision, error }: ActivityRecord): string | null {
-  if (SYSTEM_TYPES.some((type) => type === intent?.type)) return null;
+function causeOf({ event, intent, decision, error, details }: ActivityRecord): string | null {
+  if (details?.taskId || SYSTEM_TYPES.some((type) => type === intent?.type)) return null;
   const rule = decision?.rule ?? null;
   if (event === 'intent.denied') return countsTowardPause(rule) ? `denied by the rule ${rule}` : null;
   const counted =

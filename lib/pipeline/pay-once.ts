@@ -1,3 +1,4 @@
+import { keyWithin, taskIdOf } from '../budgets/tasks.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import { planOf } from '../kinds/kinds.ts';
@@ -40,13 +41,13 @@ const forSameThing = (a: AgentIntent, b: AgentIntent): boolean =>
 /** The agent's latest intent that this one would repeat. A reference, and a memo that no policy pins, count for nothing. */
 export async function findDuplicate(
   db: Sql,
-  { agentId, policy, now }: { agentId: string; policy: Policy; now: Date },
+  { agentId, policy, now, taskId }: { agentId: string; policy: Policy; now: Date; taskId?: string | null },
   intent: AgentIntent,
   exceptKeys: string[] = [],
 ): Promise<StoredIntent | undefined> {
   const { purchase } = planOf(intent);
   if (!purchase) return undefined;
-  const alike = await findAlike(db, agentId, purchase, addSeconds(now, -MEMORY_SECONDS), exceptKeys);
+  const alike = await findAlike(db, agentId, purchase, addSeconds(now, -MEMORY_SECONDS), exceptKeys, taskId);
   return alike.find((each) => forSameThing(intent, each.intent) && toSamePayee(policy, intent, each.intent));
 }
 
@@ -70,7 +71,8 @@ function underReference(policy: Policy, job: Job, intent: AgentIntent, holder: S
 
 /** For a caller, such as a model or a browser, that may repeat a payment under a new key or none. */
 export async function payOnce(services: Services, job: Job): Promise<Placed> {
-  const { agentId, idempotencyKey = '', payAgainAfter } = job;
+  const { agentId, caller, payAgainAfter } = job;
+  const [taskId, idempotencyKey] = [taskIdOf(caller), keyWithin(caller, job.idempotencyKey ?? '')];
   let keyIsKnown = true;
   let earlier: Placed | undefined;
 
@@ -82,7 +84,7 @@ export async function payOnce(services: Services, job: Job): Promise<Placed> {
     const holder = referenceHolder && (await findIntent(locked.tx, referenceHolder));
     if (holder) earlier = underReference(policy, job, intent, holder);
     else {
-      const duplicate = await findDuplicate(locked.tx, { agentId, policy, now: locked.now }, intent);
+      const duplicate = await findDuplicate(locked.tx, { agentId, policy, now: locked.now, taskId }, intent);
       if (duplicate && duplicate.id !== payAgainAfter) earlier = { outcome: 'repeat', intent: duplicate };
     }
     if (earlier) throw new Refusal(409, 'duplicate_payment', 'This repeats an earlier payment.');

@@ -4,6 +4,7 @@ import { lowAt, type Meter, type Shortfall, shortfallOf } from '../policy/limits
 import { accountId, type Bounds, commonScopes, type Draw, drawsOf } from '../policy/scopes.ts';
 import { endOf, HOUR_MS } from '../policy/windows.ts';
 import type { LockedAgent } from './locked-agent.ts';
+import { endTasks } from './task-ends.ts';
 
 // Reserving against every scope that binds a payment, under the agent's lock. Each step reads its accounts in
 // one statement, so `weigh` on the draws of many payments at once makes the rest of their steps read nothing.
@@ -13,7 +14,12 @@ export async function readBounds(locked: LockedAgent, taskId: string | null, loc
   const { agent, budgets } = locked;
   const policy = await locked.policy();
   const tasks = taskId === null ? [] : await locked.taskChain(taskId);
-  return { agentId: agent.id, policy, budgets: await budgets.accounts.sharedScopes(agent, policy, lock), tasks };
+  return {
+    agentId: agent.id,
+    policy,
+    budgets: await budgets.accounts.sharedScopes(agent, policy, lock),
+    tasks,
+  };
 }
 
 /** `own` is what the intent has reserved already, by account. */
@@ -38,7 +44,8 @@ function warnIfLow(locked: LockedAgent, draw: Draw): void {
   for (const meter of budgets.accounts.meters(draw, now)) {
     const account = budgets.accounts.get(draw.accountId, now);
     const [due, next] = marksOf(meter, now);
-    if (meter.spent + meter.held < lowAt(meter.limit) || BigInt(account.warned[meter.window] ?? -1) >= due) continue;
+    if (meter.spent + meter.held < lowAt(meter.limit) || BigInt(account.warned[meter.window] ?? -1) >= due)
+      continue;
     budgets.accounts.set({ ...account, warned: { ...account.warned, [meter.window]: String(next) } });
     locked.record({ event: 'budget.low', details: { limit: limitView(meter, now) } });
   }
@@ -58,7 +65,15 @@ export async function chargeScopes(
   closedAt: Date,
 ): Promise<void> {
   const bounds = await readBounds(locked, null, true);
-  const scopes = to === null ? commonScopes(bounds) : drawsOf(bounds, [{ to, asset, maxOut: 0n }]).map(({ scope }) => scope);
-  await locked.budgets.reserveAll(holder, scopes.map(({ id }) => ({ accountId: accountId(id, asset), amount: 0n })));
+  const scopes =
+    to === null
+      ? commonScopes(bounds)
+      : drawsOf(bounds, [{ to, asset, maxOut: 0n }]).map(({ scope }) => scope);
+  await locked.budgets.reserveAll(
+    holder,
+    scopes.map(({ id }) => ({ accountId: accountId(id, asset), amount: 0n })),
+  );
   await locked.budgets.post(holder, closedAt, amount);
+  if (amount > 0n)
+    await endTasks(locked, undefined, 'A restored database does not know which task made a payment.');
 }

@@ -1,3 +1,4 @@
+import { taskIdOf } from '../budgets/tasks.ts';
 import { Refusal } from '../core/refusal.ts';
 import { redactSecrets } from '../core/secrets.ts';
 import { type Failure, type IntentStatus, isAtRest, isFinal } from '../core/status.ts';
@@ -53,6 +54,7 @@ export function eventOf(
 ): ActivityEvent {
   const { id: intentId, intentHash, status, decision, simulation, txHash, error } = intent;
   const authorisation = authorisationOf(intent);
+  const taskId = taskIdOf(intent);
   return {
     event,
     intentId,
@@ -64,7 +66,7 @@ export function eventOf(
     simulation,
     txHash,
     error,
-    details,
+    details: taskId === null ? details : { ...details, taskId },
   };
 }
 
@@ -124,8 +126,8 @@ export async function moveIntent(
 
   const plan = planOf(intent.intent);
   if (plan.system) return intent;
-  if (status === 'confirmed' && plan.clearsFailures) await forgetFailures(locked);
+  if (status === 'confirmed' && plan.clearsFailures) await forgetFailures(locked, intent);
   if (status === 'failed' || (status === 'denied' && countsTowardPause(intent.decision.rule)))
-    await countFailure(unit);
+    await countFailure(unit, intent);
   return intent;
 }

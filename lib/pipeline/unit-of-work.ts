@@ -62,7 +62,13 @@ export async function changeAgents<Result>(
     for (const agentId of agentIds.toSorted()) {
       changes.push({
         services,
-        locked: await LockedAgent.open(tx, agentId, actor, options.sending, changes.map(({ locked }) => locked)),
+        locked: await LockedAgent.open(
+          tx,
+          agentId,
+          actor,
+          options.sending,
+          changes.map(({ locked }) => locked),
+        ),
         afterCommit: (effect, name) => void effects.set(name ?? effect, effect),
       });
     }

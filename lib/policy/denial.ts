@@ -24,7 +24,9 @@ const REFILLS: Record<Window, string> = {
 
 /** Only a budget is named, as only its name is no free text. */
 const whose = ({ type, name }: Scope): string =>
-  ({ agent: '', payee: ' for this payee', budget: ` of the shared budget ${name}`, task: ' of the task' })[type];
+  ({ agent: '', payee: ' for this payee', budget: ` of the shared budget ${name}`, task: ' of the task' })[
+    type
+  ];
 
 function explain({ scope, asset, window, limit, spent, held, amount }: Shortfall): string {
   const which = `${ADJECTIVES[window]} limit${whose(scope)}`;
@@ -53,7 +55,12 @@ export function overLimit(shortfall: Shortfall): Explained {
 }
 
 /** The denial that no budget can change, if there is one: the policy's, or else a task's. */
-export function outrightDenial(ruling: Ruling, bounds: Bounds, plan: Plan, call?: CallFacts): Explained | null {
+export function outrightDenial(
+  ruling: Ruling,
+  bounds: Bounds,
+  plan: Plan,
+  call?: CallFacts,
+): Explained | null {
   if (ruling.result === 'deny') return isWindowRule(ruling.rule) ? null : { ruling };
   const refusal = taskRefusal(bounds, plan, call);
   return (

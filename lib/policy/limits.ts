@@ -1,6 +1,15 @@
 import { greatest, toStroops } from '../core/amount.ts';
 import type { Draw, Scope } from './scopes.ts';
-import { endOf, fieldOf, HOUR_MS, POSTED, type Posting, type Totals, type Window, WINDOWS } from './windows.ts';
+import {
+  endOf,
+  fieldOf,
+  HOUR_MS,
+  POSTED,
+  type Posting,
+  type Totals,
+  type Window,
+  WINDOWS,
+} from './windows.ts';
 
 /** One limit, and how much of it is used. All in stroops. */
 export interface Meter {
@@ -78,7 +87,9 @@ export function shortfallOf(
       if (amount === 0n || meter.spent + meter.held + amount <= meter.limit) continue;
       const next = { ...meter, amount, retryAt: amount > meter.limit ? null : refillOf(meter, amount, now) };
       const isWorse =
-        !worst || wait(next) > wait(worst) || (wait(next) === wait(worst) && remainingOf(next) < remainingOf(worst));
+        !worst ||
+        wait(next) > wait(worst) ||
+        (wait(next) === wait(worst) && remainingOf(next) < remainingOf(worst));
       if (isWorse) worst = next;
     }
   }

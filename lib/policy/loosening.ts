@@ -119,7 +119,10 @@ function payeeLimitsLoosen(before: Policy, after: Policy): boolean {
     const listedOnly = after.unknownDestination === 'deny';
     if (!is) return !listedOnly && !after.blockedDestinations.includes(account);
     // A payment with this pin counted against each of the account's payees, and now would not.
-    if (was.limitedPins.some((pin) => pin !== WHOLE) && [...is.byPin.keys()].some((pin) => pin !== WHOLE && !was.byPin.has(pin)))
+    if (
+      was.limitedPins.some((pin) => pin !== WHOLE) &&
+      [...is.byPin.keys()].some((pin) => pin !== WHOLE && !was.byPin.has(pin))
+    )
       return true;
     const pinnedOnly = listedOnly && is.payees.every(({ address, memo }) => memo && address === account);
     return was.limitedPins.some((pin) => {

@@ -34,8 +34,15 @@ type Step<Past> = { time: number } & (
 );
 
 /** Admissions keep their order whatever the clock said, and each final intent settles when it really did. */
-function timeline<Past extends PastIntent>(history: readonly Past[], { others = [] }: AgentFacts): Step<Past>[] {
-  const steps: Step<Past>[] = others.map((posting) => ({ kind: 'other', time: posting.at.getTime(), posting }));
+function timeline<Past extends PastIntent>(
+  history: readonly Past[],
+  { others = [] }: AgentFacts,
+): Step<Past>[] {
+  const steps: Step<Past>[] = others.map((posting) => ({
+    kind: 'other',
+    time: posting.at.getTime(),
+    posting,
+  }));
   let time = 0;
   for (const past of history) {
     time = Math.max(time, past.createdAt.getTime());

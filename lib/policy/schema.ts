@@ -98,7 +98,9 @@ const payeeSchema = z.strictObject({
   trustedUpTo: byAsset(amountOrZeroSchema)
     .optional()
     .describe('By asset, how much may be paid to this payee on the word of outside text, without approval.'),
-  limits: scopeLimitsSchema.optional().describe('What this agent may pay this payee, by any name or address.'),
+  limits: scopeLimitsSchema
+    .optional()
+    .describe('What this agent may pay this payee, by any name or address.'),
 });
 export type Payee = z.output<typeof payeeSchema>;
 

@@ -3,6 +3,7 @@ import { addressOf } from '../db/agents.ts';
 import { type Debit, listUnjudged, setVerdict, spentIn } from '../db/movements.ts';
 import type { Movement } from '../db/schema/movements.ts';
 import { treasuryOf } from '../kinds/pins.ts';
+import { chargeScopes } from '../pipeline/scopes.ts';
 import type { UnitOfWork } from '../pipeline/unit-of-work.ts';
 import { recordClawbacks, recordDrift, showDebits } from '../statements/history/drift.ts';
 import { explain } from '../statements/history/explain.ts';
@@ -19,7 +20,8 @@ async function countSpend(
   for (const { asset, amount, counterparty } of debits) {
     // An owner's withdrawal is outside the limits.
     if (treasury !== null && counterparty === treasury) continue;
-    await locked.budgets.charge(services.runtime.newId('forgotten'), asset, sign * amount, closedAt);
+    const debit = { asset, amount: sign * amount, counterparty };
+    await chargeScopes(locked, services.runtime.newId('forgotten'), debit, closedAt);
   }
 }
 

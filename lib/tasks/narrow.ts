@@ -20,7 +20,8 @@ export function narrow({ policy, tasks }: Bounds, { limits, payees }: NewTask): 
     if (found) {
       const { destination: to, payee, memo } = found;
       const standing = destinationStanding(policy, { to, payee, memo });
-      const payable = standing === 'allowed' || (standing === 'unknown' && policy.unknownDestination !== 'deny');
+      const payable =
+        standing === 'allowed' || (standing === 'unknown' && policy.unknownDestination !== 'deny');
       if (payable && above.every((each) => destinationStanding(each, { to, memo }) === 'allowed'))
         return { address: to, name: payee, memo };
     }

@@ -48,7 +48,8 @@ async function assertRoom(locked: LockedAgent, above: string[]): Promise<void> {
   const refusal = (detail: string): Refusal => new Refusal(409, 'too_many_tasks', detail);
   const [outermost] = above;
   if (above.length >= MAX_DEPTH) throw refusal(`Tasks nest at most ${MAX_DEPTH} deep.`);
-  if ((await live()) >= MAX_PER_AGENT) throw refusal(`An agent may have ${MAX_PER_AGENT} active tasks. End one first.`);
+  if ((await live()) >= MAX_PER_AGENT)
+    throw refusal(`An agent may have ${MAX_PER_AGENT} active tasks. End one first.`);
   if (outermost && (await live(within(outermost))) > MAX_PER_OUTERMOST)
     throw refusal(`A task may have ${MAX_PER_OUTERMOST} active tasks under it. End one first.`);
 }
@@ -74,7 +75,12 @@ export function startTask(
     const wanted = addSeconds(now, asked.expiresInSeconds);
     const expiresAt = keyEnds && keyEnds < wanted ? keyEnds : wanted;
     // Its maker's subject, so that nobody approves their own payment by sending it through a task.
-    const holder = { ownerId: agent.ownerId, role: 'agent' as const, subject: caller.subject, agentIds: [agentId] };
+    const holder = {
+      ownerId: agent.ownerId,
+      role: 'agent' as const,
+      subject: caller.subject,
+      agentIds: [agentId],
+    };
     const { apiKey } = await insertKey(tx, { id, ...holder, expiresAt, createdAt: now });
     const rows = await tx
       .insert(tasks)
@@ -133,7 +139,12 @@ export async function clearEndedTasks(services: Services): Promise<void> {
 }
 
 /** With `under`, only that task and those under it. */
-export const listTasks = (db: Sql, agentId: string, page: PageRequest, under: string | null = null): Promise<Page<Task>> =>
+export const listTasks = (
+  db: Sql,
+  agentId: string,
+  page: PageRequest,
+  under: string | null = null,
+): Promise<Page<Task>> =>
   selectPage(db, tasks, and(eq(tasks.agentId, agentId), under === null ? undefined : within(under)), page);
 
 /** Of one owner's tasks, with what each has spent, reserved and left. */

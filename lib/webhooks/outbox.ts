@@ -2,6 +2,7 @@ import { and, eq, isNull, type SQL } from 'drizzle-orm';
 import * as z from 'zod';
 import type { AgentIntent } from '../kinds/schema.ts';
 import { EVENT_TYPES, type EventType, WARNINGS, type WebhookEvent } from '../wire/events.ts';
+import { limitViewSchema } from '../wire/budgets.ts';
 import { slackMessage } from './notifier/slack.ts';
 import { describeError } from '../core/log.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
@@ -35,6 +36,7 @@ const detailsSchema = z
     policyChangeId: z.string(),
     effectiveAt: z.string(),
     loosens: z.array(z.string()),
+    limit: limitViewSchema,
   })
   .partial();
 

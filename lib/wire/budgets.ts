@@ -55,7 +55,11 @@ export const newTaskSchema = z.strictObject({
   limits: scopeLimitsSchema
     .refine((limits) => Object.keys(limits).length > 0, 'must name an asset')
     .describe('An asset that it leaves out is denied.'),
-  expiresInSeconds: z.int().min(1).max(MAX_TASK_SECONDS).describe('It never outlasts the key that starts it.'),
+  expiresInSeconds: z
+    .int()
+    .min(1)
+    .max(MAX_TASK_SECONDS)
+    .describe('It never outlasts the key that starts it.'),
   payees: z
     .array(labelSchema(MAX_PAYEE_LENGTH))
     .min(1)

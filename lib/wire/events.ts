@@ -1,5 +1,6 @@
 import type { Failure } from '../core/status.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
+import type { LimitView } from './budgets.ts';
 
 /** Each event that a webhook can get, with its headline for people. */
 export const HEADLINES = {
@@ -12,6 +13,7 @@ export const HEADLINES = {
   'intent.expired': 'Expired',
   'intent.cancelled': 'Cancelled',
   'intent.dead_letter': 'Stuck until someone retries or cancels it',
+  'budget.low': 'A limit is 80% used',
   'agent.halted': 'An agent was halted',
   'registry.blocked': 'An agent’s registration, anchor or tombstone is waiting',
   'registry.diverged': 'An agent’s activity does not match its anchor in the registry',
@@ -60,6 +62,9 @@ export interface WebhookEvent {
     instructionId?: string | undefined;
     scheduleId?: string | undefined;
     policyChangeId?: string | undefined;
+    /** The shared budget that a change is to. */
+    budget?: string | undefined;
+    limit?: LimitView | undefined;
     effectiveAt?: string | undefined;
     loosens?: string[] | undefined;
     keyId?: string | undefined;

@@ -7,6 +7,7 @@ export type { Policy, PolicyInput } from '../policy/schema.ts';
 export type * from './activity.ts';
 export type * from './agents.ts';
 export type * from './approvals.ts';
+export type * from './budgets.ts';
 export type * from './contracts.ts';
 export type * from './funds.ts';
 export type * from './instructions.ts';

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { denialSchema } from '../policy/decision.ts';
 
 export const problemSchema = z.object({
   type: z.string(),
@@ -7,6 +8,7 @@ export const problemSchema = z.object({
   code: z.string(),
   detail: z.string(),
   rule: z.string().optional(),
+  ...denialSchema.shape,
   intentId: z.string().optional(),
   owners: z.array(z.string()).optional(),
   resourceId: z.string().optional(),

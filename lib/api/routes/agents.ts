@@ -5,7 +5,8 @@ import { listActivity, listAgents } from '../../db/lists.ts';
 import { mapPage } from '../../db/page.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { assertReach, ownerIdOf, reachAgent } from '../../http/context.ts';
-import { readBalances, readBudget } from '../../custody/funds.ts';
+import { readBudget } from '../../agents/allowances.ts';
+import { readBalances } from '../../custody/funds.ts';
 import { awaitAgent } from '../../pipeline/wait.ts';
 import { IDEMPOTENCY_KEY } from '../headers.ts';
 import { attemptOf } from '../once.ts';
@@ -90,11 +91,11 @@ export const agentRoutes: Route[] = [
   route({
     method: 'GET',
     path: '/v1/agents/:id/budget',
-    summary: 'What is spent, held and left today',
+    summary: 'What is spent, held and left of each limit that binds the caller',
     roles: ['agent', 'owner'],
     replies: { 200: budgetViewSchema },
     handle: async ({ c, services, caller, id }) =>
-      c.json(await readBudget(services, await reachAgent(services, caller, id))),
+      c.json(await readBudget(services, await reachAgent(services, caller, id), caller)),
   }),
   route({
     method: 'GET',

@@ -24,7 +24,10 @@ export const budgetRoutes: Route[] = [
       refuseSecrets({ name: id }, 'invalid_request');
       const ownerId = ownerIdOf(caller);
       const budget = await putSharedBudget(services, ownerId, caller, id, body);
-      return c.json(one(await sharedBudgetViews(services.db.sql, ownerId, [budget])), budget.pending ? 202 : 200);
+      return c.json(
+        one(await sharedBudgetViews(services.db.sql, ownerId, [budget])),
+        budget.pending ? 202 : 200,
+      );
     },
   }),
   route({

@@ -1,6 +1,8 @@
 import type { Route } from '../route.ts';
 import { agentRoutes } from './agents.ts';
 import { approvalRoutes } from './approvals.ts';
+import { budgetRoutes } from './budgets.ts';
+import { taskRoutes } from './tasks.ts';
 import { instructionRoutes } from './instructions.ts';
 import { intentRoutes } from './intents.ts';
 import { keyRoutes } from './keys.ts';
@@ -19,6 +21,8 @@ import { webhookRoutes } from './webhooks.ts';
 export const ROUTES: readonly Route[] = [
   ...agentRoutes,
   ...policyRoutes,
+  ...budgetRoutes,
+  ...taskRoutes,
   ...intentRoutes,
   ...instructionRoutes,
   ...scheduleRoutes,

@@ -2,6 +2,8 @@ import type { Context } from 'hono';
 import { isAnswered } from '../../core/status.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { intentSchema } from '../../kinds/schema.ts';
+import { taskIdOf } from '../../budgets/tasks.ts';
+import { denialSchema } from '../../policy/decision.ts';
 import { checkIntent } from '../../pipeline/check.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { TransactionPipeline } from '../../pipeline/pipeline.ts';
@@ -58,7 +60,8 @@ export const intentRoutes: Route[] = [
       } as const;
       const admitted = await new TransactionPipeline(services).execute(job);
       if (admitted.status === 'denied') {
-        const extras = { rule: admitted.decision.rule, intentId: admitted.id };
+        const { rule } = admitted.decision;
+        const extras = { rule, ...denialSchema.parse(admitted.decision), intentId: admitted.id };
         throw new Refusal(403, 'policy_denied', admitted.error?.message ?? 'Denied.', extras);
       }
       return answerAdmitted(c, services, admitted);
@@ -86,7 +89,14 @@ export const intentRoutes: Route[] = [
     async handle({ c, services, caller, id, query }) {
       await assertReach(services, caller, id);
       return c.json(
-        mapPage(await listIntents(services.db.sql, { ...query, agentId: id }, query), intentView),
+        mapPage(
+          await listIntents(
+            services.db.sql,
+            { ...query, agentId: id, keyId: taskIdOf(caller) ?? undefined },
+            query,
+          ),
+          intentView,
+        ),
       );
     },
   }),

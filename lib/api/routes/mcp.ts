@@ -9,6 +9,8 @@ import { agentRoutes } from './agents.ts';
 import { intentRoutes } from './intents.ts';
 import { payOnceRoute } from './payments.ts';
 import { policyRoutes } from './policy.ts';
+import { taskRoutes } from './tasks.ts';
+import { assertOpenToTask } from '../task-access.ts';
 
 const roles = ['agent'] as const;
 
@@ -16,9 +18,12 @@ const roles = ['agent'] as const;
 function apiFor(deps: ApiDeps, caller: RequestContext): Hono {
   const { log } = deps.services;
   const api = new Hono();
-  for (const spec of [...agentRoutes, ...intentRoutes, ...policyRoutes, payOnceRoute]) {
+  for (const spec of [...agentRoutes, ...intentRoutes, ...policyRoutes, ...taskRoutes, payOnceRoute]) {
     if (spec.roles.includes('agent'))
-      api.on(spec.method, spec.path, async (c) => spec.handle(await readCall(spec, deps, c, caller)));
+      api.on(spec.method, spec.path, async (c) => {
+        assertOpenToTask(caller, spec);
+        return spec.handle(await readCall(spec, deps, c, caller));
+      });
   }
   return api.onError((error) => {
     const refusal = asRefusal(error, log);

@@ -14,8 +14,13 @@ export function addBudgetCommands(program: Command, session: Session): void {
   const budgets = program.command('budgets').description('set the budgets that several agents share');
   function show(budget: SharedBudget): void {
     const { name, parent, pending, usage } = budget;
-    const waits = pending && `${pending.id} loosens ${pending.loosens.join(' and ')} from ${pending.effectiveAt}`;
-    session.show(budget, [...fields({ Budget: name, Parent: parent, Waiting: waits }), '', ...limitLines(usage)]);
+    const waits =
+      pending && `${pending.id} loosens ${pending.loosens.join(' and ')} from ${pending.effectiveAt}`;
+    session.show(budget, [
+      ...fields({ Budget: name, Parent: parent, Waiting: waits }),
+      '',
+      ...limitLines(usage),
+    ]);
   }
 
   budgets
@@ -45,7 +50,9 @@ export function addBudgetCommands(program: Command, session: Session): void {
       const { [asset]: before, ...others } = old?.limits ?? {};
       const kept = Object.entries({ ...before, ...given }).filter(([, amount]) => amount !== NONE);
       const limits = kept.length > 0 ? { ...others, [asset]: Object.fromEntries(kept) } : others;
-      show(await session.client.budgets.put(name, { limits, parent: (options.parent ?? old?.parent) || null }));
+      show(
+        await session.client.budgets.put(name, { limits, parent: (options.parent ?? old?.parent) || null }),
+      );
     });
 
   budgets

@@ -10,6 +10,7 @@ import {
   type WaitOption,
   waitOption,
 } from '../options.ts';
+import { limitLines } from '../limits.ts';
 import type { Session } from '../session.ts';
 import { quoted, table } from '../text.ts';
 
@@ -27,7 +28,7 @@ function addFundCommands(program: Command, session: Session): void {
       resets: (row) => row.resetsAt,
       asset: (row) => row.asset,
     });
-    session.show(budget, lines);
+    session.show(budget, [...lines, '', ...limitLines(budget.limits)]);
   });
 
   ofAgent('balances', 'what the account holds on the ledger').action(async ({ agent }: AgentOption) => {

@@ -5,7 +5,8 @@ import { type AgentOption, agentOption, type LimitOption, limitOption, wholeNumb
 import type { Session } from '../session.ts';
 import { fields, quoted } from '../text.ts';
 
-type StartOptions = LimitOptions & AgentOption & { expiresIn: number; payee?: string[]; idempotencyKey?: string };
+type StartOptions = LimitOptions &
+  AgentOption & { expiresIn: number; payee?: string[]; idempotencyKey?: string };
 
 export function addTaskCommands(program: Command, session: Session): void {
   const tasks = program.command('tasks').description('give a sub-agent a key with limits of its own');
@@ -26,7 +27,10 @@ export function addTaskCommands(program: Command, session: Session): void {
 
   withLimits(tasks.command('start <name>').description('start one, and show its key'))
     .option('--expires-in <seconds>', 'how long its key works', wholeNumber(1, 30 * 86_400), 3600)
-    .option('--payee <name>', 'it may pay only these; repeat it for each', (name, names: string[] = []) => [...names, name])
+    .option('--payee <name>', 'it may pay only these; repeat it for each', (name, names: string[] = []) => [
+      ...names,
+      name,
+    ])
     .addOption(agentOption())
     .option('--idempotency-key <key>', 'a repeat with the same key is the same task')
     .action(async (name: string, options: StartOptions) => {

@@ -10,6 +10,7 @@ import { addSeconds, one } from '../../db/database.ts';
 import type { MessageCounts } from '../../db/schema/agents.ts';
 import { intents } from '../../db/schema/intents.ts';
 import { IS_SYSTEM_INTENT } from '../../db/kinds.ts';
+import type { LimitView } from '../../wire/budgets.ts';
 
 // Bounds the messages that one agent can cause a person to get. It all runs under the agent's lock, so it is exact.
 
@@ -89,7 +90,8 @@ export async function takeTurnToAsk(locked: LockedAgent, intent: AgentIntent): P
 }
 
 /** Neither money nor the automatic pause limits how many of these an agent can cause. */
-function costsNothing({ event, actor, error }: ActivityRecord): boolean {
+function costsNothing({ event, actor, error, details }: ActivityRecord): boolean {
+  if (event === 'budget.low') return (details?.limit as LimitView | undefined)?.scope === 'task';
   if (event === 'intent.cancelled') return actor.role === 'agent' || error?.code === TOO_MANY;
   return event === 'intent.denied' || event === 'instruction.failed' || event === 'schedule.skipped';
 }

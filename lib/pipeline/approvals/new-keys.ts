@@ -1,4 +1,5 @@
 import { eq, sql } from 'drizzle-orm';
+import { issuedKeyOf } from '../../budgets/tasks.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { addSeconds, one } from '../../db/database.ts';
 import { rotatedAtOf } from '../../db/keys.ts';
@@ -22,7 +23,7 @@ export async function assertNotJustMade(
   const { required, forbidSelfApproval } = (await locked.policy()).approvals;
   if (required < 2 && !forbidSelfApproval) return;
   // An owner's own vote has no key, and must not answer what a key of their making has asked for.
-  const keyId = voter.keyId ?? (forbidSelfApproval ? intent.keyId : null);
+  const keyId = voter.keyId ?? (forbidSelfApproval ? await issuedKeyOf(locked.tx, intent) : null);
   if (keyId === null) return;
   // An intent does not say which secret submitted it, so there the newest counts.
   const rotatedAt = voter.keyHash

@@ -64,7 +64,10 @@ async function verdictOn(
   const draws = drawsOf(bounds, plan.legs);
   const short = await weigh(locked, draws, own);
   if (short) return { ...overLimit(short), draws: [] };
-  return { ruling, draws: ruling.result === 'deny' ? [] : draws.filter(({ accountId }) => !own.has(accountId)) };
+  return {
+    ruling,
+    draws: ruling.result === 'deny' ? [] : draws.filter(({ accountId }) => !own.has(accountId)),
+  };
 }
 
 export interface Judgement {
@@ -88,7 +91,11 @@ function withPinnedAmount({ services }: UnitOfWork, intent: AgentIntent, decisio
 }
 
 /** For a new intent. With `lock`, its `draws` still have room when the caller reserves them. */
-export async function judge(unit: UnitOfWork, sent: Sent, lock: boolean): Promise<Judgement & { draws: Draw[] }> {
+export async function judge(
+  unit: UnitOfWork,
+  sent: Sent,
+  lock: boolean,
+): Promise<Judgement & { draws: Draw[] }> {
   const verdict = await verdictOn(unit, sent, { lock });
   const { decision, error } = judgementOf(unit.locked, verdict);
   return { decision: withPinnedAmount(unit, sent.intent, decision), error, draws: verdict.draws };
@@ -103,7 +110,12 @@ export async function deny(unit: UnitOfWork, stored: StoredIntent, rule: Rule | 
   const found = await judgeStored(unit, stored);
   // Gate 4 knows more of the fee than the policy does.
   const same = found.decision.result === 'deny' && found.decision.rule === rule;
-  return moveIntent(unit, stored, 'denied', same ? found : judgementOf(unit.locked, { ruling: { result: 'deny', rule } }));
+  return moveIntent(
+    unit,
+    stored,
+    'denied',
+    same ? found : judgementOf(unit.locked, { ruling: { result: 'deny', rule } }),
+  );
 }
 
 /** It also reserves against a scope that has come to bind the intent since it was admitted. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { assertReach, reachAgent } from '../../http/context.ts';
-import { readBudget } from '../../custody/funds.ts';
+import { readBudget } from '../../agents/allowances.ts';
 import { toStroops } from '../../core/amount.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';

@@ -29,7 +29,7 @@ const summary = (intent: AgentIntent): string => summarise(intent, (asset) => sp
 
 /** Slack reads markup in `text` and in `mrkdwn`, so what people wrote goes only into `plain_text`. */
 export function slackMessage({ type, data }: WebhookEvent): object {
-  const { intent, approvalUrl } = data;
+  const { intent, approvalUrl, limit } = data;
   const plan = intent && planOf(intent);
   const words = intent && wordsOf(intent);
   const { legs = [], call } = plan ?? {};
@@ -45,6 +45,9 @@ export function slackMessage({ type, data }: WebhookEvent): object {
         ['Payee', legs.flatMap(({ payee }) => payee ?? []).join(', ')],
         ['Asset', words?.asset],
         ['Memo', plan?.memo?.value],
+        ['Budget', data.budget],
+        ['Limit', limit && [limit.window, limit.scope, limit.name ?? []].flat().join(', ')],
+        ['Left', limit && `${limit.remaining} of ${limit.limit} ${limit.asset}`],
         ['Loosens', data.loosens?.join(', ')],
         ['Takes effect', data.effectiveAt],
         ['Given to', data.subject && `${data.role} ${data.subject}`],
