@@ -6,6 +6,7 @@ import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { lanes } from '../db/schema/intents.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
 import { setRecoveryKey } from './recovery/old-keys.ts';
+import { provideTrustlines, WANTS_TRUSTLINES } from './trustlines/trustlines.ts';
 import { hasOtherOwners } from './owners.ts';
 import { type Services, SYSTEM, type WorkerServices } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
@@ -31,7 +32,7 @@ async function awaitFunding(
   return account;
 }
 
-/** Takes a new agent on: ask for its key, see its account funded, add the recovery key. Safe to repeat. */
+/** Takes a new agent on: ask for its key, see its account funded, add the recovery key and trustlines. Safe to repeat. */
 export async function provisionAgent(services: WorkerServices, agentId: string): Promise<void> {
   const { db, ledger, config } = services;
   const agent = await findAgent(db.sql, agentId);
@@ -45,11 +46,13 @@ export async function provisionAgent(services: WorkerServices, agentId: string):
   }
   const { recovery } = config.pins;
   const lacksRecovery = kind !== null && recovery !== null && agent.recoveryAddress !== recovery;
-  if (agent.funded && !lacksRecovery) return;
+  if (agent.funded && !lacksRecovery) return provideTrustlines(services, agent);
   const account = agent.funded
     ? (await ledger.accounts([address], [])).accounts.get(address)
     : await awaitFunding(services, agentId, address);
-  if (account && lacksRecovery) await setRecoveryKey(services, agentId, account);
+  if (!account) return;
+  if (lacksRecovery) await setRecoveryKey(services, agentId, account);
+  await provideTrustlines(services, { ...agent, funded: true });
 }
 
 /** An agent's address is written once, and becomes its lane. False if another agent or a channel has it. */
@@ -99,7 +102,7 @@ export async function wakeProvisioning(services: Services): Promise<void> {
     .from(agents)
     .where(
       and(
-        or(eq(agents.funded, false), recovery === null ? undefined : lacksRecovery),
+        or(eq(agents.funded, false), recovery === null ? undefined : lacksRecovery, WANTS_TRUSTLINES),
         ne(agents.standing, 'deactivated'),
       ),
     )

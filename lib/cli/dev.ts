@@ -1,21 +1,21 @@
 import { everyTreasury } from '../kinds/pins.ts';
+import { practiceKey, practiceOn } from '../hosts/dev/practice.ts';
 import { type LocalPurser, startLocalPurser } from '../hosts/dev/server.ts';
 import { type LocalSettings, readLocalSettings } from '../hosts/dev/settings.ts';
 import { ensureStarter, STARTER } from '../hosts/dev/starter.ts';
 import { PRACTICE_TREASURY, withPracticeTreasury } from '../hosts/dev/treasury.ts';
 import { createLogger } from '../core/log.ts';
 import type { Environment } from '../hosts/settings/read.ts';
-import { fundByFriendbot } from '../stellar/friendbot.ts';
 import { untilAskedToStop } from './signals.ts';
 
 async function firstRequest(purser: LocalPurser, { access, network }: LocalSettings): Promise<string> {
   const { url } = purser;
   const json = "-H 'Content-Type: application/json'";
-  const payee =
+  const starter =
     access.devOwnerId !== null &&
     network.name === 'sandbox' &&
     (await ensureStarter(purser, access.devOwnerId));
-  if (!payee) {
+  if (!starter) {
     const key = access.devOwnerId === null ? ' -H "Authorization: Bearer $PURSER_API_KEY"' : '';
     return `Create an agent:\n\n  curl -s ${url}/v1/agents${key} ${json} -d '{"name":"my-agent"}'`;
   }
@@ -23,10 +23,10 @@ async function firstRequest(purser: LocalPurser, { access, network }: LocalSetti
   const payment = JSON.stringify({
     type: 'payment',
     destination: STARTER.payee,
-    asset: 'XLM',
+    asset: starter.asset,
     amount: '12.5',
   });
-  return `The agent "${STARTER.agentId}" may pay "${STARTER.payee}" (${payee}). Try it:
+  return `The agent "${STARTER.agentId}" may pay "${STARTER.payee}" (${starter.payee}). Try it:
 
   curl -s ${agent}/intents ${json} -H 'Prefer: wait=20' -d '${payment}'
 
@@ -35,7 +35,7 @@ Its balance on the ledger is at ${agent}/balances`;
 
 async function openPracticeTreasury({ friendbotUrl, sandboxUrl, services }: LocalPurser): Promise<string> {
   if (!sandboxUrl || !everyTreasury(services.config.pins).includes(PRACTICE_TREASURY)) return '';
-  await fundByFriendbot({ url: friendbotUrl }, PRACTICE_TREASURY);
+  await practiceOn(services.ledger, friendbotUrl, services.runtime).open(practiceKey('treasury'));
   return `\nWithdrawals go to a practice treasury, ${PRACTICE_TREASURY}.\n`;
 }
 

@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
+import { onNetwork } from '../core/asset.ts';
 import { findSecret } from '../core/secrets.ts';
 import { type Policy, policySchema } from '../policy/schema.ts';
 import { CommandError } from './exit.ts';
@@ -18,14 +19,17 @@ export async function readText(path: string): Promise<string> {
   }
 }
 
-export async function readPolicyFile(path: string): Promise<Policy> {
-  const { value, lineOf } = parsePolicyYaml(path, await readText(path));
+/** `network` is asked only if the file may name an asset, so that most mistakes are found with no server. */
+export async function readPolicyFile(path: string, network?: () => Promise<string>): Promise<Policy> {
+  const text = await readText(path);
+  const { value, lineOf } = parsePolicyYaml(path, text);
   const secret = findSecret(value);
   if (secret !== null) {
     const message = `Something in ${secret} looks like a key or seed phrase. Remove it: Purser takes none`;
     throw lineError(path, lineOf(secret.split('.')), message);
   }
-  const { data, error } = policySchema.safeParse(value, { error: plainMessage });
+  const passphrase = network && /usdc|eurc/i.test(text) ? await network() : '';
+  const { data, error } = onNetwork(passphrase, () => policySchema.safeParse(value, { error: plainMessage }));
   if (!error) return data;
   const lines = plainIssues(error)
     .slice(0, MAX_ISSUES_SHOWN)

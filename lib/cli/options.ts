@@ -11,7 +11,7 @@ export interface AgentOption {
   agent?: string;
 }
 export const agentOption = (): Option =>
-  new Option('-a, --agent <id>', 'the agent; not needed when the key has only one');
+  new Option('-a, --agent <agent>', 'its name or id; not needed when the key has only one');
 
 export interface LimitOption {
   limit: number;

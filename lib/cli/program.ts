@@ -8,10 +8,12 @@ import {
 } from '../client/index.ts';
 import { isNotSetUp } from '../client/transport.ts';
 import { SettingError } from '../hosts/settings/read.ts';
+import { resolveAgentNames } from './agent-names.ts';
 import { addAgentCommands } from './commands/agents.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
 import { addDoctorCommand } from './commands/doctor.ts';
+import { addFaucetCommand } from './commands/faucet.ts';
 import { addInstructionCommands } from './commands/instructions.ts';
 import { addIntentCommands } from './commands/intents.ts';
 import { addKeyCommands } from './commands/keys.ts';
@@ -33,7 +35,7 @@ import { CommandError, EXIT, EXIT_HELP } from './exit.ts';
 import { type Host, Session } from './session.ts';
 
 const GROUPS = {
-  'Run:': [addServerCommands],
+  'Run:': [addServerCommands, addFaucetCommand],
   'Spend:': [addPayCommands, addInstructionCommands, addScheduleCommands, addIntentCommands],
   'Oversee:': [
     addAgentCommands,
@@ -74,6 +76,7 @@ export function createProgram(session: Session): Command {
       writeErr: (text) => stderr.write(text),
       outputError: (text) => session.complain(text.trim().replaceAll('\n', ' ')),
     })
+    .hook('preAction', (_, command) => resolveAgentNames(session, command))
     .exitOverride();
   for (const [heading, adders] of Object.entries(GROUPS)) {
     program.commandsGroup(heading);

@@ -1,7 +1,8 @@
 import { Memo } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
 import { accountIdSchema, isAccountId, isMuxed } from '../core/address.ts';
-import { assetSchema, XLM } from '../core/asset.ts';
+import { assetSchema, onNetwork, XLM } from '../core/asset.ts';
+import { PASSPHRASES } from '../core/networks.ts';
 import { memoSchema } from '../core/memo.ts';
 import { everyTreasury } from '../kinds/pins.ts';
 import { describeIssues } from '../core/refusal.ts';
@@ -42,12 +43,18 @@ const orderSchema = z.object({
   '--asset': z.array(assetSchema.refine((asset) => asset !== XLM, 'must be CODE:ISSUER')).default([]),
 });
 
-function checkOrder(accounts: string[], options: RecoverOptions): z.output<typeof orderSchema> {
+function checkOrder(
+  accounts: string[],
+  options: RecoverOptions,
+  network: string,
+): z.output<typeof orderSchema> {
   const { to, lockOnly = false, memo: value, memoType: type, asset } = options;
   if (lockOnly === (to !== undefined))
     throw new CommandError('Give either --to ADDRESS or --lock-only.', EXIT.usage);
   const memo = value === undefined ? undefined : { type, value };
-  const order = orderSchema.safeParse({ accounts, '--to': to, '--memo': memo, '--asset': asset });
+  const order = onNetwork(network, () =>
+    orderSchema.safeParse({ accounts, '--to': to, '--memo': memo, '--asset': asset }),
+  );
   if (!order.success) throw new CommandError(describeIssues(order.error), EXIT.usage);
   return order.data;
 }
@@ -69,7 +76,8 @@ async function inTurn(rescues: Rescue[], work: (rescue: Rescue) => Promise<void>
 }
 
 export async function recover(session: Session, named: string[], options: RecoverOptions): Promise<void> {
-  const { '--to': address, '--memo': memo, '--asset': assets } = checkOrder(named, options);
+  // Once for its form, before anything is asked, and again when the network is known.
+  const { '--to': address, '--memo': memo } = checkOrder(named, options, PASSPHRASES.sandbox);
   if (address !== undefined && named.length === 0) assertOneOwner(session);
   const server = await connect(session, options);
   const { ledger, passphrase } = server;
@@ -82,7 +90,7 @@ export async function recover(session: Session, named: string[], options: Recove
     passphrase,
     key: keypair,
     memo: memo && Memo[memo.type](memo.value),
-    assets,
+    assets: checkOrder(named, options, passphrase)['--asset'],
     deadline: Infinity,
   };
   const to = address === undefined ? null : await readDestination(line, address);

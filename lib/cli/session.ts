@@ -79,6 +79,16 @@ export class Session {
     if (!/^\s*y(es)?\s*$/i.test(String(value))) throw new CommandError('Nothing was done.');
   }
 
+  /** The passphrase of the server's network. */
+  readonly network = async (): Promise<string> => (await this.client.me()).network;
+
+  /** The asset that was named, or else the only one that the agent may pay in, or else XLM. */
+  async asset(agentId: string, given: string | undefined): Promise<string> {
+    if (given !== undefined) return given;
+    const [only, another] = (await this.client.agents.budget(agentId)).data;
+    return only && !another ? only.asset : 'XLM';
+  }
+
   /** The agent that was named, or else the only one that the key can reach. */
   async agentId(given: string | undefined): Promise<string> {
     if (given !== undefined) return given;
@@ -86,6 +96,9 @@ export class Session {
     const [only, ...others] =
       agentIds ?? (await this.client.agents.list().page({ limit: 2 })).data.map(({ id }) => id);
     if (only !== undefined && others.length === 0) return only;
-    throw new CommandError('Say which agent, with --agent ID. "purser agents list" shows them.', EXIT.usage);
+    throw new CommandError(
+      'Say which agent, with --agent NAME. "purser agents list" shows them.',
+      EXIT.usage,
+    );
   }
 }

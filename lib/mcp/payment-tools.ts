@@ -26,7 +26,12 @@ const paymentInput = z.strictObject({
   amount: z
     .string('must be a string, in quotes, such as "12.5"')
     .describe('A decimal string with at most 7 places, such as "12.5".'),
-  asset: z.string().describe('"XLM", or "CODE:ISSUER" as get_budget gives it.'),
+  asset: z
+    .string()
+    .optional()
+    .describe(
+      '"XLM", "USDC", "EURC", or "CODE:ISSUER" as get_budget gives it. Needed unless get_budget lists only one.',
+    ),
   memo: z
     .strictObject({ type: z.enum(['text', 'id', 'hash', 'return']), value: z.string() })
     .optional()

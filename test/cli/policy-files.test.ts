@@ -91,8 +91,8 @@ test.each([
     /line 3: approvals.expires: is not a field/,
   ],
   [
-    'limits for USDC alone',
-    `limits:\n  ${USDC}: { maxTxAmount: 1, dailySpendingLimit: 1, approvalThreshold: 1 }`,
+    'an allowed asset without limits',
+    `limits:\n  ${USDC}: { maxTxAmount: 1, dailySpendingLimit: 1, approvalThreshold: 1 }\nallowedAssets: [XLM]`,
     /line 1: limits: .*allowedAssets/,
   ],
   ['50,000 unknown fields', lines(50_000, (n) => `k${n}: 1`), /line 1: k0: is not a field/],

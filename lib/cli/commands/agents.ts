@@ -73,7 +73,9 @@ export function addAgentCommands(program: Command, session: Session): void {
         { policy: file, address, idempotencyKey, ...traits }: CreateOptions & KeyOption,
       ) => {
         const policy =
-          file === undefined ? undefined : await (await import('../files.ts')).readPolicyFile(file);
+          file === undefined
+            ? undefined
+            : await (await import('../files.ts')).readPolicyFile(file, session.network);
         const agent = await session.client.agents.create(
           { name, policy, stellarAddress: address, ...traits },
           keyed(session, idempotencyKey),
@@ -83,11 +85,11 @@ export function addAgentCommands(program: Command, session: Session): void {
     );
 
   agents
-    .command('show <id>')
+    .command('show <agent>')
     .description('show one')
     .action(async (id: string) => show(await session.client.agents.get(id)));
 
-  withTraits(agents.command('update <id>').description('rename an agent, or change what it may do'))
+  withTraits(agents.command('update <agent>').description('rename an agent, or change what it may do'))
     .option('--name <name>', 'its new name')
     .action((id: string, changes: AgentChanges) => {
       if (Object.keys(changes).length === 0)
@@ -96,16 +98,16 @@ export function addAgentCommands(program: Command, session: Session): void {
     });
 
   agents
-    .command('pause <id>')
+    .command('pause <agent>')
     .description('stop its payments')
     .action((id: string) => update(id, { status: 'paused' }));
   agents
-    .command('resume <id>')
+    .command('resume <agent>')
     .description('let it pay again')
     .action((id: string) => update(id, { status: 'active' }));
 
   agents
-    .command('deactivate <id>')
+    .command('deactivate <agent>')
     .description('stop it for good')
     .addOption(yesOption())
     .action(async (id: string, { yes }: YesOption) => {

@@ -15,7 +15,7 @@ import type { Session } from '../session.ts';
 import { fields } from '../text.ts';
 
 const KEY_HELP = `\nThe key that signs and pays is ${KEY_VARIABLE}, or is asked for, or is read from standard input.`;
-const ASSET = ['--asset <asset>', 'XLM or CODE:ISSUER', 'XLM'] as const;
+const ASSET = ['--asset <asset>', 'XLM, USDC, EURC or CODE:ISSUER', 'XLM'] as const;
 const WASM = ['--wasm <file>', 'the built contract, if it is not in contracts/target'] as const;
 
 const sending = (parent: Command, usage: string, description: string): Command =>

@@ -46,7 +46,7 @@ export function addCustodyCommands(program: Command, session: Session): void {
     program.command('withdraw').description('send an agent’s funds to the treasury, whatever its limits'),
   )
     .argument('<amount>', 'such as 12.5')
-    .option('--asset <asset>', 'XLM or CODE:ISSUER', 'XLM')
+    .option('--asset <asset>', 'XLM, USDC, EURC or CODE:ISSUER', 'XLM')
     .addOption(agentOption())
     .action(async (amount: string, options: SendOptions & AgentOption & { asset: string }) => {
       const agentId = await session.agentId(options.agent);
@@ -67,7 +67,7 @@ export function addCustodyCommands(program: Command, session: Session): void {
       .command('close')
       .description('empty a deactivated agent’s account into the treasury, and remove it'),
   )
-    .argument('<agent>', 'its id')
+    .argument('<agent>', 'its name or id')
     .addOption(yesOption())
     .action((id: string, options: SendOptions & YesOption) => close(session, id, options));
 }

@@ -35,7 +35,7 @@ function replayLines({ replayed, truncated, changed, data }: Replay): string[] {
 }
 
 async function review(session: Session, file: string, agent: string | undefined): Promise<Review> {
-  const draft = await (await import('../files.ts')).readPolicyFile(file);
+  const draft = await (await import('../files.ts')).readPolicyFile(file, session.network);
   const agentId = await session.agentId(agent);
   const { policy, version } = await session.client.policies.get(agentId);
   await mentionPending(session, agentId);

@@ -52,6 +52,7 @@ export function addScheduleCommands(program: Command, session: Session): void {
     .option('--idempotency-key <key>', 'a repeat with the same key is the same schedule')
     .action(async (amount: string, destination: string, options: CreateOptions) => {
       const agentId = await session.agentId(options.agent);
+      options.asset = await session.asset(agentId, options.asset);
       const schedule = {
         cron: options.cron,
         timeZone: options.timeZone,

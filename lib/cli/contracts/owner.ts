@@ -49,8 +49,9 @@ export async function show(
   options: RpcOption & { asset?: string[] },
 ): Promise<void> {
   const contractId = checked('account', contractIdSchema, given);
-  const more = options.asset?.map((asset) => checkedAsset('--asset', asset));
-  session.show(...(await describeAccount(await connect(session, options), contractId, more)));
+  const network = await connect(session, options);
+  const more = options.asset?.map((asset) => checkedAsset('--asset', asset, network.passphrase));
+  session.show(...(await describeAccount(network, contractId, more)));
 }
 
 export async function grant(
@@ -88,9 +89,9 @@ export async function withdraw(
   amount: string,
   options: MoveOptions,
 ): Promise<void> {
-  const asset = checkedAsset('--asset', options.asset);
   const wanted = amount === 'all' ? null : toStroops(checked('amount', amountSchema, amount));
   const { sender, account, contractId, call } = await asOwner(session, given, options);
+  const asset = checkedAsset('--asset', options.asset, sender.passphrase);
   const to = checked('--to', addressSchema, options.to ?? account.owner);
   if (isAccountId(to) && (await sender.ledger.accounts([to], [])).accounts.get(to)?.memoRequired)
     throw new CommandError('--to needs a memo, which a contract cannot send. Give an M… address.');
@@ -113,9 +114,9 @@ export async function fund(
   options: MoveOptions,
 ): Promise<void> {
   const contractId = checked('account', contractIdSchema, given);
-  const asset = checkedAsset('--asset', options.asset);
   const stroops = toStroops(checked('amount', amountSchema, amount));
   const network = await connect(session, options);
+  const asset = checkedAsset('--asset', options.asset, network.passphrase);
   session.tell(`Its owner is ${(await readAccount(network, contractId)).owner}.`);
   const sender = await openSender(session, network, options, 'The payer’s key');
   const token = tokenOf(asset, network.passphrase);

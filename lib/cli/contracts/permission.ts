@@ -8,7 +8,7 @@ import {
   splitAddress,
 } from '../../core/address.ts';
 import { amountSchema, toStroops } from '../../core/amount.ts';
-import { assetSchema } from '../../core/asset.ts';
+import { assetSchema, onNetwork } from '../../core/asset.ts';
 import { payeesOf } from '../../policy/payees.ts';
 import type { Policy } from '../../policy/schema.ts';
 import { tokenOf } from '../../kinds/xdr/assets.ts';
@@ -22,8 +22,8 @@ const DEFAULT_DAYS = 90;
 const DAY = 86_400;
 
 /** An asset, or a token's own address. */
-export const checkedAsset = (name: string, text: string): string =>
-  checked(name, isContract(text) ? contractIdSchema : assetSchema, text);
+export const checkedAsset = (name: string, text: string, passphrase: string): string =>
+  onNetwork(passphrase, () => checked(name, isContract(text) ? contractIdSchema : assetSchema, text));
 
 export async function readContractAgent(
   session: Session,
@@ -66,7 +66,7 @@ function readLimit(text: string, passphrase: string): Permission['tokens'][numbe
   if (!asset)
     throw new CommandError('--limit must be ASSET=PER_PAYMENT/PER_DAY, such as XLM=10/50.', EXIT.usage);
   return {
-    token: tokenOf(checkedAsset('--limit', asset), passphrase),
+    token: tokenOf(checkedAsset('--limit', asset, passphrase), passphrase),
     perPayment: toStroops(checked('--limit', amountSchema, perPayment)),
     perDay: toStroops(checked('--limit', amountSchema, perDay)),
   };

@@ -1,13 +1,10 @@
-import { createHash } from 'node:crypto';
-import { StrKey } from '@stellar/stellar-sdk/base';
 import { OTHER_ACCOUNTS } from '../../kinds/pins.ts';
 import { ownersIn } from '../settings/pins.ts';
+import { practiceKey } from './practice.ts';
 import type { LocalSettings } from './settings.ts';
 
-/** The same on every start, so that a withdrawal survives a restart. Nobody has its key. */
-export const PRACTICE_TREASURY: string = StrKey.encodeEd25519PublicKey(
-  createHash('sha256').update('purser/practice-treasury').digest(),
-);
+/** The same on every start, so that a withdrawal survives a restart. */
+export const PRACTICE_TREASURY: string = practiceKey('treasury').publicKey();
 
 /** So that a withdrawal can be tried with no settings. Only on the built-in sandbox, whose money is worthless. */
 export function withPracticeTreasury(settings: LocalSettings): LocalSettings {

@@ -1,3 +1,4 @@
+import { onNetwork } from '../../core/asset.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import { countUnsettledX402 } from '../../db/intents.ts';
 import type { Agent } from '../../db/schema/agents.ts';
@@ -20,8 +21,8 @@ import type { Services } from '../services.ts';
 
 // Gate 1.
 
-export const validate = (input: unknown): IntentRequest =>
-  parseOrRefuse(intentSchema, input, 'invalid_intent');
+export const validate = ({ config }: Services, input: unknown): IntentRequest =>
+  onNetwork(config.networkPassphrase, () => parseOrRefuse(intentSchema, input, 'invalid_intent'));
 
 export const isStillValid = (stored: AgentIntent): boolean => resolvedIntentSchema.safeParse(stored).success;
 
