@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { onNetwork } from '../lib/core/asset.ts';
+import { PASSPHRASES } from '../lib/core/networks.ts';
 import { nearest } from '../lib/hosts/settings/near-miss.ts';
 import { restoreFaults } from './restore.ts';
 import { variableFaults } from './variables.ts';
@@ -26,7 +28,7 @@ function faultsOf(issue: z.core.$ZodIssue): string[] {
 }
 
 export function parseProps(props: PurserProps): Deployment {
-  const { data, error } = propsSchema.safeParse(props);
+  const { data, error } = onNetwork(PASSPHRASES[props.network], () => propsSchema.safeParse(props));
   if (error) throw new DeploymentError(error.issues.flatMap(faultsOf));
   const faults = [...ceilingFaults(data), ...restoreFaults(data), ...variableFaults(data)];
   if (faults.length > 0) throw new DeploymentError(faults);

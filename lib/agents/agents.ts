@@ -103,6 +103,7 @@ export function replacePolicy(
     }
     const pending = await delayIfLooser(unit, { policy }, loosenedFields(await locked.policy(), policy));
     if (!pending) await writePolicy(locked, policy);
+    unit.afterCommit(() => hint(services, { v: 1, kind: 'agent', agentId }));
     return { agent: locked.agent, pending };
   });
 }

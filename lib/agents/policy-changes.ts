@@ -9,6 +9,7 @@ import { type PolicyChange, policyChanges, type Proposed } from './tables.ts';
 import { type UnitOfWork, changeAgent, isHeld } from '../pipeline/unit-of-work.ts';
 import { eachAlone } from '../core/each-alone.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';
+import { wantTrustlines } from './trustlines/trustlines.ts';
 import type { Actor } from '../db/chain.ts';
 
 const MAX_APPLIED_PER_SWEEP = 200;
@@ -24,6 +25,7 @@ const ofAgent = ({ agent }: LockedAgent, which?: SQL): SQL | undefined =>
   and(eq(policyChanges.agentId, agent.id), which);
 
 export async function writePolicy(locked: LockedAgent, policy: Policy): Promise<void> {
+  await wantTrustlines(locked, policy);
   const version = locked.agent.policyVersion + 1;
   const policyHash = hashOf('purser/policy/1', policy);
   await locked.tx

@@ -1,5 +1,6 @@
 import type { Context } from 'hono';
 import * as z from 'zod';
+import { onNetwork } from '../core/asset.ts';
 import { parseOrRefuse, Refusal } from '../core/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { RequestContext, Role } from '../http/context.ts';
@@ -83,12 +84,12 @@ export async function readCall(
   assertKnownQuery(c, spec.query);
   // A PUT replaces, so an empty file sent by mistake must not pass for "all the defaults".
   if (raw === undefined && spec.method === 'PUT') throw new Refusal(400, code, 'body: is empty.');
-  return {
+  return onNetwork(deps.services.config.networkPassphrase, () => ({
     ...deps,
     c,
     caller,
     id: c.req.param('id') ?? '',
     body: spec.body ? parseOrRefuse(spec.body.schema, raw === undefined ? {} : raw, code) : raw,
     query: spec.query && parseOrRefuse(spec.query, c.req.query(), 'invalid_request'),
-  };
+  }));
 }

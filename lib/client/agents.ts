@@ -1,3 +1,4 @@
+import type { AgentName, FaucetRequest, FaucetView } from '../wire/index.ts';
 import { type List, list, type Page } from './paging.ts';
 import { at, create, remove, type Reply, type Send, type SubmitOptions } from './transport.ts';
 import type * as T from './types.ts';
@@ -7,6 +8,10 @@ export interface Agents {
   list(): List<T.Agent>;
   get(id: string): Promise<T.Agent>;
   update(id: string, changes: T.AgentChanges): Promise<T.Agent>;
+  /** The agents of this name, in any case, that the key reaches. Names need not be unique. */
+  named(name: string): Promise<AgentName[]>;
+  /** Only on the sandbox. */
+  faucet(request: FaucetRequest): Promise<FaucetView>;
   budget(id: string): Promise<T.Budget>;
   balances(id: string): Promise<T.Balance[]>;
   payees(id: string): List<{ name: string }>;
@@ -21,6 +26,8 @@ export function agentsOf(send: Send): Agents {
     get: async (id) => get(at`/v1/agents/${id}`),
     update: async (id, body) =>
       (await send<T.Agent>({ method: 'PATCH', path: at`/v1/agents/${id}`, body, effect: 'idempotent' })).body,
+    named: async (name) => (await list<AgentName>(send, '/v1/agent-names', { name }).page()).data,
+    faucet: async (body) => (await send<FaucetView>({ method: 'POST', path: '/v1/faucet', body })).body,
     budget: async (id) => get(at`/v1/agents/${id}/budget`),
     balances: async (id) => (await get<Page<T.Balance>>(at`/v1/agents/${id}/balances`)).data,
     payees: (id) => list(send, at`/v1/agents/${id}/payees`),

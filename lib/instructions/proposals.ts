@@ -1,5 +1,6 @@
 import { and, eq } from 'drizzle-orm';
 import * as z from 'zod';
+import { onNetwork } from '../core/asset.ts';
 import { type Failure, REPEAT } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { AgentIntent, ClassicRequest } from '../kinds/schema.ts';
@@ -73,7 +74,8 @@ async function takeReply(
   const stored = await findInstruction(locked.tx, id);
   if (stored?.status !== 'planning') return stored;
   try {
-    const plan = readPlan(await locked.policy(), stored, reply);
+    const policy = await locked.policy();
+    const plan = onNetwork(services.config.networkPassphrase, () => readPlan(policy, stored, reply));
     const dueAt = addSeconds(locked.now, services.config.claimSeconds);
     return await saveInstruction(locked.tx, id, { ...plan, status: 'proposing', dueAt });
   } catch (error) {

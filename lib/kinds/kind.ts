@@ -62,6 +62,8 @@ export interface AgentKind<Intent extends Typed, Request extends Typed = Intent>
   request: z.ZodType<Request>;
   /** By the policy alone. Null when no payee has the name. Without it, the kind cannot be scheduled. */
   resolve?(request: Request, findPayee: FindPayee): Intent | null;
+  /** It names no asset, and so means the policy's only one. */
+  lacksAsset?(request: Request): boolean;
   /** Takes the place of `resolve` at admission. It needs Stellar RPC. */
   resolveOnChain?(request: Request, chain: Chain): Promise<Intent>;
   /** Without it, an agent whose funds are in an account contract cannot use the kind. */

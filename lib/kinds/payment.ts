@@ -31,9 +31,10 @@ const fields = {
 };
 
 export const paymentSchema = z
-  .strictObject(fields)
+  .strictObject({ ...fields, asset: assetSchema.optional() })
   .refine(
-    ({ createAccount, asset, destination }) => !createAccount || (asset === XLM && mayBeAccount(destination)),
+    ({ createAccount, asset = XLM, destination }) =>
+      !createAccount || (asset === XLM && mayBeAccount(destination)),
     {
       path: ['createAccount'],
       error: ONLY_XLM,
@@ -71,15 +72,18 @@ export const payment = {
   schema,
   legsAt: '$',
 
+  lacksAsset: ({ asset }) => asset === undefined,
+
   resolve(request, findPayee) {
-    const found = findPayee(request);
-    return found && { ...request, ...found };
+    const [found, { asset }] = [findPayee(request), request];
+    return found && asset !== undefined ? { ...request, asset, ...found } : null;
   },
 
   fromAccount: (intent, account) => ({ ...intent, account }),
 
   fault(intent) {
-    if (intent.createAccount && !intent.destination.startsWith('G')) return `createAccount: ${ONLY_XLM}`;
+    if (intent.createAccount && (intent.asset !== XLM || !intent.destination.startsWith('G')))
+      return `createAccount: ${ONLY_XLM}`;
     return intent.createAccount && intent.account
       ? 'createAccount: does not work for an agent with an account contract'
       : null;

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { assetSchema } from '../core/asset.ts';
 import { payment } from './payment.ts';
 import { AGENT_KINDS, SYSTEM_KINDS } from './table.ts';
 import { trustline } from './trustline.ts';
@@ -22,8 +23,10 @@ export const SYSTEM_TYPES = column(SYSTEM_KINDS, 'type');
 export const oneOf = (types: readonly string[]): string =>
   `"${types.join('", "')}"`.replace(/, (?=[^,]*$)/, ' or ');
 
+const namedPayment = payment.request.safeExtend({ asset: assetSchema });
+
 /** What a model may propose, and a form submit. */
-export const classicIntentSchema = z.discriminatedUnion('type', [payment.request, trustline.request], {
+export const classicIntentSchema = z.discriminatedUnion('type', [namedPayment, trustline.request], {
   error: 'must be an intent whose type is "payment" or "trustline"',
 });
 export type ClassicRequest = z.output<typeof classicIntentSchema>;

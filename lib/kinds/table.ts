@@ -1,5 +1,6 @@
 import { close } from './close.ts';
 import { contractCall } from './contract-call.ts';
+import { openTrustlines } from './open-trustlines.ts';
 import { payment } from './payment.ts';
 import { recoverySigner } from './recovery-signer.ts';
 import { registry } from './registry.ts';
@@ -13,4 +14,4 @@ import { x402 } from './x402.ts';
 export const AGENT_KINDS = [payment, trustline, contractCall, x402] as const;
 
 /** An index of `intents` names these, so a change to this list needs a migration. */
-export const SYSTEM_KINDS = [withdrawal, close, recoverySigner, registry, upkeep] as const;
+export const SYSTEM_KINDS = [withdrawal, close, recoverySigner, registry, upkeep, openTrustlines] as const;

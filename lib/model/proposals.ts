@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { onNetwork } from '../core/asset.ts';
+import { PASSPHRASES } from '../core/networks.ts';
 import { MAX_COUNT, MAX_LENGTH } from '../core/patterns.ts';
 import { classicIntentSchema } from '../kinds/schema.ts';
 import { cleanOutput, holdsForbidden } from './guard/output.ts';
@@ -12,7 +14,8 @@ const withCleanReason = (proposal: RawProposal): RawProposal =>
 
 /** Cleaning a memo or a payee would change the payment, so these are refused instead. */
 function isUsable(proposal: RawProposal): boolean {
-  const intent = classicIntentSchema.safeParse(proposal).data;
+  // Every network has the same names for assets, and only the form is judged here.
+  const intent = onNetwork(PASSPHRASES.sandbox, () => classicIntentSchema.safeParse(proposal).data);
   if (intent === undefined) return false;
   const texts = intent.type === 'payment' ? [intent.destination, intent.memo?.value] : [];
   return ![...texts, intent.reference].some((text) => text !== undefined && holdsForbidden(text));

@@ -86,7 +86,7 @@ export async function admit(
   services: Services,
   job: NewJob,
 ): Promise<{ intent: StoredIntent; repeated: boolean }> {
-  const request = job.kind === 'new' ? validate(job.input) : job.intent;
+  const request = job.kind === 'new' ? validate(services, job.input) : job.intent;
   const { idempotencyKey = null, untrustedValues = null, caller } = job;
   const requestHash = idempotencyKey === null ? null : hashOf('purser/request/1', request);
   const { subject: submittedBy, keyId } = caller;

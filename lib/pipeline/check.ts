@@ -64,7 +64,7 @@ export async function checkIntent(
   actor: Actor,
   input: unknown,
 ): Promise<Check> {
-  const resolve = await prepare(services, agentId, validate(input));
+  const resolve = await prepare(services, agentId, validate(services, input));
   const { agent, intent, check } = await changeAgent(services, agentId, actor, async (unit) => {
     const resolved = await resolve(unit.locked);
     return { agent: unit.locked.agent, intent: resolved, check: await checkAdmission(unit, resolved) };

@@ -7,7 +7,7 @@ import {
   type PolicyIntent,
   type Resolved,
 } from '../kinds/schema.ts';
-import { resolveIntent } from '../policy/payees.ts';
+import { resolveIntent, withAsset } from '../policy/payees.ts';
 import type { Policy } from '../policy/schema.ts';
 
 export const invalid = (detail: string): Refusal => new Refusal(400, 'invalid_intent', detail);
@@ -25,6 +25,8 @@ export function sound<Intent extends PolicyIntent>(intent: Intent): Intent {
 export function resolve<Request extends IntentRequest>(policy: Policy, request: Request): Resolved<Request> {
   const kind = kindOfRequest(request);
   if (!kind.resolve) throw invalid(`intent: an ${kind.name} answers one request, so it cannot recur.`);
+  if (kind.lacksAsset?.(withAsset(policy, request)))
+    throw invalid('asset: must be given, unless the agent’s policy allows exactly one');
   const intent = resolveIntent(policy, request);
   if (!intent)
     throw invalid(

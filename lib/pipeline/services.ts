@@ -46,6 +46,8 @@ export interface PipelineConfig {
   hasFriendbot: boolean;
 }
 
+export type Faucet = (addresses: string[], asset: string, amount: string) => Promise<void>;
+
 /** What the api and the sweeper have. */
 export interface Services {
   db: Database;
@@ -58,6 +60,8 @@ export interface Services {
   plan?: ExecutionQueue<PlanRequest>;
   notify?: ExecutionQueue<NotifyRequest>;
   webhooks?: WebhookSettings;
+  /** Only on the sandbox. */
+  faucet?: Faucet | undefined;
   /** Read when it is needed, so that its loss stops no payment. */
   encryptionKey: () => Promise<EncryptionKey>;
   /** Writes what a transaction's records are to tell others, inside it. Returns the sends to make after it. */

@@ -57,12 +57,19 @@ function findPayee(policy: Policy, { destination, memo }: Destination): Destinat
   return named ? { destination: named.address, payee: named.name, ...pinned(named) } : null;
 }
 
+/** Gives a request that names no asset the policy's, if that allows only one. */
+export function withAsset<Request extends IntentRequest>(policy: Policy, request: Request): Request {
+  if (!kindOfRequest(request).lacksAsset?.(request)) return request;
+  const [asset, another] = new Set(policy.allowedAssets);
+  return asset === undefined || another !== undefined ? request : { ...request, asset };
+}
+
 /** As far as the policy alone tells. Null when no payee has the name, or when only the network can tell. */
 export const resolveIntent = <Request extends IntentRequest>(
   policy: Policy,
   request: Request,
 ): Resolved<Request> | null =>
-  (kindOfRequest(request).resolve?.(request, (given) => findPayee(policy, given)) ??
+  (kindOfRequest(request).resolve?.(withAsset(policy, request), (given) => findPayee(policy, given)) ??
     null) as Resolved<Request> | null;
 
 export type DestinationStanding = 'blocked' | 'allowed' | 'wrong_memo' | 'unknown';

@@ -84,10 +84,17 @@ const allowedContractSchema = z.strictObject({
   functions: z.array(symbolSchema.min(1)).max(MAX_FUNCTIONS).describe('By name. There is no wildcard.'),
 });
 
+/** Known by its identity, so that it can give way to the assets in `limits`. */
+const UNLISTED = [XLM];
+
 export const policySchema = z
   .strictObject({
     allowedTypes: z.array(z.enum(INTENT_TYPES)).max(INTENT_TYPES.length).default(['payment', 'trustline']),
-    allowedAssets: z.array(assetSchema).max(MAX_ASSETS).default([XLM]),
+    allowedAssets: z
+      .array(assetSchema)
+      .max(MAX_ASSETS)
+      .default(() => UNLISTED)
+      .describe('The default is the assets in limits.'),
     limits: limitsByAssetSchema.prefault({ [XLM]: DEFAULT_XLM_LIMITS }),
     allowedDestinations: z
       .array(z.union([addressSchema, payeeSchema]))
@@ -106,11 +113,15 @@ export const policySchema = z
     dailyFeeLimit: amountOrZeroSchema.prefault('5'),
     haltAfterFailures: z.int().min(1).max(1_000_000).nullable().default(7),
   })
+  .overwrite((policy) =>
+    policy.allowedAssets === UNLISTED
+      ? { ...policy, allowedAssets: Object.keys(policy.limits ?? {}) }
+      : policy,
+  )
   .superRefine((policy, context) => {
     for (const asset of policy.allowedAssets) {
       if (!(asset in policy.limits)) {
-        const cure = asset === XLM ? '. Unless allowedAssets lists your assets, it is ["XLM"]' : '';
-        const message = `must have an entry for ${asset}, which is in allowedAssets${cure}`;
+        const message = `must have an entry for ${asset}, which is in allowedAssets`;
         context.addIssue({ code: 'custom', path: ['limits'], message });
       }
     }

@@ -13,6 +13,7 @@ import type { Services } from '../pipeline/services.ts';
 import type { Actor } from '../db/chain.ts';
 import type { NewSchedule } from '../wire/schedules.ts';
 import { type Page, type PageRequest, selectPage } from '../db/page.ts';
+import { withAsset } from '../policy/payees.ts';
 import { resolve } from '../pipeline/resolve.ts';
 
 const MAX_ACTIVE = 50;
@@ -47,10 +48,12 @@ export function createSchedule(
   services: Services,
   agentId: string,
   caller: Caller,
-  fields: NewSchedule,
+  asked: NewSchedule,
   idempotencyKey?: string,
 ): Promise<Schedule> {
   return changeAgent(services, agentId, caller, async ({ locked }) => {
+    // Settled now, so that a later policy cannot turn the same amount into another asset.
+    const fields = { ...asked, intent: withAsset(await locked.policy(), asked.intent) };
     const earlier = idempotencyKey && (await findRepeat(locked, idempotencyKey, fields));
     if (earlier) return earlier;
     await assertKeyStands(locked, caller);

@@ -8,6 +8,7 @@ export type * from './activity.ts';
 export type * from './agents.ts';
 export type * from './approvals.ts';
 export type * from './contracts.ts';
+export type * from './fleet.ts';
 export type * from './funds.ts';
 export type * from './instructions.ts';
 export type * from './intents.ts';

@@ -66,6 +66,7 @@ const BODIES = {
   'POST /v1/webhooks': [{ url: 'https://hooks.invalid/a', events: ['schedule.skipped'] }],
   'POST /v1/keys': [{ role: 'approver', subject: 's', agentIds: ['a'] }],
   'POST /v1/keys/:id/rotate': [{ expiresAt: '2999-01-01T00:00:00Z' }],
+  'POST /v1/faucet': [{ agentIds: ['a'], asset: `USDC:${ACCOUNT}`, amount: '1' }],
   'POST /v1/people': [{ subject: 's', agentIds: ['a'], wallet: ACCOUNT }],
   'PUT /v1/kill-switch': [{ engaged: false, reason: 'r' }],
   'PUT /v1/hold': [{ engaged: false, reason: 'r' }],

@@ -45,7 +45,6 @@ describe('Simulated', () => {
   test('with 10 XLM and two trustlines, 8.5 fails and names the 2 XLM reserve', async () => {
     const assets = [purser.others.issuer('USDC').asset, purser.others.issuer('LONGCODE').asset];
     const agent = await purser.agent(allowing(...assets));
-    for (const asset of assets) await trust(agent, asset);
     await agent.pay('9989.99997');
     expect(purser.sandbox.balance(agent.address)).toBe(XLM(10));
 

@@ -44,7 +44,7 @@ test('values get one spelling, and parsing again changes nothing', () => {
 
 test.each([
   [/^limits: must have an entry for USDC/, { allowedAssets: [USDC] }],
-  [/^limits: must have an entry for XLM/, { limits: {} }],
+  [/^limits: must have an entry for XLM/, { allowedAssets: ['XLM'], limits: {} }],
   [/^limits\.USDC.*needs maxTxAmount/, { allowedAssets: [USDC], limits: { [USDC]: { maxTxAmount: '1' } } }],
   [/^limits\.native: is given twice/, { limits: { XLM: {}, native: {} } }],
   [/^limits\.USDC: must be/, { limits: { XLM: {}, USDC: {} } }],

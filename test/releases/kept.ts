@@ -41,6 +41,7 @@ export const readTables = (db) =>
 /** Tables that a release's fixtures may leave empty, each with the reason. */
 const LEFT_EMPTY: Record<string, string> = {
   follower_lease: 'It has a row only while a process is following the ledger.',
+  wanted_trustlines: 'It has a row only until the account has that trustline.',
 };
 
 export const emptyTables = (tables) =>

@@ -1,5 +1,6 @@
 import { Refusal } from '../../core/refusal.ts';
 import { createAgent, updateAgent } from '../../agents/agents.ts';
+import { awaitTrustlines } from '../../agents/trustlines/trustlines.ts';
 import { createOnce } from '../../pipeline/create-once.ts';
 import { listActivity, listAgents } from '../../db/lists.ts';
 import { mapPage } from '../../db/page.ts';
@@ -51,6 +52,7 @@ export const agentRoutes: Route[] = [
       );
       if (agent.provisioningError)
         throw new Refusal(409, agent.provisioningError.code, `signer: ${agent.provisioningError.message}`);
+      await awaitTrustlines(services, agent, PROVISIONING_WAIT_SECONDS);
       return c.json({ ...agentView(agent), apiKey }, 201);
     },
   }),

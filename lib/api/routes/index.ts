@@ -1,6 +1,7 @@
 import type { Route } from '../route.ts';
 import { agentRoutes } from './agents.ts';
 import { approvalRoutes } from './approvals.ts';
+import { fleetRoutes } from './fleet.ts';
 import { instructionRoutes } from './instructions.ts';
 import { intentRoutes } from './intents.ts';
 import { keyRoutes } from './keys.ts';
@@ -30,6 +31,7 @@ export const ROUTES: readonly Route[] = [
   ...reconcileRoutes,
   ...custodyRoutes,
   ...contractRoutes,
+  ...fleetRoutes,
   ...laneRoutes,
   ...peopleRoutes,
   ...mcpRoutes,

@@ -16,7 +16,7 @@ import type { Session } from '../session.ts';
 import { fields } from '../text.ts';
 
 export interface PaymentOptions {
-  asset: string;
+  asset?: string;
   memo?: string;
   memoType: NonNullable<Payment['memo']>['type'];
   reason?: string;
@@ -35,7 +35,7 @@ export const withPayment = (command: Command): Command =>
   command
     .argument('<amount>', 'such as 12.5')
     .argument('<destination>', 'a payee’s name, or a G…, M… or C… address')
-    .option('--asset <asset>', 'XLM or CODE:ISSUER', 'XLM')
+    .option('--asset <asset>', 'XLM, USDC, EURC or CODE:ISSUER (default: the agent’s only one, or XLM)')
     .option('--memo <value>', 'goes on the ledger')
     .addOption(
       new Option('--memo-type <type>', 'the memo’s type')
@@ -93,9 +93,11 @@ async function send(session: Session, intent: IntentInput, options: SendOptions)
 export function addPayCommands(program: Command, session: Session): void {
   withSending(withPayment(program.command('pay').description('make a payment, and wait for its outcome')))
     .option('--reference <text>', 'such as an invoice number; each is paid once')
-    .action((amount: string, destination: string, options: PaymentOptions & SendOptions) =>
-      send(session, paymentOf(amount, destination, options), options),
-    );
+    .action(async (amount: string, destination: string, options: PaymentOptions & SendOptions) => {
+      options.agent = await session.agentId(options.agent);
+      options.asset = await session.asset(options.agent, options.asset);
+      return send(session, paymentOf(amount, destination, options), options);
+    });
 
   withSending(program.command('call').description('call a contract, and wait for the outcome'))
     .argument('<contract>', 'its C… address')
@@ -113,7 +115,7 @@ export function addPayCommands(program: Command, session: Session): void {
     });
 
   withSending(program.command('trustline').description('let an agent hold an asset'))
-    .argument('<asset>', 'CODE:ISSUER')
+    .argument('<asset>', 'USDC, EURC or CODE:ISSUER')
     .option('--limit <amount>', 'the most to hold; 0 removes the trustline')
     .action((asset: string, options: SendOptions & { limit?: string }) =>
       send(session, { type: 'trustline', asset, limit: options.limit }, options),

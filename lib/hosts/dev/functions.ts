@@ -20,6 +20,7 @@ import type { Database } from '../../db/database.ts';
 import type { HttpEnv } from '../../http/app.ts';
 import { localEncryptionKey } from './encryption-key.ts';
 import { createLocalPlanner } from './planner.ts';
+import { practiceOn } from './practice.ts';
 import type { LocalSettings } from './settings.ts';
 import { createLocalSigner } from './signer.ts';
 import { fillOutbox } from '../../webhooks/outbox.ts';
@@ -63,6 +64,7 @@ export async function wireFunctions(
     ...(model && { plan }),
     notify,
     webhooks,
+    faucet: network.name === 'sandbox' ? practiceOn(ledger, friendbotUrl, runtime).faucet : undefined,
     encryptionKey: await localEncryptionKey(settings.dataDir, log),
     outbox: fillOutbox,
     runtime,

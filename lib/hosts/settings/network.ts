@@ -40,8 +40,11 @@ function defaultPollMs(name: NetworkName, horizonUrl: string | undefined): numbe
   return horizonUrl ? 5000 : 1000;
 }
 
+export const readNetworkName = (env: Environment): NetworkName =>
+  readSetting(env, 'STELLAR_NETWORK', networkNameSchema);
+
 export function readNetworkSettings(env: Environment): NetworkSettings {
-  const name = readSetting(env, 'STELLAR_NETWORK', networkNameSchema);
+  const name = readNetworkName(env);
   const horizonUrl = readSetting(env, 'HORIZON_URL', httpUrl.optional());
   const rpcUrl = readSetting(env, 'STELLAR_RPC_URL', httpUrl.optional());
   if (name !== 'sandbox' && !horizonUrl && !rpcUrl)

@@ -3,8 +3,10 @@ import * as z from 'zod';
 import { isAccountId } from '../../core/address.ts';
 import { amountOrZeroSchema, parseAmount, toStroops } from '../../core/amount.ts';
 import type { PinnedApprovers } from '../../kinds/approval.ts';
-import { parseAsset } from '../../core/asset.ts';
+import { onNetwork, parseAsset } from '../../core/asset.ts';
+import { PASSPHRASES } from '../../core/networks.ts';
 import type { SignerCeilings } from '../../signer/signer.ts';
+import { readNetworkName } from './network.ts';
 import { type Environment, httpUrl, readSetting, SettingError, wholeNumber } from './read.ts';
 
 const PASSKEY = 'passkey:';
@@ -23,6 +25,9 @@ const amountsSchema = z.string().transform((text, context) => {
   }
   return amounts;
 });
+
+const readAmounts = (env: Environment, name: string): Map<string, bigint> | undefined =>
+  onNetwork(PASSPHRASES[readNetworkName(env)], () => readSetting(env, name, amountsSchema.optional()));
 
 function isPasskey(pin: string): boolean {
   try {
@@ -48,7 +53,7 @@ const peopleSchema = z.string().transform((text, context) => {
 
 export function readPinnedApprovers(env: Environment): PinnedApprovers | null {
   const people = readSetting(env, 'APPROVER_KEYS', peopleSchema.optional());
-  const from = readSetting(env, 'SIGNED_APPROVAL_FROM', amountsSchema.optional());
+  const from = readAmounts(env, 'SIGNED_APPROVAL_FROM');
   if (!people && !from) return null;
   if (!people) throw new SettingError('APPROVER_KEYS', 'must be set together with SIGNED_APPROVAL_FROM');
   if (!from) throw new SettingError('SIGNED_APPROVAL_FROM', 'must be set together with APPROVER_KEYS');
@@ -69,8 +74,8 @@ export function readAmountCeilings(
   env: Environment,
 ): Pick<SignerCeilings, 'maxAmounts' | 'dailyAmounts' | 'dailyFees'> {
   return {
-    maxAmounts: readSetting(env, 'SIGNER_MAX_AMOUNTS', amountsSchema.optional()) ?? null,
-    dailyAmounts: readSetting(env, 'SIGNER_DAILY_AMOUNTS', amountsSchema.optional()) ?? null,
+    maxAmounts: readAmounts(env, 'SIGNER_MAX_AMOUNTS') ?? null,
+    dailyAmounts: readAmounts(env, 'SIGNER_DAILY_AMOUNTS') ?? null,
     dailyFees:
       readSetting(env, 'SIGNER_DAILY_FEES', amountOrZeroSchema.transform(toStroops).optional()) ?? null,
   };

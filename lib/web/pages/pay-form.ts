@@ -22,7 +22,7 @@ const paymentFields = (fields: Fields): Content => [
   ),
   html`<div class="fields">
     ${input({ name: 'amount', label: 'Amount', required: true, decimal: true, hint: 'Such as 1250.50, with no commas.' }, fields)}
-    ${input({ name: 'asset', label: 'Asset', required: true, hint: 'XLM, or CODE:ISSUER.' }, { asset: XLM, ...fields })}
+    ${input({ name: 'asset', label: 'Asset', required: true, hint: 'XLM, USDC, EURC or CODE:ISSUER.' }, { asset: XLM, ...fields })}
   </div>`,
   html`<div class="fields">
     ${input({ name: 'memo', label: 'Memo (optional)', hint: 'Public, on the ledger.' }, fields)}
@@ -34,7 +34,7 @@ const paymentFields = (fields: Fields): Content => [
 ];
 
 const trustlineFields = (fields: Fields): Content => [
-  input({ name: 'asset', label: 'Asset', required: true, hint: 'CODE:ISSUER' }, fields),
+  input({ name: 'asset', label: 'Asset', required: true, hint: 'USDC, EURC or CODE:ISSUER.' }, fields),
   input(
     {
       name: 'limit',

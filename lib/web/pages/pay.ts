@@ -1,6 +1,7 @@
 import { reachAgent } from '../../http/context.ts';
 import { isUncertain } from '../../core/forecast.ts';
 import { hashOf } from '../../core/hash.ts';
+import { onNetwork } from '../../core/asset.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import { type ClassicIntent, classicIntentSchema } from '../../kinds/schema.ts';
 import { idSchema } from '../../core/text.ts';
@@ -68,7 +69,9 @@ async function resolve({
   fields,
 }: Visit): Promise<{ agent: Agent; intent: ClassicIntent | null }> {
   const agent = await reachAgent(services, caller, parseOrRefuse(idSchema, fields.agent, 'invalid_request'));
-  const request = parseOrRefuse(classicIntentSchema, requestFrom(fields), 'invalid_intent');
+  const request = onNetwork(services.config.networkPassphrase, () =>
+    parseOrRefuse(classicIntentSchema, requestFrom(fields), 'invalid_intent'),
+  );
   return { agent, intent: resolveIntent(await readPolicy(services.db.sql, agent), request) };
 }
 
