@@ -20,12 +20,14 @@ export type NewAgent = Pick<Agent, 'ownerId' | 'name' | 'capabilities' | 'signer
   /** For a wallet or a hardware device. */
   address?: string | undefined;
   persona?: string | undefined;
+  tags?: Agent['tags'] | undefined;
   policy: Policy;
 };
 
 export interface AgentChanges {
   name?: string | undefined;
   persona?: string | null | undefined;
+  tags?: Agent['tags'] | undefined;
   capabilities?: Agent['capabilities'] | undefined;
   status?: Agent['standing'] | undefined;
 }
@@ -42,8 +44,8 @@ async function insertAgent<Result>(
   const created = await db.transaction(async (tx) => {
     await tx.insert(agents).values({ ...fields, address: null, id, createdAt: NOW });
     const locked = await LockedAgent.open(tx, id, actor);
-    const { name, capabilities, signer } = fields;
-    locked.record({ event: 'agent.created', details: { name, capabilities, signer } });
+    const { name, capabilities, signer, tags } = fields;
+    locked.record({ event: 'agent.created', details: { name, capabilities, signer, tags } });
     if (fields.address !== undefined) await claimAddress(locked, fields.address);
     await writePolicy(locked, policy);
     const result = await finish(locked);

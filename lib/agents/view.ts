@@ -7,13 +7,14 @@ import type { AgentView } from '../wire/agents.ts';
 const XLM_TO_OPEN = '6.0000000';
 
 export function agentView(agent: Agent): AgentView {
-  const { id, ownerId, name, persona, capabilities, signer } = agent;
+  const { id, ownerId, name, persona, tags, capabilities, signer } = agent;
   const status = statusOf(agent);
   return {
     id,
     ownerId,
     name,
     persona,
+    tags,
     stellarAddress: agent.address,
     contractAddress: agent.contractAddress ?? undefined,
     capabilities,

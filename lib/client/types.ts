@@ -57,6 +57,7 @@ export interface Identity {
 export interface NewAgent {
   name: string;
   persona?: string;
+  tags?: Record<string, string>;
   capabilities?: IntentType[];
   policy?: PolicyInput;
   signer?: 'managed' | 'testnet' | 'wallet' | 'hardware' | 'contract';
@@ -67,6 +68,8 @@ export interface NewAgent {
 export interface AgentChanges {
   name?: string;
   persona?: string | null;
+  /** Replaces all its tags. */
+  tags?: Record<string, string>;
   capabilities?: IntentType[];
   status?: 'active' | 'paused' | 'deactivated';
 }

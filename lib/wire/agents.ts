@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { failureSchema } from '../core/status.ts';
 import { INTENT_TYPES } from '../kinds/schema.ts';
 import { accountIdSchema } from '../core/address.ts';
+import { tagsSchema } from '../core/tags.ts';
 import { nameSchema } from '../core/text.ts';
 import { personaSchema } from '../model/guard/configuration.ts';
 import { policySchema } from '../policy/schema.ts';
@@ -15,6 +16,7 @@ export const agentViewSchema = z.object({
   ownerId: z.string(),
   name: z.string(),
   persona: z.string().nullable(),
+  tags: z.record(z.string(), z.string()),
   stellarAddress: z.string().nullable(),
   contractAddress: z.string().optional().describe('The account contract that holds its funds.'),
   capabilities: z.array(z.enum(INTENT_TYPES)),
@@ -33,6 +35,7 @@ export const newAgentSchema = z
   .strictObject({
     name: nameSchema,
     persona: personaSchema.optional(),
+    tags: tagsSchema.optional().describe('For filters and reports.'),
     capabilities: capabilitiesSchema.default([...INTENT_TYPES]),
     policy: policySchema.prefault({}),
     signer: z.enum(['managed', 'testnet', 'wallet', 'hardware', 'contract']).default('managed'),
@@ -50,6 +53,7 @@ export const newAgentSchema = z
 export const agentChangesSchema = z.strictObject({
   name: nameSchema.optional(),
   persona: personaSchema.nullable().optional(),
+  tags: tagsSchema.optional().describe('Replaces all its tags.'),
   capabilities: capabilitiesSchema.optional(),
   status: z.enum(['active', 'paused', 'deactivated']).optional(),
 });

@@ -57,6 +57,7 @@ export const storedIntentSchema = z.lazy(() =>
     entry: z.record(z.string(), z.unknown()).optional().describe('What goes into the registry.'),
     reason: z.string().optional(),
     reference: z.string().optional(),
+    tags: z.record(z.string(), z.string()).optional(),
   }),
 );
 

@@ -1,6 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { boolean, index, integer, jsonb, pgTable, primaryKey, text, uniqueIndex } from 'drizzle-orm/pg-core';
 import type { Failure } from '../../core/status.ts';
+import type { Tags } from '../../core/tags.ts';
 import type { IntentType } from '../../kinds/schema.ts';
 import type { Policy } from '../../policy/schema.ts';
 import { instant, whole } from './columns.ts';
@@ -20,6 +21,7 @@ export const agents = pgTable(
     ownerId: text().notNull(),
     name: text().notNull(),
     persona: text(),
+    tags: jsonb().$type<Tags>().notNull().default({}),
     address: text(),
     /** Its owner has only named the address: the account has yet to sign for this agent. */
     addressUnproved: boolean().notNull().default(false),
