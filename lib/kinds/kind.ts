@@ -3,6 +3,7 @@ import { contractIdSchema } from '../core/address.ts';
 import type { Memo } from '../core/memo.ts';
 import { MAX_LENGTH } from '../core/patterns.ts';
 import { Refusal } from '../core/refusal.ts';
+import { tagsSchema } from '../core/tags.ts';
 import { labelSchema, textSchema } from '../core/text.ts';
 import type { AuthorisedCall, Call } from './calls.ts';
 import type { Outline } from './plan.ts';
@@ -78,6 +79,9 @@ export const notes = {
   reference: labelSchema(MAX_LENGTH.reference)
     .optional()
     .describe('Such as an invoice number. An agent pays each reference once.'),
+  tags: tagsSchema
+    .optional()
+    .describe('For filters and reports. Where its agent has a tag, that one counts.'),
 };
 
 export const accountField = contractIdSchema

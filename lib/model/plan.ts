@@ -14,6 +14,8 @@ export const PLAN_JSON_SCHEMA: Record<string, unknown> = z.toJSONSchema(
     io: 'input',
     override: ({ jsonSchema }) => {
       for (const keyword of ['minLength', 'maxLength', 'pattern']) delete jsonSchema[keyword];
+      // Tags are a caller's to give, and hosted models take no open map.
+      delete jsonSchema.properties?.tags;
       // Offered an integer amount, a model that meant 5.5 would be stopped at 5.
       if (jsonSchema.anyOf?.some(({ type }) => type === 'integer')) {
         delete jsonSchema.anyOf;

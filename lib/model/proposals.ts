@@ -13,7 +13,7 @@ const withCleanReason = (proposal: RawProposal): RawProposal =>
 /** Cleaning a memo or a payee would change the payment, so these are refused instead. */
 function isUsable(proposal: RawProposal): boolean {
   const intent = classicIntentSchema.safeParse(proposal).data;
-  if (intent === undefined) return false;
+  if (intent === undefined || intent.tags) return false;
   const texts = intent.type === 'payment' ? [intent.destination, intent.memo?.value] : [];
   return ![...texts, intent.reference].some((text) => text !== undefined && holdsForbidden(text));
 }
