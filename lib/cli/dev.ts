@@ -23,14 +23,15 @@ async function firstRequest(purser: LocalPurser, { access, network }: LocalSetti
   const payment = JSON.stringify({
     type: 'payment',
     destination: STARTER.payee,
-    asset: starter.asset,
+    asset: 'XLM',
     amount: '12.5',
   });
+  const usdc = `\nIt holds practice USDC too: purser pay 5 ${STARTER.payee} --asset USDC --agent ${STARTER.agentId}`;
   return `The agent "${STARTER.agentId}" may pay "${STARTER.payee}" (${starter.payee}). Try it:
 
   curl -s ${agent}/intents ${json} -H 'Prefer: wait=20' -d '${payment}'
 
-Its balance on the ledger is at ${agent}/balances`;
+Its balance on the ledger is at ${agent}/balances${starter.paysUsdc ? usdc : ''}`;
 }
 
 async function openPracticeTreasury({ friendbotUrl, sandboxUrl, services }: LocalPurser): Promise<string> {

@@ -77,8 +77,9 @@ test.skipIf(missingSoroban())('a contract call is run, and a trustline simulated
     });
   expect(await transfer(1)).toMatchObject({ result: 'allow', wouldFail: null });
   expect((await transfer(20_000)).wouldFail.code).toBe('insufficient_balance');
+  await usdc.send(own.address, '1');
   expect((await checked({ type: 'trustline', asset: usdc.asset, limit: '0' })).wouldFail.code).toBe(
-    'no_trustline',
+    'trustline_not_empty',
   );
 });
 

@@ -77,6 +77,7 @@ describe('Simulated', () => {
     const { asset } = usdc;
     const agent = await purser.agent(allowing(asset));
     await usdc.trustedBy(agent.alice);
+    await trust(agent, asset, '0');
     await expectUnsigned(agent, 'no_trustline', '1', { asset });
     await trust(agent, asset);
     await usdc.send(agent.address, '1');

@@ -28,7 +28,7 @@ async function serve(cwd) {
     ...server,
     api: caller(server.url),
     paste: async () => JSON.parse((await shell(command, { env: { PATH: process.env.PATH } })).stdout),
-    payeeBalance: async () => (await caller(ledgerUrl).get(`/accounts/${payee}`)).body.balances[0].balance,
+    payeeBalance: async () => (await caller(ledgerUrl).get(`/accounts/${payee}`)).body.balances.at(-1).balance,
   };
 }
 
@@ -39,7 +39,7 @@ test.skipIf(missing('curl', hasCurl))(
     const first = await serve(cwd);
     const paid = await first.paste();
     expect(paid.status).toBe('confirmed');
-    expect(await first.payeeBalance()).toBe('10012.5000000');
+    expect(await first.payeeBalance()).toBe('10012.4999800');
 
     const second = await runPurser(['dev'], { PORT: '0' }, { cwd });
     expect(second).toMatchObject({ code: 1, stderr: expect.stringMatching(/^PURSER_DATA_DIR: .* in use/) });
@@ -53,10 +53,19 @@ test.skipIf(missing('curl', hasCurl))(
     expect((await again.api.get(`/v1/intents/${paid.id}`)).body).toEqual(paid);
     expect((await again.api.get(`/v1/intents/${large.id}`, WAIT)).body.status).toBe('confirmed');
     expect((await again.paste()).status).toBe('confirmed');
-    expect(await again.payeeBalance()).toBe('10085.0000000');
+    expect(await again.payeeBalance()).toBe('10084.9999800');
     expect((await again.api.get('/v1/agents/starter/budget')).body.data).toMatchObject([
       { spent: '85.0000000', held: '0.0000000' },
+      { spent: '0.0000000' },
     ]);
+
+    // The starter holds practice USDC, once, and its payee and the treasury take it.
+    const usdc = { asset: 'USDC', amount: '5' };
+    await again.api.post('/v1/agents/starter/intents', { ...payment, ...usdc }, WAIT);
+    await again.api.post('/v1/agents/starter/withdrawals', usdc, WAIT);
+    expect((await again.api.get('/v1/agents/starter/balances')).body.data).toContainEqual(
+      expect.objectContaining({ asset: expect.stringMatching(/^USDC:/), balance: '990.0000000' }),
+    );
     expect(await again.kill('SIGTERM')).toMatchObject({ code: 0, stderr: '' });
   },
   240_000,

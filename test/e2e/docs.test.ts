@@ -59,7 +59,7 @@ const codes = (results) => results.map(({ code, stderr }) => (code === 0 || code
 let reader, url, ledgerUrl, banner, api, payee, shopper, asOwner, asAgent;
 
 const stroopsOf = async (address) =>
-  BigInt((await caller(ledgerUrl).get(`/accounts/${address}`)).body.balances[0].balance.replace('.', ''));
+  BigInt((await caller(ledgerUrl).get(`/accounts/${address}`)).body.balances.at(-1).balance.replace('.', ''));
 
 async function expectGain(address, amount, act) {
   const before = await stroopsOf(address);

@@ -26,12 +26,12 @@ export const randomAddress = (): string => StrKey.encodeEd25519PublicKey(randomB
 
 /**
  * Gives a new sandbox one funded agent with one payee, so that a first request can pay. Returns the
- * payee's address and an asset that the agent holds, or null if the agent has since been changed so that the request would not work.
+ * payee's address and whether it can be paid USDC, or null if the agent has since been changed so that the request would not work.
  */
 export async function ensureStarter(
   { services, friendbotUrl }: LocalPurser,
   ownerId: string,
-): Promise<{ payee: string; asset: string } | null> {
+): Promise<{ payee: string; paysUsdc: boolean } | null> {
   const { db, ledger, runtime } = services;
   const shop = practiceKey(STARTER.payee);
   const read = (): ReturnType<typeof findAgent> => findAgent(db.sql, STARTER.agentId);
@@ -71,9 +71,9 @@ export async function ensureStarter(
     ({ funded, standing }) => funded || standing !== 'active',
   );
   if (statusOf(agent) !== 'active') return null;
-  if (!paysUsdc) return { payee, asset: 'XLM' };
+  if (!paysUsdc) return { payee, paysUsdc };
   const address = addressOf(agent);
   const held = (await ledger.accounts([address], [USDC])).accounts.get(address)?.trustlines.get(USDC);
   const holds = held?.balance || (await handOut(services, [agent], USDC, '1000')).length;
-  return { payee, asset: holds ? 'USDC' : 'XLM' };
+  return { payee, paysUsdc: holds > 0 };
 }
