@@ -86,7 +86,7 @@ export async function admit(
   services: Services,
   job: NewJob,
 ): Promise<{ intent: StoredIntent; repeated: boolean }> {
-  const request = job.kind === 'new' ? validate(job.input) : job.intent;
+  const request = job.kind === 'new' ? validate(services, job.input) : job.intent;
   const { untrustedValues = null, caller } = job;
   const idempotencyKey = job.idempotencyKey === undefined ? null : keyWithin(caller, job.idempotencyKey);
   const requestHash = idempotencyKey === null ? null : hashOf('purser/request/1', request);

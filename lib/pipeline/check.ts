@@ -80,7 +80,7 @@ export async function checkIntent(
   caller: Caller,
   input: unknown,
 ): Promise<Check> {
-  const resolve = await prepare(services, agentId, validate(input));
+  const resolve = await prepare(services, agentId, validate(services, input));
   const { agent, intent, check } = await changeAgent(services, agentId, caller, async (unit) => {
     const resolved = await resolve(unit.locked);
     return {

@@ -9,6 +9,7 @@ export type * from './agents.ts';
 export type * from './approvals.ts';
 export type * from './budgets.ts';
 export type * from './contracts.ts';
+export type * from './fleet.ts';
 export type * from './funds.ts';
 export type * from './instructions.ts';
 export type * from './intents.ts';

@@ -3,6 +3,7 @@ import { agentRoutes } from './agents.ts';
 import { approvalRoutes } from './approvals.ts';
 import { budgetRoutes } from './budgets.ts';
 import { taskRoutes } from './tasks.ts';
+import { fleetRoutes } from './fleet.ts';
 import { instructionRoutes } from './instructions.ts';
 import { intentRoutes } from './intents.ts';
 import { keyRoutes } from './keys.ts';
@@ -34,6 +35,7 @@ export const ROUTES: readonly Route[] = [
   ...reconcileRoutes,
   ...custodyRoutes,
   ...contractRoutes,
+  ...fleetRoutes,
   ...laneRoutes,
   ...peopleRoutes,
   ...mcpRoutes,
