@@ -229,7 +229,10 @@ export async function applyDueBudgets(services: Services): Promise<void> {
       if (!budget?.pending || change.held) return;
       const { id: policyChangeId, loosens, requestedBy, parent } = budget.pending;
       const fault = faultOf(change.tree, budget.name, parent);
-      if (fault) return void (await dropPending(change, budget, `parent: ${fault}`));
+      if (fault) {
+        await dropPending(change, budget, `parent: ${fault}`);
+        return;
+      }
       await setTerms(change, budget, budget.pending);
       await change.tell(
         'policy.change_applied',

@@ -35,6 +35,7 @@ const intents = [
   call,
   ...(missingSoroban() ? [] : [{ type: 'x402', paymentRequired: offer, payTo: ACCOUNT, ...notes }]),
 ];
+const scoped = { XLM: { totalSpendingLimit: '1' } };
 const policy = {
   limits: { XLM: { maxTxAmount: '1' } },
   allowedDestinations: [{ address: ACCOUNT, name: 'bob', memo: paid.memo, trustedUpTo: { XLM: '1' } }],
@@ -56,6 +57,8 @@ const BODIES = {
     timeZone: 'UTC',
     intent,
   })),
+  'POST /v1/agents/:id/tasks': [{ name: 'n', limits: scoped, expiresInSeconds: 60, payees: ['alice'] }],
+  'PUT /v1/budgets/:id': [{ limits: scoped, parent: 'p' }],
   'POST /v1/agents/:id/withdrawals': [{ asset: 'XLM', amount: '1' }],
   'PUT /v1/agents/:id/contract': [{ contractAddress: CONTRACT, wasmHash: HASH }],
   'POST /v1/intents/:id/signature': [{ envelopeXdr: 'AAAA' }],

@@ -91,7 +91,7 @@ describe('Bounded', () => {
     await agent.pay('40');
     await agent.pay('60');
     await purser.services.db.sql.execute(
-      sql`update budget_accounts set period = period - 1 where scope = ${agent.id} and id like '%/day'`,
+      sql`update budget_accounts set period = period - 1 where scope = ${agent.id}`,
     );
     const [budget] = (await agent.budget()).data;
     expect(budget).toMatchObject({ spent: '0.0000000', held: '60.0000000', remaining: '40.0000000' });

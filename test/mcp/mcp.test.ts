@@ -54,10 +54,11 @@ describe.each([
   });
   afterAll(() => session.client.close());
 
-  test('it lists eight tools, of which only two change anything', () => {
+  test('it lists ten tools, of which only four change anything', () => {
     const { tools } = session;
     expect(tools.map(({ name }) => name).toSorted()).toEqual([
       'check_payment',
+      'end_task',
       'get_balances',
       'get_budget',
       'get_payment',
@@ -65,10 +66,13 @@ describe.each([
       'list_payments',
       'pay',
       'pay_402',
+      'start_task',
     ]);
     expect(tools.filter(({ annotations }) => !annotations.readOnlyHint).map(({ name }) => name)).toEqual([
       'pay',
       'pay_402',
+      'start_task',
+      'end_task',
     ]);
     for (const { outputSchema } of tools) expect(outputSchema.type).toBe('object');
   });

@@ -42,7 +42,7 @@ test('Stoppable: a revoked key’s intents end unpaid, however many there are', 
     insert into reservations (holder, account_id, amount, status)
     select holder || '_' || n, account_id, 1, status from reservations, generate_series(1, 1002) as n where holder = ${id}`);
   await db.sql.execute(
-    sql`update budget_accounts set reserved = reserved + 1002 where id like ${`${agent.id}/XLM/%`}`,
+    sql`update budget_accounts set reserved = reserved + 1002 where id like ${`${agent.id}%/XLM`}`,
   );
 
   const key = (await purser.owner.get('/v1/keys')).body.data.find(({ agentIds }) =>

@@ -17,7 +17,8 @@ function readingPaths(document, { tables }) {
     const taken = Object.entries(QUERIES).filter(([name]) =>
       get.parameters?.some((each) => each.name === name),
     );
-    const rows = path.includes('{id}') ? tables[path.split('/')[2]] : [{}];
+    const named = { budgets: tables.shared_budgets?.map(({ name }) => ({ id: name })) };
+    const rows = path.includes('{id}') ? { ...tables, ...named }[path.split('/')[2]] : [{}];
     return rows.map(({ id }) => `${path.replace('{id}', id)}?${new URLSearchParams(taken)}`);
   });
 }

@@ -34,9 +34,9 @@ function* budgetsEqualLedger({ agents, accounts, payments }: Evidence) {
   ];
   for (const { id } of agents) {
     for (const [asset, costOf] of costs) {
-      const account = (window: string) => accounts.find((row) => row.id === `${id}/${asset}/${window}`);
-      const { period: day = '', posted: spentToday = 0n } = account('day') ?? {};
-      const spentThisMonth = account('month')?.posted ?? 0n;
+      const account = accounts.find((row) => row.id === `${id}/${asset}`);
+      const { period: day = '', posted: spentToday = 0n } = account ?? {};
+      const spentThisMonth = account?.postedMonth ?? 0n;
       const since = (start: string) =>
         sum(payments.filter((payment) => payment.agentId === id && payment.day >= start).map(costOf));
       const [today, thisMonth] = [since(day), since(day.slice(0, 7))];

@@ -1,14 +1,25 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { Accounts } from '../../lib/budgets/accounts.ts';
 import { Budgets } from '../../lib/budgets/budgets.ts';
 
-const on = (day) => [
-  { id: 'a/XLM/day', scope: 'a', period: day, posted: 10n, reserved: 5n },
-  { id: 'a/XLM/month', scope: 'a', period: `${day.slice(0, 8)}01`, posted: 30n, reserved: 5n },
+const on = (period) => [
+  {
+    id: 'a/XLM',
+    scope: 'a',
+    period,
+    posted: 10n,
+    reserved: 5n,
+    postedHour: 0n,
+    postedWeek: 20n,
+    postedMonth: 30n,
+    postedTotal: 40n,
+    warned: {},
+  },
 ];
 
 function open(accounts, now) {
-  const budgets = new Budgets(null, 'a', new Date(now));
+  const budgets = new Budgets(null, 'a', new Date(now), new Accounts(null, 'owner'));
   budgets.know(structuredClone(accounts));
   return budgets;
 }
@@ -45,7 +56,7 @@ test('each asset has a budget of its own', async () => {
 });
 
 test('Bounded: in any order of settlements, the row equals the sums of history', async () => {
-  const time = fc.date({ min: new Date('2027-12-29'), max: new Date('2028-01-03'), noInvalidDate: true });
+  const time = fc.date({ min: new Date('2027-12-29'), max: new Date('2028-01-05'), noInvalidDate: true });
   const history = fc.array(fc.tuple(fc.bigInt(1n, 2n ** 62n), time, time), { minLength: 1 });
   const property = fc.asyncProperty(history, async (payments) => {
     let rows = [];
@@ -72,6 +83,12 @@ test('Bounded: in any order of settlements, the row equals the sums of history',
         (sum, [amount, , closedAt]) => (closedAt.toISOString().startsWith(prefix) ? sum + amount : sum),
         0n,
       );
+    // Each Monday among these dates.
+    const monday = ['2028-01-03', '2027-12-27'].find((first) => first <= day);
+    const thisWeek = payments.filter(([, , closedAt]) => closedAt >= new Date(monday));
+    expect(rows).toMatchObject([
+      { postedWeek: thisWeek.reduce((sum, [amount]) => sum + amount, 0n), postedTotal: sumOf('') },
+    ]);
     expect(await open(rows, day).of('XLM')).toEqual({
       asset: 'XLM',
       day,

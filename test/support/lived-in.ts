@@ -152,6 +152,11 @@ export async function startLivedIn(databaseUrl, stateFile) {
     await spend(purser, agent, contracts, usdc);
     await Promise.all([retire(purser, retired), awaitWallet(purser, agent), addPerson(purser, agent)]);
     await accepted(purser.owner.post(`/v1/keys/${(await agent.approver('dan')).id}/rotate`));
+    const scoped = { XLM: { weeklySpendingLimit: '1000' } };
+    await accepted(purser.owner.put('/v1/budgets/team', { limits: scoped }));
+    await accepted(
+      agent.api.post(`${agent.path}/tasks`, { name: 'job', limits: scoped, expiresInSeconds: 86_400 }),
+    );
     await accepted(agent.setPolicy({ unknownDestination: 'requires_approval' }));
     return { ...purser, stop, main: agent, approver: await agent.approver(), contracts, asset: usdc.asset };
   } catch (error) {

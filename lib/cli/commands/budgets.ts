@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { ApiError, type SharedBudget } from '../../client/index.ts';
-import { parseAsset } from '../../core/asset.ts';
+import { onNetwork, parseAsset } from '../../core/asset.ts';
 import { limitLines, type LimitOptions, noLimitGiven, whatIsLeft, windowsOf, withLimits } from '../limits.ts';
 import { type LimitOption, limitOption } from '../options.ts';
 import type { Session } from '../session.ts';
@@ -46,7 +46,8 @@ export function addBudgetCommands(program: Command, session: Session): void {
         if (error instanceof ApiError && error.status === 404) return null;
         throw error;
       });
-      const asset = parseAsset(options.asset) ?? options.asset;
+      const { network } = await session.client.me();
+      const asset = onNetwork(network, () => parseAsset(options.asset)) ?? options.asset;
       const { [asset]: before, ...others } = old?.limits ?? {};
       const kept = Object.entries({ ...before, ...given }).filter(([, amount]) => amount !== NONE);
       const limits = kept.length > 0 ? { ...others, [asset]: Object.fromEntries(kept) } : others;

@@ -27,10 +27,7 @@ export function addTaskCommands(program: Command, session: Session): void {
 
   withLimits(tasks.command('start <name>').description('start one, and show its key'))
     .option('--expires-in <seconds>', 'how long its key works', wholeNumber(1, 30 * 86_400), 3600)
-    .option('--payee <name>', 'it may pay only these; repeat it for each', (name, names: string[] = []) => [
-      ...names,
-      name,
-    ])
+    .option('--payee <names...>', 'it may pay only these')
     .addOption(agentOption())
     .option('--idempotency-key <key>', 'a repeat with the same key is the same task')
     .action(async (name: string, options: StartOptions) => {
