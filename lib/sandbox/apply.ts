@@ -4,7 +4,8 @@ import { feeAt, participantsOf, resourceFeeOf } from './envelope.ts';
 import type { Envelope, Layer } from './envelope.ts';
 import { succeeded } from './operations/index.ts';
 import type { Operation } from './operations/index.ts';
-import { withSequence, withSigner } from './operations/settings.ts';
+import { removeSigner } from './operations/reserves.ts';
+import { withSequence } from './operations/settings.ts';
 import { resultOf, Verdict } from './results.ts';
 import { signatureCheck } from './signatures.ts';
 import { invoke } from './soroban/invoke.ts';
@@ -29,7 +30,7 @@ export interface Applied<Effect = Write> {
   size: number;
   participants: string[];
   effects: { fee: Effect[]; before: Effect[]; operations: Effect[][]; refund?: Effect[] };
-  soroban?: Invocation & { payer: string; refund: bigint };
+  soroban?: Invocation & { refund: bigint };
 }
 
 function chargeFee(ledger: Draft, payer: Layer, rate: bigint): { taken: bigint; fee: Write[] } {
@@ -44,12 +45,7 @@ function chargeFee(ledger: Draft, payer: Layer, rate: bigint): { taken: bigint; 
 }
 
 function dropPreAuthSigners(draft: Draft, { signatures }: Layer, addresses: string[]): void {
-  for (const address of addresses) {
-    const account = draft.account(address);
-    if (account?.signers.some(({ key }) => key === signatures.preAuthKey)) {
-      draft.put(withSigner(account, { key: signatures.preAuthKey, weight: 0 }));
-    }
-  }
+  for (const address of addresses) removeSigner(draft, address, signatures.preAuthKey);
 }
 
 /** Checks again, since earlier transactions of this ledger may have changed the signers or the balance. */
@@ -79,6 +75,7 @@ function runOperations(operations: Operation[], ledger: Draft): Outcome {
     return result;
   });
   if (!results.every(succeeded)) return { verdict: Verdict.txFailed(results), writes: [] };
+  if (all.sponsors.size > 0) return { verdict: Verdict.txBadSponsorship(), writes: [] };
   ledger.merge(all);
   return { verdict: Verdict.txSuccess(results), writes };
 }
@@ -143,7 +140,7 @@ export function applyTransactions(
       size: outer.size,
       participants: [...new Set([...participantsOf(envelope), ...touched])],
       effects: { fee, before, operations: writes, refund: refunded },
-      soroban: soroban && { ...soroban, payer: outer.source, refund },
+      soroban: soroban && { ...soroban, refund },
     };
   });
 }

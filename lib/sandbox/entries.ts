@@ -7,9 +7,10 @@ export const ACCOUNT_FLAG = { required: 1, revocable: 2, immutable: 4, clawback:
 export const TRUST_FLAG = { authorized: 1, maintainLiabilities: 2, clawback: 4 } as const;
 
 /** `key` is a G, T, X or P strkey. */
-export type Signer = Readonly<{ key: string; weight: number }>;
+export type Signer = Readonly<{ key: string; weight: number; sponsor?: string | undefined }>;
 
-type Owned = { owner: string; modified: number };
+/** A `sponsor` holds the entry's reserve in its owner's place. */
+type Owned = { owner: string; modified: number; sponsor?: string | undefined };
 type Holding = { balance: bigint; buying: bigint; selling: bigint; flags: number };
 
 export type Account = Readonly<
@@ -34,6 +35,32 @@ export type Trustline = Readonly<Owned & Holding & { kind: 'trustline'; asset: s
 /** `value` is base64. */
 export type DataEntry = Readonly<Owned & { kind: 'data'; name: string; value: string }>;
 
+/** `n / d` of what is bought, for each one sold. */
+export type Price = Readonly<{ n: number; d: number }>;
+export type Offer = Readonly<
+  Owned & {
+    kind: 'offer';
+    offerId: bigint;
+    sells: string;
+    buys: string;
+    amount: bigint;
+    price: Price;
+    passive: boolean;
+  }
+>;
+/** A constant-product liquidity pool. `poolId` is hex. */
+export type Pool = Readonly<{
+  kind: 'pool';
+  poolId: string;
+  assetA: string;
+  assetB: string;
+  reserveA: bigint;
+  reserveB: bigint;
+  shares: bigint;
+  holders: number;
+  modified: number;
+}>;
+
 /** Contract data or code. `key` and `data` are base64 XDR, and `keyHash` is the key's SHA-256 in hex. */
 export type ContractEntry = Readonly<{
   kind: 'contract';
@@ -45,12 +72,14 @@ export type ContractEntry = Readonly<{
 /** The last ledger in which a contract entry is live. */
 export type Lifetime = Readonly<{ kind: 'lifetime'; keyHash: string; liveUntil: number; modified: number }>;
 
-export type OwnedEntry = Account | Trustline | DataEntry;
+export type OwnedEntry = Account | Trustline | DataEntry | Offer;
 /** Entries never change in place, so history shares them with the state. */
-export type Entry = OwnedEntry | ContractEntry | Lifetime;
+export type Entry = OwnedEntry | Pool | ContractEntry | Lifetime;
 
 export const trustlineKey = (owner: string, asset: string): string => `${owner} trusts ${asset}`;
 export const dataKey = (owner: string, name: string): string => `${owner} data ${name}`;
+export const offerKey = (owner: string, offerId: bigint): string => `${owner} offers ${offerId}`;
+export const poolKey = (poolId: string): string => `pool ${poolId}`;
 export const contractKey = (keyHash: string): string => `contract ${keyHash}`;
 export const lifetimeKey = (keyHash: string): string => `lifetime ${keyHash}`;
 
@@ -58,6 +87,8 @@ export function keyOf(entry: Entry): string {
   if (entry.kind === 'contract') return contractKey(entry.keyHash);
   if (entry.kind === 'lifetime') return lifetimeKey(entry.keyHash);
   if (entry.kind === 'account') return entry.owner;
+  if (entry.kind === 'offer') return offerKey(entry.owner, entry.offerId);
+  if (entry.kind === 'pool') return poolKey(entry.poolId);
   return entry.kind === 'trustline'
     ? trustlineKey(entry.owner, entry.asset)
     : dataKey(entry.owner, entry.name);

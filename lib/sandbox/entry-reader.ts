@@ -36,6 +36,13 @@ export function readHolder(data: HolderData, modified: number): Account | Trustl
     homeDomain: textOf(account.homeDomain),
     masterWeight,
     thresholds: { low, medium, high },
-    signers: account.signers.map(({ key, weight }) => ({ key: SignerKey.encodeSignerKey(key), weight })),
+    signers: account.signers.map(({ key, weight }, index) => {
+      const sponsor = v2?.signerSponsoringIDs[index];
+      return {
+        key: SignerKey.encodeSignerKey(key),
+        weight,
+        sponsor: sponsor ? addressOf(sponsor) : undefined,
+      };
+    }),
   };
 }

@@ -1,14 +1,14 @@
-import { Asset, SignerKey, xdr } from '@stellar/stellar-sdk/base';
-import { contractKey, dataKey, keyOf, trustlineKey } from './entries.ts';
-import type { Account, Entry, Trustline } from './entries.ts';
-import { accountIdOf, addressOf, assetName, codeOf, issuerOf, sha256, textOf } from './names.ts';
+import { SignerKey, xdr } from '@stellar/stellar-sdk/base';
+import { contractKey, dataKey, keyOf, offerKey, poolKey, trustlineKey } from './entries.ts';
+import type { Account, Entry, Offer, Pool, Trustline } from './entries.ts';
+import { poolParameters } from './market/pools.ts';
+import { accountIdOf, addressOf, assetName, assetOf, sdkAsset, sha256, textOf } from './names.ts';
 import type { Change } from './state.ts';
 
 const liabilitiesOf = ({ buying, selling }: Account | Trustline): xdr.Liabilities =>
   new xdr.Liabilities({ buying, selling });
 
-const trustLineAsset = ({ asset }: Trustline): xdr.TrustLineAsset =>
-  new Asset(codeOf(asset), issuerOf(asset)).toTrustLineXdrObject();
+const trustLineAsset = ({ asset }: Trustline): xdr.TrustLineAsset => sdkAsset(asset).toTrustLineXdrObject();
 
 /** An account gains its extensions when it first uses a sequence number. */
 function accountExtension(account: Account): xdr.AccountEntryExt {
@@ -22,8 +22,8 @@ function accountExtension(account: Account): xdr.AccountEntryExt {
   const v2 = new xdr.AccountEntryExtensionV2({
     numSponsored: sponsored,
     numSponsoring: sponsoring,
-    signerSponsoringIDs: account.signers.map(() => null),
-    ext: xdr.AccountEntryExtensionV2Ext.v3(v3),
+    signerSponsoringIDs: account.signers.map(({ sponsor }) => (sponsor ? accountIdOf(sponsor) : null)),
+    ext: sequenceLedger ? xdr.AccountEntryExtensionV2Ext.v3(v3) : xdr.AccountEntryExtensionV2Ext.v0(),
   });
   const ext = xdr.AccountEntryExtensionV1Ext.v2(v2);
   return xdr.AccountEntryExt.v1(
@@ -60,7 +60,33 @@ function trustlineXdr(line: Trustline): xdr.TrustLineEntry {
   return new xdr.TrustLineEntry({ accountId, asset: trustLineAsset(line), balance, limit, flags, ext });
 }
 
+export const offerXdr = ({ owner, offerId, sells, buys, amount, price, passive }: Offer): xdr.OfferEntry =>
+  new xdr.OfferEntry({
+    sellerId: accountIdOf(owner),
+    offerId,
+    selling: assetOf(sells),
+    buying: assetOf(buys),
+    amount,
+    price: new xdr.Price(price),
+    flags: Number(passive),
+    ext: xdr.OfferEntryExt.v0(),
+  });
+
+function poolXdr(pool: Pool): xdr.LiquidityPoolEntry {
+  const product = new xdr.LiquidityPoolEntryConstantProduct({
+    params: poolParameters(pool),
+    reserveA: pool.reserveA,
+    reserveB: pool.reserveB,
+    totalPoolShares: pool.shares,
+    poolSharesTrustLineCount: BigInt(pool.holders),
+  });
+  const body = xdr.LiquidityPoolEntryBody.liquidityPoolConstantProduct(product);
+  return new xdr.LiquidityPoolEntry({ liquidityPoolId: new xdr.PoolId(pool.poolId), body });
+}
+
 export function entryDataXdr(entry: Entry): xdr.LedgerEntryData {
+  if (entry.kind === 'offer') return xdr.LedgerEntryData.offer(offerXdr(entry));
+  if (entry.kind === 'pool') return xdr.LedgerEntryData.liquidityPool(poolXdr(entry));
   if (entry.kind === 'contract') return xdr.LedgerEntryData.fromXdr(entry.data, 'base64');
   if (entry.kind === 'lifetime') {
     const keyHash = new xdr.Hash(entry.keyHash);
@@ -82,7 +108,13 @@ function keyXdr(entry: Entry): xdr.LedgerKey {
   if (entry.kind === 'contract') return xdr.LedgerKey.fromXdr(entry.key, 'base64');
   if (entry.kind === 'lifetime')
     return xdr.LedgerKey.ttl(new xdr.LedgerKeyTtl({ keyHash: new xdr.Hash(entry.keyHash) }));
+  if (entry.kind === 'pool')
+    return xdr.LedgerKey.liquidityPool(
+      new xdr.LedgerKeyLiquidityPool({ liquidityPoolId: new xdr.PoolId(entry.poolId) }),
+    );
   const accountId = accountIdOf(entry.owner);
+  if (entry.kind === 'offer')
+    return xdr.LedgerKey.offer(new xdr.LedgerKeyOffer({ sellerId: accountId, offerId: entry.offerId }));
   if (entry.kind === 'account') return xdr.LedgerKey.account(new xdr.LedgerKeyAccount({ accountId }));
   return entry.kind === 'trustline'
     ? xdr.LedgerKey.trustline(new xdr.LedgerKeyTrustLine({ accountId, asset: trustLineAsset(entry) }))
@@ -96,16 +128,26 @@ export function stateKeyOf(key: xdr.LedgerKey): string | undefined {
   if (key.type === 'contractData' || key.type === 'contractCode') return contractKey(keyHashOf(key));
   if (key.type === 'account') return addressOf(key.value.accountId);
   if (key.type === 'data') return dataKey(addressOf(key.value.accountId), textOf(key.value.dataName));
+  if (key.type === 'offer') return offerKey(addressOf(key.value.sellerId), key.value.offerId);
+  if (key.type === 'liquidityPool') return poolKey(key.value.liquidityPoolId.toXdr('hex'));
   if (key.type !== 'trustline') return undefined;
   const asset = assetName(key.value.asset);
   return asset ? trustlineKey(addressOf(key.value.accountId), asset) : undefined;
+}
+
+export function entryExtXdr(entry: Entry): xdr.LedgerEntryExt {
+  if (!('sponsor' in entry) || !entry.sponsor) return xdr.LedgerEntryExt.v0();
+  const ext = xdr.LedgerEntryExtensionV1Ext.v0();
+  return xdr.LedgerEntryExt.v1(
+    new xdr.LedgerEntryExtensionV1({ sponsoringId: accountIdOf(entry.sponsor), ext }),
+  );
 }
 
 export const entryXdr = (entry: Entry): xdr.LedgerEntry =>
   new xdr.LedgerEntry({
     lastModifiedLedgerSeq: entry.modified,
     data: entryDataXdr(entry),
-    ext: xdr.LedgerEntryExt.v0(),
+    ext: entryExtXdr(entry),
   });
 
 /** `restored` holds the state keys of entries that came back from the archive. */

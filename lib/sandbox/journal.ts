@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, readFileSync, statSync, truncateSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Applied } from './apply.ts';
-import type { Account } from './entries.ts';
+import type { Account, Pool } from './entries.ts';
 
 /** A number is an empty ledger: the seconds since the one before. */
 export type JournalEvent =
@@ -9,7 +9,8 @@ export type JournalEvent =
   | { type: 'genesis'; passphrase: string; closeTime: number; account: Account }
   | { type: 'ledger'; closeTime: number; transactions: Applied[] }
   | { type: 'skipped'; closeTime: number; count: number }
-  | { type: 'funded'; account: Account };
+  | { type: 'funded'; account: Account }
+  | { type: 'pooled'; pool: Pool };
 
 const NEWLINE = 0x0a;
 const GENESIS_START = '{"type":"genesis"';
@@ -25,6 +26,11 @@ const BIGINT_FIELDS = new Set([
   'refundable',
   'rent',
   'refund',
+  'offerId',
+  'amount',
+  'reserveA',
+  'reserveB',
+  'shares',
 ]);
 
 const encode = (event: JournalEvent): string =>

@@ -1,6 +1,9 @@
 import { xdr } from '@stellar/stellar-sdk/base';
+import { classicEvents } from './classic-events.ts';
 import { changesXdr } from './entry-xdr.ts';
+import { readEnvelope } from './envelope.ts';
 import type { Recorded } from './history.ts';
+import { operationResults } from './results.ts';
 import { feeEvents } from './soroban/events.ts';
 import type { Invocation } from './soroban/invoke.ts';
 
@@ -26,19 +29,28 @@ function sorobanMeta({
 
 /** As on the network, neither the fee nor its refund is among these changes. */
 export function transactionMeta(
-  { effects, soroban, feeCharged }: Recorded,
+  { effects, soroban, feeCharged, envelopeXdr, resultXdr }: Recorded,
   passphrase: string,
 ): xdr.TransactionMetaV4 {
-  const events = (soroban?.events ?? []).map((event) => xdr.ContractEvent.fromXdr(event, 'base64'));
+  const { inner, outer } = readEnvelope(envelopeXdr, passphrase);
+  const events = soroban
+    ? [soroban.events.map((event) => xdr.ContractEvent.fromXdr(event, 'base64'))]
+    : classicEvents(inner.body, operationResults(resultXdr), passphrase);
+  const refund = soroban?.refund ?? 0n;
   return new xdr.TransactionMetaV4({
     ext,
     txChangesBefore: changesXdr(effects.before),
     operations: effects.operations.map(
-      (changes) => new xdr.OperationMetaV2({ ext, changes: changesXdr(changes, soroban?.restored), events }),
+      (changes, index) =>
+        new xdr.OperationMetaV2({
+          ext,
+          changes: changesXdr(changes, soroban?.restored),
+          events: events[index] ?? [],
+        }),
     ),
     txChangesAfter: [],
     sorobanMeta: soroban ? sorobanMeta(soroban) : null,
-    events: soroban ? feeEvents(passphrase, soroban.payer, feeCharged + soroban.refund, soroban.refund) : [],
+    events: feeEvents(passphrase, outer.source, feeCharged + refund, refund),
     diagnosticEvents: (soroban?.diagnosticEvents ?? []).map((event) =>
       xdr.DiagnosticEvent.fromXdr(event, 'base64'),
     ),

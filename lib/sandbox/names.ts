@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { StrKey, xdr } from '@stellar/stellar-sdk/base';
+import { Asset, StrKey, xdr } from '@stellar/stellar-sdk/base';
 import { XLM } from './entries.ts';
 
 export const sha256 = (data: Uint8Array | string): Buffer => createHash('sha256').update(data).digest();
@@ -35,3 +35,8 @@ export function assetName(asset: xdr.Asset | xdr.ChangeTrustAsset | xdr.TrustLin
 
 export const codeOf = (asset: string): string => asset.slice(0, asset.indexOf(':'));
 export const issuerOf = (asset: string): string => asset.slice(asset.indexOf(':') + 1);
+
+export const sdkAsset = (asset: string): Asset =>
+  asset === XLM ? Asset.native() : new Asset(codeOf(asset), issuerOf(asset));
+
+export const assetOf = (asset: string): xdr.Asset => sdkAsset(asset).toXdrObject();

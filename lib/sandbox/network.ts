@@ -9,6 +9,7 @@ import { History } from './history.ts';
 import type { Recorded } from './history.ts';
 import { openJournal } from './journal.ts';
 import type { JournalEvent } from './journal.ts';
+import { newPool } from './market/pools.ts';
 import { TransactionQueue } from './queue.ts';
 import type { Admission } from './queue.ts';
 import type { Call } from './soroban/call.ts';
@@ -140,6 +141,10 @@ export class Network {
     this.#commit({ type: 'funded', account: { ...account, modified, balance: account.balance + stroops } });
   }
 
+  setPool(reserves: Record<string, bigint>): void {
+    this.#commit({ type: 'pooled', pool: newPool(reserves, this.history.latest.sequence) });
+  }
+
   #next(): Moment {
     const { sequence, closeTime } = this.history.latest;
     return { sequence: sequence + 1, closeTime: Math.max(closeTime, Math.floor(this.settings.now() / 1000)) };
@@ -168,7 +173,7 @@ export class Network {
       }
       this.history.add(event.closeTime, []);
     }
-    this.state.write(event.account);
+    this.state.write(event.type === 'pooled' ? event.pool : event.account);
   }
 
   #write(transactions: Applied[]): Applied<Change>[] {

@@ -27,3 +27,10 @@ export function resultOf(envelope: Envelope, verdict: Verdict, feeCharged: bigin
       : xdr.TransactionResultResult.txFeeBumpInnerFailed(pair);
   return new xdr.TransactionResult({ feeCharged, result, ext: xdr.TransactionResultExt.v0() });
 }
+
+/** Each operation's result, for a transaction that succeeded. */
+export function operationResults(resultXdr: string): xdr.OperationResult[] {
+  const { result } = xdr.TransactionResult.fromXdr(resultXdr, 'base64');
+  const verdict = result.type === 'txFeeBumpInnerSuccess' ? result.value.result.result : result;
+  return verdict.type === 'txSuccess' ? verdict.value : [];
+}

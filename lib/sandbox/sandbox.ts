@@ -53,6 +53,8 @@ export interface Sandbox {
   skip: (ledgers: number) => void;
   /** Creates an account, or adds to its balance, at once and with no transaction. */
   fund: (address: string, stroops?: bigint) => void;
+  /** Makes or resets the liquidity pool of two assets, with these stroops of each, at once and with no transaction. */
+  setPool: (reserves: Record<string, bigint>) => void;
   /** Fills each ledger from now on with outside traffic at this bid; null ends it. */
   setSurge: (stroopsPerOperation: bigint | null) => void;
   /** `asset` is XLM or CODE:ISSUER. Null with no such account or trustline. */
@@ -121,6 +123,7 @@ export function createSandbox(options: SandboxOptions = {}): Sandbox {
       if (!StrKey.isValidEd25519PublicKey(address)) throw new TypeError('Only a G address can be funded.');
       network.fund(address, stroops);
     },
+    setPool: (reserves) => network.setPool(reserves),
     setSurge(bid) {
       if (bid !== null && bid < BASE_FEE) throw new RangeError(`A surge bids at least ${BASE_FEE} stroops.`);
       network.queue.surge = bid;

@@ -152,8 +152,8 @@ describe('account settings', () => {
 });
 
 test('other operations and contracts are refused as not supported, at no cost', async () => {
-  const offer = Operation.manageSellOffer({ selling: Asset.native(), buying: usd, amount: '1', price: '1' });
-  expect(await w.run(alice, [pay(bob), offer])).toBe('tx_failed op_success op_not_supported');
+  const unsupported = Operation.inflation();
+  expect(await w.run(alice, [pay(bob), unsupported])).toBe('tx_failed op_success op_not_supported');
   expect(await w.run(alice, Operation.createStellarAssetContract({ asset: usd }))).toBe('tx_malformed');
   expect((await w.rpc('getEvents', {})).error.message).toContain('has no getEvents');
   expect(w.balance(alice)).toBe(100n * XLM);

@@ -3,14 +3,22 @@ import { join } from 'node:path';
 import { Networks, xdr } from '@stellar/stellar-sdk/base';
 import { describe, expect, test } from 'vitest';
 import { applyTransactions } from '../../lib/sandbox/apply.ts';
+import { classicEvents } from '../../lib/sandbox/classic-events.ts';
 import { keyOf, newAccount, TRUST_FLAG } from '../../lib/sandbox/entries.ts';
-import { readHolder } from '../../lib/sandbox/entry-reader.ts';
-import { entryDataXdr } from '../../lib/sandbox/entry-xdr.ts';
+import { entryXdr } from '../../lib/sandbox/entry-xdr.ts';
 import { participantsOf, readEnvelope } from '../../lib/sandbox/envelope.ts';
 import { issuerOf } from '../../lib/sandbox/names.ts';
+import { operationResults } from '../../lib/sandbox/results.ts';
 import { State } from '../../lib/sandbox/state.ts';
 import { missingStellarData, STELLAR_DATA } from '../support/needs.ts';
-import { realChanges } from './real-state.ts';
+import { readEntry, realChanges } from './real-state.ts';
+
+const SUBJECTS = {
+  sponsorships: /Sponsoring/,
+  'path payments': /^pathPayment/,
+  offers: /Offer$/,
+  'payments and trustlines': /^(payment|changeTrust)$/,
+};
 
 const PASSPHRASES = { pubnet: Networks.PUBLIC, testnet: Networks.TESTNET };
 
@@ -26,6 +34,10 @@ function stateBefore(envelope, real, feeCharged) {
     state.write({ ...newAccount(issuerOf(line.asset), 10n ** 12n, 1), flags });
   }
   for (const entry of [...real.fee.after.values(), ...real.before.values()]) state.write(entry);
+  for (const { kind, owner } of real.before.values()) {
+    if (kind === 'offer' && !real.after.has(owner)) state.write(newAccount(owner, 10n ** 12n, 1));
+  }
+  if (real.firstNewOffer) state.lastOfferId = real.firstNewOffer - 1n;
   const payer = state.account(envelope.outer.source);
   state.write({ ...payer, balance: payer.balance + feeCharged });
   return state;
@@ -48,6 +60,20 @@ function withoutInnerFee(resultXdr) {
   return bytes.fill(0, 44, 52).toString('base64');
 }
 
+/** Before protocol 18 a trade named its seller by a bare key. */
+function withNewTrades(resultXdr) {
+  const wire = xdr.TransactionResult.fromXdr(resultXdr, 'base64').toXdrObject();
+  const renew = (value) => {
+    if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return;
+    const ed25519 = value.v0?.sellerEd25519;
+    if (ed25519)
+      Object.assign(value, { type: 1, orderBook: { ...value.v0, sellerId: { type: 0, ed25519 } } });
+    Object.values(value).forEach(renew);
+  };
+  renew(wire);
+  return xdr.TransactionResult.fromXdrObject(wire).toXdr('base64');
+}
+
 function replay(line) {
   const envelope = readEnvelope(line.envelope_xdr, PASSPHRASES[line.network]);
   expect(envelope.outer.hash).toBe(line.hash);
@@ -55,7 +81,8 @@ function replay(line) {
   const { feeCharged, result } = xdr.TransactionResult.fromXdr(line.result_xdr, 'base64');
   const types = inner.body.operations.map(({ body }) => body.type);
   if (!result.type.endsWith('Success')) return 'failed on the network';
-  if (!types.includes('payment') && !types.includes('changeTrust')) return 'no payment or trustline change';
+  const about = Object.keys(SUBJECTS).find((name) => types.some((type) => SUBJECTS[name].test(type)));
+  if (!about) return 'about something else';
   if (!line.result_meta_xdr) return 'no state recorded';
   if (inner.operations.some(({ invalid }) => invalid?.type === 'opNotSupported'))
     return 'an unsupported operation';
@@ -64,6 +91,9 @@ function replay(line) {
   if (hasUnrecordedSigners(inner, real)) return 'signers not recorded';
 
   const source = real.after.get(inner.source);
+  // An offer of dust changes no trustline, so the meta leaves out those that it needs.
+  const isDust = about === 'offers' && [...real.after.values()].every((entry) => entry?.kind === 'account');
+  if (!source || isDust) return 'state recorded in part';
   const closeTime =
     line.close_time ?? (source.sequenceTime || Number(inner.conditions.timeBounds?.minTime ?? 0));
   const state = stateBefore(envelope, real, feeCharged);
@@ -75,7 +105,9 @@ function replay(line) {
     feeCharged / BigInt(outer.size),
   );
   const isOldBump = bump && !(line.protocol >= 25);
-  expect(resultXdr, line.hash).toBe(isOldBump ? withoutInnerFee(line.result_xdr) : line.result_xdr);
+  expect(resultXdr, line.hash).toBe(
+    withNewTrades(isOldBump ? withoutInnerFee(line.result_xdr) : line.result_xdr),
+  );
 
   for (const write of effects.fee) state.write(write);
   for (const write of [...effects.before, ...effects.operations.flat()]) {
@@ -84,16 +116,20 @@ function replay(line) {
   }
   for (const [key, expected] of real.after) {
     const entry = state.get(key);
-    const actual = entry && readHolder(entryDataXdr(entry), entry.modified);
+    const actual = entry && readEntry(entryXdr(entry));
     // Accounts have noted when their sequence number was used only since protocol 19.
     const undated = expected?.sequenceLedger === 0 ? { sequenceLedger: 0, sequenceTime: 0 } : {};
     expect(actual && { ...actual, ...undated }, line.hash).toEqual(expected);
   }
-  return 'reproduced';
+  if (real.events.flat().length === 0) return about;
+  const bytes = (events) => events.map((ofOperation) => ofOperation.map((event) => event.toXdr('base64')));
+  const events = classicEvents(inner.body, operationResults(resultXdr), PASSPHRASES[line.network]);
+  expect(bytes(events), line.hash).toEqual(bytes(real.events));
+  return `${about}, with events`;
 }
 
 describe.skipIf(missingStellarData())('real transactions', () => {
-  test('all hash alike, and successful payments and trustline changes give the real result and state', () => {
+  test('all hash alike, and successful payments, trades and sponsorships give the real result, state and events', () => {
     const lines = readFileSync(join(STELLAR_DATA, 'transactions.jsonl'), 'utf8').trim().split('\n');
     const counts = {};
     for (const line of lines) {
@@ -101,12 +137,19 @@ describe.skipIf(missingStellarData())('real transactions', () => {
       counts[outcome] = (counts[outcome] ?? 0) + 1;
     }
     expect(counts).toEqual({
-      reproduced: 87,
-      'no state recorded': 329,
-      'an unsupported operation': 12,
+      offers: 425,
+      'offers, with events': 3,
+      'path payments': 6,
+      'path payments, with events': 41,
+      'payments and trustlines': 23,
+      'payments and trustlines, with events': 64,
+      'sponsorships, with events': 1,
+      'no state recorded': 493,
+      'state recorded in part': 12,
+      'an unsupported operation': 21,
       'signers not recorded': 1,
       'failed on the network': 644,
-      'no payment or trustline change': 1327,
+      'about something else': 666,
     });
   });
 });

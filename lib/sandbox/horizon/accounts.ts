@@ -27,6 +27,7 @@ function trustlineBalance(line: Trustline): Json {
       line.flags & (TRUST_FLAG.authorized | TRUST_FLAG.maintainLiabilities),
     ),
     is_clawback_enabled: line.flags & TRUST_FLAG.clawback ? true : undefined,
+    sponsor: line.sponsor,
     ...assetFields(line.asset),
   };
 }
@@ -67,16 +68,20 @@ export function accountResource({ state, history }: Network, account: Account, o
       ...owned.filter((entry) => entry.kind === 'trustline').map(trustlineBalance),
       { ...amounts(account), ...assetFields(XLM) },
     ],
-    signers: [...account.signers, { key: owner, weight: account.masterWeight }].map(({ key, weight }) => ({
-      weight,
-      key,
-      type: SIGNER_TYPES[key.charAt(0)],
-    })),
+    signers: [...account.signers, { key: owner, weight: account.masterWeight, sponsor: undefined }].map(
+      ({ key, weight, sponsor }) => ({
+        weight,
+        key,
+        type: SIGNER_TYPES[key.charAt(0)],
+        sponsor,
+      }),
+    ),
     data: Object.fromEntries(
       owned.filter((entry) => entry.kind === 'data').map(({ name, value }) => [name, value]),
     ),
     num_sponsoring: account.sponsoring,
     num_sponsored: account.sponsored,
+    sponsor: account.sponsor,
     paging_token: owner,
   };
 }

@@ -24,13 +24,13 @@ export function links(origin: string, paths: Record<string, string>): Json {
   );
 }
 
-export function assetFields(asset: string): Json {
-  if (asset === XLM) return { asset_type: 'native' };
+export function assetFields(asset: string, prefix = ''): Json {
+  if (asset === XLM) return { [`${prefix}asset_type`]: 'native' };
   const code = codeOf(asset);
   return {
-    asset_type: `credit_alphanum${code.length > 4 ? 12 : 4}`,
-    asset_code: code,
-    asset_issuer: issuerOf(asset),
+    [`${prefix}asset_type`]: `credit_alphanum${code.length > 4 ? 12 : 4}`,
+    [`${prefix}asset_code`]: code,
+    [`${prefix}asset_issuer`]: issuerOf(asset),
   };
 }
 

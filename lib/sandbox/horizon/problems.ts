@@ -33,6 +33,16 @@ const IRREGULAR_CODES: Record<string, string> = {
   manageDataNameNotFound: 'op_data_name_not_found',
   manageDataInvalidName: 'op_data_invalid_name',
   setTrustLineFlagsNoTrustLine: 'op_no_trust',
+  pathPaymentStrictReceiveOverSendmax: 'op_over_source_max',
+  pathPaymentStrictSendUnderDestmin: 'op_under_dest_min',
+  pathPaymentStrictReceiveOfferCrossSelf: 'op_cross_self',
+  pathPaymentStrictSendOfferCrossSelf: 'op_cross_self',
+  manageSellOfferSellNotAuthorized: 'sell_not_authorized',
+  manageSellOfferBuyNotAuthorized: 'buy_not_authorized',
+  manageSellOfferNotFound: 'op_offer_not_found',
+  manageBuyOfferSellNotAuthorized: 'sell_not_authorized',
+  manageBuyOfferBuyNotAuthorized: 'buy_not_authorized',
+  manageBuyOfferNotFound: 'op_offer_not_found',
   invokeHostFunctionTrapped: 'function_trapped',
   invokeHostFunctionResourceLimitExceeded: 'resource_limit_exceeded',
   invokeHostFunctionEntryArchived: 'entry_archived',
@@ -45,7 +55,8 @@ const codeFor = (name: string, regular = name): string =>
 function operationCode(result: xdr.OperationResult): string {
   if (result.type !== 'opInner') return codeFor(result.type);
   const name = result.tr.value.type;
-  return codeFor(name, `op${name.slice(result.tr.type.length)}`);
+  const operation = result.tr.type === 'createPassiveSellOffer' ? 'manageSellOffer' : result.tr.type;
+  return codeFor(name, `op${name.slice(operation.length)}`);
 }
 
 export function transactionFailed(envelopeXdr: string, resultXdr: string): HTTPException {

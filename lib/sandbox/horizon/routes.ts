@@ -11,6 +11,7 @@ import { operationResource } from './operations.ts';
 import type { Json } from './format.ts';
 import { feeStatsResource, ledgerResource, rootResource } from './ledgers.ts';
 import { ledgersFrom, page, readPageQuery, transactionsFrom } from './paging.ts';
+import { pathsResource } from './paths.ts';
 import { badField, problem, transactionFailed } from './problems.ts';
 import { accountsBySigner } from './signers.ts';
 import { paymentResources, transactionResource } from './transactions.ts';
@@ -109,9 +110,16 @@ export function horizonRoutes(network: Network): Hono {
     const query = readPageQuery(new URL(c.req.url), history.latest.sequence);
     return hal(
       c,
-      page(query, transactionsFrom(query, records, 0), (record) => effectResources(record, originOf(c))),
+      page(query, transactionsFrom(query, records, 0), (record) =>
+        effectResources(record, passphrase, originOf(c)),
+      ),
     );
   });
+
+  app.get('/paths/strict-receive', (c) =>
+    hal(c, pathsResource(network, new URL(c.req.url), 'strictReceive')),
+  );
+  app.get('/paths/strict-send', (c) => hal(c, pathsResource(network, new URL(c.req.url), 'strictSend')));
 
   app.get('/accounts', (c) => hal(c, accountsBySigner(network, new URL(c.req.url))));
 
@@ -135,7 +143,7 @@ export function horizonRoutes(network: Network): Hono {
   app.get('/accounts/:id/effects', (c) =>
     accountHistory(
       c,
-      (record, address) => effectResources(record, originOf(c), address),
+      (record, address) => effectResources(record, passphrase, originOf(c), address),
       history.transactions,
     ),
   );

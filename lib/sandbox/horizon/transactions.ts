@@ -5,7 +5,9 @@ import { readEnvelope } from '../envelope.ts';
 import type { Layer, Transaction } from '../envelope.ts';
 import { positionOf } from '../history.ts';
 import type { Recorded } from '../history.ts';
+import { type Trades, tradesOf } from '../market/claims.ts';
 import { addressOf, assetName, base64 } from '../names.ts';
+import { operationResults } from '../results.ts';
 import { accountFields, assetFields, decimal, links, PAGED, timestamp } from './format.ts';
 import type { Json } from './format.ts';
 
@@ -91,7 +93,11 @@ export function transactionResource(
   };
 }
 
-function paymentFields(body: xdr.OperationBody, source: xdr.MuxedAccount): Json | undefined {
+function paymentFields(
+  body: xdr.OperationBody,
+  source: xdr.MuxedAccount,
+  path: Trades['path'],
+): Json | undefined {
   switch (body.type) {
     case 'createAccount':
       return {
@@ -110,6 +116,32 @@ function paymentFields(body: xdr.OperationBody, source: xdr.MuxedAccount): Json 
         ...accountFields('to', body.value.destination),
         amount: decimal(body.value.amount),
       };
+    case 'pathPaymentStrictReceive':
+    case 'pathPaymentStrictSend': {
+      const { sent = 0n, received = 0n } = path ?? {};
+      return {
+        ...assetFields(assetName(body.value.destAsset) ?? XLM),
+        ...accountFields('from', source),
+        ...accountFields('to', body.value.destination),
+        path: body.value.path.map((asset) => assetFields(assetName(asset) ?? XLM)),
+        ...assetFields(assetName(body.value.sendAsset) ?? XLM, 'source_'),
+        ...(body.type === 'pathPaymentStrictReceive'
+          ? {
+              type: 'path_payment_strict_receive',
+              type_i: 2,
+              amount: decimal(body.value.destAmount),
+              source_amount: decimal(sent),
+              source_max: decimal(body.value.sendMax),
+            }
+          : {
+              type: 'path_payment_strict_send',
+              type_i: 13,
+              amount: decimal(received),
+              source_amount: decimal(body.value.sendAmount),
+              destination_min: decimal(body.value.destMin),
+            }),
+      };
+    }
     case 'accountMerge':
       return {
         type: 'account_merge',
@@ -130,9 +162,10 @@ export function paymentResources(
   origin: string,
 ): Json[] {
   const { inner } = readEnvelope(record.envelopeXdr, passphrase);
+  const results = operationResults(record.resultXdr);
   return inner.body.operations.flatMap(({ body, sourceAccount }, index) => {
     const source = sourceAccount ?? inner.body.sourceAccount;
-    const fields = paymentFields(body, source);
+    const fields = paymentFields(body, source, tradesOf(results[index])?.path);
     const operation = inner.operations[index];
     if (!fields || (operation?.source !== address && operation?.counterparty !== address)) return [];
     const id = String(positionOf(record.ledger, record.order) + BigInt(index + 1));

@@ -3,9 +3,12 @@ import type { Account } from '../entries.ts';
 import { baseAddressOf } from '../names.ts';
 import { lifetimeResult } from '../soroban/lifetimes.ts';
 import type { Draft } from '../state.ts';
+import { buyOffer, sellOffer } from './offers.ts';
+import { strictReceive, strictSend } from './path-payments.ts';
 import { accountMerge, createAccount, payment } from './payments.ts';
-import type { Rules } from './rules.ts';
+import type { Refusal, Rules } from './rules.ts';
 import { bumpSequence, manageData, setOptions } from './settings.ts';
+import { beginSponsoring, endSponsoring, revokeSponsorship } from './sponsorship.ts';
 import { changeTrust, clawback, setTrustLineFlags } from './trust.ts';
 
 export interface Operation extends Omit<Rules<xdr.OperationResult>, 'apply'> {
@@ -30,7 +33,9 @@ export function readOperation({ body, sourceAccount }: xdr.Operation, transactio
       invalid: rules.invalid ? Result.opInner(wrap(rules.invalid)) : undefined,
       apply(draft, account) {
         const result = rules.apply(draft, account);
-        return result === 'tooManySubentries' ? Result.opTooManySubentries() : Result.opInner(wrap(result));
+        return result === 'opTooManySubentries' || result === 'opExceededWorkLimit'
+          ? Result[result as Refusal]()
+          : Result.opInner(wrap(result));
       },
     };
   }
@@ -52,6 +57,24 @@ export function readOperation({ body, sourceAccount }: xdr.Operation, transactio
       return bind(setTrustLineFlags(body.value, source), (result) => Inner.setTrustLineFlags(result));
     case 'clawback':
       return bind(clawback(body.value, source), (result) => Inner.clawback(result));
+    case 'pathPaymentStrictReceive':
+      return bind(strictReceive(body.value, source), (result) => Inner.pathPaymentStrictReceive(result));
+    case 'pathPaymentStrictSend':
+      return bind(strictSend(body.value, source), (result) => Inner.pathPaymentStrictSend(result));
+    case 'manageSellOffer':
+      return bind(sellOffer(body.value, source), (result) => Inner.manageSellOffer(result));
+    case 'createPassiveSellOffer':
+      return bind(sellOffer(body.value, source), (result) => Inner.createPassiveSellOffer(result));
+    case 'manageBuyOffer':
+      return bind(buyOffer(body.value, source), (result) => Inner.manageBuyOffer(result));
+    case 'beginSponsoringFutureReserves':
+      return bind(beginSponsoring(body.value, source), (result) =>
+        Inner.beginSponsoringFutureReserves(result),
+      );
+    case 'endSponsoringFutureReserves':
+      return bind(endSponsoring(source), (result) => Inner.endSponsoringFutureReserves(result));
+    case 'revokeSponsorship':
+      return bind(revokeSponsorship(body.value, source), (result) => Inner.revokeSponsorship(result));
     case 'invokeHostFunction': {
       const own = xdr.InvokeHostFunctionResult.invokeHostFunctionSuccess(new xdr.Hash(new Uint8Array(32)));
       const success = Result.opInner(Inner.invokeHostFunction(own));

@@ -1,30 +1,41 @@
 import { xdr } from '@stellar/stellar-sdk/base';
-import { ACCOUNT_FLAG, BASE_RESERVE, TRUST_FLAG, XLM } from '../entries.ts';
+import { ACCOUNT_FLAG, TRUST_FLAG, XLM } from '../entries.ts';
 import { newAccount, receivable, spendable, startingSequence } from '../entries.ts';
 import { addressOf, assetName, baseAddressOf, issuerOf } from '../names.ts';
 import type { Draft } from '../state.ts';
+import { ACCOUNT_RESERVES, canReserve, removeSigner, shiftReserves } from './reserves.ts';
 import type { Rules } from './rules.ts';
 
 const Payment = xdr.PaymentResult;
 
-function credit(draft: Draft, address: string, asset: string, amount: bigint): xdr.PaymentResult | undefined {
+export function credit(
+  draft: Draft,
+  address: string,
+  asset: string,
+  amount: bigint,
+): 'NoDestination' | 'NoTrust' | 'NotAuthorized' | 'LineFull' | undefined {
   if (address === issuerOf(asset)) return undefined;
   const account = draft.account(address);
-  if (!account) return Payment.paymentNoDestination();
+  if (!account) return 'NoDestination';
   const holder = asset === XLM ? account : draft.trustline(address, asset);
-  if (!holder) return Payment.paymentNoTrust();
-  if (asset !== XLM && !(holder.flags & TRUST_FLAG.authorized)) return Payment.paymentNotAuthorized();
-  if (receivable(holder) < amount) return Payment.paymentLineFull();
+  if (!holder) return 'NoTrust';
+  if (asset !== XLM && !(holder.flags & TRUST_FLAG.authorized)) return 'NotAuthorized';
+  if (receivable(holder) < amount) return 'LineFull';
   draft.put({ ...holder, balance: holder.balance + amount });
   return undefined;
 }
 
-function debit(draft: Draft, address: string, asset: string, amount: bigint): xdr.PaymentResult | undefined {
+export function debit(
+  draft: Draft,
+  address: string,
+  asset: string,
+  amount: bigint,
+): 'SrcNoTrust' | 'SrcNotAuthorized' | 'Underfunded' | undefined {
   if (address === issuerOf(asset)) return undefined;
   const holder = asset === XLM ? draft.account(address) : draft.trustline(address, asset);
-  if (!holder) return Payment.paymentSrcNoTrust();
-  if (asset !== XLM && !(holder.flags & TRUST_FLAG.authorized)) return Payment.paymentSrcNotAuthorized();
-  if (spendable(holder) < amount) return Payment.paymentUnderfunded();
+  if (!holder) return 'SrcNoTrust';
+  if (asset !== XLM && !(holder.flags & TRUST_FLAG.authorized)) return 'SrcNotAuthorized';
+  if (spendable(holder) < amount) return 'Underfunded';
   draft.put({ ...holder, balance: holder.balance - amount });
   return undefined;
 }
@@ -41,11 +52,9 @@ export function payment(op: xdr.PaymentOp): Rules<xdr.PaymentResult> {
     apply(draft, source) {
       if (asset === XLM && destination === source.owner) return success;
       // The network credits first, so the receiver's fault is the one reported.
-      return (
-        credit(draft, destination, asset, op.amount) ??
-        debit(draft, source.owner, asset, op.amount) ??
-        success
-      );
+      const fault =
+        credit(draft, destination, asset, op.amount) ?? debit(draft, source.owner, asset, op.amount);
+      return fault ? Payment[`payment${fault}`]() : success;
     },
   };
 }
@@ -58,12 +67,16 @@ export function createAccount(op: xdr.CreateAccountOp, from: string): Rules<xdr.
     counterparty: destination,
     success: Result.createAccountSuccess(),
     invalid: op.startingBalance < 0n || destination === from ? Result.createAccountMalformed() : undefined,
-    apply(draft, source) {
+    apply(draft) {
       if (draft.account(destination)) return Result.createAccountAlreadyExist();
-      if (op.startingBalance < 2n * BASE_RESERVE) return Result.createAccountLowReserve();
-      if (spendable(source) < op.startingBalance) return Result.createAccountUnderfunded();
-      draft.put({ ...source, balance: source.balance - op.startingBalance });
-      draft.put(newAccount(destination, op.startingBalance, draft.moment.sequence));
+      const sponsor = draft.sponsors.get(destination);
+      draft.put({ ...newAccount(destination, op.startingBalance, draft.moment.sequence), sponsor });
+      const covered = sponsor
+        ? canReserve(draft, sponsor, ACCOUNT_RESERVES)
+        : canReserve(draft, destination, 0);
+      if (!covered) return Result.createAccountLowReserve();
+      shiftReserves(draft, destination, sponsor, ACCOUNT_RESERVES);
+      if (debit(draft, from, XLM, op.startingBalance)) return Result.createAccountUnderfunded();
       return Result.createAccountSuccess();
     },
   };
@@ -78,14 +91,16 @@ export function accountMerge(into: xdr.MuxedAccount, from: string): Rules<xdr.Ac
     success: Result.accountMergeSuccess(0n),
     invalid: destination === from ? Result.accountMergeMalformed() : undefined,
     apply(draft, source) {
-      const heir = draft.account(destination);
-      if (!heir) return Result.accountMergeNoAccount();
+      if (!draft.account(destination)) return Result.accountMergeNoAccount();
       if (source.flags & ACCOUNT_FLAG.immutable) return Result.accountMergeImmutableSet();
       if (source.subentries !== source.signers.length) return Result.accountMergeHasSubEntries();
       if (source.sequence >= startingSequence(draft.moment.sequence))
         return Result.accountMergeSeqnumTooFar();
-      if (receivable(heir) < source.balance) return Result.accountMergeDestFull();
-      draft.put({ ...heir, balance: heir.balance + source.balance });
+      if (source.sponsoring > 0 || [...draft.sponsors.values()].includes(from))
+        return Result.accountMergeIsSponsor();
+      if (credit(draft, destination, XLM, source.balance)) return Result.accountMergeDestFull();
+      for (const { key } of source.signers) removeSigner(draft, from, key);
+      shiftReserves(draft, from, source.sponsor, -ACCOUNT_RESERVES);
       draft.remove(source);
       return Result.accountMergeSuccess(source.balance);
     },

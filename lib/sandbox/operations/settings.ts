@@ -3,9 +3,9 @@ import { ACCOUNT_FLAG } from '../entries.ts';
 import type { Account, Signer } from '../entries.ts';
 import { addressOf, base64, isPrintable, textOf } from '../names.ts';
 import { isEmptyPayload } from '../signatures.ts';
-import type { Moment } from '../state.ts';
-import { noRoomForSubentry } from './rules.ts';
-import type { Rules } from './rules.ts';
+import type { Draft, Moment } from '../state.ts';
+import { addSubentry, removeSigner, removeSubentry } from './reserves.ts';
+import type { Refusal, Rules } from './rules.ts';
 
 const Options = xdr.SetOptionsResult;
 const MAX_SIGNERS = 20;
@@ -35,10 +35,20 @@ const byKeyBytes = (a: Signer, b: Signer): number =>
   Buffer.compare(SignerKey.decodeAddress(a.key).toXdr(), SignerKey.decodeAddress(b.key).toXdr());
 
 /** Adds, reweighs or, at weight 0, removes a signer. */
-export function withSigner(account: Account, signer: Signer): Account {
-  const others = account.signers.filter(({ key }) => key !== signer.key);
-  const signers = signer.weight > 0 ? [...others, signer].sort(byKeyBytes) : others;
-  return { ...account, signers, subentries: account.subentries + signers.length - account.signers.length };
+function setSigner(
+  draft: Draft,
+  owner: string,
+  { key, weight }: Signer,
+): xdr.SetOptionsResult | Refusal | void {
+  if (weight === 0) return removeSigner(draft, owner, key);
+  const { signers } = draft.existing(owner);
+  const old = signers.find((signer) => signer.key === key);
+  if (!old && signers.length === MAX_SIGNERS) return Options.setOptionsTooManySigners();
+  const reserve = old ?? addSubentry(draft, owner, Options.setOptionsLowReserve());
+  if ('refusal' in reserve) return reserve.refusal;
+  const others = signers.filter((signer) => signer !== old);
+  const signer = { key, weight, sponsor: reserve.sponsor };
+  draft.put({ ...draft.existing(owner), signers: [...others, signer].sort(byKeyBytes) });
 }
 
 export function setOptions(op: xdr.SetOptionsOp, from: string): Rules<xdr.SetOptionsResult> {
@@ -59,15 +69,12 @@ export function setOptions(op: xdr.SetOptionsOp, from: string): Rules<xdr.SetOpt
       if (flags & ACCOUNT_FLAG.clawback && !(flags & ACCOUNT_FLAG.revocable)) {
         return Options.setOptionsAuthRevocableRequired();
       }
-      const account = op.signer
-        ? withSigner(source, { key: SignerKey.encodeSignerKey(op.signer.key), weight: op.signer.weight })
-        : source;
-      if (account.signers.length > MAX_SIGNERS) return Options.setOptionsTooManySigners();
-      const noRoom =
-        account.subentries > source.subentries && noRoomForSubentry(source, Options.setOptionsLowReserve());
-      if (noRoom) return noRoom;
+      const refusal =
+        op.signer &&
+        setSigner(draft, from, { key: SignerKey.encodeSignerKey(op.signer.key), weight: op.signer.weight });
+      if (refusal) return refusal;
       draft.put({
-        ...account,
+        ...draft.existing(from),
         flags,
         inflationDestination: inflationDestination ?? source.inflationDestination,
         homeDomain: op.homeDomain ? textOf(op.homeDomain) : source.homeDomain,
@@ -94,17 +101,14 @@ export function manageData(op: xdr.ManageDataOp): Rules<xdr.ManageDataResult> {
       const existing = draft.data(source.owner, name);
       if (!op.dataValue) {
         if (!existing) return Result.manageDataNameNotFound();
-        draft.remove(existing);
-        draft.put({ ...source, subentries: source.subentries - 1 });
+        removeSubentry(draft, existing);
         return Result.manageDataSuccess();
       }
-      if (!existing) {
-        const noRoom = noRoomForSubentry(source, Result.manageDataLowReserve());
-        if (noRoom) return noRoom;
-        draft.put({ ...source, subentries: source.subentries + 1 });
-      }
+      const reserve = existing ?? addSubentry(draft, source.owner, Result.manageDataLowReserve());
+      if ('refusal' in reserve) return reserve.refusal;
       const value = base64(op.dataValue.toBytes());
-      draft.put({ kind: 'data', owner: source.owner, modified: draft.moment.sequence, name, value });
+      const { sponsor } = reserve;
+      draft.put({ kind: 'data', owner: source.owner, modified: draft.moment.sequence, sponsor, name, value });
       return Result.manageDataSuccess();
     },
   };

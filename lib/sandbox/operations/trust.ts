@@ -1,7 +1,8 @@
 import { xdr } from '@stellar/stellar-sdk/base';
 import { ACCOUNT_FLAG, spendable, TRUST_FLAG, XLM } from '../entries.ts';
+import { removeOffer } from '../market/book.ts';
 import { addressOf, assetName, baseAddressOf, issuerOf } from '../names.ts';
-import { noRoomForSubentry } from './rules.ts';
+import { addSubentry, removeSubentry } from './reserves.ts';
 import type { Rules } from './rules.ts';
 
 const BOTH_LEVELS = TRUST_FLAG.authorized | TRUST_FLAG.maintainLiabilities;
@@ -15,12 +16,11 @@ export function changeTrust(op: xdr.ChangeTrustOp, from: string): Rules<xdr.Chan
     success,
     invalid:
       op.limit < 0n || asset === XLM || issuerOf(asset) === from ? Result.changeTrustMalformed() : undefined,
-    apply(draft, source) {
+    apply(draft) {
       const line = draft.trustline(from, asset);
       if (op.limit < (line ? line.balance + line.buying : 1n)) return Result.changeTrustInvalidLimit();
       if (line && op.limit === 0n) {
-        draft.remove(line);
-        draft.put({ ...source, subentries: source.subentries - 1 });
+        removeSubentry(draft, line);
         return success;
       }
       const issuer = draft.account(issuerOf(asset));
@@ -29,12 +29,12 @@ export function changeTrust(op: xdr.ChangeTrustOp, from: string): Rules<xdr.Chan
         draft.put({ ...line, limit: op.limit });
         return success;
       }
-      const noRoom = noRoomForSubentry(source, Result.changeTrustLowReserve());
-      if (noRoom) return noRoom;
-      draft.put({ ...source, subentries: source.subentries + 1 });
+      const reserve = addSubentry(draft, from, Result.changeTrustLowReserve());
+      if ('refusal' in reserve) return reserve.refusal;
       draft.put({
         kind: 'trustline',
         owner: from,
+        sponsor: reserve.sponsor,
         modified: draft.moment.sequence,
         asset,
         limit: op.limit,
@@ -77,6 +77,8 @@ export function setTrustLineFlags(
       const flags = (line.flags & ~op.clearFlags) | op.setFlags;
       if ((flags & BOTH_LEVELS) === BOTH_LEVELS) return Result.setTrustLineFlagsInvalidState();
       draft.put({ ...line, flags });
+      for (const offer of flags & BOTH_LEVELS ? [] : draft.offers())
+        if (offer.owner === trustor && [offer.sells, offer.buys].includes(asset)) removeOffer(draft, offer);
       return Result.setTrustLineFlagsSuccess();
     },
   };

@@ -1,6 +1,6 @@
 import { xdr } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import { entryDataXdr, stateKeyOf } from '../entry-xdr.ts';
+import { entryDataXdr, entryExtXdr, stateKeyOf } from '../entry-xdr.ts';
 import { isTemporary, lifetimeOf } from '../soroban/storage.ts';
 import { INVALID_PARAMS, method, RpcError } from './method.ts';
 import { settingAt } from './settings.ts';
@@ -37,7 +37,7 @@ export const getLedgerEntries = method({ keys: z.array(z.string()) }, ({ state, 
       key,
       xdr: entryDataXdr(entry).toXdr('base64'),
       lastModifiedLedgerSeq: entry.modified,
-      extXdr,
+      extXdr: entryExtXdr(entry).toXdr('base64'),
     };
     if (entry.kind !== 'contract') return found;
     const { liveUntil } = lifetimeOf(state, entry);

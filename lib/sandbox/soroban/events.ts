@@ -15,6 +15,9 @@ function event(
   });
 }
 
+export const contractEvent = (contract: Address, topics: xdr.ScVal[], data: xdr.ScVal): xdr.ContractEvent =>
+  event(xdr.ContractEventType.contract, contract, topics, data);
+
 /** A failure outside any contract, as a base64 DiagnosticEvent. */
 export function diagnosticOf(reason: string): string {
   const [topic, data] = [xdr.ScVal.scvSymbol('error'), xdr.ScVal.scvString(reason)];
@@ -36,7 +39,7 @@ export function feeEvents(
   const fee = (stage: xdr.TransactionEventStage, amount: bigint): xdr.TransactionEvent[] => {
     if (amount === 0n) return [];
     const data = nativeToScVal(amount, { type: 'i128' });
-    const body = event(xdr.ContractEventType.contract, lumensContract(passphrase), topics, data);
+    const body = contractEvent(lumensContract(passphrase), topics, data);
     return [new xdr.TransactionEvent({ stage, event: body })];
   };
   return [

@@ -46,7 +46,10 @@ export function store(draft: Draft, change: HostChange, writable: ReadonlySet<st
   if (!data) {
     for (const entry of [before, lifetime]) if (entry) draft.remove(entry);
   } else if (data.type === 'account' || data.type === 'trustline') {
-    draft.put(readHolder(data, sequence));
+    draft.put({
+      ...readHolder(data, sequence),
+      sponsor: before && 'owner' in before ? before.sponsor : undefined,
+    });
   } else {
     const entry = contractEntry(key, data, sequence);
     // An entry that was only read comes back when its lifetime was extended.
