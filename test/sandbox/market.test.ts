@@ -93,7 +93,7 @@ test('what cannot be traded fails with the network’s code, and changes nothing
     [maker, sell('1', '1', { offerId: '99' }), 'op_offer_not_found'],
     [alice, sell('1', '1'), 'op_sell_no_trust'],
   ])
-    expect(await w.run(source, operation)).toBe(`tx_failed ${code}`);
+    expect(await w.run(source, operation)).toBe(`tx_failed ${code as string}`);
   expect([await paths('20'), await paths('21')]).toMatchObject([[{ source_amount: '50.0000000' }], []]);
 });
 
