@@ -35,6 +35,7 @@ const intents = [
   call,
   ...(missingSoroban() ? [] : [{ type: 'x402', paymentRequired: offer, payTo: ACCOUNT, ...notes }]),
 ];
+const scoped = { XLM: { totalSpendingLimit: '1' } };
 const policy = {
   limits: { XLM: { maxTxAmount: '1' } },
   allowedDestinations: [{ address: ACCOUNT, name: 'bob', memo: paid.memo, trustedUpTo: { XLM: '1' } }],
@@ -56,6 +57,8 @@ const BODIES = {
     timeZone: 'UTC',
     intent,
   })),
+  'POST /v1/agents/:id/tasks': [{ name: 'n', limits: scoped, expiresInSeconds: 60, payees: ['alice'] }],
+  'PUT /v1/budgets/:id': [{ limits: scoped, parent: 'p' }],
   'POST /v1/agents/:id/withdrawals': [{ asset: 'XLM', amount: '1' }],
   'PUT /v1/agents/:id/contract': [{ contractAddress: CONTRACT, wasmHash: HASH }],
   'POST /v1/intents/:id/signature': [{ envelopeXdr: 'AAAA' }],
@@ -66,6 +69,7 @@ const BODIES = {
   'POST /v1/webhooks': [{ url: 'https://hooks.invalid/a', events: ['schedule.skipped'] }],
   'POST /v1/keys': [{ role: 'approver', subject: 's', agentIds: ['a'] }],
   'POST /v1/keys/:id/rotate': [{ expiresAt: '2999-01-01T00:00:00Z' }],
+  'POST /v1/faucet': [{ agentIds: ['a'], asset: `USDC:${ACCOUNT}`, amount: '1' }],
   'POST /v1/people': [{ subject: 's', agentIds: ['a'], wallet: ACCOUNT }],
   'PUT /v1/kill-switch': [{ engaged: false, reason: 'r' }],
   'PUT /v1/hold': [{ engaged: false, reason: 'r' }],

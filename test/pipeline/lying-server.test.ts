@@ -46,7 +46,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
     lie.sequence = () => lie.before;
     const { id } = (await agent.submit('7')).body;
     await eventually(() => new Set(lie.sent.map(({ fee }) => fee)).size >= 3, 'two rebuilds');
-    expect(new Set(lie.sent.map(({ source, sequence }) => `${source}/${sequence}`)).size).toBe(1);
+    expect(new Set(lie.sent.map(({ source, sequence }) => [source, sequence].join())).size).toBe(1);
 
     purser.proxy.intercept(null);
     const { txHash, fee } = await agent.reaches(id, 'confirmed');

@@ -1,11 +1,13 @@
 import { Refusal } from '../../core/refusal.ts';
 import { createAgent, updateAgent } from '../../agents/agents.ts';
+import { awaitTrustlines } from '../../agents/trustlines/trustlines.ts';
 import { createOnce } from '../../pipeline/create-once.ts';
 import { listActivity, listAgents } from '../../db/lists.ts';
 import { mapPage } from '../../db/page.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { assertReach, ownerIdOf, reachAgent } from '../../http/context.ts';
-import { readBalances, readBudget } from '../../custody/funds.ts';
+import { readBudget } from '../../agents/allowances.ts';
+import { readBalances } from '../../custody/funds.ts';
 import { awaitAgent } from '../../pipeline/wait.ts';
 import { IDEMPOTENCY_KEY } from '../headers.ts';
 import { attemptOf } from '../once.ts';
@@ -51,6 +53,7 @@ export const agentRoutes: Route[] = [
       );
       if (agent.provisioningError)
         throw new Refusal(409, agent.provisioningError.code, `signer: ${agent.provisioningError.message}`);
+      await awaitTrustlines(services, agent, PROVISIONING_WAIT_SECONDS);
       return c.json({ ...agentView(agent), apiKey }, 201);
     },
   }),
@@ -90,11 +93,11 @@ export const agentRoutes: Route[] = [
   route({
     method: 'GET',
     path: '/v1/agents/:id/budget',
-    summary: 'What is spent, held and left today',
+    summary: 'What is spent, held and left of each limit that binds the caller',
     roles: ['agent', 'owner'],
     replies: { 200: budgetViewSchema },
     handle: async ({ c, services, caller, id }) =>
-      c.json(await readBudget(services, await reachAgent(services, caller, id))),
+      c.json(await readBudget(services, await reachAgent(services, caller, id), caller)),
   }),
   route({
     method: 'GET',

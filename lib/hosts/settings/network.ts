@@ -51,8 +51,11 @@ function readSecondServer(env: Environment, first: (string | undefined)[]): Netw
   return (horizonUrl ?? rpcUrl) ? { horizonUrl, rpcUrl } : undefined;
 }
 
+export const readNetworkName = (env: Environment): NetworkName =>
+  readSetting(env, 'STELLAR_NETWORK', networkNameSchema);
+
 export function readNetworkSettings(env: Environment): NetworkSettings {
-  const name = readSetting(env, 'STELLAR_NETWORK', networkNameSchema);
+  const name = readNetworkName(env);
   const horizonUrl = readSetting(env, 'HORIZON_URL', httpUrl.optional());
   const rpcUrl = readSetting(env, 'STELLAR_RPC_URL', httpUrl.optional());
   if (name !== 'sandbox' && !horizonUrl && !rpcUrl)
