@@ -161,13 +161,16 @@ describe.skipIf(missingAwsTool('ministack') || missingTlsPostgres())(
       }
     };
 
-    test('migrate takes a restored copy only under a hold, and then no longer needs one', async () => {
+    test('migrate takes a restored copy that the signer never saw only under a hold', async () => {
       const host = aws.functions.migrate.env.DATABASE_HOST;
       const servedOn = `select obj_description('drizzle'::regnamespace, 'pg_namespace') as host`;
       expect(await query(aws.databaseUrl, servedOn)).toEqual([{ host }]);
       await query(aws.databaseUrl, `comment on schema drizzle is 'the-old-server'`);
+      const [{ beat }] = await query(aws.databaseUrl, 'select beat from deployment');
+      await query(aws.databaseUrl, 'update deployment set beat = null');
       for (const type of ['Create', 'Update']) await expect(migrateWith({}, type)).rejects.toThrow('hold');
       await migrateWith({ HOLD: 'true' });
+      await query(aws.databaseUrl, 'update deployment set beat = $1', [beat]);
       await migrateWith({});
     });
 

@@ -143,6 +143,7 @@ describe.each(['small', 'production'])('size %s', (size) => {
         'DeadLetters',
         'SignerRefusals',
         'Drift',
+      'Restored',
         'OldestUnfinishedSeconds',
         'LowBalanceAgents',
         'LowBalanceChannels',

@@ -42,6 +42,13 @@ CREATE TABLE "tasks" (
 	"created_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "recollections" (
+	"intent_id" text PRIMARY KEY NOT NULL,
+	"signings" jsonb NOT NULL,
+	"overruled" boolean DEFAULT false NOT NULL,
+	"answered_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 DROP INDEX "intents_housekeeping";
 --> statement-breakpoint
 ALTER TABLE "budget_accounts" ADD COLUMN "posted_hour" numeric(30, 0) DEFAULT 0 NOT NULL;
@@ -58,6 +65,18 @@ ALTER TABLE "reservations" ADD COLUMN "posted_at" timestamp with time zone;
 --> statement-breakpoint
 ALTER TABLE "agents" ADD COLUMN "tags" jsonb DEFAULT '{}'::jsonb NOT NULL;
 --> statement-breakpoint
+ALTER TABLE "agents" ADD COLUMN "unreconciled_since" timestamp with time zone;
+--> statement-breakpoint
+ALTER TABLE "attempts" ADD COLUMN "pair" text;
+--> statement-breakpoint
+ALTER TABLE "attempts" ADD COLUMN "replaces" text[];
+--> statement-breakpoint
+ALTER TABLE "attempts" ADD COLUMN "noted" boolean DEFAULT false NOT NULL;
+--> statement-breakpoint
+ALTER TABLE "deployment" ADD COLUMN "beat" jsonb;
+--> statement-breakpoint
+ALTER TABLE "deployment" ADD COLUMN "restore" jsonb;
+--> statement-breakpoint
 ALTER TABLE "wanted_trustlines" ADD CONSTRAINT "wanted_trustlines_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE no action ON UPDATE no action;
 --> statement-breakpoint
 ALTER TABLE "tasks" ADD CONSTRAINT "tasks_id_api_keys_id_fk" FOREIGN KEY ("id") REFERENCES "public"."api_keys"("id") ON DELETE no action ON UPDATE no action;
@@ -71,6 +90,8 @@ CREATE INDEX "tasks_agent_id_serial_index" ON "tasks" USING btree ("agent_id","s
 CREATE INDEX "tasks_open" ON "tasks" USING btree ("agent_id","due_at") WHERE due_at is not null;
 --> statement-breakpoint
 CREATE INDEX "reservations_posted" ON "reservations" USING btree ("account_id","posted_at") WHERE posted_at is not null;
+--> statement-breakpoint
+CREATE INDEX "attempts_source_nonce_index" ON "attempts" USING btree ("source","nonce");
 --> statement-breakpoint
 CREATE INDEX "intents_housekeeping" ON "intents" USING btree ("agent_id","serial") WHERE intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep', 'open_trustlines');
 --> statement-breakpoint
