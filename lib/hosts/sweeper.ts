@@ -25,7 +25,7 @@ async function wakeOverdue(services: Services): Promise<void> {
   await Promise.all(ids.map((id) => wake(services, id)));
 }
 
-const JOBS = {
+export const JOBS = {
   expireApprovals,
   wakeOverdue,
   wakeFollower,
@@ -51,9 +51,9 @@ const JOBS = {
  * The sweeper function: the safety net under every lost message and dead process. Any number may run
  * at once. One job's failure stops no other, but leaves the sweep uncounted, so the alarm sees it.
  */
-export async function sweep(services: Services): Promise<void> {
+export async function sweep(services: Services, jobs: Partial<typeof JOBS> = JOBS): Promise<void> {
   let whole = true;
-  for (const [job, run] of Object.entries(JOBS)) {
+  for (const [job, run] of Object.entries(jobs)) {
     try {
       await run(services);
     } catch (error) {

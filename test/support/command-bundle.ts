@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { builtOnce, ROOT } from './built.ts';
 
 /** Our files find the migrations, the dashboard's sources and the contracts from where they lie. */
-const keepUrls = {
+export const keepUrls = {
   name: 'keep-urls',
   setup(build) {
     build.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
