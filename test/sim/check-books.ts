@@ -1,6 +1,6 @@
 import { FEES } from '../../lib/budgets/budget.ts';
 import { DEPLOYMENT_CHAIN, recordHash } from '../../lib/db/chain.ts';
-import { type Evidence, paid, type Payment, sum } from './evidence.ts';
+import { type Evidence, paid, type Landed, sum } from './evidence.ts';
 
 function* chainsVerify({ activity, agents, deployment }: Evidence) {
   const ends = [...agents, ...deployment.map((row) => ({ ...row, id: DEPLOYMENT_CHAIN }))];
@@ -16,29 +16,36 @@ function* chainsVerify({ activity, agents, deployment }: Evidence) {
   }
 }
 
-function* everyChangeRecorded({ intents, witnessed, activity }: Evidence) {
+/** Steps that share a transaction have a record each, all of one time, and only the last one's status commits. */
+function matches(committed: string[], [record, ...later]: { status?: string; time: string }[]): boolean {
+  if (!record) return committed.length === 0;
+  return (
+    (record.status === committed[0] && matches(committed.slice(1), later)) ||
+    (record.time === later[0]?.time && matches(committed, later))
+  );
+}
+
+function* everyChangeRecorded({ intents, changes, activity }: Evidence) {
   for (const { id } of intents) {
-    const changes = witnessed.filter(({ intentId }) => intentId === id).map(({ status }) => status);
+    const committed = changes.filter(({ intentId }) => intentId === id).map(({ status }) => status);
     const records = activity
-      .filter(({ record }) => record.intentId === id && record.event.startsWith('intent.'))
-      .map(({ record }) => record.status);
-    if (changes.join() !== records.join())
-      yield `${id} went ${changes.join()}; its records say ${records.join()}`;
+      .map(({ record }) => record)
+      .filter(({ intentId, event }) => intentId === id && event.startsWith('intent.'));
+    if (!matches(committed, records))
+      yield `${id} went ${committed.join()}; its records say ${records.map(({ status }) => status).join()}`;
   }
 }
 
-function* budgetsEqualLedger({ agents, accounts, payments }: Evidence) {
-  const costs: [string, (payment: Payment) => bigint][] = [
-    ['XLM', paid],
-    [FEES, ({ feeCharged }) => feeCharged],
-  ];
-  for (const { id } of agents) {
-    for (const [asset, costOf] of costs) {
+function* budgetsEqualLedger({ agents, accounts, transfers, orders }: Evidence) {
+  for (const { id, address } of agents) {
+    for (const asset of new Set([FEES, ...orders.map((order) => order.asset)])) {
+      const costOf = (transfer: Landed) =>
+        asset === FEES ? transfer.fee : transfer.asset === asset ? paid(transfer) : 0n;
       const account = (window: string) => accounts.find((row) => row.id === `${id}/${asset}/${window}`);
       const { period: day = '', posted: spentToday = 0n } = account('day') ?? {};
       const spentThisMonth = account('month')?.posted ?? 0n;
       const since = (start: string) =>
-        sum(payments.filter((payment) => payment.agentId === id && payment.day >= start).map(costOf));
+        sum(transfers.filter((transfer) => transfer.from === address && transfer.day >= start).map(costOf));
       const [today, thisMonth] = [since(day), since(day.slice(0, 7))];
       if (spentToday !== today || spentThisMonth !== thisMonth)
         yield `${id} counts ${spentToday} and ${spentThisMonth} of ${asset} for ${day} and its month; the ledger has ${today} and ${thisMonth}`;
@@ -63,8 +70,8 @@ export function* recorded(evidence: Evidence) {
   yield* totalsEqualRows(evidence);
 }
 
-export function* nothingLeft({ accounts, lanes, envelopes }: Evidence) {
+export function* nothingLeft({ accounts, lanes, attempts }: Evidence) {
   for (const { id, reserved } of accounts) if (reserved !== 0n) yield `${id} has ${reserved} reserved`;
   for (const { address, intentId } of lanes) if (intentId !== null) yield `${intentId} leases ${address}`;
-  for (const { id, outcome } of envelopes) if (outcome === null) yield `${id} is live`;
+  for (const { id, outcome } of attempts) if (outcome === null) yield `${id} is live`;
 }

@@ -1,104 +1,159 @@
-import type { PGlite } from '@electric-sql/pglite';
-import { drizzle } from 'drizzle-orm/pglite';
-import { type Database, DRIZZLE_OPTIONS } from '../../lib/db/database.ts';
+import type { Database } from '../../lib/db/database.ts';
+import type { Connection, Statement } from './connection.ts';
+import { SET_CLOCK } from './instruments.ts';
+import { Locks } from './locks.ts';
+import type { Postgres, Query } from './postgres.ts';
 import { never, type Process } from './process.ts';
-import type { Query } from './statements.ts';
 import { InjectedFault, type World } from './world.ts';
 
-type Statement = Parameters<Query>;
+const summaries = new Map<string, string>();
 
-/** A frozen transaction stops every process here, so it freezes only briefly. */
-const LONGEST_STALL_IN_TRANSACTION_MS = 3_000;
+function summarise(text: string) {
+  const summary =
+    summaries.get(text) ??
+    [text.trimStart().split(' ', 1)[0], /(?:from|into|update) "?(\w+)/.exec(text)?.[1]].join(' ');
+  summaries.set(text, summary);
+  return summary;
+}
 
-const summarise = (text: string) =>
-  [text.trimStart().split(' ', 1)[0], /(?:from|into|update) "(\w+)"/.exec(text)?.[1]].join(' ');
+/** When a turn ended: how many others had by then, and the newest ledger. */
+export interface TurnEnd {
+  after: number;
+  ledger: number;
+}
 
-/** The one connection, which processes take turns on: a turn is a statement or a whole transaction. */
+/** The pool that processes share. A turn on a connection is a lone statement or a whole transaction. */
 export class SharedDatabase {
   skewMs = 0;
-  /** For each turn that has ended, the newest ledger at its end. */
-  readonly ledgerAtTurn: number[] = [];
+  readonly turnEnds: TurnEnd[] = [];
+  turnsEnded = 0;
   readonly #world: World;
-  readonly #run: Query;
+  readonly #postgres: Postgres;
   readonly #newestLedger: () => number;
-  #lastInLine = Promise.resolve();
+  readonly #locks: Locks;
+  readonly #free: Connection[];
+  readonly #inLine: ((connection: Connection) => void)[] = [];
+  #turns = 0;
 
-  constructor(world: World, run: Query, newestLedger: () => number) {
+  constructor(world: World, postgres: Postgres, newestLedger: () => number) {
     this.#world = world;
-    this.#run = run;
+    this.#postgres = postgres;
     this.#newestLedger = newestLedger;
+    this.#locks = new Locks(world, postgres.keeper);
+    this.#free = [...postgres.pool];
   }
 
-  /** Returns the function that ends the turn. */
-  async #takeTurn(process: Process) {
-    const ahead = this.#lastInLine;
-    let pass = () => {};
-    this.#lastInLine = new Promise((resolve) => (pass = resolve));
-    await ahead;
+  async #take() {
+    return this.#free.pop() ?? new Promise<Connection>((give) => this.#inLine.push(give));
+  }
+
+  #giveBack(connection: Connection) {
+    const next = this.#inLine.shift();
+    if (next) next(connection);
+    else this.#free.push(connection);
+  }
+
+  /** The simulation's own work, which sees only what has committed. */
+  async aside<Result>(work: (postgres: Postgres) => Promise<Result>) {
+    const connection = await this.#take();
+    return this.#world.scheduler
+      .perform(() => work(this.#postgres))
+      .finally(() => this.#giveBack(connection));
+  }
+
+  /** Until what dead processes left has ended. */
+  async drain() {
+    while (this.#free.length < this.#postgres.pool.length) await this.#world.scheduler.sleep(1);
+  }
+
+  async #takeTurn(process: Process, transaction: boolean) {
+    const connection = await this.#take();
     if (!process.alive) {
-      pass();
+      this.#giveBack(connection);
       await never();
     }
-    return () => {
-      this.ledgerAtTurn.push(this.#newestLedger());
-      pass();
-    };
-  }
-
-  #query(...statement: Statement) {
+    const turn = this.#turns++;
     const { scheduler } = this.#world;
-    return scheduler.perform(async () => {
-      if (/database_now|deployment_state/.test(statement[0]))
-        await this.#run(`select set_config('sim.now', $1, false)`, [String(scheduler.now + this.skewMs)]);
-      return this.#run(...statement);
-    });
+    let previous: Promise<unknown> = Promise.resolve();
+    const send = (statements: () => Statement[], begins: boolean) => {
+      const result = previous.then(() =>
+        this.#locks.run({ connection, who: process.name, statements, transaction: begins }),
+      );
+      previous = result.catch(() => {});
+      return result;
+    };
+    const timed = (statement: Statement) => () => [
+      { text: SET_CLOCK, values: [scheduler.now + this.skewMs, turn] },
+      statement,
+    ];
+    return {
+      query: (statement: Statement) => send(timed(statement), transaction),
+      commit: () => send(timed({ text: 'commit' }), true),
+      rollBack: () => send(() => [{ text: 'rollback' }], false),
+      end: () => {
+        this.turnEnds[turn] = { after: this.turnsEnded++, ledger: this.#newestLedger() };
+        this.#giveBack(connection);
+      },
+    };
   }
 
   connect(process: Process): Database {
     const world = this.#world;
+    const postgres = this.#postgres;
+    // On PGlite a frozen transaction stops every process, so it freezes only briefly.
+    const longestStallInTransactionMs = postgres.pool.length > 1 ? 20_000 : 3_000;
 
-    const withFaults =
-      (kind: string, run: Query, longestStallMs?: number) =>
-      async (...statement: Statement) => {
-        // A cache that outlives the run decides whether this is asked at all, so it must leave no mark.
-        if (statement[0].startsWith('select "policy" from "policies"')) return run(...statement);
-        await process.step(`before ${kind}`, longestStallMs);
-        const summary = summarise(statement[0]);
+    function withFaults(kind: string, query: Query, longestStallMs?: number) {
+      const [before, after] = [`before ${kind}`, `after ${kind}`];
+      return postgres.lend(async (statement) => {
+        await process.step(before, longestStallMs);
+        const summary = summarise(statement.text);
         if (world.strikes('query fails', process.name, summary)) throw new InjectedFault('query failed');
         world.trace(process.name, `sql ${summary}`);
-        const result = await run(...statement);
-        await process.step(`after ${kind}`, longestStallMs);
+        world.count('Work', 'statements');
+        const result = await query(statement).catch((error: unknown) =>
+          process.alive ? Promise.reject(error) : never(),
+        );
+        await process.step(after, longestStallMs);
         return result;
-      };
-    const open = (query: Query) => drizzle({ client: { query } as PGlite, ...DRIZZLE_OPTIONS });
+      });
+    }
 
-    const alone = async (...statement: Statement) => {
-      const endTurn = await this.#takeTurn(process);
-      return this.#query(...statement).finally(endTurn);
-    };
-    const within = (...statement: Statement) => (process.alive ? this.#query(...statement) : never());
-    const tx = open(withFaults('a query in a transaction', within, LONGEST_STALL_IN_TRANSACTION_MS));
+    function openSession() {
+      const session = {
+        query: never as Query,
+        tx: withFaults(
+          'a query in a transaction',
+          (statement) => session.query(statement),
+          longestStallInTransactionMs,
+        ),
+      };
+      return session;
+    }
+    const idle: ReturnType<typeof openSession>[] = [];
 
     return {
-      sql: open(withFaults('a lone query', alone)),
+      sql: withFaults('a lone query', async (statement) => {
+        const turn = await this.#takeTurn(process, false);
+        return turn.query(statement).finally(turn.end);
+      }),
       close: async () => {},
       transaction: async (work) => {
         await process.step('before a transaction');
-        const endTurn = await this.#takeTurn(process);
-        const end = async (verb: 'commit' | 'rollback') => {
+        const turn = await this.#takeTurn(process, true);
+        const session = idle.pop() ?? openSession();
+        session.query = turn.query;
+        async function end(how: 'commit' | 'rollBack') {
           forget();
-          world.trace(process.name, `sql ${verb}`);
-          await this.#query(verb).finally(endTurn);
-        };
-        const forget = process.onDeath(() => void end('rollback'));
-        const turn = String(this.ledgerAtTurn.length);
-        await Promise.all([
-          this.#query('begin'),
-          this.#query(`select set_config('sim.turn', $1, true)`, [turn]),
-        ]);
+          session.query = never;
+          world.trace(process.name, `sql ${how}`);
+          await turn[how]().finally(turn.end);
+          idle.push(session);
+        }
+        const forget = process.onDeath(() => void end('rollBack'));
 
-        const result = await work(tx).catch(async (error: unknown) => {
-          await (process.alive ? end('rollback') : never());
+        const result = await work(session.tx).catch(async (error: unknown) => {
+          await (process.alive ? end('rollBack') : never());
           throw error;
         });
         await (process.alive ? end('commit') : never());

@@ -8,14 +8,17 @@ import { readNetworkSettings } from '../../lib/hosts/settings/network.ts';
 import { readPipelineConfig } from '../../lib/hosts/settings/pipeline.ts';
 import { readAmountCeilings } from '../../lib/hosts/settings/signer.ts';
 import { createSignerHandler } from '../../lib/signer/handler.ts';
-import { createVolatileMemory, type SignerMemory } from '../../lib/signer/memory.ts';
 import { connectLedger } from '../../lib/stellar/connect.ts';
+import { connectSoroban } from '../../lib/stellar/soroban/client.ts';
 import { watchLedger } from '../../lib/stellar/watch.ts';
 import type { SharedDatabase } from './database.ts';
-import type { Keys } from './keys.ts';
+import { addressOf, keyring } from './keys.ts';
+import { KINDS } from './kinds.ts';
+import type { Memory } from './memory.ts';
 import { type Network, ORIGIN } from './network.ts';
-import { type Outcome, Process } from './process.ts';
+import { never, type Outcome, Process } from './process.ts';
 import { createQueue } from './queue.ts';
+import type { Scenario } from './scenario.ts';
 import { createTransport } from './transport.ts';
 import type { World } from './world.ts';
 
@@ -31,60 +34,56 @@ export interface Departure {
   to: 'signer' | 'ledger';
   envelopeXdr: string;
   turnsEnded: number;
+  /** Told to the signer only. */
+  intentId?: string | undefined;
 }
 
 export interface Surroundings {
   world: World;
   network: Network;
   database: SharedDatabase;
-  keys: Keys;
-}
-
-function reachedFrom(process: Process, memory: SignerMemory): SignerMemory {
-  async function call<Result>(operation: () => Promise<Result>) {
-    await process.step('before the signer’s memory');
-    const result = await operation();
-    await process.step('after the signer’s memory');
-    return result;
-  }
-  return {
-    read: (...args) => call(() => memory.read(...args)),
-    writeOnce: (...args) => call(() => memory.writeOnce(...args)),
-    addWithin: (...args) => call(() => memory.addWithin(...args)),
-  };
+  scenario: Scenario;
+  memory: Memory;
 }
 
 /** Purser's functions, each a few processes that are replaced when they die. */
-export function deploy({ world, network, database, keys }: Surroundings, server: 'Horizon' | 'RPC') {
+export function deploy({ world, scenario, network, database, memory }: Surroundings) {
+  const forEachAsset = (amount: number) =>
+    [...new Set(Object.values(KINDS).map(({ asset }) => `${asset}=${amount}`))].join();
   const env = {
-    ...(server === 'RPC' ? { STELLAR_RPC_URL: `${ORIGIN}/rpc` } : { HORIZON_URL: ORIGIN }),
-    TX_TIMEOUT_SECONDS: world.random.pick(['16', '25']),
-    POLL_SECONDS: world.random.pick(['8', '20', '40']),
+    HORIZON_URL: scenario.server.includes('Horizon') ? ORIGIN : undefined,
+    STELLAR_RPC_URL: scenario.server.includes('RPC') ? `${ORIGIN}/rpc` : undefined,
+    TX_TIMEOUT_SECONDS: world.random.pick(['16', '16', '25']),
+    POLL_SECONDS: world.random.pick(['8', '20', '40', '40']),
     MAX_ATTEMPTS: world.random.pick(['3', '16', '16']),
-    SIGNER_DAILY_AMOUNTS: world.random.pick([undefined, 'XLM=1000', 'XLM=1000', 'XLM=60']),
-    LEDGER_POLL_MS: '3000',
-    ...(world.random.chance(0.25) && {
-      APPROVER_KEYS: APPROVERS.map((name) => `${name}=${keys.addressOf(name)}`).join(),
-      SIGNED_APPROVAL_FROM: 'XLM=15',
+    SIGNER_DAILY_AMOUNTS: world.random.pick([undefined, undefined, forEachAsset(1000), forEachAsset(60)]),
+    LEDGER_POLL_MS: world.random.pick(['3000', '5000', '5000', '5000']),
+    SWEEP_SECONDS: world.random.pick(['5', '10']),
+    ...(scenario.approvals === 'signed' && {
+      APPROVER_KEYS: APPROVERS.map((name) => `${name}=${addressOf(name)}`).join(),
+      SIGNED_APPROVAL_FROM: forEachAsset(8),
     }),
   };
   const settings = readNetworkSettings(env);
   const config = readPipelineConfig(env, settings);
   const { networkPassphrase, maxFee, txTimeoutSeconds } = config;
-  const signerMemory = createVolatileMemory();
   const processes: Process[] = [];
   /** By function. */
   const skewsMs = new Map<string, number>();
+  let stopped = false;
   const departures: Departure[] = [];
 
-  function depart(to: Departure['to'], envelopeXdr: string) {
-    const hash = Buffer.from(new Transaction(envelopeXdr, networkPassphrase).hash()).toString('hex');
-    departures.push({ hash, to, envelopeXdr, turnsEnded: database.ledgerAtTurn.length });
+  function depart(to: Departure['to'], envelopeXdr: string, intentId?: string) {
+    const hash =
+      departures.find((departure) => departure.envelopeXdr === envelopeXdr)?.hash ??
+      Buffer.from(new Transaction(envelopeXdr, networkPassphrase).hash()).toString('hex');
+    departures.push({ hash, to, envelopeXdr, intentId, turnsEnded: database.turnsEnded });
   }
 
   function pool<Wired>(name: string, size: number, wire: (process: Process) => Wired) {
     const slots: { process: Process; wired: Wired }[] = [];
     return <Value>(job: (wired: Wired) => Promise<Value>): Promise<Outcome<Value>> => {
+      if (stopped) return never();
       const index = world.random.between(0, size - 1);
       let slot = slots[index];
       if (!slot?.process.alive) {
@@ -108,20 +107,22 @@ export function deploy({ world, network, database, keys }: Surroundings, server:
     'sign',
     (body) => signer((handle) => handle(body)),
     (message) => {
-      if (message.kind === 'sign') depart('signer', message.envelopeXdr);
+      if (message.kind === 'sign') depart('signer', message.envelopeXdr, message.intentId);
     },
   );
 
   function servicesOf(process: Process): Services {
     const { runtime, log } = process;
     const transport = createTransport(process, network, (envelopeXdr) => depart('ledger', envelopeXdr));
-    const ledger = connectLedger({ ...settings, transport, runtime, timeoutMs: REAL_TIMEOUT_MS });
+    const connection = { ...settings, transport, runtime, timeoutMs: REAL_TIMEOUT_MS };
+    const ledger = connectLedger(connection);
     const watch = watchLedger(ledger, runtime, settings.pollMs);
     const db = database.connect(process);
     return {
       outbox: fillOutbox,
       db,
       ledger,
+      soroban: settings.rpcUrl ? connectSoroban(settings.rpcUrl, connection) : undefined,
       watch,
       work: work(process),
       runtime,
@@ -136,7 +137,7 @@ export function deploy({ world, network, database, keys }: Surroundings, server:
   );
   const signer = pool('signer', 1, (process) =>
     createSignerHandler({
-      keyring: keys.keyring,
+      keyring,
       ceilings: {
         networkPassphrase,
         ...readAmountCeilings(env),
@@ -146,7 +147,7 @@ export function deploy({ world, network, database, keys }: Surroundings, server:
         maxTimeoutSeconds: txTimeoutSeconds + CLOCK_SLACK_SECONDS,
       },
       approvers: config.approvers,
-      memory: reachedFrom(process, signerMemory),
+      memory: memory.reachedFrom(process),
       signed: signed(process),
       log: process.log,
       metrics: noMetrics,
@@ -161,6 +162,7 @@ export function deploy({ world, network, database, keys }: Surroundings, server:
     skewsMs,
     departures,
     stop() {
+      stopped = true;
       for (const process of processes) process.kill();
     },
   };

@@ -1,31 +1,41 @@
 import { Transaction } from '@stellar/stellar-sdk/base';
-import { toStroops } from '../../lib/core/amount.ts';
-import type { IntentStatus } from '../../lib/core/status.ts';
-import { SANDBOX_PASSPHRASE, type SandboxTransaction } from '../../lib/sandbox/sandbox.ts';
-import { activity } from '../../lib/db/schema/activity.ts';
-import { agents, policies } from '../../lib/db/schema/agents.ts';
-import type { Vote } from '../../lib/db/schema/approvals.ts';
-import { deployment } from '../../lib/db/schema/deployment.ts';
+import { sql } from 'drizzle-orm';
 import { budgetAccounts, reservations } from '../../lib/budgets/tables.ts';
+import type { IntentStatus } from '../../lib/core/status.ts';
+import { prepared } from '../../lib/db/database.ts';
+import { activity } from '../../lib/db/schema/activity.ts';
+import { agents } from '../../lib/db/schema/agents.ts';
+import type { Vote } from '../../lib/db/schema/approvals.ts';
 import { attempts } from '../../lib/db/schema/attempts.ts';
+import { deployment } from '../../lib/db/schema/deployment.ts';
 import { intents, lanes } from '../../lib/db/schema/intents.ts';
-import type { Approval, Order } from './people.ts';
+import { jsonRows, type Row } from '../../lib/db/rows.ts';
+import type { Policy } from '../../lib/policy/schema.ts';
+import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/sandbox.ts';
+import type { Order } from './clients.ts';
+import { addressOf } from './keys.ts';
+import { transfersOf } from './kinds.ts';
+import { GENESIS_LEDGERS } from './network.ts';
+import type { Approval } from './people.ts';
 import type { Postgres } from './postgres.ts';
 import type { Stage } from './stage.ts';
-import type { Outsider } from './upsets.ts';
 
-/** A committed change of an intent's status. */
-export interface Witnessed {
+/** A committed change of an intent's status, as the database's trigger noted it. */
+export interface Change {
   serial: number;
-  /** Null outside a transaction. */
-  turn: number | null;
+  turn: number;
   intentId: string;
+  intentHash: string;
+  /** The name of its order. */
+  reason: string;
   status: IntentStatus;
   txHash: string | null;
   /** The envelope that was live before. */
   formerTxHash: string | null;
   stopped: boolean;
-  policyVersion: number;
+  held: boolean;
+  /** Noted for `signing` only. */
+  policy: Policy;
   votes: Vote[];
 }
 
@@ -33,56 +43,100 @@ export interface Witnessed {
 export interface Story {
   orders: Order[];
   approvalsGiven: Approval[];
-  outsider: Outsider;
+  /** The x402 headers that sellers were given, each with its intent's id. */
+  headers: Map<string, string>;
+  /** The header that each of the sellers' transactions carries, by hash. */
+  settlements: Map<string, string>;
+  outsider: { hashes: Set<string>; drainedAgents: Set<string> };
 }
 
 export const decode = (envelopeXdr: string) => new Transaction(envelopeXdr, SANDBOX_PASSPHRASE);
 export const dayOf = (seconds: number) => new Date(seconds * 1000).toISOString().slice(0, 10);
 
-function readPayment(applied: SandboxTransaction, { keys, agentIds }: Stage) {
-  const { operations, source, memo } = decode(applied.envelopeXdr);
-  const [operation] = operations;
-  const payment = operations.length === 1 && operation?.type === 'payment' ? operation : undefined;
-  return {
-    ...applied,
-    day: dayOf(applied.closeTime),
-    agentId: agentIds.find((id) => keys.addressOf(id) === (payment?.source ?? source)),
-    destination: payment?.destination,
-    stroops: payment?.asset.isNative() ? toStroops(payment.amount) : 0n,
-    intentHash: memo.type === 'hash' ? Buffer.from(memo.value as Uint8Array).toString('hex') : undefined,
-  };
+const TABLES = {
+  intents,
+  attempts,
+  lanes,
+  agents,
+  accounts: budgetAccounts,
+  reservations,
+  activity,
+  deployment,
+};
+type Tables = { [Name in keyof typeof TABLES]: Row<(typeof TABLES)[Name]>[] };
+const ORDERS: Record<string, string> = {
+  intents: 'serial',
+  attempts: 'id',
+  lanes: 'address',
+  agents: 'id',
+  accounts: 'id',
+  activity: 'sequence',
+};
+const READERS = Object.entries(TABLES).map(([name, table]) => ({ key: name, table, ...jsonRows(table) }));
+
+const selectAll = prepared('sim_evidence', (db) =>
+  db
+    .select({
+      changes: sql<Change[]>`(select coalesce(json_agg(changes order by serial), '[]') from sim.changes)`,
+      ...Object.fromEntries(
+        READERS.map(({ key, table, select }) => [
+          key,
+          sql`(select coalesce(json_agg(${select} order by ${sql.raw(ORDERS[key] ?? '1')}), '[]') from ${table})`,
+        ]),
+      ),
+    })
+    .from(sql`(select) as always`),
+);
+
+async function readTables({ sql: db }: Postgres) {
+  const [found] = await selectAll(db).execute();
+  const tables = READERS.map(({ key, parse }) => [key, found[key].map(parse)]);
+  return { changes: found.changes as Change[], ...(Object.fromEntries(tables) as Tables) };
 }
 
 /** The ledger and the database as a run left them. */
-export async function gatherEvidence(stage: Stage, { query, sql }: Postgres, story: Story) {
-  const { network } = stage;
-  const applied = network.truth.transactions();
+export async function gatherEvidence({ network, purser, database }: Stage, postgres: Postgres, story: Story) {
+  const { departures } = purser;
+  const applied = network.truth
+    .transactions()
+    .filter(({ ledger }) => ledger > GENESIS_LEDGERS)
+    .map((transaction) => ({ ...transaction, envelope: decode(transaction.envelopeXdr) }));
+  const transfers = applied
+    .filter(({ hash }) => !story.outsider.hashes.has(hash))
+    .flatMap(({ envelope, ...transaction }) =>
+      transfersOf(envelope).map((transfer) => {
+        const bySeller = envelope.source === addressOf('seller');
+        return {
+          ...transaction,
+          ...transfer,
+          bySeller,
+          day: dayOf(transaction.closeTime),
+          fee: bySeller ? 0n : transaction.feeCharged / BigInt(envelope.operations.length),
+          order: story.orders.find(({ stroops }) => stroops === transfer.stroops),
+          /** The intent that the signer was told of. */
+          intentId: bySeller
+            ? story.headers.get(story.settlements.get(transaction.hash) ?? '')
+            : departures.find(({ to, hash }) => to === 'signer' && hash === transaction.hash)?.intentId,
+        };
+      }),
+    )
+    // A seller's failure costs the agent nothing, and ends nothing.
+    .filter(({ bySeller, successful }) => successful || !bySeller);
   return {
     ...story,
+    ...(await readTables(postgres)),
     network,
-    signedApprovalFrom: stage.purser.config.approvers?.from.get('XLM'),
-    departures: stage.purser.departures,
-    ledgerAtTurn: stage.database.ledgerAtTurn,
+    signedApprovalFrom: purser.config.approvers?.from,
+    departures,
+    turnEnds: database.turnEnds,
     applied,
-    /** All that Purser got into a ledger, successful or not. The second ledger only sets up the channels. */
-    payments: applied
-      .filter(({ hash, ledger }) => ledger > 2 && !story.outsider.hashes.has(hash))
-      .map((transaction) => readPayment(transaction, stage)),
-    witnessed: (await query('select * from witnessed order by serial')).rows as Witnessed[],
-    intents: await sql.select().from(intents).orderBy(intents.serial),
-    envelopes: await sql.select().from(attempts).orderBy(attempts.id),
-    lanes: await sql.select().from(lanes),
-    agents: await sql.select().from(agents).orderBy(agents.id),
-    accounts: await sql.select().from(budgetAccounts),
-    reservations: await sql.select().from(reservations),
-    policies: await sql.select().from(policies),
-    activity: await sql.select().from(activity).orderBy(activity.chain, activity.sequence),
-    deployment: await sql.select().from(deployment),
+    /** All that Purser's signatures got into a ledger, successful or not. */
+    transfers,
   };
 }
 
 export type Evidence = Awaited<ReturnType<typeof gatherEvidence>>;
-export type Payment = Evidence['payments'][number];
+export type Landed = Evidence['transfers'][number];
 
 export const sum = (amounts: bigint[]) => amounts.reduce((total, amount) => total + amount, 0n);
-export const paid = ({ successful, stroops }: Payment) => (successful ? stroops : 0n);
+export const paid = ({ successful, stroops }: Landed) => (successful ? stroops : 0n);

@@ -1,9 +1,13 @@
 import { createSandbox, type Sandbox, type SandboxTransaction } from '../../lib/sandbox/sandbox.ts';
+import { connectLedger } from '../../lib/stellar/connect.ts';
+import type { Genesis } from './genesis.ts';
 import type { World } from './world.ts';
 
 /** Never dialled: every request is handed to a sandbox in this process. */
 export const ORIGIN = 'http://127.0.0.1';
 export const CLOSE_MS = 5_000;
+/** The ledgers before any run's story. */
+export const GENESIS_LEDGERS = 2;
 
 interface ClosedLedger {
   closeMs: number;
@@ -22,21 +26,29 @@ export class Network {
   /** The bid of outside traffic. */
   surge: bigint | null = null;
   readonly #world: World;
+  readonly #funds: Genesis['funds'];
   /** From the first ledger on. */
   readonly #ledgers: ClosedLedger[];
-  readonly #followers: (() => Promise<Sandbox>)[];
+  readonly #laggingNode: () => Promise<Sandbox>;
 
-  constructor(world: World, funds: Map<string, bigint>) {
+  static async start(world: World, { funds, envelopes }: Genesis) {
+    const network = new Network(world, funds);
+    for (const envelope of envelopes) await post(network.truth, envelope);
+    network.#closeOnTimer();
+    return network;
+  }
+
+  private constructor(world: World, funds: Genesis['funds']) {
     const { scheduler, random } = world;
     this.#world = world;
+    this.#funds = funds;
     this.#ledgers = [{ closeMs: scheduler.now, surge: null, transactions: [] }];
     this.truth = createSandbox({ now: () => scheduler.now, closeMs: CLOSE_MS });
     for (const [address, stroops] of funds) this.truth.fund(address, stroops);
-    this.#followers = [
-      this.#follower(funds, 1, undefined),
-      this.#follower(funds, random.between(0, 8), random.pick([undefined, 1, 3])),
-    ];
-    scheduler.after(CLOSE_MS, () => this.#closeOnTimer());
+    this.#laggingNode = this.#follower(
+      random.pick([1, 1, random.between(0, 8)]),
+      random.pick([undefined, 1, 3]),
+    );
   }
 
   get newestLedger() {
@@ -63,8 +75,14 @@ export class Network {
     return this.#world.scheduler.perform(() => post(this.truth, envelopeXdr));
   }
 
+  async sequenceOf(address: string) {
+    const transport = (url: string | URL | Request) => this.truth.fetch(new Request(url));
+    const read = () => connectLedger({ horizonUrl: ORIGIN, transport }).accounts([address], []);
+    return (await this.#world.scheduler.perform(read)).accounts.get(address)?.sequence ?? 0n;
+  }
+
   laggingNode() {
-    return this.#world.random.pick(this.#followers)();
+    return this.#laggingNode();
   }
 
   #closeOnTimer() {
@@ -73,19 +91,17 @@ export class Network {
   }
 
   /** A second sandbox that replays the true one, so that its answers are old but never false. */
-  #follower(funds: Map<string, bigint>, lag: number, retentionLedgers: number | undefined) {
+  #follower(lag: number, retentionLedgers: number | undefined) {
     let node: Sandbox | undefined;
     let reached = 1;
     let clock = this.#world.scheduler.now;
     return async () => {
       if (!node) {
         node = createSandbox({ now: () => clock, retentionLedgers });
-        for (const [address, stroops] of funds) node.fund(address, stroops);
+        for (const [address, stroops] of this.#funds) node.fund(address, stroops);
       }
-      for (const { closeMs, surge, transactions } of this.#ledgers.slice(
-        reached,
-        this.newestLedger - Math.min(lag, this.newestLedger),
-      )) {
+      const upTo = Math.max(this.newestLedger - lag, GENESIS_LEDGERS);
+      for (const { closeMs, surge, transactions } of this.#ledgers.slice(reached, upTo)) {
         clock = closeMs;
         for (const { envelopeXdr } of transactions) await post(node, envelopeXdr);
         node.setSurge(surge);

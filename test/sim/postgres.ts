@@ -1,59 +1,104 @@
-import { PGlite } from '@electric-sql/pglite';
-import { preloadPipeline } from '../../lib/pipeline/pipeline.ts';
-import { openPglite } from '../../lib/db/pglite.ts';
-import { withPreparedStatements } from './statements.ts';
+import { drizzle } from 'drizzle-orm/node-postgres';
+import { Client } from 'pg';
+import { createLogger } from '../../lib/core/log.ts';
+import { DRIZZLE_OPTIONS, type Sql } from '../../lib/db/database.ts';
+import { openPostgres } from '../../lib/db/postgres.ts';
+import { Connection, type Result, type Statement } from './connection.ts';
+import { INSTRUMENTS } from './instruments.ts';
 
-// The witness notes every change of status with what was in force at that moment. It commits or rolls
-// back with the change, and owes nothing to the records that the pipeline writes about itself.
-const INSTRUMENTS = `
-  create or replace function database_now() returns timestamptz language sql stable
-    return timestamptz 'epoch' + current_setting('sim.now')::bigint * interval '1 millisecond';
+const CONNECTIONS = 6;
+/** Emptying the tables makes Postgres plan every statement again, so between these their rows are only deleted. */
+const TRUNCATE_EVERY = 200;
 
-  create or replace function database_clock() returns timestamptz language sql volatile return database_now();
+/** With these a statement's plan depends neither on its values nor on how many dead rows there are. */
+const PLANNING = {
+  plan_cache_mode: 'force_generic_plan',
+  jit: 'off',
+  enable_seqscan: 'off',
+  enable_bitmapscan: 'off',
+  timezone: 'UTC',
+};
+/** With these the server tells a client, after a millisecond, that its statement waits for a lock. */
+const TELLING = {
+  log_lock_waits: 'on',
+  deadlock_timeout: '1',
+  client_min_messages: 'log',
+  log_min_messages: 'panic',
+};
 
-  create table witnessed (
-    serial integer generated always as identity, turn integer, "intentId" text, status text,
-    "txHash" text, "formerTxHash" text, stopped boolean, "policyVersion" integer, votes jsonb);
+export type Query = (statement: Statement) => Promise<Result>;
 
-  create function witness() returns trigger language plpgsql as $$
-  begin
-    if old.status is distinct from new.status or old.tx_hash is distinct from new.tx_hash then
-      insert into witnessed (turn, "intentId", status, "txHash", "formerTxHash", stopped, "policyVersion", votes)
-      select nullif(current_setting('sim.turn', true), '')::integer, new.id, new.status, new.tx_hash,
-        case when old.status in ('signing', 'submitted') then old.tx_hash end,
-        kill_switch or standing <> 'active', policy_version,
-        coalesce((select votes from approvals where id = new.approval_id), '[]')
-      from agents, deployment where agents.id = new.agent_id;
-    end if;
-    return null;
-  end $$;
+export const drizzleOn = (query: Query): Sql =>
+  drizzle({
+    client: { query: (statement: Statement, values: unknown[]) => query({ ...statement, values }) } as never,
+    ...DRIZZLE_OPTIONS,
+  });
 
-  create trigger witness after insert or update of status, tx_hash on intents
-    for each row execute function witness();`;
+interface Connections {
+  /** For Purser. */
+  pool: Connection[];
+  /** For the simulation itself. On PGlite it is the pool's one connection. */
+  keeper: Connection;
+}
 
-/** One migrated database for every seed, since starting one costs as much as twenty runs. */
-export async function startPostgres() {
-  // Loading a module takes real time, which the scheduler cannot see.
-  await preloadPipeline();
-  const client = await PGlite.create();
-  const db = await openPglite(client);
-  await client.exec(INSTRUMENTS);
-  // Otherwise a statement's plan, and so the order of its rows, would depend on earlier seeds.
-  await client.exec('set plan_cache_mode = force_generic_plan');
-  const { rows } = await client.query<{ name: string }>(
-    `select quote_ident(tablename) as name from pg_tables where schemaname = 'public'`,
-  );
-  // As a replica it fires no triggers, so the append-only tables can be emptied too.
-  const empty = `
-    set session_replication_role = replica;
-    truncate ${rows.map(({ name }) => name).join(', ')} restart identity;
-    reset session_replication_role;
-    insert into deployment default values;`;
+async function onServer(url: string): Promise<Connections> {
+  const db = openPostgres({ connectionString: url }, createLogger());
+  await db.migrate().finally(() => db.close());
+  const client = new Client(url);
+  await client.connect();
+  await client.query(INSTRUMENTS).finally(() => client.end());
+  const { host, port, user = '', database = '' } = client;
+  const open = (settings: object) =>
+    Connection.open(host, port, { user, database, synchronous_commit: 'off', ...settings });
   return {
-    query: withPreparedStatements(client),
-    sql: db.sql,
-    reset: () => client.exec(empty),
-    close: () => db.close(),
+    pool: await Promise.all(Array.from({ length: CONNECTIONS }, () => open({ ...PLANNING, ...TELLING }))),
+    // A change of this setting drops every plan.
+    keeper: await open({ ...PLANNING, session_replication_role: 'replica' }),
+  };
+}
+
+async function onPglite(): Promise<Connections> {
+  const [{ PGlite }, { openPglite }] = await Promise.all([
+    import('@electric-sql/pglite'),
+    import('../../lib/db/pglite.ts'),
+  ]);
+  const client = await PGlite.create();
+  await openPglite(client);
+  await client.exec(INSTRUMENTS);
+  for (const [name, value] of Object.entries(PLANNING)) await client.exec(`set ${name} = '${value}'`);
+  const keeper: Connection = new Connection(
+    (bytes) =>
+      void client
+        .execProtocolRaw(bytes, { syncToFs: false })
+        .then((reply) => keeper.receive(Buffer.from(reply))),
+  );
+  return { pool: [keeper], keeper };
+}
+
+/** One migrated database for every seed of this process: an empty one at `url`, or else PGlite. */
+export async function startPostgres(url: string | undefined) {
+  const { pool, keeper } = await (url ? onServer(url) : onPglite());
+  const lendable: { sql: Sql; query: Query }[] = [];
+  let lent = 0;
+  let runs = 0;
+  return {
+    pool,
+    keeper,
+    sql: drizzleOn((statement) => keeper.send(statement).result()),
+    /** A Drizzle instance until the next reset. Building its prepared statements costs more than a run does. */
+    lend(query: Query) {
+      const loan = (lendable[lent++] ??= { query, sql: drizzleOn((statement) => loan.query(statement)) });
+      loan.query = query;
+      return loan.sql;
+    },
+    /** Copies every table of Purser's, as a backup does. */
+    save: (name: string) => keeper.query('select sim.save($1)', name),
+    load: (name: string) => keeper.query('select sim.load($1)', name),
+    async reset(name: string) {
+      lent = 0;
+      if (++runs % TRUNCATE_EVERY === 0) await keeper.query('select sim.truncate()');
+      await keeper.query('with forgotten as (delete from sim.changes) select sim.load($1)', name);
+    },
   };
 }
 

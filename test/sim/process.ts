@@ -11,6 +11,9 @@ export type Outcome<Value> = { value: Value } | { refusal: Refusal } | { lost: t
 
 const AFTER_AN_EFFECT = new Set(['after a commit', 'after a send', 'after a submission']);
 
+/** What is logged in place of an error, which must not hide one that nobody injected. */
+const SWALLOWED = new Set(['sweep_failed', 'hint_lost', 'follow_failed']);
+
 const isInjected = (error: unknown): boolean =>
   error instanceof InjectedFault ||
   error instanceof LedgerUnavailableError ||
@@ -36,10 +39,9 @@ export class Process {
     const write = (event: string, fields: LogFields = {}) => {
       if (this.alive) world.trace(name, `${event} ${JSON.stringify(fields)}`);
     };
-    // These two swallow errors, which must not hide one that nobody injected.
     const watch = (event: string, fields: LogFields = {}) => {
       write(event, fields);
-      const swallowed = event === 'sweep_failed' || event === 'hint_lost';
+      const swallowed = SWALLOWED.has(event);
       const injected = /^(InjectedFault|LedgerUnavailableError)/.test(String(fields.error));
       if (this.alive && (event === 'signature_invalid' || (swallowed && !injected)))
         world.violate('No surprise', `${name} logged ${event} ${JSON.stringify(fields)}`);

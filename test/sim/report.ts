@@ -1,7 +1,18 @@
 import type { Run } from './run.ts';
 import { addTo, type Tally } from './world.ts';
 
-const GROUPS = ['Runs', 'Faults', 'Crashes', 'Events', 'Envelopes', 'Intents', 'Seeds that broke'];
+const GROUPS = [
+  'Runs',
+  'Work',
+  'Faults',
+  'Crashes',
+  'Locks',
+  'Events',
+  'Attempts',
+  'Intents',
+  'Paid',
+  'Seeds that broke',
+];
 const MOST_SHOWN = 5;
 
 export function addRun(totals: Tally, { tally, violations }: Run) {

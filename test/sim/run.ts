@@ -1,20 +1,24 @@
-import { sweep } from '../../lib/hosts/sweeper.ts';
 import { nothingLeft, recorded } from './check-books.ts';
 import { checked, finishes, once, proof, storedBeforeSent, truthful } from './check-ledger.ts';
 import { approved, bounded, denyByDefault, stoppable } from './check-policy.ts';
+import { beClient, makeOrders } from './clients.ts';
 import { dayOf, type Evidence, gatherEvidence, type Story } from './evidence.ts';
-import { attendToIntents, beClient, makeOrders } from './people.ts';
+import { attendTo, readUnfinished, type Unfinished } from './people.ts';
 import type { Postgres } from './postgres.ts';
-import { buildStage, provision, type Stage } from './stage.ts';
+import { countScenario, drawScenario } from './scenario.ts';
+import { settle } from './seller.ts';
+import { buildStage, setPolicies, type Stage } from './stage.ts';
+import { runSweep } from './sweeps.ts';
 import { upset } from './upsets.ts';
-import { addTo, type Tally, type Violation, World } from './world.ts';
+import { type Tally, type Violation, World } from './world.ts';
 
 /** Longer than any upset lasts. */
 const STORM_MS = 100_000;
 /** How long after the faults stop every intent must have finished. */
 const RECOVERY_MS = 240_000;
-const SWEEP_MS = 20_000;
-const ATTEND_MS = 7_000;
+const ATTEND_MS = 4_000;
+/** The sweeper runs once nothing has moved for this long. One that races the pipeline is an upset. */
+const SWEEP_MS = 16_000;
 
 const INVARIANTS = {
   Once: once,
@@ -38,70 +42,103 @@ export interface Run {
   violations: Violation[];
 }
 
-async function sweepForEver({ world, purser }: Stage) {
-  for (;;) {
-    await world.scheduler.sleep(SWEEP_MS);
-    world.spawn(() => purser.sweeper(sweep));
+/** Until everyone has acted and every intent has ended, or else until the deadline. */
+async function attend(stage: Stage, story: Story, everyoneHasActed: () => boolean) {
+  const { world, database } = stage;
+  const { scheduler } = world;
+  const deadline = scheduler.now + STORM_MS + RECOVERY_MS;
+  let seen = { turnsEnded: -1, unfinished: [] as Unfinished };
+  let moved = { at: scheduler.now, state: '' };
+  while (scheduler.now < deadline) {
+    await scheduler.sleep(ATTEND_MS);
+    const [acted, { turnsEnded }] = [everyoneHasActed(), database];
+    if (turnsEnded !== seen.turnsEnded) seen = { turnsEnded, unfinished: await readUnfinished(stage) };
+    if (acted && seen.unfinished.length === 0) return;
+    attendTo(stage, seen.unfinished, story);
+    const state = seen.unfinished.map(({ id, status, txHash }) => [id, status, txHash]).join();
+    if (state !== moved.state || state === '') moved = { at: scheduler.now, state };
+    if (scheduler.now < moved.at + SWEEP_MS) continue;
+    moved.at = scheduler.now;
+    world.spawn(() => runSweep(stage, 'the payments’ jobs'));
+  }
+  if (!everyoneHasActed()) world.violate('Finishes', 'a caller never had its answer');
+}
+
+/** Anyone who has seen a signature may use it later. */
+async function offerAllAgain(stage: Stage, story: Story) {
+  const { network, purser } = stage;
+  const landed = new Set(network.truth.transactions().map(({ hash }) => hash));
+  const offered = purser.departures.filter(({ to, hash }) => to === 'ledger' && !landed.has(hash));
+  for (const envelopeXdr of new Set(offered.map((departure) => departure.envelopeXdr)))
+    await network.submit(envelopeXdr);
+  network.close();
+  for (const header of story.headers.keys()) {
+    await settle(stage, header, story);
+    network.close();
   }
 }
 
 async function play(stage: Stage, story: Story) {
-  const { world, network } = stage;
-  const { scheduler } = world;
-  await provision(stage);
+  const { world } = stage;
+  await setPolicies(stage);
 
   world.stormy = true;
-  const deadline = scheduler.now + STORM_MS + RECOVERY_MS;
-  const progress = { everyoneHasActed: false };
-  scheduler.after(STORM_MS, () => {
+  world.scheduler.after(STORM_MS, () => {
     world.trace('world', 'the faults stop');
     world.stormy = false;
   });
-  world.spawn(() => sweepForEver(stage));
+  let everyoneHasActed = false;
   world.spawn(async () => {
-    await Promise.all([upset(stage, story.outsider), ...story.orders.map((order) => beClient(stage, order))]);
-    progress.everyoneHasActed = true;
+    await Promise.all([upset(stage, story), ...story.orders.map((order) => beClient(stage, order))]);
+    everyoneHasActed = true;
   });
-  while (scheduler.now < deadline) {
-    await scheduler.sleep(ATTEND_MS);
-    const { everyoneHasActed } = progress;
-    if ((await attendToIntents(stage, story.approvalsGiven)) && everyoneHasActed) break;
-  }
-  if (!progress.everyoneHasActed) world.violate('Finishes', 'a caller never had its answer');
+  await attend(stage, story, () => everyoneHasActed);
 
-  // Whatever still runs is cut off and rolled back. Then nodes offer every envelope that they ever saw once more.
+  // Whatever still runs is cut off and rolled back.
   stage.purser.stop();
-  const offered = stage.purser.departures.filter(({ to }) => to === 'ledger');
-  for (const envelopeXdr of new Set(offered.map((departure) => departure.envelopeXdr)))
-    await network.submit(envelopeXdr);
-  await scheduler.sleep(0);
-  network.close();
+  await stage.database.drain();
+  await offerAllAgain(stage, story);
 }
 
-function countOutcomes(world: World, { intents, envelopes, payments, network }: Evidence) {
+function countOutcomes(world: World, { intents, attempts, transfers, network }: Evidence) {
   for (const { status, decision, error, approvalId } of intents) {
     const why = { denied: decision.rule, failed: error?.code, confirmed: approvalId && 'approved' }[
       status as string
     ];
-    addTo(world.tally, 'Intents', why ? `${status}: ${why}` : status);
+    world.count('Intents', why ? `${status}: ${why}` : status);
   }
-  for (const { outcome } of envelopes) addTo(world.tally, 'Envelopes', outcome ?? 'live');
+  for (const { type, outcome } of attempts) world.count('Attempts', `${type} ${outcome ?? 'live'}`);
+  for (const { order, successful } of transfers) if (order && successful) world.count('Paid', order.kind);
   if (dayOf(network.closeTime(1)) !== dayOf(network.closeTime(network.newestLedger)))
-    addTo(world.tally, 'Runs', 'across midnight');
-  if (new Set(payments.map(({ day }) => day)).size > 1) addTo(world.tally, 'Runs', 'paying on both days');
+    world.count('Runs', 'across midnight');
+  if (new Set(transfers.map(({ day }) => day)).size > 1) world.count('Runs', 'paying on both days');
+}
+
+export interface RunOptions {
+  /** Without the Soroban host, a seed orders payments where it would have called a contract. */
+  hasHost: boolean;
+  print?: ((line: string) => void) | undefined;
 }
 
 /** One seed: set up, a storm of faults, calm until all is finished, then every check. */
 export async function runSeed(
   postgres: Postgres,
   seed: number,
-  print?: (line: string) => void,
+  { hasHost, print }: RunOptions,
 ): Promise<Run> {
-  await postgres.reset();
   const world = new World(seed, print);
-  const stage = buildStage(world, postgres);
+  const scenario = drawScenario(world, hasHost);
+  world.trace('world', JSON.stringify(scenario));
+  countScenario(world, scenario);
+  const stage = await buildStage(world, scenario, postgres);
   const outsider = { hashes: new Set<string>(), drainedAgents: new Set<string>() };
-  const story: Story = { orders: makeOrders(stage), approvalsGiven: [], outsider };
+  const story: Story = {
+    orders: makeOrders(stage),
+    approvalsGiven: [],
+    headers: new Map(),
+    settlements: new Map(),
+    outsider,
+  };
   await world.scheduler.run(() => play(stage, story));
 
   const evidence = await gatherEvidence(stage, postgres, story);

@@ -1,4 +1,5 @@
-import { setImmediate as drainMicrotasks } from 'node:timers/promises';
+/** Node runs a tick that a microtask has asked for only once no microtask is left. */
+const drainMicrotasks = () => new Promise((drained) => process.nextTick(drained));
 
 interface Event {
   at: number;

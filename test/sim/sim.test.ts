@@ -1,50 +1,103 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { type Postgres, startPostgres } from './postgres.ts';
+import { execFile } from 'node:child_process';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { ROOT } from '../support/built.ts';
+import { missingPostgres, startPostgres } from '../support/postgres.ts';
+import { sized } from '../support/soak.ts';
+import { missingSoroban } from '../support/soroban.ts';
 import { addRun, describeFailure } from './report.ts';
-import { type Run, runSeed } from './run.ts';
+import type { Run } from './run.ts';
+import { bundleWorker, startWorker, type Worker } from './workers.ts';
 import { FAULTS, type Tally } from './world.ts';
 
-const QUICK_SEEDS = 48;
+const seedsUpTo = (last: number) => Array.from({ length: last }, (_, index) => index + 1);
+const failuresOf = (runs: Run[]) =>
+  runs.filter(({ violations }) => violations.length > 0).map(describeFailure);
 
-let postgres: Postgres;
-const runs: Run[] = [];
-
-beforeAll(async () => {
-  postgres = await startPostgres();
-});
-afterAll(() => postgres.close());
-
-// One seed a test, so that no time limit depends on how many there are.
-test.each(Array.from({ length: QUICK_SEEDS }, (_, index) => index + 1))(
-  'every guarantee holds under seed %i',
-  async (seed) => {
-    const run = await runSeed(postgres, seed);
-    runs.push(run);
-    expect(run.violations, describeFailure(run)).toEqual([]);
-  },
-);
-
-test('those seeds met every fault, on both servers, and still paid', () => {
+function totalsOf(runs: Run[]) {
   const totals: Tally = {};
   for (const run of runs) addRun(totals, run);
-  expect(Object.keys(totals.Faults ?? {})).toEqual(expect.arrayContaining([...FAULTS, 'fee surge']));
-  expect(Object.keys(totals.Runs ?? {})).toEqual(
-    expect.arrayContaining([
-      'on Horizon, with channels',
-      'on Horizon, without channels',
-      'on RPC, with channels',
-      'on RPC, without channels',
-      'across midnight',
-    ]),
-  );
-  expect(totals.Envelopes?.expired).toBeGreaterThan(0);
-  expect(totals.Intents?.confirmed).toBeGreaterThan(QUICK_SEEDS / 2);
-  expect(totals.Intents?.['confirmed: approved']).toBeGreaterThan(0);
+  return totals;
+}
+
+describe.skipIf(missingPostgres())('on Postgres', () => {
+  let server: Awaited<ReturnType<typeof startPostgres>>;
+  let worker: Worker;
+  let runs: Run[];
+
+  beforeAll(async () => {
+    server = await startPostgres();
+    worker = await startWorker(await bundleWorker(), server.url);
+    ({ runs } = await worker.run(seedsUpTo(sized(250, 3000))));
+  }, 600_000);
+  afterAll(async () => {
+    await worker.stop();
+    await server.stop();
+  });
+
+  test('every guarantee holds under every seed', () => expect(failuresOf(runs)).toEqual([]));
+
+  test('those seeds met every fault, on both servers, waited for locks, and still paid', () => {
+    const { Faults = {}, Runs = {}, Locks, Attempts, Intents, Paid } = totalsOf(runs);
+    expect(Object.keys(Faults)).toEqual(expect.arrayContaining([...FAULTS, 'fee surge']));
+    expect(Object.keys(Runs)).toEqual(
+      expect.arrayContaining([
+        'on Horizon, with channels',
+        'on Horizon, without channels',
+        'on RPC, with channels',
+        'on RPC, without channels',
+        'with signed approvals',
+        'paying on both days',
+      ]),
+    );
+    expect(Locks?.['waits in Postgres']).toBeGreaterThan(0);
+    expect(Attempts?.['envelope expired']).toBeGreaterThan(0);
+    expect(Intents?.confirmed).toBeGreaterThan(runs.length / 2);
+    expect(Intents?.['confirmed: approved']).toBeGreaterThan(0);
+    expect(Paid?.['issued asset']).toBeGreaterThan(0);
+  });
+
+  test.skipIf(missingSoroban())('some of them called a contract, and paid by x402', () => {
+    expect(Object.keys(totalsOf(runs).Paid ?? {})).toEqual(expect.arrayContaining(['contract call', 'x402']));
+  });
+
+  test('a seed replays exactly, whatever ran before it', async () => {
+    const contended = runs.filter(({ tally }) => tally.Locks).slice(0, 12);
+    const again = await worker.run(contended.map(({ seed }) => seed).toReversed());
+    expect(again.runs.toReversed()).toEqual(contended);
+    expect(new Set(contended.map(({ traceHash }) => traceHash)).size).toBe(12);
+  });
+
+  test('the command shares a range among processes, and goes on where it stopped', async () => {
+    const folder = await mkdtemp(join(tmpdir(), 'purser-sim-'));
+    const sim = async (...flags: string[]) => {
+      const command = [
+        '--import',
+        'tsx',
+        'test/sim/main.ts',
+        '--resume',
+        join(folder, 'progress.json'),
+        ...flags,
+      ];
+      return (await promisify(execFile)(process.execPath, command, { cwd: ROOT })).stdout;
+    };
+    try {
+      await sim('--seeds', '3');
+      const said = await sim('--seeds', '30', '--jobs', '2');
+      expect(said).toContain('30 of 30 seeds from 1 run, 0 failed.');
+      expect(said).toContain(` ${totalsOf(runs.slice(0, 30)).Work?.statements}  statements`);
+    } finally {
+      await rm(folder, { recursive: true });
+    }
+  });
 });
 
-test('a seed replays exactly, whatever ran before it', async () => {
-  const first = await runSeed(postgres, 1001);
-  const other = await runSeed(postgres, 1002);
-  expect(other.traceHash).not.toBe(first.traceHash);
-  expect(await runSeed(postgres, 1001)).toEqual(first);
+test('every guarantee holds on PGlite, which needs only Node', async () => {
+  const worker = await startWorker(await bundleWorker());
+  const { runs } = await worker.run(seedsUpTo(sized(20, 300))).finally(() => worker.stop());
+  expect(failuresOf(runs)).toEqual([]);
+  expect(totalsOf(runs).Intents?.confirmed).toBeGreaterThan(runs.length / 2);
 });

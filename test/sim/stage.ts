@@ -1,106 +1,112 @@
-import { Operation, StrKey } from '@stellar/stellar-sdk/base';
-import { STROOPS_PER_UNIT } from '../../lib/core/amount.ts';
-import { createAgent } from '../../lib/agents/agents.ts';
-import type { Caller } from '../../lib/pipeline/caller.ts';
+import { createAgent, replacePolicy } from '../../lib/agents/agents.ts';
 import { addChannel } from '../../lib/operator/channels.ts';
+import type { Caller } from '../../lib/pipeline/caller.ts';
 import type { Services } from '../../lib/pipeline/services.ts';
 import { hint } from '../../lib/pipeline/wake.ts';
-import { policySchema } from '../../lib/policy/schema.ts';
-import { connectLedger } from '../../lib/stellar/connect.ts';
 import { SharedDatabase } from './database.ts';
 import { type Deployment, deploy, type Surroundings } from './deployment.ts';
-import { createKeys, signOutside } from './keys.ts';
-import { Network, ORIGIN } from './network.ts';
+import { genesisOf } from './genesis.ts';
+import { addressOf } from './keys.ts';
+import { Memory } from './memory.ts';
+import { Network } from './network.ts';
+import { assetsOf, policyFor, sometimesTight, TYPES, usually } from './policies.ts';
 import type { Postgres } from './postgres.ts';
-import { bytesOf } from './random.ts';
-import { addTo, type World } from './world.ts';
+import { drawScenario, type Scenario } from './scenario.ts';
+import { World } from './world.ts';
 
 export const OWNER: Caller = { role: 'owner', subject: 'owner', keyId: null };
 export const OPERATOR: Caller = { role: 'operator', subject: 'operator', keyId: null };
 
 const PROVISIONING_MS = 1_000;
+/** Before any seed starts. */
+const PROVISIONED_AT = Date.UTC(2030, 0, 15);
 
 export interface Stage extends Surroundings {
   purser: Deployment;
-  agentIds: string[];
-  channels: string[];
-  payees: string[];
-  /** An account that no policy names. */
-  stranger: string;
 }
 
-export function buildStage(world: World, postgres: Postgres): Stage {
-  const { random, seed } = world;
-  const keys = createKeys(seed);
-  const server = random.pick(['Horizon', 'RPC'] as const);
-  const agentIds = random.pick([['ada'], ['ada'], ['ada', 'bo']]);
-  const channels = random.pick([[], [], ['channel-1'], ['channel-1', 'channel-2']]);
-  const keyless = (name: string) => StrKey.encodeEd25519PublicKey(bytesOf(seed, name));
-  const [payees, stranger] = [[keyless('payee-1'), keyless('payee-2')], keyless('stranger')];
-  addTo(world.tally, 'Runs', `on ${server}, ${channels.length > 0 ? 'with' : 'without'} channels`);
+async function assemble(
+  world: World,
+  scenario: Scenario,
+  postgres: Postgres,
+  memory: Memory,
+): Promise<Stage> {
+  const network = await Network.start(world, await genesisOf(scenario));
+  const database = new SharedDatabase(world, postgres, () => network.newestLedger);
+  const surroundings = { world, scenario, network, database, memory };
+  return { ...surroundings, purser: deploy(surroundings) };
+}
 
-  const accounts = [...[...agentIds, ...channels].map(keys.addressOf), ...payees, stranger];
-  const network = new Network(
-    world,
-    new Map(accounts.map((address) => [address, 1_000n * STROOPS_PER_UNIT])),
+/** For a call before any fault. */
+export async function must<Value>({ purser }: Stage, job: (services: Services) => Promise<Value>) {
+  const outcome = await purser.api(job);
+  if ('value' in outcome) return outcome.value;
+  throw new Error(
+    `The deployment could not be set up: ${'refusal' in outcome ? outcome.refusal.message : 'see the trace'}`,
   );
-  const database = new SharedDatabase(world, postgres.query, () => network.newestLedger);
-  const surroundings = { world, network, database, keys };
-  const purser = deploy(surroundings, server);
-  if (purser.config.approvers) addTo(world.tally, 'Runs', 'with signed approvals');
-  return { ...surroundings, purser, agentIds, channels, payees, stranger };
 }
 
-/** Payments are of 1 to 30 XLM, so each of these limits decides some of them. */
-export function randomPolicy({ world: { random }, payees }: Stage, tight: boolean) {
-  const sometimes = <Value>(usual: Value, ...tighter: Value[]) =>
-    tight && random.chance(0.3) ? random.pick(tighter) : usual;
-  return policySchema.parse({
-    limits: {
-      XLM: {
-        maxTxAmount: sometimes('30', '10', '20'),
-        dailySpendingLimit: sometimes(random.pick(['45', '70', '500']), '25', '40'),
-        monthlySpendingLimit: random.pick(['55', '1000', '1000']),
-        approvalThreshold: sometimes('21', '5', '100'),
-      },
-    },
-    allowedDestinations: sometimes(payees, payees.slice(1)),
-    blockedDestinations: sometimes([], payees.slice(0, 1), payees.slice(1)),
-    unknownDestination: random.pick(['deny', 'requires_approval']),
-    approvals: { required: random.pick([1, 1, 2]), expiresAfterSeconds: 30 },
-    dailyFeeLimit: random.pick(['5', '5', '5', '0.001']),
-    haltAfterFailures: random.pick([2, 7, 7, 7, 7]),
-  });
-}
-
-/** An account's sequence number on the true ledger. */
-export async function sequenceOf({ world, network }: Stage, address: string) {
-  const transport = (url: string | URL | Request) => network.truth.fetch(new Request(url));
-  const read = () => connectLedger({ horizonUrl: ORIGIN, transport }).accounts([address], []);
-  return (await world.scheduler.perform(read)).accounts.get(address)?.sequence ?? 0n;
-}
-
-/** Makes the agents and the channels as a deployment would, before any fault. */
-export async function provision(stage: Stage) {
-  const { world, network, keys, purser, agentIds, channels } = stage;
-  async function must(job: (services: Services) => Promise<unknown>) {
-    if (!('value' in (await purser.api(job)))) throw new Error('The deployment could not be set up.');
+/** Makes the agents and the channels as a deployment would. */
+async function provision(stage: Stage) {
+  const { world, scenario, purser, database } = stage;
+  for (const id of scenario.agentIds) {
+    const agent = {
+      id,
+      name: id,
+      ownerId: OWNER.subject,
+      policy: policyFor(scenario, usually),
+      capabilities: TYPES,
+    };
+    await must(stage, (services) => createAgent(services, OWNER, { ...agent, signer: 'managed' }));
   }
-
-  for (const id of agentIds) {
-    const agent = { id, name: id, ownerId: OWNER.subject, policy: randomPolicy(stage, false) };
-    await must((services) =>
-      createAgent(services, OWNER, { ...agent, capabilities: ['payment'], signer: 'managed' }),
-    );
-  }
-  if (channels.length > 0) await must((services) => hint(services, { v: 1, kind: 'channels' }));
-  for (const name of channels) {
-    const signer = { ed25519PublicKey: keys.addressOf('channels'), weight: 1 };
-    const handOver = Operation.setOptions({ masterWeight: 0, signer });
-    const sequence = await sequenceOf(stage, keys.addressOf(name));
-    await network.submit((await signOutside(keys.keyOf(name), sequence, handOver)).xdr);
-  }
-  network.close();
+  if (scenario.channels.length > 0)
+    await must(stage, (services) => hint(services, { v: 1, kind: 'channels' }));
   await world.scheduler.sleep(PROVISIONING_MS);
-  for (const name of channels) await must((services) => addChannel(services, OPERATOR, keys.addressOf(name)));
+  for (const name of scenario.channels)
+    await must(stage, (services) => addChannel(services, OPERATOR, addressOf(name)));
+  purser.stop();
+  await database.drain();
+}
+
+/** The signer's memory after provisioning, by the name of the database's copy. */
+const provisioned = new Map<string, Memory>();
+
+/** Provisioning would cost as much as the rest of a run, so it is done once for each set of agents, channels and policy. */
+export async function buildStage(world: World, scenario: Scenario, postgres: Postgres) {
+  const { agentIds, channels, kinds, approvals } = scenario;
+  const name = String([agentIds, channels, assetsOf(scenario), approvals !== undefined]);
+  let memory = provisioned.get(name);
+  if (!memory) {
+    await postgres.reset('empty');
+    const calm = new World(0);
+    calm.scheduler.now = PROVISIONED_AT;
+    memory = new Memory();
+    const stage = await assemble(
+      calm,
+      {
+        ...drawScenario(calm, false),
+        agentIds,
+        channels,
+        kinds,
+        approvals: approvals && ('unsigned' as const),
+      },
+      postgres,
+      memory,
+    );
+    await calm.scheduler.run(() => provision(stage));
+    if (calm.violations.length > 0) throw new Error(JSON.stringify(calm.violations));
+    await postgres.save(name);
+    provisioned.set(name, memory);
+  }
+  await postgres.reset(name);
+  return assemble(world, scenario, postgres, await memory.copy());
+}
+
+export async function setPolicies(stage: Stage) {
+  if (!stage.scenario.tightLimits) return;
+  for (const id of stage.scenario.agentIds) {
+    const policy = policyFor(stage.scenario, sometimesTight(stage.world.random));
+    stage.world.trace('owner', `${id} has the policy ${JSON.stringify(policy)}`);
+    await must(stage, (services) => replacePolicy(services, id, OWNER, policy));
+  }
 }

@@ -11,7 +11,7 @@ function read(url: string, body: string | undefined): { what: string; envelope?:
   if (body === undefined) return { what: pathname };
   if (pathname !== '/rpc') return { what: pathname, envelope: new URLSearchParams(body).get('tx') };
   const { method, params } = JSON.parse(body);
-  return { what: method, envelope: params?.transaction };
+  return { what: method, envelope: method === 'sendTransaction' ? params.transaction : undefined };
 }
 
 /** The wire between one process and the nodes behind its URL. */
@@ -34,6 +34,7 @@ export function createTransport(
       scheduler.perform(async () => {
         const node = lagging ? await network.laggingNode() : network.truth;
         const response = await node.fetch(new Request(url, { method, headers, body }));
+        world.count('Work', 'requests');
         world.trace(name, `asks ${what}: ${response.status}`);
         return response;
       });

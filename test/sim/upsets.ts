@@ -2,32 +2,35 @@ import { Asset, Operation } from '@stellar/stellar-sdk/base';
 import { formatAmount, STROOPS_PER_UNIT } from '../../lib/core/amount.ts';
 import { replacePolicy, updateAgent } from '../../lib/agents/agents.ts';
 import { setKillSwitch } from '../../lib/operator/kill-switch.ts';
-import { signOutside } from './keys.ts';
-import { OPERATOR, OWNER, randomPolicy, sequenceOf, type Stage } from './stage.ts';
+import { setHold } from '../../lib/operator/hold.ts';
+import type { Services } from '../../lib/pipeline/services.ts';
+import type { Story } from './evidence.ts';
+import { STRANGER } from './genesis.ts';
+import { addressOf, signOutside } from './keys.ts';
+import { policyFor, sometimesTight } from './policies.ts';
+import { OPERATOR, OWNER, type Stage } from './stage.ts';
+import { runSweep } from './sweeps.ts';
 
 // What happens to a deployment from outside while its payments are in flight.
 
-/** Upsets begin within this time of the storm's start. */
-const ONSET_MS = 35_000;
-
-export interface Outsider {
-  hashes: Set<string>;
-  drainedAgents: Set<string>;
-}
-
 async function changePolicy(stage: Stage) {
   const { world, purser } = stage;
-  const agentId = world.random.pick(stage.agentIds);
-  const policy = randomPolicy(stage, true);
+  const agentId = world.random.pick(stage.scenario.agentIds);
+  const policy = policyFor(stage.scenario, sometimesTight(world.random));
   world.note('Events', 'policy changes', 'owner', `${agentId} ${JSON.stringify(policy)}`);
   await purser.api((services) => replacePolicy(services, agentId, OWNER, policy));
 }
 
 const briefly = ({ world }: Stage) => world.scheduler.sleep(world.random.pick([200, 3_000, 12_000]));
 
+/** Calls until the answer comes. */
+export async function insist(stage: Stage, job: (services: Services) => Promise<unknown>) {
+  while ('lost' in (await stage.purser.api(job))) await stage.world.scheduler.sleep(1_000);
+}
+
 async function pause(stage: Stage) {
   const { world, purser } = stage;
-  const agentId = world.random.pick(stage.agentIds);
+  const agentId = world.random.pick(stage.scenario.agentIds);
   world.note('Events', 'agent is paused', 'owner', agentId);
   await purser.api((services) => updateAgent(services, agentId, OWNER, { status: 'paused' }));
   await briefly(stage);
@@ -42,11 +45,19 @@ async function throwKillSwitch(stage: Stage) {
   await purser.api((services) => setKillSwitch(services, OPERATOR, false, null));
 }
 
+async function hold(stage: Stage) {
+  const { world, purser } = stage;
+  world.note('Events', 'operator holds', 'operator');
+  await purser.api((services) => setHold(services, OPERATOR, true, 'A drill.'));
+  await briefly(stage);
+  await insist(stage, (services) => setHold(services, OPERATOR, false, null));
+}
+
 async function surgeFees({ world, network }: Stage) {
   // Below the first bid, above it, and above the highest bid allowed.
   network.surge = world.random.pick([500n, 4_000n, 50_000n, 1_500_000n]);
   world.note('Faults', 'fee surge', 'ledger', String(network.surge));
-  await world.scheduler.sleep(world.random.between(5_000, 40_000));
+  await world.scheduler.sleep(world.random.between(5_000, 30_000));
   network.surge = null;
 }
 
@@ -61,19 +72,19 @@ const skewOf = (clock: 'api' | 'pipeline' | 'signer' | 'database') => async (sta
 };
 
 /** Someone else with an agent's key takes its next sequence number, jumps over it, or empties the account. */
-async function intrude(stage: Stage, outsider: Outsider) {
-  const { world, network, keys, stranger } = stage;
-  const agentId = world.random.pick(stage.agentIds);
-  const address = keys.addressOf(agentId);
-  const sequence = await sequenceOf(stage, address);
+async function intrude(stage: Stage, { outsider }: Story) {
+  const { world, network } = stage;
+  const agentId = world.random.pick(stage.scenario.agentIds);
+  const address = addressOf(agentId);
+  const sequence = await network.sequenceOf(address);
   const nearlyAll = (network.truth.balance(address) ?? 0n) - 12n * STROOPS_PER_UNIT;
   const deed = world.random.pick(['uses a sequence number', 'bumps the sequence', 'drains an account']);
   if (deed === 'drains an account' && nearlyAll <= 0n) return;
   const operation =
     deed === 'drains an account'
-      ? Operation.payment({ destination: stranger, asset: Asset.native(), amount: formatAmount(nearlyAll) })
+      ? Operation.payment({ destination: STRANGER, asset: Asset.native(), amount: formatAmount(nearlyAll) })
       : Operation.bumpSequence({ bumpTo: String(deed === 'bumps the sequence' ? sequence + 5n : 0n) });
-  const { xdr, hash } = await signOutside(keys.keyOf(agentId), sequence, operation);
+  const { xdr, hash } = await signOutside([agentId], sequence, [operation]);
   outsider.hashes.add(hash);
   // A node that already holds a transaction from this account turns it away.
   if (!(await network.submit(xdr)).ok) return;
@@ -81,27 +92,33 @@ async function intrude(stage: Stage, outsider: Outsider) {
   world.note('Faults', `outsider ${deed}`, 'outsider', `${agentId} ${hash}`);
 }
 
-/** Each upset with the chance that a run has it. */
-const UPSETS: [number, (stage: Stage, outsider: Outsider) => Promise<void>][] = [
-  [0.6, changePolicy],
-  [0.3, changePolicy],
-  [0.15, pause],
-  [0.15, throwKillSwitch],
-  [0.35, surgeFees],
-  [0.2, skewOf('api')],
-  [0.35, skewOf('pipeline')],
-  [0.2, skewOf('signer')],
-  [0.3, skewOf('database')],
-  [0.4, intrude],
-  [0.3, intrude],
+const UPSETS: ((stage: Stage, story: Story) => Promise<unknown>)[] = [
+  changePolicy,
+  changePolicy,
+  changePolicy,
+  pause,
+  throwKillSwitch,
+  hold,
+  hold,
+  surgeFees,
+  surgeFees,
+  skewOf('api'),
+  skewOf('pipeline'),
+  skewOf('signer'),
+  skewOf('database'),
+  intrude,
+  intrude,
+  intrude,
+  (stage) => runSweep(stage, stage.world.random.chance(0.5) ? 'every job' : 'the payments’ jobs'),
 ];
 
-export async function upset(stage: Stage, outsider: Outsider) {
-  const { random, scheduler } = stage.world;
-  await Promise.all(
-    UPSETS.filter(([probability]) => random.chance(probability)).map(async ([, begin]) => {
-      await scheduler.sleep(random.between(0, random.pick([12_000, ONSET_MS])));
-      await begin(stage, outsider);
-    }),
-  );
+/** Until a moment in some order's life: its way to the signer, its ledger, or what follows if that goes wrong. */
+export function aim({ world: { random, scheduler } }: Stage, { orders }: Story) {
+  const withinMs = random.pick([60, 300, 300, 6_000, 6_000, 25_000]);
+  return scheduler.sleep(random.pick(orders).startsAfterMs + random.between(0, withinMs));
+}
+
+export function upset(stage: Stage, story: Story) {
+  const begin = () => aim(stage, story).then(() => stage.world.random.pick(UPSETS)(stage, story));
+  return Promise.all(Array.from({ length: stage.scenario.upsets }, begin));
 }

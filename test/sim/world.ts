@@ -4,26 +4,38 @@ import { Scheduler } from './scheduler.ts';
 
 /** The highest chance of each fault, at each place where it can strike. */
 const WORST_RATES = {
-  crash: 0.006,
+  crash: 0.02,
   /** Just after an effect that the process has had no time to write down or follow up. */
-  'crash after an effect': 0.08,
-  stall: 0.005,
-  'query fails': 0.01,
-  'commit reply lost': 0.06,
-  'send fails': 0.12,
-  'message lost': 0.15,
-  'message repeated': 0.4,
-  'message delayed': 0.3,
-  'request lost': 0.1,
-  'request refused': 0.08,
-  'reply lost': 0.1,
-  'reply delayed': 0.2,
-  'submission arrives late': 0.4,
-  'submission reply lost': 0.7,
+  'crash after an effect': 0.2,
+  stall: 0.02,
+  'query fails': 0.04,
+  'commit reply lost': 0.3,
+  'send fails': 0.25,
+  'message lost': 0.25,
+  'message repeated': 0.6,
+  'message delayed': 0.4,
+  'request lost': 0.25,
+  'request refused': 0.2,
+  'reply lost': 0.25,
+  'reply delayed': 0.4,
+  'submission arrives late': 0.9,
+  'submission reply lost': 0.9,
   'read from a lagging node': 0.9,
 };
 export type Fault = keyof typeof WORST_RATES;
 export const FAULTS = Object.keys(WORST_RATES) as Fault[];
+
+const LARGE_SHARE = 0.01;
+
+/** A small run has a few faults, dense and soon spent. With all at once, little would get far enough to go wrong. */
+function dealFaults(random: Random, large: boolean) {
+  const faults = large ? FAULTS : Array.from({ length: random.between(1, 4) }, () => random.pick(FAULTS));
+  const deal = (fault: Fault) =>
+    large
+      ? { rate: WORST_RATES[fault] * random.pick([0, 0.1, 0.3]), left: Infinity }
+      : { rate: WORST_RATES[fault] * random.pick([0.5, 1]), left: random.pick([1, 2, 3, 8]) };
+  return new Map(faults.map((fault) => [fault, deal(fault)]));
+}
 
 export class InjectedFault extends Error {
   override readonly name = 'InjectedFault';
@@ -42,7 +54,8 @@ export function addTo(tally: Tally, group: string, name: string, count = 1) {
   counts[name] = (counts[name] ?? 0) + count;
 }
 
-const MIDNIGHTS = [Date.UTC(2030, 0, 16), Date.UTC(2030, 1, 1)];
+/** The ends of a day, of a week and of a month. */
+const MIDNIGHTS = [Date.UTC(2030, 0, 16), Date.UTC(2030, 0, 21), Date.UTC(2030, 1, 1)];
 
 /** One run's time, chance and trace. */
 export class World {
@@ -53,8 +66,10 @@ export class World {
   readonly violations: Violation[] = [];
   /** Faults strike only while this is set. */
   stormy = false;
-  readonly #rates: Map<Fault, number>;
-  readonly #hash = createHash('sha256');
+  /** Many orders under many faults. */
+  readonly large: boolean;
+  readonly #faults: ReturnType<typeof dealFaults>;
+  #trace = '';
   readonly #print: ((line: string) => void) | undefined;
   #ids = 0;
 
@@ -63,31 +78,37 @@ export class World {
     this.seed = seed;
     this.random = random;
     this.#print = print;
-    const secondsToMidnight = random.chance(0.5) ? random.between(10, 60) : 43_200;
+    this.large = random.chance(LARGE_SHARE);
+    const secondsToMidnight = random.chance(0.5) ? random.between(2, this.large ? 60 : 15) : 43_200;
     this.scheduler = new Scheduler(random.pick(MIDNIGHTS) - secondsToMidnight * 1000);
-    // Each run has its own mix: with every fault at once, little would get far enough to go wrong.
-    this.#rates = new Map(FAULTS.map((fault) => [fault, WORST_RATES[fault] * random.pick([0, 0.3, 1])]));
+    this.#faults = dealFaults(random, this.large);
   }
 
   trace(who: string, what: string) {
     const { now } = this.scheduler;
-    this.#hash.update(`${now} ${who} ${what}\n`);
+    this.#trace += `${now} ${who} ${what}\n`;
     this.#print?.(`${new Date(now).toISOString().slice(11, 23)} ${who.padEnd(12)} ${what}`);
   }
 
   traceHash() {
-    return this.#hash.copy().digest('hex').slice(0, 16);
+    return createHash('sha256').update(this.#trace).digest('hex').slice(0, 16);
+  }
+
+  count(group: string, name: string) {
+    addTo(this.tally, group, name);
   }
 
   note(group: string, name: string, who: string, detail = '') {
-    addTo(this.tally, group, name);
+    this.count(group, name);
     this.trace(who, `** ${name} ${detail}`);
   }
 
   strikes(fault: Fault, who: string, where: string) {
-    const struck = this.stormy && this.random.chance(this.#rates.get(fault) ?? 0);
-    if (struck) this.note('Faults', fault, who, `(${where})`);
-    return struck;
+    const dealt = this.#faults.get(fault);
+    if (!this.stormy || !dealt?.left || !this.random.chance(dealt.rate)) return false;
+    dealt.left -= 1;
+    this.note('Faults', fault, who, `(${where})`);
+    return true;
   }
 
   violate(invariant: string, detail: string) {

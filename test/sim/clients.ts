@@ -1,0 +1,97 @@
+import { formatAmount, STROOPS_PER_UNIT } from '../../lib/core/amount.ts';
+import type { Caller } from '../../lib/pipeline/caller.ts';
+import { cancelIntent } from '../../lib/pipeline/cancel.ts';
+import { TransactionPipeline } from '../../lib/pipeline/pipeline.ts';
+import { PAYEES, STRANGER } from './genesis.ts';
+import { type KindName, kindOf } from './kinds.ts';
+import type { Stage } from './stage.ts';
+
+/** One payment that a client wants made, however many requests that takes. */
+export interface Order {
+  /** Its intents have this as their reason. */
+  name: string;
+  kind: KindName;
+  agentId: string;
+  caller: Caller;
+  destination: string;
+  asset: string;
+  /** No two orders have the same, so the ledger alone shows which one a payment is for. */
+  stroops: bigint;
+  memo: { type: 'text'; value: string } | undefined;
+  guard: 'idempotency key' | 'reference';
+  startsAfterMs: number;
+  /** The intents that Purser's replies named. */
+  acknowledged: Set<string>;
+  /** Those that it said were cancelled. */
+  cancelled: Set<string>;
+}
+
+export function makeOrders({ world: { random, large }, scenario }: Stage): Order[] {
+  return Array.from({ length: scenario.orders }, (_, index) => {
+    const kind = random.pick(scenario.kinds);
+    const agentId = random.pick(scenario.agentIds);
+    return {
+      name: `order-${index + 1}`,
+      kind,
+      agentId,
+      caller: { role: 'agent', subject: `agent:${agentId}`, keyId: null },
+      destination: random.chance(0.03) ? STRANGER : random.pick(PAYEES),
+      asset: kindOf(kind).asset,
+      stroops: BigInt(random.between(1, 30)) * STROOPS_PER_UNIT + BigInt(index + 1),
+      memo: random.chance(0.2) ? { type: 'text', value: 'invoice' } : undefined,
+      guard: random.chance(0.7) ? 'idempotency key' : 'reference',
+      startsAfterMs: random.pick([0, random.between(0, 100), random.between(0, large ? 30_000 : 6_000)]),
+      acknowledged: new Set(),
+      cancelled: new Set(),
+    };
+  });
+}
+
+/** Asks until it has an answer. */
+export async function ask(stage: Stage, order: Order): Promise<void> {
+  const { world, purser } = stage;
+  const { name, kind, agentId, caller, destination, stroops, guard } = order;
+  const input = { type: kindOf(kind).type, ...kindOf(kind).request(order), reason: name };
+  const guarded =
+    guard === 'reference' ? { input: { ...input, reference: name } } : { input, idempotencyKey: name };
+  world.trace(
+    'client',
+    `asks for ${name} by ${guard}: ${agentId} pays ${formatAmount(stroops)} to ${destination.slice(0, 6)} (${kind})`,
+  );
+  const outcome = await purser.api((services) =>
+    new TransactionPipeline(services).execute({ kind: 'new', agentId, caller, ...guarded }),
+  );
+  if ('value' in outcome) return void order.acknowledged.add(outcome.value.id);
+  if ('refusal' in outcome && outcome.refusal.status !== 503) {
+    if (outcome.refusal.code !== 'duplicate_reference') throw outcome.refusal;
+    return;
+  }
+  world.note('Events', 'client retries', 'client', name);
+  await world.scheduler.sleep(world.random.between(100, 4_000));
+  return ask(stage, order);
+}
+
+export async function cancel({ world, purser }: Stage, { agentId, caller, acknowledged, cancelled }: Order) {
+  const id = [...acknowledged].at(-1);
+  if (id === undefined) return;
+  const outcome = await purser.api((services) => cancelIntent(services, { id, agentId }, caller));
+  if ('value' in outcome) cancelled.add(id);
+  world.note('Events', 'refusal' in outcome ? 'client cancels too late' : 'client cancels', 'client', id);
+}
+
+/** It may also ask twice at once, or change its mind. */
+export async function beClient(stage: Stage, order: Order) {
+  const { world } = stage;
+  const { random, scheduler } = world;
+  async function askAgain() {
+    await scheduler.sleep(random.pick([0, 20, 8_000]));
+    world.note('Events', 'client repeats itself', 'client', order.name);
+    await ask(stage, order);
+  }
+
+  await scheduler.sleep(order.startsAfterMs);
+  await Promise.all([ask(stage, order), random.chance(0.2) && askAgain()]);
+  if (!random.chance(0.1)) return;
+  await scheduler.sleep(random.pick([0, random.between(0, 150), random.between(0, 15_000)]));
+  await cancel(stage, order);
+}

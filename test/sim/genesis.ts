@@ -1,0 +1,54 @@
+import { Operation } from '@stellar/stellar-sdk/base';
+import { STROOPS_PER_UNIT } from '../../lib/core/amount.ts';
+import { addressOf, signOutside } from './keys.ts';
+import { kindOf, USD } from './kinds.ts';
+import type { Scenario } from './scenario.ts';
+
+export const PAYEES = ['payee-1', 'payee-2'].map(addressOf);
+/** An account that no policy names. */
+export const STRANGER = addressOf('stranger');
+
+/** The sequence number of an account that the first ledger funded. */
+const FIRST_SEQUENCE = 1n << 32n;
+
+export interface Genesis {
+  funds: Map<string, bigint>;
+  /** What the second ledger applies. */
+  envelopes: string[];
+}
+
+async function makeGenesis(agentIds: string[], channels: string[], issued: boolean): Promise<Genesis> {
+  const holders = [...agentIds, 'payee-1', 'payee-2', 'stranger'];
+  const signer = { ed25519PublicKey: addressOf('channels'), weight: 1 };
+  const operations = [
+    ...channels.map((name) => Operation.setOptions({ source: addressOf(name), masterWeight: 0, signer })),
+    ...(issued ? holders : []).map((name) => Operation.changeTrust({ source: addressOf(name), asset: USD })),
+    ...(issued ? agentIds : []).map((id) =>
+      Operation.payment({ destination: addressOf(id), asset: USD, amount: '1000' }),
+    ),
+  ];
+  const signers = [...channels, ...(issued ? holders : [])];
+  return {
+    funds: new Map(
+      [...holders, ...channels, 'issuer', 'seller'].map((name) => [
+        addressOf(name),
+        1_000n * STROOPS_PER_UNIT,
+      ]),
+    ),
+    envelopes:
+      operations.length > 0
+        ? [(await signOutside(['issuer', ...signers], FIRST_SEQUENCE, operations)).xdr]
+        : [],
+  };
+}
+
+const made = new Map<string, Promise<Genesis>>();
+
+/** The accounts of a scenario, with their trustlines and the channels' signer. */
+export function genesisOf({ agentIds, channels, kinds }: Scenario) {
+  const issued = kinds.some((name) => kindOf(name).asset !== 'XLM');
+  const key = String([agentIds, channels, issued]);
+  const genesis = made.get(key) ?? makeGenesis(agentIds, channels, issued);
+  made.set(key, genesis);
+  return genesis;
+}

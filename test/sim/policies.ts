@@ -1,0 +1,41 @@
+import { policySchema } from '../../lib/policy/schema.ts';
+import { PAYEES } from './genesis.ts';
+import { kindOf, KINDS, XLM_CONTRACT } from './kinds.ts';
+import type { Random } from './random.ts';
+import type { Scenario } from './scenario.ts';
+
+export const TYPES = [...new Set(Object.values(KINDS).map(({ type }) => type))];
+export const assetsOf = ({ kinds }: Scenario) => [
+  ...new Set(['XLM', ...kinds.map((name) => kindOf(name).asset)]),
+];
+
+/** Picks a setting: as a rule its usual value. */
+export type Choice = <Value>(usual: Value, ...others: Value[]) => Value;
+export const usually: Choice = (usual) => usual;
+export const sometimesTight =
+  (random: Random): Choice =>
+  (usual, ...others) =>
+    random.chance(0.25) ? random.pick(others) : usual;
+
+/** Payments are of 1 to 30 units, so each of these limits decides some of them. */
+export function policyFor(scenario: Scenario, sometimes: Choice) {
+  const assets = assetsOf(scenario);
+  const limits = () => ({
+    maxTxAmount: sometimes('31', '10', '20'),
+    dailySpendingLimit: sometimes('500', '25', '40'),
+    monthlySpendingLimit: sometimes('1000', '30', '55'),
+    approvalThreshold: sometimes(scenario.approvals ? '10' : '100', '5', '21', '100'),
+  });
+  return policySchema.parse({
+    allowedTypes: TYPES,
+    allowedAssets: assets,
+    allowedContracts: [{ contractId: XLM_CONTRACT, functions: ['transfer'] }],
+    limits: Object.fromEntries(assets.map((asset) => [asset, limits()])),
+    allowedDestinations: sometimes(PAYEES, PAYEES.slice(1)),
+    blockedDestinations: sometimes([], PAYEES.slice(0, 1), PAYEES.slice(1)),
+    unknownDestination: sometimes('requires_approval', 'deny'),
+    approvals: { required: sometimes(1, 2), expiresAfterSeconds: 30 },
+    dailyFeeLimit: sometimes('5', '5', '0.001'),
+    haltAfterFailures: sometimes(7, 2),
+  });
+}

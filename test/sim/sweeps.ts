@@ -1,0 +1,12 @@
+import { JOBS, sweep } from '../../lib/hosts/sweeper.ts';
+import type { Stage } from './stage.ts';
+
+/** Each costs a statement or more, and serves nothing that a run orders. */
+const IDLE =
+  /Instructions|Schedules|Webhooks|Deliveries|Replies|Registry|Contracts|OldKeys|Provisioning|Channels|Policies|Health|Balances|Accounts/;
+const FOR_PAYMENTS = Object.fromEntries(Object.entries(JOBS).filter(([name]) => !IDLE.test(name)));
+
+export function runSweep({ world, purser }: Stage, jobs: 'every job' | 'the payments’ jobs') {
+  world.note('Events', `sweep of ${jobs}`, 'sweeper');
+  return purser.sweeper((services) => sweep(services, jobs === 'every job' ? JOBS : FOR_PAYMENTS));
+}
