@@ -1,30 +1,10 @@
 import { formatAmount, STROOPS_PER_UNIT } from '../../lib/core/amount.ts';
-import type { Caller } from '../../lib/pipeline/caller.ts';
 import { cancelIntent } from '../../lib/pipeline/cancel.ts';
 import { TransactionPipeline } from '../../lib/pipeline/pipeline.ts';
 import { PAYEES, STRANGER } from './genesis.ts';
-import { type KindName, kindOf } from './kinds.ts';
+import { kindOf } from './kinds.ts';
 import type { Stage } from './stage.ts';
-
-/** One payment that a client wants made, however many requests that takes. */
-export interface Order {
-  /** Its intents have this as their reason. */
-  name: string;
-  kind: KindName;
-  agentId: string;
-  caller: Caller;
-  destination: string;
-  asset: string;
-  /** No two orders have the same, so the ledger alone shows which one a payment is for. */
-  stroops: bigint;
-  memo: { type: 'text'; value: string } | undefined;
-  guard: 'idempotency key' | 'reference';
-  startsAfterMs: number;
-  /** The intents that Purser's replies named. */
-  acknowledged: Set<string>;
-  /** Those that it said were cancelled. */
-  cancelled: Set<string>;
-}
+import type { Order } from './story.ts';
 
 export function makeOrders({ world: { random, large }, scenario }: Stage): Order[] {
   return Array.from({ length: scenario.orders }, (_, index) => {

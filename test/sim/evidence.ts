@@ -12,13 +12,12 @@ import { intents, lanes } from '../../lib/db/schema/intents.ts';
 import { jsonRows, type Row } from '../../lib/db/rows.ts';
 import type { Policy } from '../../lib/policy/schema.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/sandbox.ts';
-import type { Order } from './clients.ts';
 import { addressOf } from './keys.ts';
 import { transfersOf } from './kinds.ts';
 import { GENESIS_LEDGERS } from './network.ts';
-import type { Approval } from './people.ts';
 import type { Postgres } from './postgres.ts';
 import type { Stage } from './stage.ts';
+import type { Story } from './story.ts';
 
 /** A committed change of an intent's status, as the database's trigger noted it. */
 export interface Change {
@@ -37,17 +36,6 @@ export interface Change {
   /** Noted for `signing` only. */
   policy: Policy;
   votes: Vote[];
-}
-
-/** What the run's people did. */
-export interface Story {
-  orders: Order[];
-  approvalsGiven: Approval[];
-  /** The x402 headers that sellers were given, each with its intent's id. */
-  headers: Map<string, string>;
-  /** The header that each of the sellers' transactions carries, by hash. */
-  settlements: Map<string, string>;
-  outsider: { hashes: Set<string>; drainedAgents: Set<string> };
 }
 
 export const decode = (envelopeXdr: string) => new Transaction(envelopeXdr, SANDBOX_PASSPHRASE);

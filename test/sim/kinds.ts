@@ -1,7 +1,6 @@
 import { Address, Asset, scValToNative, type Transaction } from '@stellar/stellar-sdk/base';
 import { formatAmount, toStroops } from '../../lib/core/amount.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/sandbox.ts';
-import type { Order } from './clients.ts';
 import { addressOf } from './keys.ts';
 
 // A new kind of order is a row of KINDS, and a case of `transfersOf` if the ledger shows it in a new way.
@@ -11,6 +10,17 @@ export const XLM_CONTRACT = Asset.native().contractId(SANDBOX_PASSPHRASE);
 
 const nameOf = (asset: Asset) => (asset.isNative() ? 'XLM' : `${asset.code}:${asset.issuer}`);
 
+export interface Terms {
+  /** Its intents have this as their reason. */
+  name: string;
+  agentId: string;
+  destination: string;
+  asset: string;
+  /** No two orders have the same, so the ledger alone shows which one a payment is for. */
+  stroops: bigint;
+  memo: { type: 'text'; value: string } | undefined;
+}
+
 interface Kind {
   /** The type of intent, which the agent must be allowed. */
   type: 'payment' | 'contract_call' | 'x402';
@@ -19,10 +29,10 @@ interface Kind {
   share: number;
   /** It needs RPC and the Soroban host, whose every call costs as much as a whole small run. */
   contracts?: true;
-  request(order: Order): object;
+  request(terms: Terms): object;
 }
 
-const payment = ({ asset, destination, stroops, memo }: Order) => ({
+const payment = ({ asset, destination, stroops, memo }: Terms) => ({
   asset,
   destination,
   amount: formatAmount(stroops),

@@ -8,15 +8,10 @@ import { type Ballot, vote } from '../../lib/pipeline/approvals/approvals.ts';
 import { messageToSign } from '../../lib/pipeline/approvals/signed-approvals.ts';
 import { retryIntent } from '../../lib/pipeline/cancel.ts';
 import { APPROVERS } from './deployment.ts';
-import type { Story } from './evidence.ts';
 import { addressOf, signMessage } from './keys.ts';
 import { beSeller } from './seller.ts';
 import { OPERATOR, type Stage } from './stage.ts';
-
-export interface Approval {
-  subject: string;
-  intentHash: string;
-}
+import type { Approval, Story } from './story.ts';
 
 const UNFINISHED = INTENT_STATUSES.filter((status) => !isFinal(status));
 

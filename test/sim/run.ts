@@ -2,12 +2,13 @@ import { nothingLeft, recorded } from './check-books.ts';
 import { checked, finishes, once, proof, storedBeforeSent, truthful } from './check-ledger.ts';
 import { approved, bounded, denyByDefault, stoppable } from './check-policy.ts';
 import { beClient, makeOrders } from './clients.ts';
-import { dayOf, type Evidence, gatherEvidence, type Story } from './evidence.ts';
+import { dayOf, type Evidence, gatherEvidence } from './evidence.ts';
 import { attendTo, readUnfinished, type Unfinished } from './people.ts';
 import type { Postgres } from './postgres.ts';
 import { countScenario, drawScenario } from './scenario.ts';
 import { settle } from './seller.ts';
 import { buildStage, setPolicies, type Stage } from './stage.ts';
+import { Story } from './story.ts';
 import { runSweep } from './sweeps.ts';
 import { upset } from './upsets.ts';
 import { type Tally, type Violation, World } from './world.ts';
@@ -131,14 +132,7 @@ export async function runSeed(
   world.trace('world', JSON.stringify(scenario));
   countScenario(world, scenario);
   const stage = await buildStage(world, scenario, postgres);
-  const outsider = { hashes: new Set<string>(), drainedAgents: new Set<string>() };
-  const story: Story = {
-    orders: makeOrders(stage),
-    approvalsGiven: [],
-    headers: new Map(),
-    settlements: new Map(),
-    outsider,
-  };
+  const story = new Story(makeOrders(stage));
   await world.scheduler.run(() => play(stage, story));
 
   const evidence = await gatherEvidence(stage, postgres, story);

@@ -1,7 +1,8 @@
 import { Operation } from '@stellar/stellar-sdk/base';
-import { decode, type Story } from './evidence.ts';
+import { decode } from './evidence.ts';
 import { addressOf, signOutside } from './keys.ts';
 import type { Stage } from './stage.ts';
+import type { Story } from './story.ts';
 
 /** Submits the signed entry of an x402 header, in a transaction of the seller's own. */
 export async function settle({ world, network }: Stage, header: string, { settlements }: Story) {

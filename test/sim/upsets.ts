@@ -4,11 +4,11 @@ import { replacePolicy, updateAgent } from '../../lib/agents/agents.ts';
 import { setKillSwitch } from '../../lib/operator/kill-switch.ts';
 import { setHold } from '../../lib/operator/hold.ts';
 import type { Services } from '../../lib/pipeline/services.ts';
-import type { Story } from './evidence.ts';
 import { STRANGER } from './genesis.ts';
 import { addressOf, signOutside } from './keys.ts';
 import { policyFor, sometimesTight } from './policies.ts';
 import { OPERATOR, OWNER, type Stage } from './stage.ts';
+import type { Story } from './story.ts';
 import { runSweep } from './sweeps.ts';
 
 // What happens to a deployment from outside while its payments are in flight.

@@ -41,7 +41,7 @@ let counted = cpuMs();
 async function runAll(seeds: number[]) {
   const runs: Run[] = [];
   for (const seed of seeds) {
-    for (const cache of filled) for (const key of [...cache.keys()]) cache.delete(key);
+    for (const cache of filled) for (const key of Array.from(cache.keys())) cache.delete(key);
     filled.clear();
     runs.push(
       await runSeed(postgres, seed, options).catch((cause: unknown) => {

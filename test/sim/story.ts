@@ -1,0 +1,34 @@
+import type { Caller } from '../../lib/pipeline/caller.ts';
+import type { KindName, Terms } from './kinds.ts';
+
+/** One payment that a client wants made, however many requests that takes. */
+export interface Order extends Terms {
+  kind: KindName;
+  caller: Caller;
+  guard: 'idempotency key' | 'reference';
+  startsAfterMs: number;
+  /** The intents that Purser's replies named. */
+  acknowledged: Set<string>;
+  /** Those that it said were cancelled. */
+  cancelled: Set<string>;
+}
+
+export interface Approval {
+  subject: string;
+  intentHash: string;
+}
+
+/** What the run's people did. */
+export class Story {
+  readonly orders: Order[];
+  readonly approvalsGiven: Approval[] = [];
+  /** The x402 headers that sellers were given, each with its intent's id. */
+  readonly headers = new Map<string, string>();
+  /** The header that each of the sellers' transactions carries, by hash. */
+  readonly settlements = new Map<string, string>();
+  readonly outsider = { hashes: new Set<string>(), drainedAgents: new Set<string>() };
+
+  constructor(orders: Order[]) {
+    this.orders = orders;
+  }
+}
