@@ -8,7 +8,7 @@ import type { Postgres } from './postgres.ts';
 import { countScenario, drawScenario } from './scenario.ts';
 import { settle } from './seller.ts';
 import { buildStage, setPolicies, type Stage } from './stage.ts';
-import { Story } from './story.ts';
+import { beginStory, type Story } from './story.ts';
 import { runSweep } from './sweeps.ts';
 import { upset } from './upsets.ts';
 import { type Tally, type Violation, World } from './world.ts';
@@ -132,7 +132,7 @@ export async function runSeed(
   world.trace('world', JSON.stringify(scenario));
   countScenario(world, scenario);
   const stage = await buildStage(world, scenario, postgres);
-  const story = new Story(makeOrders(stage));
+  const story = beginStory(makeOrders(stage));
   await world.scheduler.run(() => play(stage, story));
 
   const evidence = await gatherEvidence(stage, postgres, story);

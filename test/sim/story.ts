@@ -19,16 +19,14 @@ export interface Approval {
 }
 
 /** What the run's people did. */
-export class Story {
-  readonly orders: Order[];
-  readonly approvalsGiven: Approval[] = [];
+export const beginStory = (orders: Order[]) => ({
+  orders,
+  approvalsGiven: [] as Approval[],
   /** The x402 headers that sellers were given, each with its intent's id. */
-  readonly headers = new Map<string, string>();
+  headers: new Map<string, string>(),
   /** The header that each of the sellers' transactions carries, by hash. */
-  readonly settlements = new Map<string, string>();
-  readonly outsider = { hashes: new Set<string>(), drainedAgents: new Set<string>() };
+  settlements: new Map<string, string>(),
+  outsider: { hashes: new Set<string>(), drainedAgents: new Set<string>() },
+});
 
-  constructor(orders: Order[]) {
-    this.orders = orders;
-  }
-}
+export type Story = ReturnType<typeof beginStory>;
