@@ -1,6 +1,6 @@
 import { FEES } from '../../lib/budgets/budget.ts';
 import { DEPLOYMENT_CHAIN, recordHash } from '../../lib/db/chain.ts';
-import { type Evidence, paid, type Landed, sum } from './evidence.ts';
+import { dayOf, type Evidence, monthOf, paid, sum, weekOf } from './evidence.ts';
 
 function* chainsVerify({ activity, agents, deployment }: Evidence) {
   const ends = [...agents, ...deployment.map((row) => ({ ...row, id: DEPLOYMENT_CHAIN }))];
@@ -36,20 +36,32 @@ function* everyChangeRecorded({ intents, changes, activity }: Evidence) {
   }
 }
 
-function* budgetsEqualLedger({ agents, accounts, transfers, orders }: Evidence) {
-  for (const { id, address } of agents) {
-    for (const asset of new Set([FEES, ...orders.map((order) => order.asset)])) {
-      const costOf = (transfer: Landed) =>
-        asset === FEES ? transfer.fee : transfer.asset === asset ? paid(transfer) : 0n;
-      const account = (window: string) => accounts.find((row) => row.id === `${id}/${asset}/${window}`);
-      const { period: day = '', posted: spentToday = 0n } = account('day') ?? {};
-      const spentThisMonth = account('month')?.posted ?? 0n;
-      const since = (start: string) =>
-        sum(transfers.filter((transfer) => transfer.from === address && transfer.day >= start).map(costOf));
-      const [today, thisMonth] = [since(day), since(day.slice(0, 7))];
-      if (spentToday !== today || spentThisMonth !== thisMonth)
-        yield `${id} counts ${spentToday} and ${spentThisMonth} of ${asset} for ${day} and its month; the ledger has ${today} and ${thisMonth}`;
-    }
+/** What the ledger says that each budget account should count. */
+function spendsByAccount({ transfers, scopes, intents }: Evidence) {
+  return transfers.flatMap((transfer) => {
+    const { order, to, asset, fee, bySeller, intentId } = transfer;
+    if (!order) return [];
+    // A nonce tells no close time, so its payment counts on the day on which Purser learnt of it.
+    const learnt = bySeller && intents.find(({ id }) => id === intentId)?.updatedAt;
+    const day = learnt ? dayOf(learnt.getTime() / 1000) : transfer.day;
+    const above = scopes.filter(({ orders }) => orders.includes(order)).map(({ id }) => id);
+    return [
+      { id: `${order.agentId}/${FEES}`, day, stroops: fee },
+      ...[order.agentId, `${order.agentId}@${to}`, ...new Set(above)].map((scope) => ({ id: `${scope}/${asset}`, day, stroops: paid(transfer) })),
+    ];
+  });
+}
+
+function* budgetsEqualLedger(evidence: Evidence) {
+  const spends = spendsByAccount(evidence).filter(({ stroops }) => stroops > 0n);
+  for (const id of new Set([...spends, ...evidence.accounts].map((each) => each.id))) {
+    const account = evidence.accounts.find((row) => row.id === id);
+    const period = account?.period ?? '1970-01-01';
+    const since = (windowOf: (day: string) => string | number) =>
+      sum(spends.filter((spend) => spend.id === id && windowOf(spend.day) >= windowOf(period)).map(({ stroops }) => stroops));
+    const counted = [account?.posted, account?.postedWeek, account?.postedMonth, account?.postedTotal].join();
+    const landed = [String, weekOf, monthOf, () => 0].map(since).join();
+    if (counted !== landed) yield `${id} counts ${counted} for ${period}, its week, its month and all time; the ledger has ${landed}`;
   }
 }
 

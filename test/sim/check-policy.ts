@@ -1,5 +1,5 @@
 import { toStroops } from '../../lib/core/amount.ts';
-import { type Evidence, paid, sum } from './evidence.ts';
+import { type Evidence, type Landed, monthOf, paid, sum, weekOf } from './evidence.ts';
 
 // These read the policy for themselves, and share no code with the engine that they judge.
 
@@ -43,42 +43,49 @@ export function* approved(evidence: Evidence) {
   }
 }
 
-/** A payment, with all that was signed before it and closed on its day, fits the limits that it was signed under. */
+/** A payment, with all that was signed before it and closed in its window, fits each limit that it was signed under. */
 export function* bounded(evidence: Evidence) {
+  const { scopes, turnEnds, databaseAheadMs } = evidence;
   const landed = signings(evidence).flatMap((signing) =>
     evidence.transfers
-      .filter(
-        ({ hash, intentId, bySeller }) =>
-          intentId === signing.intentId && (bySeller || hash === signing.txHash),
-      )
+      .filter(({ hash, intentId, bySeller }) => intentId === signing.intentId && (bySeller || hash === signing.txHash))
       .map((transfer) => ({ signing, transfer })),
   );
   for (const [index, { signing, transfer }] of landed.entries()) {
-    const { limits, policy, order, intentId } = signing;
-    const within = (period: string) =>
-      landed
-        .slice(0, index + 1)
-        .map((earlier) => earlier.transfer)
-        .filter(({ from, day }) => from === transfer.from && day.startsWith(period));
-    const spent = (period: string) =>
-      sum(
-        within(period)
-          .filter(({ asset }) => asset === order.asset)
-          .map(paid),
-      );
-    const totals = [
-      ['daily limit', spent(transfer.day), limits.dailySpendingLimit],
-      ['monthly limit', spent(transfer.day.slice(0, 7)), limits.monthlySpendingLimit],
-      [
-        'fee limit',
-        transfer.bySeller ? 0n : sum(within(transfer.day).map(({ fee }) => fee)),
-        policy.dailyFeeLimit,
-      ],
-    ] as const;
-    for (const [name, total, limit] of totals) {
-      if (limit !== undefined && total > toStroops(limit))
-        yield `${intentId} took ${order.agentId} to ${total} stroops on ${transfer.day}, past its ${name} of ${limit}`;
+    const { limits, payee, policy, order, intentId, turn } = signing;
+    const { from, to, asset, day, closeTime } = transfer;
+    const soFar = landed.slice(0, index + 1).map((earlier) => earlier.transfer);
+    const own = soFar.filter((other) => other.from === from);
+    const bounds = [
+      { name: 'agent', limits, spends: own },
+      { name: 'payee', limits: payee?.limits?.[asset], spends: own.filter((other) => other.to === to) },
+      ...scopes
+        .filter(({ orders, since }) => orders.includes(order) && since <= (turnEnds[turn]?.began ?? 0))
+        .map(({ name, limits, orders }) => ({
+          name,
+          limits: limits[asset],
+          spends: soFar.filter((other) => orders.some((within) => within === other.order)),
+        })),
+    ];
+    const windows: Record<string, (other: Landed) => boolean> = {
+      // Only the database's clock can say that an hour has passed.
+      hourlySpendingLimit: (other) => (closeTime - other.closeTime) * 1000 < 3_600_000 - databaseAheadMs,
+      dailySpendingLimit: (other) => other.day === day,
+      weeklySpendingLimit: (other) => weekOf(other.day) === weekOf(day),
+      monthlySpendingLimit: (other) => monthOf(other.day) === monthOf(day),
+      totalSpendingLimit: () => true,
+    };
+    for (const { name, limits = {}, spends } of bounds) {
+      for (const [window, holds] of Object.entries(windows)) {
+        const limit = (limits as Record<string, string | undefined>)[window];
+        const total = sum(spends.filter((other) => other.asset === asset && holds(other)).map(paid));
+        if (limit !== undefined && total > toStroops(limit))
+          yield `${intentId} took its ${name} to ${total} stroops on ${day}, past a ${window} of ${limit}`;
+      }
     }
+    const fees = sum(own.filter((other) => other.day === day).map(({ fee }) => fee));
+    if (transfer.fee > 0n && fees > toStroops(policy.dailyFeeLimit))
+      yield `${intentId} took ${order.agentId} to ${fees} stroops of fees on ${day}, past ${policy.dailyFeeLimit}`;
   }
 }
 

@@ -16,8 +16,9 @@ function summarise(text: string) {
   return summary;
 }
 
-/** When a turn ended: how many others had by then, and the newest ledger. */
+/** How many other turns had ended when one began and when it ended, and the newest ledger at its end. */
 export interface TurnEnd {
+  began: number;
   after: number;
   ledger: number;
 }
@@ -25,6 +26,8 @@ export interface TurnEnd {
 /** The pool that processes share. A turn on a connection is a lone statement or a whole transaction. */
 export class SharedDatabase {
   skewMs = 0;
+  /** The most that its clock has been ahead. */
+  mostAheadMs = 0;
   readonly turnEnds: TurnEnd[] = [];
   turnsEnded = 0;
   readonly #world: World;
@@ -72,7 +75,7 @@ export class SharedDatabase {
       this.#giveBack(connection);
       await never();
     }
-    const turn = this.#turns++;
+    const [turn, began] = [this.#turns++, this.turnsEnded];
     const { scheduler } = this.#world;
     let previous: Promise<unknown> = Promise.resolve();
     const send = (statements: () => Statement[], begins: boolean) => {
@@ -91,7 +94,7 @@ export class SharedDatabase {
       commit: () => send(timed({ text: 'commit' }), true),
       rollBack: () => send(() => [{ text: 'rollback' }], false),
       end: () => {
-        this.turnEnds[turn] = { after: this.turnsEnded++, ledger: this.#newestLedger() };
+        this.turnEnds[turn] = { began, after: this.turnsEnded++, ledger: this.#newestLedger() };
         this.#giveBack(connection);
       },
     };

@@ -40,6 +40,9 @@ export interface Change {
 
 export const decode = (envelopeXdr: string) => new Transaction(envelopeXdr, SANDBOX_PASSPHRASE);
 export const dayOf = (seconds: number) => new Date(seconds * 1000).toISOString().slice(0, 10);
+export const monthOf = (day: string) => day.slice(0, 7);
+/** Weeks since Monday 5 January 1970. */
+export const weekOf = (day: string) => Math.floor((Date.parse(day) / 86_400_000 - 4) / 7);
 
 const TABLES = {
   intents,
@@ -117,6 +120,7 @@ export async function gatherEvidence({ network, purser, database }: Stage, postg
     signedApprovalFrom: purser.config.approvers?.from,
     departures,
     turnEnds: database.turnEnds,
+    databaseAheadMs: database.mostAheadMs,
     applied,
     /** All that Purser's signatures got into a ledger, successful or not. */
     transfers,

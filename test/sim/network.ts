@@ -25,6 +25,8 @@ export class Network {
   readonly truth: Sandbox;
   /** The bid of outside traffic. */
   surge: bigint | null = null;
+  /** No ledger closes until then, since an idle hour of them would cost more than a run. */
+  restsUntil = 0;
   readonly #world: World;
   readonly #funds: Genesis['funds'];
   /** From the first ledger on. */
@@ -86,8 +88,9 @@ export class Network {
   }
 
   #closeOnTimer() {
-    this.close();
-    this.#world.scheduler.after(CLOSE_MS + this.#world.random.between(-900, 900), () => this.#closeOnTimer());
+    const { scheduler, random } = this.#world;
+    if (scheduler.now >= this.restsUntil) this.close();
+    scheduler.after(Math.max(CLOSE_MS + random.between(-900, 900), this.restsUntil - scheduler.now), () => this.#closeOnTimer());
   }
 
   /** A second sandbox that replays the true one, so that its answers are old but never false. */

@@ -6,9 +6,10 @@ import { dayOf, type Evidence, gatherEvidence } from './evidence.ts';
 import { attendTo, readUnfinished, type Unfinished } from './people.ts';
 import type { Postgres } from './postgres.ts';
 import { countScenario, drawScenario } from './scenario.ts';
+import { makeBudgets, startTasks } from './scopes.ts';
 import { settle } from './seller.ts';
 import { buildStage, setPolicies, type Stage } from './stage.ts';
-import { beginStory, type Story } from './story.ts';
+import { beginStory, type Order, type Story } from './story.ts';
 import { runSweep } from './sweeps.ts';
 import { upset } from './upsets.ts';
 import { type Tally, type Violation, World } from './world.ts';
@@ -17,6 +18,7 @@ import { type Tally, type Violation, World } from './world.ts';
 const STORM_MS = 100_000;
 /** How long after the faults stop every intent must have finished. */
 const RECOVERY_MS = 240_000;
+const HOUR_MS = 3_600_000;
 const ATTEND_MS = 4_000;
 /** The sweeper runs once nothing has moved for this long. One that races the pipeline is an upset. */
 const SWEEP_MS = 16_000;
@@ -79,21 +81,33 @@ async function offerAllAgain(stage: Stage, story: Story) {
   }
 }
 
-async function play(stage: Stage, story: Story) {
+/** These orders under a storm of faults, and then calm until all is finished. */
+async function weather(stage: Stage, story: Story, orders: Order[]) {
   const { world } = stage;
-  await setPolicies(stage);
-
-  world.stormy = true;
-  world.scheduler.after(STORM_MS, () => {
-    world.trace('world', 'the faults stop');
-    world.stormy = false;
-  });
+  world.stormUntil = world.scheduler.now + STORM_MS;
   let everyoneHasActed = false;
   world.spawn(async () => {
-    await Promise.all([upset(stage, story), ...story.orders.map((order) => beClient(stage, order))]);
+    await Promise.all([upset(stage, { ...story, orders }), ...orders.map((order) => beClient(stage, order))]);
     everyoneHasActed = true;
   });
   await attend(stage, story, () => everyoneHasActed);
+}
+
+async function play(stage: Stage, story: Story) {
+  const { world, scenario, network } = stage;
+  const { scheduler, random } = world;
+  await makeBudgets(stage, story);
+  await setPolicies(stage);
+  await startTasks(stage, story);
+
+  const began = scheduler.now;
+  const first = scenario.anHourApart ? Math.ceil(story.orders.length / 2) : story.orders.length;
+  await weather(stage, story, story.orders.slice(0, first));
+  if (scenario.anHourApart) {
+    network.restsUntil = began + HOUR_MS + random.between(-10_000, 20_000);
+    await scheduler.sleep(network.restsUntil - scheduler.now);
+    await weather(stage, story, story.orders.slice(first));
+  }
 
   // Whatever still runs is cut off and rolled back.
   stage.purser.stop();
@@ -103,7 +117,7 @@ async function play(stage: Stage, story: Story) {
 
 function countOutcomes(world: World, { intents, attempts, transfers, network }: Evidence) {
   for (const { status, decision, error, approvalId } of intents) {
-    const why = { denied: decision.rule, failed: error?.code, confirmed: approvalId && 'approved' }[
+    const why = { denied: [decision.rule, decision.scope].filter(Boolean).join(' of the '), failed: error?.code, confirmed: approvalId && 'approved' }[
       status as string
     ];
     world.count('Intents', why ? `${status}: ${why}` : status);

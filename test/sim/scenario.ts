@@ -1,6 +1,9 @@
 import { type KindName, kindOf, KINDS } from './kinds.ts';
 import type { World } from './world.ts';
 
+const SCOPES = ['agent', 'payee', 'budget', 'parent budget', 'task', 'parent task'] as const;
+export const WINDOWS = ['hourly', 'daily', 'weekly', 'monthly', 'total'].map((window) => `${window}SpendingLimit`);
+
 /** What one seed turns on. Each has a few features, so that it is cheap and its faults meet them often. */
 export function drawScenario({ random, large }: World, hasHost: boolean) {
   const often = (share: number) => random.chance(large ? Math.min(3 * share, 0.9) : share);
@@ -12,21 +15,31 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
   const server = random.pick(
     special.length > 0 ? (['RPC', 'RPC', 'Horizon and RPC'] as const) : (['Horizon', 'RPC'] as const),
   );
+  const limits = Array.from({ length: often(0.15) ? random.pick([1, 1, 2]) : 0 }, () => ({
+    scope: random.pick(SCOPES),
+    window: random.pick(WINDOWS),
+    amount: random.pick(['25', '32', '40']),
+  }));
+  const shared = limits.some(({ scope }) => scope.endsWith('budget'));
   return {
+    limits,
+    /** Half of the orders come when the first payments are about to leave the rolling hour. */
+    anHourApart: limits.some(({ window }) => window.startsWith('hourly')) && random.chance(0.4),
     server,
     kinds,
-    orders: large ? random.between(5, 10) : random.pick([1, 1, 1, 1, 2, 2, 2, 3]),
-    agentIds: often(0.25) ? ['ada', 'bo'] : ['ada'],
+    orders: large ? random.between(5, 10) : random.pick(limits.length > 0 ? [2, 3, 3] : [1, 1, 1, 1, 1, 2, 2, 3]),
+    agentIds: often(shared ? 0.8 : 0.15) ? ['ada', 'bo'] : ['ada'],
     channels: often(0.35) ? random.pick([['channel-1'], ['channel-1', 'channel-2']]) : [],
     approvals: often(0.2) ? random.pick(['unsigned', 'signed'] as const) : undefined,
-    tightLimits: often(0.2),
+    tightLimits: often(0.1),
     upsets: large ? random.between(3, 7) : random.pick([0, 1, 1, 1, 2]),
   };
 }
 
 export type Scenario = ReturnType<typeof drawScenario>;
 
-export function countScenario(world: World, { server, channels, approvals }: Scenario) {
+export function countScenario(world: World, { server, channels, approvals, anHourApart }: Scenario) {
+  if (anHourApart) world.count('Runs', 'in two parts, an hour apart');
   world.count('Runs', `on ${server}, ${channels.length > 0 ? 'with' : 'without'} channels`);
   if (world.large) world.count('Runs', 'large');
   if (approvals) world.count('Runs', `with ${approvals} approvals`);

@@ -88,6 +88,7 @@ export async function buildStage(world: World, scenario: Scenario, postgres: Pos
         agentIds,
         channels,
         kinds,
+        limits: [],
         approvals: approvals && ('unsigned' as const),
       },
       postgres,
@@ -103,9 +104,10 @@ export async function buildStage(world: World, scenario: Scenario, postgres: Pos
 }
 
 export async function setPolicies(stage: Stage) {
-  if (!stage.scenario.tightLimits) return;
+  const { tightLimits, limits } = stage.scenario;
+  if (!tightLimits && limits.length === 0) return;
   for (const id of stage.scenario.agentIds) {
-    const policy = policyFor(stage.scenario, sometimesTight(stage.world.random));
+    const policy = policyFor(stage.scenario, tightLimits ? sometimesTight(stage.world.random) : usually);
     stage.world.trace('owner', `${id} has the policy ${JSON.stringify(policy)}`);
     await must(stage, (services) => replacePolicy(services, id, OWNER, policy));
   }

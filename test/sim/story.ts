@@ -1,4 +1,5 @@
 import type { Caller } from '../../lib/pipeline/caller.ts';
+import type { ScopeLimits } from '../../lib/policy/schema.ts';
 import type { KindName, Terms } from './kinds.ts';
 
 /** One payment that a client wants made, however many requests that takes. */
@@ -18,9 +19,20 @@ export interface Approval {
   intentHash: string;
 }
 
+/** A shared budget or a task. */
+export interface Scope {
+  id: string;
+  name: string;
+  limits: ScopeLimits;
+  orders: Order[];
+  /** It binds what was judged after this many of the database's turns had ended. */
+  since: number;
+}
+
 /** What the run's people did. */
 export const beginStory = (orders: Order[]) => ({
   orders,
+  scopes: [] as Scope[],
   approvalsGiven: [] as Approval[],
   /** The x402 headers that sellers were given, each with its intent's id. */
   headers: new Map<string, string>(),

@@ -3,7 +3,7 @@ import type { Stage } from './stage.ts';
 
 /** Each costs a statement or more, and serves nothing that a run orders. */
 const IDLE =
-  /Instructions|Schedules|Webhooks|Deliveries|Replies|Registry|Contracts|OldKeys|Provisioning|Channels|Policies|Health|Balances|Accounts/;
+  /Instructions|Schedules|Webhooks|Deliveries|Replies|Registry|Contracts|OldKeys|Provisioning|Channels|Policies|Budgets|Tasks|Health|Balances|Accounts/;
 const FOR_PAYMENTS = Object.fromEntries(Object.entries(JOBS).filter(([name]) => !IDLE.test(name)));
 
 export function runSweep({ world, purser }: Stage, jobs: 'every job' | 'the payments’ jobs') {

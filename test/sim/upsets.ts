@@ -6,7 +6,8 @@ import { setHold } from '../../lib/operator/hold.ts';
 import type { Services } from '../../lib/pipeline/services.ts';
 import { STRANGER } from './genesis.ts';
 import { addressOf, signOutside } from './keys.ts';
-import { policyFor, sometimesTight } from './policies.ts';
+import { policyFor, sharesBudget, sometimesTight } from './policies.ts';
+import { tightenBudget } from './scopes.ts';
 import { OPERATOR, OWNER, type Stage } from './stage.ts';
 import type { Story } from './story.ts';
 import { runSweep } from './sweeps.ts';
@@ -65,6 +66,7 @@ const skewOf = (clock: 'api' | 'pipeline' | 'signer' | 'database') => async (sta
   const { world, database, purser } = stage;
   const skewMs = world.random.pick([-1, 1]) * world.random.pick([2_000, 12_000, 40_000, 100_000]);
   const set = (ms: number) => (clock === 'database' ? (database.skewMs = ms) : purser.skewsMs.set(clock, ms));
+  if (clock === 'database') database.mostAheadMs = Math.max(database.mostAheadMs, skewMs);
   world.note('Faults', `clock skew: ${clock}`, clock, `${skewMs} ms`);
   set(skewMs);
   await world.scheduler.sleep(world.random.between(5_000, 40_000));
@@ -120,5 +122,6 @@ export function aim({ world: { random, scheduler } }: Stage, { orders }: Story) 
 
 export function upset(stage: Stage, story: Story) {
   const begin = () => aim(stage, story).then(() => stage.world.random.pick(UPSETS)(stage, story));
-  return Promise.all(Array.from({ length: stage.scenario.upsets }, begin));
+  const tighten = sharesBudget(stage.scenario) && stage.world.random.chance(0.3) && aim(stage, story).then(() => tightenBudget(stage, story));
+  return Promise.all([...Array.from({ length: stage.scenario.upsets }, begin), tighten]);
 }

@@ -64,8 +64,8 @@ export class World {
   readonly scheduler: Scheduler;
   readonly tally: Tally = {};
   readonly violations: Violation[] = [];
-  /** Faults strike only while this is set. */
-  stormy = false;
+  /** Faults strike only until this time. */
+  stormUntil = 0;
   /** Many orders under many faults. */
   readonly large: boolean;
   readonly #faults: ReturnType<typeof dealFaults>;
@@ -105,7 +105,7 @@ export class World {
 
   strikes(fault: Fault, who: string, where: string) {
     const dealt = this.#faults.get(fault);
-    if (!this.stormy || !dealt?.left || !this.random.chance(dealt.rate)) return false;
+    if (this.scheduler.now >= this.stormUntil || !dealt?.left || !this.random.chance(dealt.rate)) return false;
     dealt.left -= 1;
     this.note('Faults', fault, who, `(${where})`);
     return true;
