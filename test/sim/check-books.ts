@@ -47,7 +47,11 @@ function spendsByAccount({ transfers, scopes, intents }: Evidence) {
     const above = scopes.filter(({ orders }) => orders.includes(order)).map(({ id }) => id);
     return [
       { id: `${order.agentId}/${FEES}`, day, stroops: fee },
-      ...[order.agentId, `${order.agentId}@${to}`, ...new Set(above)].map((scope) => ({ id: `${scope}/${asset}`, day, stroops: paid(transfer) })),
+      ...[order.agentId, `${order.agentId}@${to}`, ...new Set(above)].map((scope) => ({
+        id: `${scope}/${asset}`,
+        day,
+        stroops: paid(transfer),
+      })),
     ];
   });
 }
@@ -58,10 +62,15 @@ function* budgetsEqualLedger(evidence: Evidence) {
     const account = evidence.accounts.find((row) => row.id === id);
     const period = account?.period ?? '1970-01-01';
     const since = (windowOf: (day: string) => string | number) =>
-      sum(spends.filter((spend) => spend.id === id && windowOf(spend.day) >= windowOf(period)).map(({ stroops }) => stroops));
+      sum(
+        spends
+          .filter((spend) => spend.id === id && windowOf(spend.day) >= windowOf(period))
+          .map(({ stroops }) => stroops),
+      );
     const counted = [account?.posted, account?.postedWeek, account?.postedMonth, account?.postedTotal].join();
     const landed = [String, weekOf, monthOf, () => 0].map(since).join();
-    if (counted !== landed) yield `${id} counts ${counted} for ${period}, its week, its month and all time; the ledger has ${landed}`;
+    if (counted !== landed)
+      yield `${id} counts ${counted} for ${period}, its week, its month and all time; the ledger has ${landed}`;
   }
 }
 

@@ -48,7 +48,10 @@ export function* bounded(evidence: Evidence) {
   const { scopes, turnEnds, databaseAheadMs } = evidence;
   const landed = signings(evidence).flatMap((signing) =>
     evidence.transfers
-      .filter(({ hash, intentId, bySeller }) => intentId === signing.intentId && (bySeller || hash === signing.txHash))
+      .filter(
+        ({ hash, intentId, bySeller }) =>
+          intentId === signing.intentId && (bySeller || hash === signing.txHash),
+      )
       .map((transfer) => ({ signing, transfer })),
   );
   for (const [index, { signing, transfer }] of landed.entries()) {

@@ -90,7 +90,9 @@ export class Network {
   #closeOnTimer() {
     const { scheduler, random } = this.#world;
     if (scheduler.now >= this.restsUntil) this.close();
-    scheduler.after(Math.max(CLOSE_MS + random.between(-900, 900), this.restsUntil - scheduler.now), () => this.#closeOnTimer());
+    scheduler.after(Math.max(CLOSE_MS + random.between(-900, 900), this.restsUntil - scheduler.now), () =>
+      this.#closeOnTimer(),
+    );
   }
 
   /** A second sandbox that replays the true one, so that its answers are old but never false. */

@@ -21,7 +21,9 @@ export const sharesBudget = ({ limits }: Scenario) => limits.some(({ scope }) =>
 
 /** Those that the scenario sets for this scope, in each of its assets. */
 export function limitsFor(scenario: Scenario, scope: Scenario['limits'][number]['scope']) {
-  const own = scenario.limits.filter((limit) => limit.scope === scope).map(({ window, amount }) => [window, amount]);
+  const own = scenario.limits
+    .filter((limit) => limit.scope === scope)
+    .map(({ window, amount }) => [window, amount]);
   const set = { totalSpendingLimit: '1000', ...Object.fromEntries(own) };
   return scopeLimitsSchema.parse(Object.fromEntries(assetsOf(scenario).map((asset) => [asset, set])));
 }

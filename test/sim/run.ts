@@ -117,9 +117,11 @@ async function play(stage: Stage, story: Story) {
 
 function countOutcomes(world: World, { intents, attempts, transfers, network }: Evidence) {
   for (const { status, decision, error, approvalId } of intents) {
-    const why = { denied: [decision.rule, decision.scope].filter(Boolean).join(' of the '), failed: error?.code, confirmed: approvalId && 'approved' }[
-      status as string
-    ];
+    const why = {
+      denied: [decision.rule, decision.scope].filter(Boolean).join(' of the '),
+      failed: error?.code,
+      confirmed: approvalId && 'approved',
+    }[status as string];
     world.count('Intents', why ? `${status}: ${why}` : status);
   }
   for (const { type, outcome } of attempts) world.count('Attempts', `${type} ${outcome ?? 'live'}`);

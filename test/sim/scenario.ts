@@ -2,7 +2,9 @@ import { type KindName, kindOf, KINDS } from './kinds.ts';
 import type { World } from './world.ts';
 
 const SCOPES = ['agent', 'payee', 'budget', 'parent budget', 'task', 'parent task'] as const;
-export const WINDOWS = ['hourly', 'daily', 'weekly', 'monthly', 'total'].map((window) => `${window}SpendingLimit`);
+export const WINDOWS = ['hourly', 'daily', 'weekly', 'monthly', 'total'].map(
+  (window) => `${window}SpendingLimit`,
+);
 
 /** What one seed turns on. Each has a few features, so that it is cheap and its faults meet them often. */
 export function drawScenario({ random, large }: World, hasHost: boolean) {
@@ -27,7 +29,9 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
     anHourApart: limits.some(({ window }) => window.startsWith('hourly')) && random.chance(0.4),
     server,
     kinds,
-    orders: large ? random.between(5, 10) : random.pick(limits.length > 0 ? [2, 3, 3] : [1, 1, 1, 1, 1, 2, 2, 3]),
+    orders: large
+      ? random.between(5, 10)
+      : random.pick(limits.length > 0 ? [2, 3, 3] : [1, 1, 1, 1, 1, 2, 2, 3]),
     agentIds: often(shared ? 0.8 : 0.15) ? ['ada', 'bo'] : ['ada'],
     channels: often(0.35) ? random.pick([['channel-1'], ['channel-1', 'channel-2']]) : [],
     approvals: often(0.2) ? random.pick(['unsigned', 'signed'] as const) : undefined,

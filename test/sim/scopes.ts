@@ -11,7 +11,10 @@ import type { Story } from './story.ts';
 // Shared budgets and tasks. An agent's and a payee's limits are in its policy.
 
 /** Every agent joins the second, which is under the first. */
-const BUDGETS = { 'parent budget': { name: 'company', parent: null }, budget: { name: 'team', parent: 'company' } };
+const BUDGETS = {
+  'parent budget': { name: 'company', parent: null },
+  budget: { name: 'team', parent: 'company' },
+};
 
 function putBudget(scope: keyof typeof BUDGETS, limits: ScopeLimits) {
   const { name, parent } = BUDGETS[scope];
@@ -36,7 +39,9 @@ export async function startTasks(stage: Stage, { orders, scopes }: Story) {
     let within = orders.filter((order) => order.agentId === agentId);
     for (const name of ['parent task', 'task'] as const) {
       const limits = limitsFor(scenario, name);
-      const { task } = await must(stage, (services) => startTask(services, agentId, caller, { name, limits, expiresInSeconds: 7_200 }));
+      const { task } = await must(stage, (services) =>
+        startTask(services, agentId, caller, { name, limits, expiresInSeconds: 7_200 }),
+      );
       caller = { ...caller, keyId: task.id };
       within = within.filter(() => world.random.chance(0.85));
       for (const order of within) order.caller = caller;
@@ -49,7 +54,10 @@ export async function tightenBudget({ world, purser, database }: Stage, { scopes
   const budget = scopes.find(({ name }) => name === 'budget');
   if (!budget) return;
   const tight = { [world.random.pick(WINDOWS)]: '15' };
-  const limits = scopeLimitsSchema.parse(Object.fromEntries(Object.entries(budget.limits).map(([asset, set]) => [asset, { ...set, ...tight }])));
+  const limits = scopeLimitsSchema.parse(
+    Object.fromEntries(Object.entries(budget.limits).map(([asset, set]) => [asset, { ...set, ...tight }])),
+  );
   world.note('Events', 'shared budget is tightened', 'owner', JSON.stringify(limits));
-  if ('value' in (await purser.api(putBudget('budget', limits)))) scopes.push({ ...budget, limits, since: database.turnsEnded });
+  if ('value' in (await purser.api(putBudget('budget', limits))))
+    scopes.push({ ...budget, limits, since: database.turnsEnded });
 }

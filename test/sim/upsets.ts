@@ -122,6 +122,9 @@ export function aim({ world: { random, scheduler } }: Stage, { orders }: Story) 
 
 export function upset(stage: Stage, story: Story) {
   const begin = () => aim(stage, story).then(() => stage.world.random.pick(UPSETS)(stage, story));
-  const tighten = sharesBudget(stage.scenario) && stage.world.random.chance(0.3) && aim(stage, story).then(() => tightenBudget(stage, story));
+  const tighten =
+    sharesBudget(stage.scenario) &&
+    stage.world.random.chance(0.3) &&
+    aim(stage, story).then(() => tightenBudget(stage, story));
   return Promise.all([...Array.from({ length: stage.scenario.upsets }, begin), tighten]);
 }

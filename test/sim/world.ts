@@ -105,7 +105,8 @@ export class World {
 
   strikes(fault: Fault, who: string, where: string) {
     const dealt = this.#faults.get(fault);
-    if (this.scheduler.now >= this.stormUntil || !dealt?.left || !this.random.chance(dealt.rate)) return false;
+    if (this.scheduler.now >= this.stormUntil || !dealt?.left || !this.random.chance(dealt.rate))
+      return false;
     dealt.left -= 1;
     this.note('Faults', fault, who, `(${where})`);
     return true;
