@@ -1,6 +1,6 @@
 import { FEES } from '../../lib/budgets/budget.ts';
 import { DEPLOYMENT_CHAIN, recordHash } from '../../lib/db/chain.ts';
-import { dayOf, type Evidence, monthOf, paid, sum, weekOf } from './evidence.ts';
+import { dayOf, type Evidence, isForgotten, isSettled, monthOf, paid, sum, weekOf } from './evidence.ts';
 
 function* chainsVerify({ activity, agents, deployment }: Evidence) {
   const ends = [...agents, ...deployment.map((row) => ({ ...row, id: DEPLOYMENT_CHAIN }))];
@@ -25,9 +25,9 @@ function matches(committed: string[], [record, ...later]: { status?: string; tim
   );
 }
 
-function* everyChangeRecorded({ intents, changes, activity }: Evidence) {
+function* everyChangeRecorded({ intents, kept, activity }: Evidence) {
   for (const { id } of intents) {
-    const committed = changes.filter(({ intentId }) => intentId === id).map(({ status }) => status);
+    const committed = kept.filter(({ intentId }) => intentId === id).map(({ status }) => status);
     const records = activity
       .map(({ record }) => record)
       .filter(({ intentId, event }) => intentId === id && event.startsWith('intent.'));
@@ -37,10 +37,13 @@ function* everyChangeRecorded({ intents, changes, activity }: Evidence) {
 }
 
 /** What the ledger says that each budget account should count. */
-function spendsByAccount({ transfers, scopes, intents }: Evidence) {
+function spendsByAccount(evidence: Evidence) {
+  const { transfers, scopes, intents, deployment } = evidence;
   return transfers.flatMap((transfer) => {
     const { order, to, asset, fee, bySeller, intentId } = transfer;
-    if (!order) return [];
+    const isUnknown = !isSettled(evidence, transfer);
+    const isUnnoticed = isForgotten(evidence, transfer) && !deployment[0]?.restore;
+    if (!order || (isUnknown && (transfer.denied || isUnnoticed))) return [];
     // A nonce tells no close time, so its payment counts on the day on which Purser learnt of it.
     const learnt = bySeller && intents.find(({ id }) => id === intentId)?.updatedAt;
     const day = learnt ? dayOf(learnt.getTime() / 1000) : transfer.day;
@@ -89,6 +92,14 @@ export function* recorded(evidence: Evidence) {
   yield* everyChangeRecorded(evidence);
   yield* budgetsEqualLedger(evidence);
   yield* totalsEqualRows(evidence);
+}
+
+/** A restore that loses a change of which the signer had been told makes Purser hold itself. */
+export function* noticed({ restores, changes, turnEnds, deployment }: Evidence) {
+  for (const { from, witnessed } of restores) {
+    const lost = changes.find(({ turn }) => from <= (turnEnds[turn]?.after ?? 0) && (turnEnds[turn]?.after ?? 0) < witnessed);
+    if (lost && !deployment[0]?.restore) yield `nobody noticed the loss of ${lost.intentId} becoming ${lost.status}`;
+  }
 }
 
 export function* nothingLeft({ accounts, lanes, attempts }: Evidence) {

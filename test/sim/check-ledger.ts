@@ -1,17 +1,19 @@
 import { isFinal } from '../../lib/core/status.ts';
-import { decode, type Evidence } from './evidence.ts';
+import { decode } from './envelopes.ts';
+import type { Evidence } from './evidence.ts';
 import { addressOf } from './keys.ts';
 
 // Each check yields one sentence for each breach. These compare what Purser said with what the ledger did.
 
-export function* once({ orders, transfers }: Evidence) {
+export function* once({ orders, transfers, kept }: Evidence) {
   for (const order of orders) {
     const { name, guard, acknowledged } = order;
     const made = transfers.filter((transfer) => transfer.successful && transfer.order === order);
     if (made.length > 1)
       yield `${name} was paid ${made.length} times: ${made.map(({ hash }) => hash).join(', ')}`;
-    if (guard === 'idempotency key' && acknowledged.size !== 1)
-      yield `${name} was answered with ${acknowledged.size} intents`;
+    const named = [...acknowledged].filter((id) => kept.some(({ intentId }) => intentId === id));
+    if (guard === 'idempotency key' && (acknowledged.size === 0 || named.length > 1))
+      yield `${name} was answered with ${named.length} intents`;
   }
 }
 
@@ -24,45 +26,60 @@ export function* checked({ transfers, changes }: Evidence) {
   }
 }
 
-export function* truthful({ orders, intents, transfers, changes, outsider }: Evidence) {
+/** What Purser answered stands. A restore may lose an intent, or a cancel that the signer could not be told of. */
+function* answersStand({ orders, intents, transfers, changes, kept }: Evidence) {
   for (const { acknowledged, cancelled } of orders) {
-    for (const id of acknowledged)
-      if (!intents.some((intent) => intent.id === id)) yield `${id} was acknowledged and is gone`;
-    for (const { intentId = '', hash } of transfers)
-      if (cancelled.has(intentId)) yield `${intentId} was cancelled, and ${hash} landed`;
+    for (const id of acknowledged) {
+      const admission = changes.find(({ intentId }) => intentId === id);
+      const isLost = admission && !kept.includes(admission);
+      if (!isLost && !intents.some((intent) => intent.id === id)) yield `${id} was acknowledged and is gone`;
+    }
+    for (const { intentId = '', hash, denied } of transfers) {
+      const isKept = kept.some((change) => change.intentId === intentId && change.status === 'cancelled');
+      if (cancelled.has(intentId) && (isKept || cancelled.get(intentId)) && !denied)
+        yield `${intentId} was cancelled, and ${hash} landed`;
+    }
   }
-  for (const { id, agentId, status, txHash, ledger, fee, error } of intents) {
-    const statuses = changes.filter(({ intentId }) => intentId === id).map((change) => change.status);
-    if (statuses.filter(isFinal).length > 1) yield `${id} ended twice`;
+}
+
+export function* truthful(evidence: Evidence) {
+  yield* answersStand(evidence);
+  const { intents, transfers, kept, outsider } = evidence;
+  for (const { id, agentId, intent, status, txHash, ledger, fee, error } of intents) {
+    if (kept.filter((change) => change.intentId === id && isFinal(change.status)).length > 1) yield `${id} ended twice`;
     if (!isFinal(status)) continue;
-    const landed = transfers.filter(({ intentId }) => intentId === id);
-    for (const { hash, successful, bySeller, ...transfer } of landed) {
+    const ofOrder = transfers.filter(({ order }) => order?.name === intent.reason);
+    // After a restore, a repeated request ends with the transaction of the intent that was lost.
+    const landed = ofOrder.filter(({ intentId, hash }) => intentId === id || hash === txHash);
+    for (const { hash, successful, bySeller, denied, ...transfer } of landed) {
+      if (denied && ledger === null) continue;
       if (status !== (successful ? 'confirmed' : 'failed'))
         yield `${id} is ${status}, but ${hash} ${successful ? 'paid it' : 'failed in a ledger'}`;
       else if ((txHash !== hash && !bySeller) || ledger !== transfer.ledger || fee !== transfer.fee)
         yield `${id} does not report the hash, ledger and fee of ${hash}`;
     }
     if (landed.length > 0) continue;
-    const gaveUpLane = statuses
-      .slice(statuses.indexOf('signing'))
-      .some((later) => later === 'dead_letter' || later === 'awaiting_approval');
-    // A fault is never a reason to fail: only an empty account is, or a signer that said no.
-    const hasCause =
-      error?.code === 'signer_time_ceiling' ||
-      error?.code === 'signer_daily_ceiling' ||
-      (error?.code === 'signer_approval_used' && (outsider.hashes.size > 0 || gaveUpLane)) ||
-      (['insufficient_balance', 'contract_failed'].includes(error?.code ?? '') &&
-        outsider.drainedAgents.has(agentId));
-    if (status === 'confirmed' || (status === 'failed' && !hasCause))
+    // A fault is never a reason to fail: only an empty account is, a signer that said no, or an earlier payment.
+    const causes: Record<string, boolean> = {
+      signer_time_ceiling: true,
+      signer_daily_ceiling: true,
+      insufficient_balance: outsider.drainedAgents.has(agentId),
+      contract_failed: outsider.drainedAgents.has(agentId),
+      already_paid: ofOrder.some(({ successful }) => successful),
+    };
+    if (status === 'confirmed' || (status === 'failed' && !causes[error?.code ?? '']))
       yield `${id} is ${status} (${error?.code}) with nothing in a ledger`;
   }
 }
 
 /** An envelope that anyone outside has seen is given up only once it can no longer land. */
-export function* proof({ changes, departures, applied, turnEnds, network }: Evidence) {
+export function* proof({ changes, departures, applied, turnEnds, network, transfers, signedBefore }: Evidence) {
   for (const { intentId, status, txHash, formerTxHash: hash, turn } of changes) {
     const departure = departures.find((departure) => departure.hash === hash);
     if (!departure || (txHash === hash && (status === 'signing' || status === 'submitted'))) continue;
+    if (transfers.some((transfer) => transfer.hash === hash && transfer.denied)) continue;
+    const wasSent = departures.some((other) => other.hash === hash && other.to === 'ledger');
+    if (signedBefore.has(departure.hash) && !wasSent) continue;
     const newest = turnEnds[turn]?.ledger ?? 0;
     const landed = applied.find((transaction) => transaction.hash === hash);
     if (landed && txHash !== hash) yield `${intentId} gave up ${hash}, which is in a ledger`;

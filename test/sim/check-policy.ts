@@ -1,5 +1,5 @@
 import { toStroops } from '../../lib/core/amount.ts';
-import { type Evidence, type Landed, monthOf, paid, sum, weekOf } from './evidence.ts';
+import { type Evidence, isForgotten, type Landed, monthOf, paid, sum, weekOf } from './evidence.ts';
 
 // These read the policy for themselves, and share no code with the engine that they judge.
 
@@ -57,7 +57,12 @@ export function* bounded(evidence: Evidence) {
   for (const [index, { signing, transfer }] of landed.entries()) {
     const { limits, payee, policy, order, intentId, turn } = signing;
     const { from, to, asset, day, closeTime } = transfer;
-    const soFar = landed.slice(0, index + 1).map((earlier) => earlier.transfer);
+    // Purser cannot count what its only server denies, or what a restore has lost before it notices.
+    const isHidden = (other: Landed) => other.denied || (isForgotten(evidence, other) && !isForgotten(evidence, transfer) && !signing.reconciled);
+    const soFar = landed
+      .slice(0, index + 1)
+      .map((earlier) => earlier.transfer)
+      .filter((other) => other === transfer || !isHidden(other));
     const own = soFar.filter((other) => other.from === from);
     const bounds = [
       { name: 'agent', limits, spends: own },

@@ -6,6 +6,9 @@ import { kindOf } from './kinds.ts';
 import type { Stage } from './stage.ts';
 import type { Order } from './story.ts';
 
+/** Less than Purser waits for the signer to confirm a cancel or a sweep. */
+export const WITNESS_MS = 2_400;
+
 export function makeOrders({ world: { random, large }, scenario }: Stage): Order[] {
   return Array.from({ length: scenario.orders }, (_, index) => {
     const kind = random.pick(scenario.kinds);
@@ -23,7 +26,7 @@ export function makeOrders({ world: { random, large }, scenario }: Stage): Order
       guard: random.chance(0.7) ? 'idempotency key' : 'reference',
       startsAfterMs: random.pick([0, random.between(0, 100), random.between(0, large ? 30_000 : 6_000)]),
       acknowledged: new Set(),
-      cancelled: new Set(),
+      cancelled: new Map(),
     };
   });
 }
@@ -55,8 +58,8 @@ export async function ask(stage: Stage, order: Order): Promise<void> {
 export async function cancel({ world, purser }: Stage, { agentId, caller, acknowledged, cancelled }: Order) {
   const id = [...acknowledged].at(-1);
   if (id === undefined) return;
-  const outcome = await purser.api((services) => cancelIntent(services, { id, agentId }, caller));
-  if ('value' in outcome) cancelled.add(id);
+  const { result: outcome, undisturbed } = await world.timed(WITNESS_MS, () => purser.api((services) => cancelIntent(services, { id, agentId }, caller)));
+  if ('value' in outcome) cancelled.set(id, undisturbed);
   world.note('Events', 'refusal' in outcome ? 'client cancels too late' : 'client cancels', 'client', id);
 }
 

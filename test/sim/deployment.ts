@@ -1,5 +1,4 @@
 import { fillOutbox } from '../../lib/webhooks/outbox.ts';
-import { Transaction } from '@stellar/stellar-sdk/base';
 import type { Services } from '../../lib/pipeline/services.ts';
 import { createWorker } from '../../lib/hosts/worker.ts';
 import { noMetrics } from '../../lib/core/metrics.ts';
@@ -12,6 +11,7 @@ import { connectLedger } from '../../lib/stellar/connect.ts';
 import { connectSoroban } from '../../lib/stellar/soroban/client.ts';
 import { watchLedger } from '../../lib/stellar/watch.ts';
 import type { SharedDatabase } from './database.ts';
+import { decode } from './envelopes.ts';
 import { addressOf, keyring } from './keys.ts';
 import { KINDS } from './kinds.ts';
 import type { Memory } from './memory.ts';
@@ -46,13 +46,18 @@ export interface Surroundings {
   memory: Memory;
 }
 
+const urlsOf = (server: Scenario['server']) => ({
+  horizonUrl: server.includes('Horizon') ? ORIGIN : undefined,
+  rpcUrl: server.includes('RPC') ? `${ORIGIN}/rpc` : undefined,
+});
+
 /** Purser's functions, each a few processes that are replaced when they die. */
 export function deploy({ world, scenario, network, database, memory }: Surroundings) {
   const forEachAsset = (amount: number) =>
     [...new Set(Object.values(KINDS).map(({ asset }) => `${asset}=${amount}`))].join();
   const env = {
-    HORIZON_URL: scenario.server.includes('Horizon') ? ORIGIN : undefined,
-    STELLAR_RPC_URL: scenario.server.includes('RPC') ? `${ORIGIN}/rpc` : undefined,
+    HORIZON_URL: urlsOf(scenario.server).horizonUrl,
+    STELLAR_RPC_URL: urlsOf(scenario.server).rpcUrl,
     TX_TIMEOUT_SECONDS: world.random.pick(['16', '16', '25']),
     POLL_SECONDS: world.random.pick(['8', '20', '40', '40']),
     MAX_ATTEMPTS: world.random.pick(['3', '16', '16']),
@@ -70,20 +75,23 @@ export function deploy({ world, scenario, network, database, memory }: Surroundi
   const processes: Process[] = [];
   /** By function. */
   const skewsMs = new Map<string, number>();
-  let stopped = false;
+  let state: 'up' | 'down' | 'stopped' = 'up';
+  /** The envelopes for which the signer answered with an earlier signature. */
+  const signedBefore = new Set<string>();
   const departures: Departure[] = [];
 
   function depart(to: Departure['to'], envelopeXdr: string, intentId?: string) {
     const hash =
       departures.find((departure) => departure.envelopeXdr === envelopeXdr)?.hash ??
-      Buffer.from(new Transaction(envelopeXdr, networkPassphrase).hash()).toString('hex');
+      Buffer.from(decode(envelopeXdr).hash()).toString('hex');
     departures.push({ hash, to, envelopeXdr, intentId, turnsEnded: database.turnsEnded });
   }
 
   function pool<Wired>(name: string, size: number, wire: (process: Process) => Wired) {
     const slots: { process: Process; wired: Wired }[] = [];
     return <Value>(job: (wired: Wired) => Promise<Value>): Promise<Outcome<Value>> => {
-      if (stopped) return never();
+      if (state === 'stopped') return never();
+      if (state === 'down' && name !== 'signer') return Promise.resolve({ lost: true });
       const index = world.random.between(0, size - 1);
       let slot = slots[index];
       if (!slot?.process.alive) {
@@ -99,8 +107,13 @@ export function deploy({ world, scenario, network, database, memory }: Surroundi
   }
 
   const work = createQueue<WorkMessage>(world, 'work', (body) => pipeline((worker) => worker.work(body)));
-  const signed = createQueue<SignedMessage>(world, 'signed', (body) =>
-    pipeline((worker) => worker.signed(body)),
+  const signed = createQueue<SignedMessage>(
+    world,
+    'signed',
+    (body) => pipeline((worker) => worker.signed(body)),
+    (message) => {
+      if (message.kind === 'signed_before') signedBefore.add(message.txHash);
+    },
   );
   const sign = createQueue<SignMessage>(
     world,
@@ -113,16 +126,20 @@ export function deploy({ world, scenario, network, database, memory }: Surroundi
 
   function servicesOf(process: Process): Services {
     const { runtime, log } = process;
-    const transport = createTransport(process, network, (envelopeXdr) => depart('ledger', envelopeXdr));
-    const connection = { ...settings, transport, runtime, timeoutMs: REAL_TIMEOUT_MS };
-    const ledger = connectLedger(connection);
+    function connectTo(urls: Pick<typeof settings, 'horizonUrl' | 'rpcUrl'>, honest: boolean) {
+      const transport = createTransport(process, network, (envelopeXdr) => depart('ledger', envelopeXdr), honest);
+      const connection = { ...urls, transport, runtime, timeoutMs: REAL_TIMEOUT_MS };
+      return { ledger: connectLedger(connection), soroban: urls.rpcUrl ? connectSoroban(urls.rpcUrl, connection) : undefined };
+    }
+    const { ledger, soroban } = connectTo(settings, false);
     const watch = watchLedger(ledger, runtime, settings.pollMs);
     const db = database.connect(process);
     return {
       outbox: fillOutbox,
       db,
       ledger,
-      soroban: settings.rpcUrl ? connectSoroban(settings.rpcUrl, connection) : undefined,
+      soroban,
+      second: scenario.secondServer && connectTo(urlsOf(scenario.secondServer), true),
       watch,
       work: work(process),
       runtime,
@@ -161,8 +178,17 @@ export function deploy({ world, scenario, network, database, memory }: Surroundi
     config,
     skewsMs,
     departures,
+    signedBefore,
+    /** Ends every process that has the database, and starts no other until `work` is done. */
+    async whileDown(work: () => Promise<void>) {
+      state = 'down';
+      for (const process of processes) if (!process.name.startsWith('signer')) process.kill();
+      await database.drain();
+      await work();
+      state = 'up';
+    },
     stop() {
-      stopped = true;
+      state = 'stopped';
       for (const process of processes) process.kill();
     },
   };

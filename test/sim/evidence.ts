@@ -1,4 +1,3 @@
-import { Transaction } from '@stellar/stellar-sdk/base';
 import { sql } from 'drizzle-orm';
 import { budgetAccounts, reservations } from '../../lib/budgets/tables.ts';
 import type { IntentStatus } from '../../lib/core/status.ts';
@@ -11,10 +10,10 @@ import { deployment } from '../../lib/db/schema/deployment.ts';
 import { intents, lanes } from '../../lib/db/schema/intents.ts';
 import { jsonRows, type Row } from '../../lib/db/rows.ts';
 import type { Policy } from '../../lib/policy/schema.ts';
-import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/sandbox.ts';
+import { decode } from './envelopes.ts';
 import { addressOf } from './keys.ts';
 import { transfersOf } from './kinds.ts';
-import { GENESIS_LEDGERS } from './network.ts';
+import { GENESIS_LEDGERS, type Network } from './network.ts';
 import type { Postgres } from './postgres.ts';
 import type { Stage } from './stage.ts';
 import type { Story } from './story.ts';
@@ -33,12 +32,13 @@ export interface Change {
   formerTxHash: string | null;
   stopped: boolean;
   held: boolean;
+  /** Purser had noticed a restore by then. */
+  reconciled: boolean;
   /** Noted for `signing` only. */
   policy: Policy;
   votes: Vote[];
 }
 
-export const decode = (envelopeXdr: string) => new Transaction(envelopeXdr, SANDBOX_PASSPHRASE);
 export const dayOf = (seconds: number) => new Date(seconds * 1000).toISOString().slice(0, 10);
 export const monthOf = (day: string) => day.slice(0, 7);
 /** Weeks since Monday 5 January 1970. */
@@ -85,14 +85,15 @@ async function readTables({ sql: db }: Postgres) {
   return { changes: found.changes as Change[], ...(Object.fromEntries(tables) as Tables) };
 }
 
-/** The ledger and the database as a run left them. */
-export async function gatherEvidence({ network, purser, database }: Stage, postgres: Postgres, story: Story) {
-  const { departures } = purser;
-  const applied = network.truth
+const readApplied = (network: Network) =>
+  network.truth
     .transactions()
     .filter(({ ledger }) => ledger > GENESIS_LEDGERS)
     .map((transaction) => ({ ...transaction, envelope: decode(transaction.envelopeXdr) }));
-  const transfers = applied
+
+/** All that Purser's signatures got into a ledger, successful or not. */
+export function readTransfers({ network, scenario, purser: { departures } }: Stage, story: Story) {
+  return readApplied(network)
     .filter(({ hash }) => !story.outsider.hashes.has(hash))
     .flatMap(({ envelope, ...transaction }) =>
       transfersOf(envelope).map((transfer) => {
@@ -101,6 +102,8 @@ export async function gatherEvidence({ network, purser, database }: Stage, postg
           ...transaction,
           ...transfer,
           bySeller,
+          /** The only server denied it for a time, so Purser may believe that it never landed. */
+          denied: !scenario.secondServer && network.denied.has(transaction.ledger),
           day: dayOf(transaction.closeTime),
           fee: bySeller ? 0n : transaction.feeCharged / BigInt(envelope.operations.length),
           order: story.orders.find(({ stroops }) => stroops === transfer.stroops),
@@ -113,17 +116,27 @@ export async function gatherEvidence({ network, purser, database }: Stage, postg
     )
     // A seller's failure costs the agent nothing, and ends nothing.
     .filter(({ bySeller, successful }) => successful || !bySeller);
+}
+
+/** The ledger and the database as a run left them. */
+export async function gatherEvidence(stage: Stage, postgres: Postgres, story: Story) {
+  const { network, purser, database } = stage;
+  const { turnEnds } = database;
+  const tables = await readTables(postgres);
+  const isLost = ({ turn }: Change) => story.restores.some(({ from, to }) => from <= (turnEnds[turn]?.after ?? 0) && (turnEnds[turn]?.after ?? 0) < to);
   return {
     ...story,
-    ...(await readTables(postgres)),
+    ...tables,
+    /** The changes that no restore undid. */
+    kept: tables.changes.filter((change) => !isLost(change)),
     network,
     signedApprovalFrom: purser.config.approvers?.from,
-    departures,
-    turnEnds: database.turnEnds,
+    departures: purser.departures,
+    signedBefore: purser.signedBefore,
+    turnEnds,
     databaseAheadMs: database.mostAheadMs,
-    applied,
-    /** All that Purser's signatures got into a ledger, successful or not. */
-    transfers,
+    applied: readApplied(network),
+    transfers: readTransfers(stage, story),
   };
 }
 
@@ -132,3 +145,11 @@ export type Landed = Evidence['transfers'][number];
 
 export const sum = (amounts: bigint[]) => amounts.reduce((total, amount) => total + amount, 0n);
 export const paid = ({ successful, stroops }: Landed) => (successful ? stroops : 0n);
+
+/** Whether Purser has recorded it as the end of an intent. */
+export const isSettled = ({ intents }: Evidence, { hash, intentId, bySeller }: Landed) =>
+  intents.some(({ id, txHash, ledger }) => ledger !== null && (txHash === hash || (bySeller && id === intentId)));
+
+/** Whether it was signed for a database that was then lost. */
+export const isForgotten = ({ kept }: Evidence, { hash, intentId, bySeller }: Landed) =>
+  !kept.some((change) => change.status === 'signing' && change.intentId === intentId && (bySeller || change.txHash === hash));

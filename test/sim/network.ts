@@ -27,6 +27,9 @@ export class Network {
   surge: bigint | null = null;
   /** No ledger closes until then, since an idle hour of them would cost more than a run. */
   restsUntil = 0;
+  /** The ledgers whose transactions a server has denied. */
+  readonly denied = new Set<number>();
+  #liar: { about: RegExp; node: () => Promise<Sandbox> } | undefined;
   readonly #world: World;
   readonly #funds: Genesis['funds'];
   /** From the first ledger on. */
@@ -83,8 +86,17 @@ export class Network {
     return (await this.#world.scheduler.perform(read)).accounts.get(address)?.sequence ?? 0n;
   }
 
-  laggingNode() {
-    return this.#laggingNode();
+  /** Until the function that it returns is called, these requests are answered as if every ledger were empty. */
+  startLying(about: RegExp) {
+    const from = Math.max(this.newestLedger, GENESIS_LEDGERS + 1);
+    this.#liar = { about, node: this.#follower(0, undefined, from) };
+    return () => (this.#liar = undefined);
+  }
+
+  /** The node that answers a read. */
+  nodeFor(request: string, { lagging, honest }: { lagging: boolean; honest: boolean }) {
+    if (!honest && this.#liar?.about.test(request)) return this.#liar.node();
+    return lagging ? this.#laggingNode() : this.truth;
   }
 
   #closeOnTimer() {
@@ -95,8 +107,8 @@ export class Network {
     );
   }
 
-  /** A second sandbox that replays the true one, so that its answers are old but never false. */
-  #follower(lag: number, retentionLedgers: number | undefined) {
+  /** A second sandbox that replays the true one, so that its answers are old but, until `emptyFrom`, never false. */
+  #follower(lag: number, retentionLedgers: number | undefined, emptyFrom = Infinity) {
     let node: Sandbox | undefined;
     let reached = 1;
     let clock = this.#world.scheduler.now;
@@ -106,7 +118,10 @@ export class Network {
         for (const [address, stroops] of this.#funds) node.fund(address, stroops);
       }
       const upTo = Math.max(this.newestLedger - lag, GENESIS_LEDGERS);
-      for (const { closeMs, surge, transactions } of this.#ledgers.slice(reached, upTo)) {
+      for (const { closeMs, surge, ...ledger } of this.#ledgers.slice(reached, upTo)) {
+        const isDenied = reached + 1 >= emptyFrom;
+        if (isDenied) this.denied.add(reached + 1);
+        const transactions = isDenied ? [] : ledger.transactions;
         clock = closeMs;
         for (const { envelopeXdr } of transactions) await post(node, envelopeXdr);
         node.setSurge(surge);

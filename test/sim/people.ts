@@ -6,11 +6,11 @@ import { intents } from '../../lib/db/schema/intents.ts';
 import type { AgentIntent } from '../../lib/kinds/schema.ts';
 import { type Ballot, vote } from '../../lib/pipeline/approvals/approvals.ts';
 import { messageToSign } from '../../lib/pipeline/approvals/signed-approvals.ts';
-import { retryIntent } from '../../lib/pipeline/cancel.ts';
 import { APPROVERS } from './deployment.ts';
 import { addressOf, signMessage } from './keys.ts';
+import { decideOn } from './operator.ts';
 import { beSeller } from './seller.ts';
-import { OPERATOR, type Stage } from './stage.ts';
+import type { Stage } from './stage.ts';
 import type { Approval, Story } from './story.ts';
 
 const UNFINISHED = INTENT_STATUSES.filter((status) => !isFinal(status));
@@ -23,6 +23,7 @@ const selectUnfinished = prepared('sim_unfinished', (db) =>
       status: intents.status,
       txHash: intents.txHash,
       intent: intents.intent,
+      error: intents.error,
       paymentHeader: intents.paymentHeader,
       approval: approvals,
     })
@@ -56,20 +57,16 @@ function decide({ world, purser }: Stage, approval: ApprovalRecord, intent: Agen
   return Promise.all(undecided.filter(() => world.random.chance(0.5)).map(voteAs));
 }
 
-/** Approvers vote, or don't, sellers are given their headers, and the operator retries dead letters. */
+/** Approvers vote, or don't, sellers are given their headers, and the operator decides on dead letters. */
 export function attendTo(stage: Stage, unfinished: Unfinished, story: Story) {
   const { approvalsGiven, headers } = story;
-  const { world, purser } = stage;
-  for (const { id, agentId, status, intent, paymentHeader, approval } of unfinished) {
+  const { world } = stage;
+  for (const { id, agentId, status, intent, error, paymentHeader, approval } of unfinished) {
     if (approval?.status === 'pending') world.spawn(() => decide(stage, approval, intent, approvalsGiven));
     if (paymentHeader !== null && !headers.has(paymentHeader)) {
       headers.set(paymentHeader, id);
       world.spawn(() => beSeller(stage, paymentHeader, story));
     }
-    if (status !== 'dead_letter') continue;
-    // With few tries, each retry may end before the next ledger has closed.
-    purser.config.maxAttempts = 16;
-    world.note('Events', 'operator retries a dead letter', 'operator', id);
-    world.spawn(() => purser.api((services) => retryIntent(services, { id, agentId }, OPERATOR)));
+    if (status === 'dead_letter') world.spawn(() => decideOn(stage, story, { id, agentId, code: error?.code, reason: intent.reason }));
   }
 }

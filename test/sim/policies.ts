@@ -1,10 +1,10 @@
 import { policySchema, scopeLimitsSchema } from '../../lib/policy/schema.ts';
 import { PAYEES } from './genesis.ts';
-import { kindOf, KINDS, XLM_CONTRACT } from './kinds.ts';
+import { kindOf, XLM_CONTRACT } from './kinds.ts';
 import type { Random } from './random.ts';
 import type { Scenario } from './scenario.ts';
 
-export const TYPES = [...new Set(Object.values(KINDS).map(({ type }) => type))];
+export const typesOf = ({ kinds }: Scenario) => [...new Set(kinds.map((name) => kindOf(name).type))].sort();
 export const assetsOf = ({ kinds }: Scenario) => [
   ...new Set(['XLM', ...kinds.map((name) => kindOf(name).asset)]),
 ];
@@ -40,7 +40,7 @@ export function policyFor(scenario: Scenario, sometimes: Choice) {
     approvalThreshold: sometimes(scenario.approvals ? '10' : '100', '5', '21', '100'),
   });
   return policySchema.parse({
-    allowedTypes: TYPES,
+    allowedTypes: typesOf(scenario),
     allowedAssets: assets,
     allowedContracts: [{ contractId: XLM_CONTRACT, functions: ['transfer'] }],
     limits: Object.fromEntries(assets.map((asset) => [asset, { ...limits(), ...own[asset] }])),

@@ -1,8 +1,9 @@
-import { nothingLeft, recorded } from './check-books.ts';
+import { nothingLeft, noticed, recorded } from './check-books.ts';
 import { checked, finishes, once, proof, storedBeforeSent, truthful } from './check-ledger.ts';
 import { approved, bounded, denyByDefault, stoppable } from './check-policy.ts';
 import { beClient, makeOrders } from './clients.ts';
 import { dayOf, type Evidence, gatherEvidence } from './evidence.ts';
+import { seeRestoreThrough } from './operator.ts';
 import { attendTo, readUnfinished, type Unfinished } from './people.ts';
 import type { Postgres } from './postgres.ts';
 import { countScenario, drawScenario } from './scenario.ts';
@@ -18,6 +19,8 @@ import { type Tally, type Violation, World } from './world.ts';
 const STORM_MS = 100_000;
 /** How long after the faults stop every intent must have finished. */
 const RECOVERY_MS = 240_000;
+/** After a restore, whatever was signed must first run out: for x402 that takes 50 ledgers. */
+const RECONCILING_MS = 300_000;
 const HOUR_MS = 3_600_000;
 const ATTEND_MS = 4_000;
 /** The sweeper runs once nothing has moved for this long. One that races the pipeline is an upset. */
@@ -34,6 +37,7 @@ const INVARIANTS = {
   Bounded: bounded,
   Stoppable: stoppable,
   Recorded: recorded,
+  Noticed: noticed,
   'Nothing left': nothingLeft,
   Finishes: finishes,
 };
@@ -49,21 +53,31 @@ export interface Run {
 async function attend(stage: Stage, story: Story, everyoneHasActed: () => boolean) {
   const { world, database } = stage;
   const { scheduler } = world;
-  const deadline = scheduler.now + STORM_MS + RECOVERY_MS;
+  const deadline = scheduler.now + STORM_MS + RECOVERY_MS + (stage.scenario.restores ? RECONCILING_MS : 0);
   let seen = { turnsEnded: -1, unfinished: [] as Unfinished };
+  let mustSweep = stage.scenario.restores;
   let moved = { at: scheduler.now, state: '' };
   while (scheduler.now < deadline) {
     await scheduler.sleep(ATTEND_MS);
     const [acted, { turnsEnded }] = [everyoneHasActed(), database];
     if (turnsEnded !== seen.turnsEnded) seen = { turnsEnded, unfinished: await readUnfinished(stage) };
-    if (acted && seen.unfinished.length === 0) return;
+    const isHeld = story.restores.length > 0 && !(await seeRestoreThrough(stage));
+    const isIdle = seen.unfinished.length === 0 && !isHeld;
+    // The first sweep after a restore may have met a fault, and noticed nothing.
+    if (acted && isIdle && !mustSweep) return;
+    if (acted && isIdle) {
+      world.stormUntil = 0;
+      await runSweep(stage, 'the payments’ jobs');
+      mustSweep = false;
+    }
     attendTo(stage, seen.unfinished, story);
     const state = seen.unfinished.map(({ id, status, txHash }) => [id, status, txHash]).join();
-    if (state !== moved.state || state === '') moved = { at: scheduler.now, state };
+    if (state !== moved.state || isIdle) moved = { at: scheduler.now, state };
     if (scheduler.now < moved.at + SWEEP_MS) continue;
     moved.at = scheduler.now;
     world.spawn(() => runSweep(stage, 'the payments’ jobs'));
   }
+  if (seen.unfinished.length === 0 && everyoneHasActed()) world.violate('Finishes', 'an agent is still held');
   if (!everyoneHasActed()) world.violate('Finishes', 'a caller never had its answer');
 }
 
@@ -99,6 +113,8 @@ async function play(stage: Stage, story: Story) {
   await makeBudgets(stage, story);
   await setPolicies(stage);
   await startTasks(stage, story);
+  // As a rule, a backup knows how far the accounts' history had been read.
+  if (scenario.restores && random.chance(0.8)) await runSweep(stage, 'the history’s job');
 
   const began = scheduler.now;
   const first = scenario.anHourApart ? Math.ceil(story.orders.length / 2) : story.orders.length;

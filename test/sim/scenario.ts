@@ -2,6 +2,12 @@ import { type KindName, kindOf, KINDS } from './kinds.ts';
 import type { World } from './world.ts';
 
 const SCOPES = ['agent', 'payee', 'budget', 'parent budget', 'task', 'parent task'] as const;
+/** Each with the requests that it answers falsely. */
+export const LIES = {
+  'says that a transaction never landed': /^(\/transactions\/|getTransaction$)/,
+  'hides a transaction from its history': /^(?!\/accounts\/\w+$|getLedgerEntries$|simulateTransaction$)/,
+  'reports an old sequence number': /^/,
+};
 export const WINDOWS = ['hourly', 'daily', 'weekly', 'monthly', 'total'].map(
   (window) => `${window}SpendingLimit`,
 );
@@ -22,12 +28,16 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
     window: random.pick(WINDOWS),
     amount: random.pick(['25', '32', '40']),
   }));
+  const lie = often(0.07) ? random.pick(Object.keys(LIES) as (keyof typeof LIES)[]) : undefined;
   const shared = limits.some(({ scope }) => scope.endsWith('budget'));
   return {
     limits,
     /** Half of the orders come when the first payments are about to leave the rolling hour. */
     anHourApart: limits.some(({ window }) => window.startsWith('hourly')) && random.chance(0.4),
     server,
+    restores: often(0.07),
+    lie,
+    secondServer: often(lie ? 0.4 : 0.03) ? random.pick(special.length > 0 ? (['RPC'] as const) : (['Horizon', 'RPC'] as const)) : undefined,
     kinds,
     orders: large
       ? random.between(5, 10)
@@ -42,7 +52,8 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
 
 export type Scenario = ReturnType<typeof drawScenario>;
 
-export function countScenario(world: World, { server, channels, approvals, anHourApart }: Scenario) {
+export function countScenario(world: World, { server, channels, approvals, anHourApart, lie, secondServer }: Scenario) {
+  if (lie) world.count('Runs', `with a server that lies, ${secondServer ? 'and a second' : 'alone'}`);
   if (anHourApart) world.count('Runs', 'in two parts, an hour apart');
   world.count('Runs', `on ${server}, ${channels.length > 0 ? 'with' : 'without'} channels`);
   if (world.large) world.count('Runs', 'large');

@@ -1,5 +1,5 @@
 import { Operation } from '@stellar/stellar-sdk/base';
-import { decode } from './evidence.ts';
+import { decode } from './envelopes.ts';
 import { addressOf, signOutside } from './keys.ts';
 import type { Stage } from './stage.ts';
 import type { Story } from './story.ts';

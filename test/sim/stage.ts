@@ -2,6 +2,7 @@ import { createAgent, replacePolicy } from '../../lib/agents/agents.ts';
 import { addChannel } from '../../lib/operator/channels.ts';
 import type { Caller } from '../../lib/pipeline/caller.ts';
 import type { Services } from '../../lib/pipeline/services.ts';
+import { tellWitness } from '../../lib/pipeline/tell-witness.ts';
 import { hint } from '../../lib/pipeline/wake.ts';
 import { SharedDatabase } from './database.ts';
 import { type Deployment, deploy, type Surroundings } from './deployment.ts';
@@ -9,7 +10,7 @@ import { genesisOf } from './genesis.ts';
 import { addressOf } from './keys.ts';
 import { Memory } from './memory.ts';
 import { Network } from './network.ts';
-import { assetsOf, policyFor, sometimesTight, TYPES, usually } from './policies.ts';
+import { assetsOf, policyFor, sometimesTight, typesOf, usually } from './policies.ts';
 import type { Postgres } from './postgres.ts';
 import { drawScenario, type Scenario } from './scenario.ts';
 import { World } from './world.ts';
@@ -55,7 +56,7 @@ async function provision(stage: Stage) {
       name: id,
       ownerId: OWNER.subject,
       policy: policyFor(scenario, usually),
-      capabilities: TYPES,
+      capabilities: typesOf(scenario),
     };
     await must(stage, (services) => createAgent(services, OWNER, { ...agent, signer: 'managed' }));
   }
@@ -64,6 +65,7 @@ async function provision(stage: Stage) {
   await world.scheduler.sleep(PROVISIONING_MS);
   for (const name of scenario.channels)
     await must(stage, (services) => addChannel(services, OPERATOR, addressOf(name)));
+  await must(stage, tellWitness);
   purser.stop();
   await database.drain();
 }
@@ -74,7 +76,7 @@ const provisioned = new Map<string, Memory>();
 /** Provisioning would cost as much as the rest of a run, so it is done once for each set of agents, channels and policy. */
 export async function buildStage(world: World, scenario: Scenario, postgres: Postgres) {
   const { agentIds, channels, kinds, approvals } = scenario;
-  const name = String([agentIds, channels, assetsOf(scenario), approvals !== undefined]);
+  const name = String([agentIds, channels, assetsOf(scenario), typesOf(scenario), approvals !== undefined]);
   let memory = provisioned.get(name);
   if (!memory) {
     await postgres.reset('empty');

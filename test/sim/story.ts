@@ -10,8 +10,8 @@ export interface Order extends Terms {
   startsAfterMs: number;
   /** The intents that Purser's replies named. */
   acknowledged: Set<string>;
-  /** Those that it said were cancelled. */
-  cancelled: Set<string>;
+  /** Those that it said were cancelled, and whether the signer could be reached meanwhile. */
+  cancelled: Map<string, boolean>;
 }
 
 export interface Approval {
@@ -33,6 +33,8 @@ export interface Scope {
 export const beginStory = (orders: Order[]) => ({
   orders,
   scopes: [] as Scope[],
+  /** Each loses the database's turns from one count up to another. The signer had been told of the first `witnessed`. */
+  restores: [] as { from: number; to: number; witnessed: number }[],
   approvalsGiven: [] as Approval[],
   /** The x402 headers that sellers were given, each with its intent's id. */
   headers: new Map<string, string>(),

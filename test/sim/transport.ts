@@ -19,6 +19,7 @@ export function createTransport(
   process: Process,
   network: Network,
   onSubmit: (envelopeXdr: string) => void,
+  honest = false,
 ): Fetch {
   const { world, name } = process;
   const { random, scheduler } = world;
@@ -32,10 +33,10 @@ export function createTransport(
     const { what, envelope } = read(url, body as string | undefined);
     const reach = (lagging: boolean) =>
       scheduler.perform(async () => {
-        const node = lagging ? await network.laggingNode() : network.truth;
+        const node = envelope ? network.truth : await network.nodeFor(what, { lagging, honest });
         const response = await node.fetch(new Request(url, { method, headers, body }));
         world.count('Work', 'requests');
-        world.trace(name, `asks ${what}: ${response.status}`);
+        world.trace(name, `asks ${honest ? 'the second server ' : ''}${what}: ${response.status}`);
         return response;
       });
 

@@ -7,6 +7,8 @@ import type { Services } from '../../lib/pipeline/services.ts';
 import { STRANGER } from './genesis.ts';
 import { addressOf, signOutside } from './keys.ts';
 import { policyFor, sharesBudget, sometimesTight } from './policies.ts';
+import { backUpAndRestore } from './restore.ts';
+import { LIES } from './scenario.ts';
 import { tightenBudget } from './scopes.ts';
 import { OPERATOR, OWNER, type Stage } from './stage.ts';
 import type { Story } from './story.ts';
@@ -25,7 +27,7 @@ async function changePolicy(stage: Stage) {
 const briefly = ({ world }: Stage) => world.scheduler.sleep(world.random.pick([200, 3_000, 12_000]));
 
 /** Calls until the answer comes. */
-export async function insist(stage: Stage, job: (services: Services) => Promise<unknown>) {
+async function insist(stage: Stage, job: (services: Services) => Promise<unknown>) {
   while ('lost' in (await stage.purser.api(job))) await stage.world.scheduler.sleep(1_000);
 }
 
@@ -94,6 +96,15 @@ async function intrude(stage: Stage, { outsider }: Story) {
   world.note('Faults', `outsider ${deed}`, 'outsider', `${agentId} ${hash}`);
 }
 
+async function lie({ world, network, scenario }: Stage) {
+  if (!scenario.lie) return;
+  world.note('Faults', `server ${scenario.lie}`, 'ledger');
+  const stop = network.startLying(LIES[scenario.lie]);
+  await world.scheduler.sleep(world.random.pick([10_000, 35_000, 35_000, 70_000]));
+  world.trace('ledger', 'the server stops lying');
+  stop();
+}
+
 const UPSETS: ((stage: Stage, story: Story) => Promise<unknown>)[] = [
   changePolicy,
   changePolicy,
@@ -115,16 +126,22 @@ const UPSETS: ((stage: Stage, story: Story) => Promise<unknown>)[] = [
 ];
 
 /** Until a moment in some order's life: its way to the signer, its ledger, or what follows if that goes wrong. */
-export function aim({ world: { random, scheduler } }: Stage, { orders }: Story) {
-  const withinMs = random.pick([60, 300, 300, 6_000, 6_000, 25_000]);
-  return scheduler.sleep(random.pick(orders).startsAfterMs + random.between(0, withinMs));
+function aim({ world: { random, scheduler } }: Stage, { orders }: Story, spans: number[]) {
+  return scheduler.sleep(random.pick(orders).startsAfterMs + random.between(0, random.pick(spans)));
 }
 
 export function upset(stage: Stage, story: Story) {
-  const begin = () => aim(stage, story).then(() => stage.world.random.pick(UPSETS)(stage, story));
-  const tighten =
-    sharesBudget(stage.scenario) &&
-    stage.world.random.chance(0.3) &&
-    aim(stage, story).then(() => tightenBudget(stage, story));
-  return Promise.all([...Array.from({ length: stage.scenario.upsets }, begin), tighten]);
+  const { world, scenario } = stage;
+  const early = [0, 60, 300, 6_000];
+  const anywhere = [60, 300, 300, 6_000, 6_000, 25_000];
+  const at = async (spans: number[], begin: (typeof UPSETS)[number]) => {
+    await aim(stage, story, spans);
+    await begin(stage, story);
+  };
+  return Promise.all([
+    ...Array.from({ length: scenario.upsets }, () => at(anywhere, world.random.pick(UPSETS))),
+    sharesBudget(scenario) && world.random.chance(0.3) && at(anywhere, tightenBudget),
+    scenario.lie && at(early, lie),
+    scenario.restores && at([...early, ...anywhere], backUpAndRestore),
+  ]);
 }

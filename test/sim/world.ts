@@ -72,6 +72,7 @@ export class World {
   #trace = '';
   readonly #print: ((line: string) => void) | undefined;
   #ids = 0;
+  #strikes = 0;
 
   constructor(seed: number, print?: (line: string) => void) {
     const random = createRandom(seed);
@@ -108,8 +109,16 @@ export class World {
     if (this.scheduler.now >= this.stormUntil || !dealt?.left || !this.random.chance(dealt.rate))
       return false;
     dealt.left -= 1;
+    this.#strikes += 1;
     this.note('Faults', fault, who, `(${where})`);
     return true;
+  }
+
+  /** Also says whether the work was done within `ms`, while no fault struck anywhere. */
+  async timed<Result>(ms: number, work: () => Promise<Result>) {
+    const [strikes, began] = [this.#strikes, this.scheduler.now];
+    const result = await work();
+    return { result, undisturbed: strikes === this.#strikes && this.scheduler.now < began + ms };
   }
 
   violate(invariant: string, detail: string) {

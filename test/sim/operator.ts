@@ -1,0 +1,47 @@
+import { isNotNull } from 'drizzle-orm';
+import { readDeployment } from '../../lib/db/deployment.ts';
+import { agents } from '../../lib/db/schema/agents.ts';
+import { setHold } from '../../lib/operator/hold.ts';
+import { cancelIntent, retryIntent } from '../../lib/pipeline/cancel.ts';
+import { matchByHand } from '../../lib/restore/recover.ts';
+import { readTransfers } from './evidence.ts';
+import { OPERATOR, type Stage } from './stage.ts';
+import type { Story } from './story.ts';
+import { runSweep } from './sweeps.ts';
+
+export interface DeadLetter {
+  id: string;
+  agentId: string;
+  code: string | undefined;
+  reason: string | undefined;
+}
+
+/** The operator asks the client and looks at the true ledger where Purser says to, and only there. */
+export async function decideOn(stage: Stage, story: Story, { code, reason, ...ref }: DeadLetter) {
+  const { world, purser } = stage;
+  const order = story.orders.find(({ name }) => name === reason);
+  const payment = code === 'unproven' && readTransfers(stage, story).find((each) => each.order === order && each.successful);
+  const isCancelled = (code === 'restored' || code === 'unproven') && order?.cancelled.has(ref.id);
+  const decision = payment ? 'matches' : isCancelled ? 'cancels' : 'retries';
+  world.note('Events', `operator ${decision} a dead letter: ${code}`, 'operator', ref.id);
+  // With few tries, each retry may end before the next ledger has closed.
+  purser.config.maxAttempts = 16;
+  if (!payment) return purser.api((services) => (isCancelled ? cancelIntent : retryIntent)(services, ref, OPERATOR));
+  // A transaction can be matched once the account's history has it.
+  if ('refusal' in (await purser.api((services) => matchByHand(services, ref, payment.hash, OPERATOR))))
+    await runSweep(stage, 'the history’s job');
+}
+
+/** After a restore: releases the hold sooner or later. True once nothing is held. */
+export async function seeRestoreThrough({ world, database, purser }: Stage) {
+  const { restore, unreconciled } = await database.aside(async ({ sql }) => ({
+    restore: (await readDeployment(sql)).restore,
+    unreconciled: await sql.$count(agents, isNotNull(agents.unreconciledSince)),
+  }));
+  if (restore?.released !== false) return unreconciled === 0;
+  if (unreconciled === 0 || world.random.chance(0.1)) {
+    world.note('Events', `operator releases the hold ${unreconciled === 0 ? 'after' : 'before'} reconciliation`, 'operator');
+    world.spawn(() => purser.api((services) => setHold(services, OPERATOR, false, null)));
+  }
+  return false;
+}
