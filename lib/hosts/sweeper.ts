@@ -18,6 +18,8 @@ import { wakeProvisioning } from '../agents/provisioning.ts';
 import { wakeChannels } from '../operator/channels.ts';
 import { checkLaneBalances } from '../operator/health.ts';
 import { countSweep, reportHealth } from '../operator/sweeps.ts';
+import { tellWitness } from '../pipeline/tell-witness.ts';
+import { reconcileAgents } from '../restore/index.ts';
 import { handOutLanes, wake, wakeFollower } from '../pipeline/wake.ts';
 
 const MAX_WOKEN = 1_000;
@@ -27,7 +29,13 @@ async function wakeOverdue(services: Services): Promise<void> {
   await Promise.all(ids.map((id) => wake(services, id)));
 }
 
+<<<<<<< HEAD
 export const JOBS = {
+=======
+const JOBS = {
+  // First: in a restored database, the others would act on what is no longer so.
+  tellWitness,
+>>>>>>> once
   expireApprovals,
   wakeOverdue,
   wakeFollower,
@@ -42,6 +50,7 @@ export const JOBS = {
   purgeDeliveries,
   eraseOldReplies,
   watchAccounts,
+  reconcileAgents,
   applyDuePolicies,
   applyDueBudgets,
   clearEndedTasks,

@@ -46,10 +46,27 @@ export interface Surroundings {
   memory: Memory;
 }
 
+<<<<<<< HEAD
 const urlsOf = (server: Scenario['server']) => ({
   horizonUrl: server.includes('Horizon') ? ORIGIN : undefined,
   rpcUrl: server.includes('RPC') ? `${ORIGIN}/rpc` : undefined,
 });
+=======
+function reachedFrom(process: Process, memory: SignerMemory): SignerMemory {
+  async function call<Result>(operation: () => Promise<Result>) {
+    await process.step('before the signer’s memory');
+    const result = await operation();
+    await process.step('after the signer’s memory');
+    return result;
+  }
+  return {
+    read: (...args) => call(() => memory.read(...args)),
+    writeOnce: (...args) => call(() => memory.writeOnce(...args)),
+    swap: (...args) => call(() => memory.swap(...args)),
+    addWithin: (...args) => call(() => memory.addWithin(...args)),
+  };
+}
+>>>>>>> once
 
 /** Purser's functions, each a few processes that are replaced when they die. */
 export function deploy({ world, scenario, network, database, memory }: Surroundings) {
