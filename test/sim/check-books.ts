@@ -1,6 +1,6 @@
 import { FEES } from '../../lib/budgets/budget.ts';
 import { DEPLOYMENT_CHAIN, recordHash } from '../../lib/db/chain.ts';
-import { type Evidence, paid, type Payment, sum } from './evidence.ts';
+import { dayOf, type Evidence, isForgotten, isSettled, monthOf, paid, sum, weekOf } from './evidence.ts';
 
 function* chainsVerify({ activity, agents, deployment }: Evidence) {
   const ends = [...agents, ...deployment.map((row) => ({ ...row, id: DEPLOYMENT_CHAIN }))];
@@ -16,33 +16,64 @@ function* chainsVerify({ activity, agents, deployment }: Evidence) {
   }
 }
 
-function* everyChangeRecorded({ intents, witnessed, activity }: Evidence) {
+/** Steps that share a transaction have a record each, all of one time, and only the last one's status commits. */
+function matches(committed: string[], [record, ...later]: { status?: string; time: string }[]): boolean {
+  if (!record) return committed.length === 0;
+  return (
+    (record.status === committed[0] && matches(committed.slice(1), later)) ||
+    (record.time === later[0]?.time && matches(committed, later))
+  );
+}
+
+function* everyChangeRecorded({ intents, kept, activity }: Evidence) {
   for (const { id } of intents) {
-    const changes = witnessed.filter(({ intentId }) => intentId === id).map(({ status }) => status);
+    const committed = kept.filter(({ intentId }) => intentId === id).map(({ status }) => status);
     const records = activity
-      .filter(({ record }) => record.intentId === id && record.event.startsWith('intent.'))
-      .map(({ record }) => record.status);
-    if (changes.join() !== records.join())
-      yield `${id} went ${changes.join()}; its records say ${records.join()}`;
+      .map(({ record }) => record)
+      .filter(({ intentId, event }) => intentId === id && event.startsWith('intent.'));
+    if (!matches(committed, records))
+      yield `${id} went ${committed.join()}; its records say ${records.map(({ status }) => status).join()}`;
   }
 }
 
-function* budgetsEqualLedger({ agents, accounts, payments }: Evidence) {
-  const costs: [string, (payment: Payment) => bigint][] = [
-    ['XLM', paid],
-    [FEES, ({ feeCharged }) => feeCharged],
-  ];
-  for (const { id } of agents) {
-    for (const [asset, costOf] of costs) {
-      const account = accounts.find((row) => row.id === `${id}/${asset}`);
-      const { period: day = '', posted: spentToday = 0n } = account ?? {};
-      const spentThisMonth = account?.postedMonth ?? 0n;
-      const since = (start: string) =>
-        sum(payments.filter((payment) => payment.agentId === id && payment.day >= start).map(costOf));
-      const [today, thisMonth] = [since(day), since(day.slice(0, 7))];
-      if (spentToday !== today || spentThisMonth !== thisMonth)
-        yield `${id} counts ${spentToday} and ${spentThisMonth} of ${asset} for ${day} and its month; the ledger has ${today} and ${thisMonth}`;
-    }
+/** What the ledger says that each budget account should count. */
+function spendsByAccount(evidence: Evidence) {
+  const { transfers, scopes, intents, deployment } = evidence;
+  return transfers.flatMap((transfer) => {
+    const { order, to, asset, fee, bySeller, intentId } = transfer;
+    const isUnknown = !isSettled(evidence, transfer);
+    const isUnnoticed = isForgotten(evidence, transfer) && !deployment[0]?.restore;
+    if (!order || (isUnknown && (transfer.denied || isUnnoticed))) return [];
+    // A nonce tells no close time, so its payment counts on the day on which Purser learnt of it.
+    const learnt = bySeller && intents.find(({ id }) => id === intentId)?.updatedAt;
+    const day = learnt ? dayOf(learnt.getTime() / 1000) : transfer.day;
+    const above = scopes.filter(({ orders }) => orders.includes(order)).map(({ id }) => id);
+    return [
+      { id: `${order.agentId}/${FEES}`, day, stroops: fee },
+      ...[order.agentId, `${order.agentId}@${to}`, ...new Set(above)].map((scope) => ({
+        id: `${scope}/${asset}`,
+        day,
+        stroops: paid(transfer),
+      })),
+    ];
+  });
+}
+
+function* budgetsEqualLedger(evidence: Evidence) {
+  const spends = spendsByAccount(evidence).filter(({ stroops }) => stroops > 0n);
+  for (const id of new Set([...spends, ...evidence.accounts].map((each) => each.id))) {
+    const account = evidence.accounts.find((row) => row.id === id);
+    const period = account?.period ?? '1970-01-01';
+    const since = (windowOf: (day: string) => string | number) =>
+      sum(
+        spends
+          .filter((spend) => spend.id === id && windowOf(spend.day) >= windowOf(period))
+          .map(({ stroops }) => stroops),
+      );
+    const counted = [account?.posted, account?.postedWeek, account?.postedMonth, account?.postedTotal].join();
+    const landed = [String, weekOf, monthOf, () => 0].map(since).join();
+    if (counted !== landed)
+      yield `${id} counts ${counted} for ${period}, its week, its month and all time; the ledger has ${landed}`;
   }
 }
 
@@ -63,8 +94,16 @@ export function* recorded(evidence: Evidence) {
   yield* totalsEqualRows(evidence);
 }
 
-export function* nothingLeft({ accounts, lanes, envelopes }: Evidence) {
+/** A restore that loses a change of which the signer had been told makes Purser hold itself. */
+export function* noticed({ restores, changes, turnEnds, deployment }: Evidence) {
+  for (const { from, witnessed } of restores) {
+    const lost = changes.find(({ turn }) => from <= (turnEnds[turn]?.after ?? 0) && (turnEnds[turn]?.after ?? 0) < witnessed);
+    if (lost && !deployment[0]?.restore) yield `nobody noticed the loss of ${lost.intentId} becoming ${lost.status}`;
+  }
+}
+
+export function* nothingLeft({ accounts, lanes, attempts }: Evidence) {
   for (const { id, reserved } of accounts) if (reserved !== 0n) yield `${id} has ${reserved} reserved`;
   for (const { address, intentId } of lanes) if (intentId !== null) yield `${intentId} leases ${address}`;
-  for (const { id, outcome } of envelopes) if (outcome === null) yield `${id} is live`;
+  for (const { id, outcome } of attempts) if (outcome === null) yield `${id} is live`;
 }

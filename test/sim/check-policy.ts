@@ -1,47 +1,39 @@
 import { toStroops } from '../../lib/core/amount.ts';
-import { type Evidence, paid, sum } from './evidence.ts';
+import { type Evidence, isForgotten, type Landed, monthOf, paid, sum, weekOf } from './evidence.ts';
 
 // These read the policy for themselves, and share no code with the engine that they judge.
 
-/** Each entry into `signing`, with the policy in force then. */
-function signings({ witnessed, intents, policies }: Evidence) {
-  return witnessed
+/** Each entry into `signing`, with its order and the policy in force then. */
+function signings({ changes, orders }: Evidence) {
+  return changes
     .filter(({ status }) => status === 'signing')
     .map((change) => {
-      const stored = intents.find(({ id }) => id === change.intentId);
-      const { policy } =
-        policies.find(
-          ({ agentId, version }) => agentId === stored?.agentId && version === change.policyVersion,
-        ) ?? {};
-      if (stored?.intent.type !== 'payment' || !policy?.limits.XLM)
-        throw new Error('A signing lacks its rows.');
-      const { agentId, intentHash, intent } = stored;
-      const named = policy.allowedDestinations.includes(intent.destination);
-      const stroops = toStroops(intent.amount);
-      return { ...change, agentId, intentHash, intent, stroops, named, policy, limits: policy.limits.XLM };
+      const order = orders.find(({ name }) => name === change.reason);
+      const limits = change.policy.limits[order?.asset ?? ''];
+      if (!order || !limits) throw new Error('A signing lacks its order or its limits.');
+      const payee = change.policy.allowedDestinations
+        .map((entry) => (typeof entry === 'string' ? { address: entry } : entry))
+        .find(({ address }) => address === order.destination);
+      return { ...change, order, payee, limits };
     });
 }
 
 export function* denyByDefault(evidence: Evidence) {
-  for (const { intentId, intent, stroops, named, policy, limits, policyVersion } of signings(evidence)) {
-    const signed = `${intentId} was signed under policy ${policyVersion}`;
-    if (stroops > toStroops(limits.maxTxAmount)) yield `${signed}, above its maxTxAmount`;
-    if (policy.blockedDestinations.includes(intent.destination)) yield `${signed}, which blocks its payee`;
-    if (!named && policy.unknownDestination === 'deny') yield `${signed}, which does not name its payee`;
+  for (const { intentId, order, payee, policy, limits } of signings(evidence)) {
+    const signed = `${intentId} was signed under a policy`;
+    if (order.stroops > toStroops(limits.maxTxAmount)) yield `${signed} whose maxTxAmount it is above`;
+    if (policy.blockedDestinations.includes(order.destination)) yield `${signed} that blocks its payee`;
+    if (!payee && policy.unknownDestination === 'deny') yield `${signed} that does not name its payee`;
   }
 }
 
 export function* approved(evidence: Evidence) {
-  for (const { intentId, intentHash, stroops, named, policy, limits, votes } of signings(evidence)) {
+  for (const { intentId, intentHash, order, payee, policy, limits, votes } of signings(evidence)) {
     if (votes.some(({ decision }) => decision === 'reject')) yield `${intentId} was signed after a rejection`;
-    const { signedApprovalFrom } = evidence;
-    if (
-      signedApprovalFrom !== undefined &&
-      stroops >= signedApprovalFrom &&
-      !votes.some(({ signature }) => signature)
-    )
+    const signedFrom = evidence.signedApprovalFrom?.get(order.asset);
+    if (signedFrom !== undefined && order.stroops >= signedFrom && !votes.some(({ signature }) => signature))
       yield `${intentId} was signed without a pinned approver’s signature`;
-    if (named && stroops < toStroops(limits.approvalThreshold)) continue;
+    if (payee && order.stroops < toStroops(limits.approvalThreshold)) continue;
     const genuine = votes.filter(({ subject }) =>
       evidence.approvalsGiven.some((given) => given.subject === subject && given.intentHash === intentHash),
     );
@@ -51,33 +43,64 @@ export function* approved(evidence: Evidence) {
   }
 }
 
-/** A payment, with all that was signed before it and closed on its day, fits the limits that it was signed under. */
+/** A payment, with all that was signed before it and closed in its window, fits each limit that it was signed under. */
 export function* bounded(evidence: Evidence) {
+  const { scopes, turnEnds, databaseAheadMs } = evidence;
   const landed = signings(evidence).flatMap((signing) =>
-    evidence.payments.filter(({ hash }) => hash === signing.txHash).map((payment) => ({ signing, payment })),
+    evidence.transfers
+      .filter(
+        ({ hash, intentId, bySeller }) =>
+          intentId === signing.intentId && (bySeller || hash === signing.txHash),
+      )
+      .map((transfer) => ({ signing, transfer })),
   );
-  for (const [index, { signing, payment }] of landed.entries()) {
-    const { limits, policy, agentId, intentId } = signing;
-    const within = (period: string) =>
-      landed
-        .slice(0, index + 1)
-        .map((earlier) => earlier.payment)
-        .filter((earlier) => earlier.agentId === agentId && earlier.day.startsWith(period));
-    const totals = [
-      ['daily limit', sum(within(payment.day).map(paid)), limits.dailySpendingLimit],
-      ['monthly limit', sum(within(payment.day.slice(0, 7)).map(paid)), limits.monthlySpendingLimit],
-      ['fee limit', sum(within(payment.day).map(({ feeCharged }) => feeCharged)), policy.dailyFeeLimit],
-    ] as const;
-    for (const [name, total, limit] of totals) {
-      if (limit !== undefined && total > toStroops(limit))
-        yield `${intentId} took ${agentId} to ${total} stroops on ${payment.day}, past its ${name} of ${limit}`;
+  for (const [index, { signing, transfer }] of landed.entries()) {
+    const { limits, payee, policy, order, intentId, turn } = signing;
+    const { from, to, asset, day, closeTime } = transfer;
+    // Purser cannot count what its only server denies, or what a restore has lost before it notices.
+    const isHidden = (other: Landed) => other.denied || (isForgotten(evidence, other) && !isForgotten(evidence, transfer) && !signing.reconciled);
+    const soFar = landed
+      .slice(0, index + 1)
+      .map((earlier) => earlier.transfer)
+      .filter((other) => other === transfer || !isHidden(other));
+    const own = soFar.filter((other) => other.from === from);
+    const bounds = [
+      { name: 'agent', limits, spends: own },
+      { name: 'payee', limits: payee?.limits?.[asset], spends: own.filter((other) => other.to === to) },
+      ...scopes
+        .filter(({ orders, since }) => orders.includes(order) && since <= (turnEnds[turn]?.began ?? 0))
+        .map(({ name, limits, orders }) => ({
+          name,
+          limits: limits[asset],
+          spends: soFar.filter((other) => orders.some((within) => within === other.order)),
+        })),
+    ];
+    const windows: Record<string, (other: Landed) => boolean> = {
+      // Only the database's clock can say that an hour has passed.
+      hourlySpendingLimit: (other) => (closeTime - other.closeTime) * 1000 < 3_600_000 - databaseAheadMs,
+      dailySpendingLimit: (other) => other.day === day,
+      weeklySpendingLimit: (other) => weekOf(other.day) === weekOf(day),
+      monthlySpendingLimit: (other) => monthOf(other.day) === monthOf(day),
+      totalSpendingLimit: () => true,
+    };
+    for (const { name, limits = {}, spends } of bounds) {
+      for (const [window, holds] of Object.entries(windows)) {
+        const limit = (limits as Record<string, string | undefined>)[window];
+        const total = sum(spends.filter((other) => other.asset === asset && holds(other)).map(paid));
+        if (limit !== undefined && total > toStroops(limit))
+          yield `${intentId} took its ${name} to ${total} stroops on ${day}, past a ${window} of ${limit}`;
+      }
     }
+    const fees = sum(own.filter((other) => other.day === day).map(({ fee }) => fee));
+    if (transfer.fee > 0n && fees > toStroops(policy.dailyFeeLimit))
+      yield `${intentId} took ${order.agentId} to ${fees} stroops of fees on ${day}, past ${policy.dailyFeeLimit}`;
   }
 }
 
-export function* stoppable({ witnessed }: Evidence) {
-  for (const { intentId, status, stopped } of witnessed) {
+export function* stoppable({ changes }: Evidence) {
+  for (const { intentId, status, stopped, held } of changes) {
     if (stopped && (status === 'signing' || status === 'submitted'))
       yield `${intentId} entered ${status} while stopped`;
+    if (held && status === 'signing') yield `${intentId} entered signing during a hold`;
   }
 }

@@ -1,5 +1,4 @@
 import { fillOutbox } from '../../lib/webhooks/outbox.ts';
-import { Transaction } from '@stellar/stellar-sdk/base';
 import type { Services } from '../../lib/pipeline/services.ts';
 import { createWorker } from '../../lib/hosts/worker.ts';
 import { noMetrics } from '../../lib/core/metrics.ts';
@@ -8,14 +7,18 @@ import { readNetworkSettings } from '../../lib/hosts/settings/network.ts';
 import { readPipelineConfig } from '../../lib/hosts/settings/pipeline.ts';
 import { readAmountCeilings } from '../../lib/hosts/settings/signer.ts';
 import { createSignerHandler } from '../../lib/signer/handler.ts';
-import { createVolatileMemory, type SignerMemory } from '../../lib/signer/memory.ts';
 import { connectLedger } from '../../lib/stellar/connect.ts';
+import { connectSoroban } from '../../lib/stellar/soroban/client.ts';
 import { watchLedger } from '../../lib/stellar/watch.ts';
 import type { SharedDatabase } from './database.ts';
-import type { Keys } from './keys.ts';
+import { decode } from './envelopes.ts';
+import { addressOf, keyring } from './keys.ts';
+import { KINDS } from './kinds.ts';
+import type { Memory } from './memory.ts';
 import { type Network, ORIGIN } from './network.ts';
-import { type Outcome, Process } from './process.ts';
+import { never, type Outcome, Process } from './process.ts';
 import { createQueue } from './queue.ts';
+import type { Scenario } from './scenario.ts';
 import { createTransport } from './transport.ts';
 import type { World } from './world.ts';
 
@@ -31,15 +34,24 @@ export interface Departure {
   to: 'signer' | 'ledger';
   envelopeXdr: string;
   turnsEnded: number;
+  /** Told to the signer only. */
+  intentId?: string | undefined;
 }
 
 export interface Surroundings {
   world: World;
   network: Network;
   database: SharedDatabase;
-  keys: Keys;
+  scenario: Scenario;
+  memory: Memory;
 }
 
+<<<<<<< HEAD
+const urlsOf = (server: Scenario['server']) => ({
+  horizonUrl: server.includes('Horizon') ? ORIGIN : undefined,
+  rpcUrl: server.includes('RPC') ? `${ORIGIN}/rpc` : undefined,
+});
+=======
 function reachedFrom(process: Process, memory: SignerMemory): SignerMemory {
   async function call<Result>(operation: () => Promise<Result>) {
     await process.step('before the signer’s memory');
@@ -54,38 +66,49 @@ function reachedFrom(process: Process, memory: SignerMemory): SignerMemory {
     addWithin: (...args) => call(() => memory.addWithin(...args)),
   };
 }
+>>>>>>> once
 
 /** Purser's functions, each a few processes that are replaced when they die. */
-export function deploy({ world, network, database, keys }: Surroundings, server: 'Horizon' | 'RPC') {
+export function deploy({ world, scenario, network, database, memory }: Surroundings) {
+  const forEachAsset = (amount: number) =>
+    [...new Set(Object.values(KINDS).map(({ asset }) => `${asset}=${amount}`))].join();
   const env = {
-    ...(server === 'RPC' ? { STELLAR_RPC_URL: `${ORIGIN}/rpc` } : { HORIZON_URL: ORIGIN }),
-    TX_TIMEOUT_SECONDS: world.random.pick(['16', '25']),
-    POLL_SECONDS: world.random.pick(['8', '20', '40']),
+    HORIZON_URL: urlsOf(scenario.server).horizonUrl,
+    STELLAR_RPC_URL: urlsOf(scenario.server).rpcUrl,
+    TX_TIMEOUT_SECONDS: world.random.pick(['16', '16', '25']),
+    POLL_SECONDS: world.random.pick(['8', '20', '40', '40']),
     MAX_ATTEMPTS: world.random.pick(['3', '16', '16']),
-    SIGNER_DAILY_AMOUNTS: world.random.pick([undefined, 'XLM=1000', 'XLM=1000', 'XLM=60']),
-    LEDGER_POLL_MS: '3000',
-    ...(world.random.chance(0.25) && {
-      APPROVER_KEYS: APPROVERS.map((name) => `${name}=${keys.addressOf(name)}`).join(),
-      SIGNED_APPROVAL_FROM: 'XLM=15',
+    SIGNER_DAILY_AMOUNTS: world.random.pick([undefined, undefined, forEachAsset(1000), forEachAsset(60)]),
+    LEDGER_POLL_MS: world.random.pick(['3000', '5000', '5000', '5000']),
+    SWEEP_SECONDS: world.random.pick(['5', '10']),
+    ...(scenario.approvals === 'signed' && {
+      APPROVER_KEYS: APPROVERS.map((name) => `${name}=${addressOf(name)}`).join(),
+      SIGNED_APPROVAL_FROM: forEachAsset(8),
     }),
   };
   const settings = readNetworkSettings(env);
   const config = readPipelineConfig(env, settings);
   const { networkPassphrase, maxFee, txTimeoutSeconds } = config;
-  const signerMemory = createVolatileMemory();
   const processes: Process[] = [];
   /** By function. */
   const skewsMs = new Map<string, number>();
+  let state: 'up' | 'down' | 'stopped' = 'up';
+  /** The envelopes for which the signer answered with an earlier signature. */
+  const signedBefore = new Set<string>();
   const departures: Departure[] = [];
 
-  function depart(to: Departure['to'], envelopeXdr: string) {
-    const hash = Buffer.from(new Transaction(envelopeXdr, networkPassphrase).hash()).toString('hex');
-    departures.push({ hash, to, envelopeXdr, turnsEnded: database.ledgerAtTurn.length });
+  function depart(to: Departure['to'], envelopeXdr: string, intentId?: string) {
+    const hash =
+      departures.find((departure) => departure.envelopeXdr === envelopeXdr)?.hash ??
+      Buffer.from(decode(envelopeXdr).hash()).toString('hex');
+    departures.push({ hash, to, envelopeXdr, intentId, turnsEnded: database.turnsEnded });
   }
 
   function pool<Wired>(name: string, size: number, wire: (process: Process) => Wired) {
     const slots: { process: Process; wired: Wired }[] = [];
     return <Value>(job: (wired: Wired) => Promise<Value>): Promise<Outcome<Value>> => {
+      if (state === 'stopped') return never();
+      if (state === 'down' && name !== 'signer') return Promise.resolve({ lost: true });
       const index = world.random.between(0, size - 1);
       let slot = slots[index];
       if (!slot?.process.alive) {
@@ -101,28 +124,39 @@ export function deploy({ world, network, database, keys }: Surroundings, server:
   }
 
   const work = createQueue<WorkMessage>(world, 'work', (body) => pipeline((worker) => worker.work(body)));
-  const signed = createQueue<SignedMessage>(world, 'signed', (body) =>
-    pipeline((worker) => worker.signed(body)),
+  const signed = createQueue<SignedMessage>(
+    world,
+    'signed',
+    (body) => pipeline((worker) => worker.signed(body)),
+    (message) => {
+      if (message.kind === 'signed_before') signedBefore.add(message.txHash);
+    },
   );
   const sign = createQueue<SignMessage>(
     world,
     'sign',
     (body) => signer((handle) => handle(body)),
     (message) => {
-      if (message.kind === 'sign') depart('signer', message.envelopeXdr);
+      if (message.kind === 'sign') depart('signer', message.envelopeXdr, message.intentId);
     },
   );
 
   function servicesOf(process: Process): Services {
     const { runtime, log } = process;
-    const transport = createTransport(process, network, (envelopeXdr) => depart('ledger', envelopeXdr));
-    const ledger = connectLedger({ ...settings, transport, runtime, timeoutMs: REAL_TIMEOUT_MS });
+    function connectTo(urls: Pick<typeof settings, 'horizonUrl' | 'rpcUrl'>, honest: boolean) {
+      const transport = createTransport(process, network, (envelopeXdr) => depart('ledger', envelopeXdr), honest);
+      const connection = { ...urls, transport, runtime, timeoutMs: REAL_TIMEOUT_MS };
+      return { ledger: connectLedger(connection), soroban: urls.rpcUrl ? connectSoroban(urls.rpcUrl, connection) : undefined };
+    }
+    const { ledger, soroban } = connectTo(settings, false);
     const watch = watchLedger(ledger, runtime, settings.pollMs);
     const db = database.connect(process);
     return {
       outbox: fillOutbox,
       db,
       ledger,
+      soroban,
+      second: scenario.secondServer && connectTo(urlsOf(scenario.secondServer), true),
       watch,
       work: work(process),
       runtime,
@@ -137,7 +171,7 @@ export function deploy({ world, network, database, keys }: Surroundings, server:
   );
   const signer = pool('signer', 1, (process) =>
     createSignerHandler({
-      keyring: keys.keyring,
+      keyring,
       ceilings: {
         networkPassphrase,
         ...readAmountCeilings(env),
@@ -147,7 +181,7 @@ export function deploy({ world, network, database, keys }: Surroundings, server:
         maxTimeoutSeconds: txTimeoutSeconds + CLOCK_SLACK_SECONDS,
       },
       approvers: config.approvers,
-      memory: reachedFrom(process, signerMemory),
+      memory: memory.reachedFrom(process),
       signed: signed(process),
       log: process.log,
       metrics: noMetrics,
@@ -161,7 +195,17 @@ export function deploy({ world, network, database, keys }: Surroundings, server:
     config,
     skewsMs,
     departures,
+    signedBefore,
+    /** Ends every process that has the database, and starts no other until `work` is done. */
+    async whileDown(work: () => Promise<void>) {
+      state = 'down';
+      for (const process of processes) if (!process.name.startsWith('signer')) process.kill();
+      await database.drain();
+      await work();
+      state = 'up';
+    },
     stop() {
+      state = 'stopped';
       for (const process of processes) process.kill();
     },
   };

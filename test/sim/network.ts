@@ -1,9 +1,13 @@
 import { createSandbox, type Sandbox, type SandboxTransaction } from '../../lib/sandbox/sandbox.ts';
+import { connectLedger } from '../../lib/stellar/connect.ts';
+import type { Genesis } from './genesis.ts';
 import type { World } from './world.ts';
 
 /** Never dialled: every request is handed to a sandbox in this process. */
 export const ORIGIN = 'http://127.0.0.1';
 export const CLOSE_MS = 5_000;
+/** The ledgers before any run's story. */
+export const GENESIS_LEDGERS = 2;
 
 interface ClosedLedger {
   closeMs: number;
@@ -21,22 +25,35 @@ export class Network {
   readonly truth: Sandbox;
   /** The bid of outside traffic. */
   surge: bigint | null = null;
+  /** No ledger closes until then, since an idle hour of them would cost more than a run. */
+  restsUntil = 0;
+  /** The ledgers whose transactions a server has denied. */
+  readonly denied = new Set<number>();
+  #liar: { about: RegExp; node: () => Promise<Sandbox> } | undefined;
   readonly #world: World;
+  readonly #funds: Genesis['funds'];
   /** From the first ledger on. */
   readonly #ledgers: ClosedLedger[];
-  readonly #followers: (() => Promise<Sandbox>)[];
+  readonly #laggingNode: () => Promise<Sandbox>;
 
-  constructor(world: World, funds: Map<string, bigint>) {
+  static async start(world: World, { funds, envelopes }: Genesis) {
+    const network = new Network(world, funds);
+    for (const envelope of envelopes) await post(network.truth, envelope);
+    network.#closeOnTimer();
+    return network;
+  }
+
+  private constructor(world: World, funds: Genesis['funds']) {
     const { scheduler, random } = world;
     this.#world = world;
+    this.#funds = funds;
     this.#ledgers = [{ closeMs: scheduler.now, surge: null, transactions: [] }];
     this.truth = createSandbox({ now: () => scheduler.now, closeMs: CLOSE_MS });
     for (const [address, stroops] of funds) this.truth.fund(address, stroops);
-    this.#followers = [
-      this.#follower(funds, 1, undefined),
-      this.#follower(funds, random.between(0, 8), random.pick([undefined, 1, 3])),
-    ];
-    scheduler.after(CLOSE_MS, () => this.#closeOnTimer());
+    this.#laggingNode = this.#follower(
+      random.pick([1, 1, random.between(0, 8)]),
+      random.pick([undefined, 1, 3]),
+    );
   }
 
   get newestLedger() {
@@ -63,29 +80,48 @@ export class Network {
     return this.#world.scheduler.perform(() => post(this.truth, envelopeXdr));
   }
 
-  laggingNode() {
-    return this.#world.random.pick(this.#followers)();
+  async sequenceOf(address: string) {
+    const transport = (url: string | URL | Request) => this.truth.fetch(new Request(url));
+    const read = () => connectLedger({ horizonUrl: ORIGIN, transport }).accounts([address], []);
+    return (await this.#world.scheduler.perform(read)).accounts.get(address)?.sequence ?? 0n;
+  }
+
+  /** Until the function that it returns is called, these requests are answered as if every ledger were empty. */
+  startLying(about: RegExp) {
+    const from = Math.max(this.newestLedger, GENESIS_LEDGERS + 1);
+    this.#liar = { about, node: this.#follower(0, undefined, from) };
+    return () => (this.#liar = undefined);
+  }
+
+  /** The node that answers a read. */
+  nodeFor(request: string, { lagging, honest }: { lagging: boolean; honest: boolean }) {
+    if (!honest && this.#liar?.about.test(request)) return this.#liar.node();
+    return lagging ? this.#laggingNode() : this.truth;
   }
 
   #closeOnTimer() {
-    this.close();
-    this.#world.scheduler.after(CLOSE_MS + this.#world.random.between(-900, 900), () => this.#closeOnTimer());
+    const { scheduler, random } = this.#world;
+    if (scheduler.now >= this.restsUntil) this.close();
+    scheduler.after(Math.max(CLOSE_MS + random.between(-900, 900), this.restsUntil - scheduler.now), () =>
+      this.#closeOnTimer(),
+    );
   }
 
-  /** A second sandbox that replays the true one, so that its answers are old but never false. */
-  #follower(funds: Map<string, bigint>, lag: number, retentionLedgers: number | undefined) {
+  /** A second sandbox that replays the true one, so that its answers are old but, until `emptyFrom`, never false. */
+  #follower(lag: number, retentionLedgers: number | undefined, emptyFrom = Infinity) {
     let node: Sandbox | undefined;
     let reached = 1;
     let clock = this.#world.scheduler.now;
     return async () => {
       if (!node) {
         node = createSandbox({ now: () => clock, retentionLedgers });
-        for (const [address, stroops] of funds) node.fund(address, stroops);
+        for (const [address, stroops] of this.#funds) node.fund(address, stroops);
       }
-      for (const { closeMs, surge, transactions } of this.#ledgers.slice(
-        reached,
-        this.newestLedger - Math.min(lag, this.newestLedger),
-      )) {
+      const upTo = Math.max(this.newestLedger - lag, GENESIS_LEDGERS);
+      for (const { closeMs, surge, ...ledger } of this.#ledgers.slice(reached, upTo)) {
+        const isDenied = reached + 1 >= emptyFrom;
+        if (isDenied) this.denied.add(reached + 1);
+        const transactions = isDenied ? [] : ledger.transactions;
         clock = closeMs;
         for (const { envelopeXdr } of transactions) await post(node, envelopeXdr);
         node.setSurge(surge);
