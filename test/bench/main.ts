@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { POSTGRES_BIN } from '../support/postgres.ts';
 import { benchAdmission } from './admission.ts';
+import { benchBudgets } from './budgets.ts';
 import { benchBundles } from './bundles.ts';
 import { benchFirstSend } from './first-send.ts';
 import { benchHistory } from './history.ts';
@@ -28,6 +29,7 @@ const CORE = {
 
 const PARTS = {
   ...CORE,
+  budgets: benchBudgets,
   throughput: benchThroughput,
   'first-send': benchFirstSend,
   history: benchHistory,

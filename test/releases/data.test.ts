@@ -16,7 +16,7 @@ import { XLM } from '../support/stellar.ts';
 import { expectChainFrom } from './chains.ts';
 import { cleanUp, keptFile, readKept, RELEASES, REWRITE, run, THIS_RELEASE } from './kept.ts';
 import { openKept, startAsItWas } from './opened.ts';
-import { lasting, readAs } from './replies.ts';
+import { lasting, readAs, rowsAt } from './replies.ts';
 
 /** A Stellar secret key, a PEM key, an API key or a webhook's secret. */
 const SECRET = /(?<![A-Za-z\d+/])S[A-D][A-Z2-7]{54}(?![A-Za-z\d+/])|PRIVATE KEY-|psk_[\w-]{20}|whsec_/;
@@ -90,6 +90,17 @@ function opensWhole(release, form) {
     expect([window, toStroops(remaining)]).toEqual(['month', XLM(1000) - toStroops(spent) - toStroops(held)]);
   });
 
+  test('counts what was paid toward the hour, the week and the total', async () => {
+    const path = `/v1/agents/${kept.payee.id}`;
+    const policy = await get(`${path}/policy`);
+    const added = { hourlySpendingLimit: '1000', weeklySpendingLimit: '1000', totalSpendingLimit: '1000' };
+    await accepted(purser.owner.put(`${path}/policy`, { ...policy, limits: { ...policy.limits, XLM: { ...policy.limits.XLM, ...added } } }));
+    const { spent, held } = replies[`${path}/budget?`].data[0];
+    expect(toStroops(spent)).toBeGreaterThan(0n);
+    const limits = (await get(`${path}/budget`)).limits.filter(({ asset }) => asset === 'XLM');
+    expect(limits).toMatchObject(['hour', 'day', 'week', 'month', 'total'].map((window) => ({ window, spent, held })));
+  });
+
   test('sends the envelope that was signed, with no key to sign another', async () => {
     const { id, agentId, txHash, intent } = intents.find(({ status }) => status === 'submitted');
     purser.proxy.intercept(null);
@@ -127,7 +138,7 @@ function opensWhole(release, form) {
     test('answers every route that reads, about every row, as its schema says', async () => {
       for (const { method, path, replies: schemas } of ROUTES) {
         if (method !== 'GET' || !path.startsWith('/v1/')) continue;
-        const rows = path.includes(':id') ? (kept.tables[path.split('/')[2]] ?? []) : [{}];
+        const rows = path.includes(':id') ? rowsAt(path, kept.tables) : [{}];
         const statuses = [];
         for (const { id } of rows) {
           const reply = await readAs(purser, path.replace(':id', id));

@@ -10,6 +10,12 @@ const PASSING = /^(checkedThroughLedger|warnings|attempts|nextAttemptAt|lastErro
 
 const QUERIES = { limit: '200', from: '2020-01-01', to: '2100-01-01' };
 
+/** What a path's id can be. A shared budget's is its name. */
+export function rowsAt(path, tables) {
+  const budgets = tables.shared_budgets?.map(({ name }) => ({ id: name }));
+  return { ...tables, budgets }[path.split('/')[2]] ?? [];
+}
+
 /** Each `GET` of an OpenAPI document, about each of the fixtures' rows. */
 function readingPaths(document, { tables }) {
   return Object.entries(document.paths).flatMap(([path, { get }]) => {
@@ -17,8 +23,7 @@ function readingPaths(document, { tables }) {
     const taken = Object.entries(QUERIES).filter(([name]) =>
       get.parameters?.some((each) => each.name === name),
     );
-    const named = { budgets: tables.shared_budgets?.map(({ name }) => ({ id: name })) };
-    const rows = path.includes('{id}') ? { ...tables, ...named }[path.split('/')[2]] : [{}];
+    const rows = path.includes('{id}') ? rowsAt(path, tables) : [{}];
     return rows.map(({ id }) => `${path.replace('{id}', id)}?${new URLSearchParams(taken)}`);
   });
 }
