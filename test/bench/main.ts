@@ -21,6 +21,7 @@ import { benchWaiting } from './waiting.ts';
 /** What `--quick` runs, at sizes that still measure. */
 const CORE = {
   admission: benchAdmission,
+  budgets: benchBudgets,
   statements: benchStatements,
   payments: benchPayments,
   'ledger-traffic': benchLedgerTraffic,
@@ -29,7 +30,6 @@ const CORE = {
 
 const PARTS = {
   ...CORE,
-  budgets: benchBudgets,
   throughput: benchThroughput,
   'first-send': benchFirstSend,
   history: benchHistory,

@@ -36,7 +36,12 @@ async function startThree() {
   const clock = takeClock();
   const [postgres, ledger] = [await startPostgres(), await serveSandbox({ closeMs: 250 })];
   const folder = await mkdtemp(join(tmpdir(), 'purser-test-'));
-  undo.push(clock.giveBack, () => postgres.stop(), ledger.stop, () => rm(folder, { recursive: true }));
+  undo.push(
+    clock.giveBack,
+    () => postgres.stop(),
+    ledger.stop,
+    () => rm(folder, { recursive: true }),
+  );
   await writeFile(join(folder, 'clock.cjs'), FOLLOW_CLOCK);
   const ownerKey = newKey();
   const env = {
@@ -68,9 +73,13 @@ async function hire({ owner }, payees) {
   const teamOf = (index) => `team-${index % TEAMS}`;
   const daily = (limit) => xlm({ daily: String(limit) });
   const limits = new Map([['company', LIMITS.company]]);
-  for (let index = 0; index < TEAMS; index++) limits.set(teamOf(index), index === 0 ? LIMITS.short : LIMITS.team);
+  for (let index = 0; index < TEAMS; index++)
+    limits.set(teamOf(index), index === 0 ? LIMITS.short : LIMITS.team);
   for (const [name, limit] of limits)
-    await owner.put(`/v1/budgets/${name}`, { limits: daily(limit), parent: name === 'company' ? null : 'company' });
+    await owner.put(`/v1/budgets/${name}`, {
+      limits: daily(limit),
+      parent: name === 'company' ? null : 'company',
+    });
 
   async function hireOne(_, index) {
     const budgets = index < AGENTS / 2 ? [teamOf(index)] : [teamOf(index + 1), teamOf(index)];
@@ -101,7 +110,7 @@ async function hire({ owner }, payees) {
 async function readLedger(url, payees) {
   const found = new Map();
   for (const payee of Object.values(payees)) {
-    for (let cursor = '0'; cursor; ) {
+    for (let cursor = '0'; cursor;) {
       const { body } = await caller(url).get(`/accounts/${payee}/payments?limit=200&cursor=${cursor}`);
       const { records } = body._embedded;
       for (const { type, transaction_hash: hash, amount, created_at: at } of records)
@@ -179,9 +188,12 @@ test.skipIf(missingPostgres())(
     for (const denial of denied) {
       // All that can have counted: sent by then, and either paid in that window or not yet known to be paid.
       const counted = within(denial.scope).filter(
-        ({ sentAt, answeredAt, day }) => sentAt < denial.answeredAt && (!denial.day || day >= denial.day || answeredAt > denial.sentAt),
+        ({ sentAt, answeredAt, day }) =>
+          sentAt < denial.answeredAt && (!denial.day || day >= denial.day || answeredAt > denial.sentAt),
       );
-      expect(sum(counted) + Number(denial.amount), JSON.stringify(denial)).toBeGreaterThan(limits.get(denial.scope));
+      expect(sum(counted) + Number(denial.amount), JSON.stringify(denial)).toBeGreaterThan(
+        limits.get(denial.scope),
+      );
     }
     expect(new Set(denied.map(({ type }) => type))).toEqual(new Set(['budget', 'payee', 'task']));
     expect(new Set(payments.map(({ day }) => day))).toEqual(new Set([1, 2]));
@@ -192,6 +204,13 @@ test.skipIf(missingPostgres())(
     expect(servers.map(({ output }) => output.stdout + output.stderr).join()).not.toMatch(/deadlock|40P01/);
     const deadlocks = 'select deadlocks from pg_stat_database where datname = current_database()';
     expect(await query(postgres.url, deadlocks)).toEqual([{ deadlocks: '0' }]);
-    console.log('RACE', paid.length, denied.length, left, [1,2].map(d=>sum(payments.filter(p=>p.day===d))), new Set(denied.map(d=>d.type==='budget'?d.scope+d.day:d.type)));
+    console.log(
+      'RACE',
+      paid.length,
+      denied.length,
+      left,
+      [1, 2].map((d) => sum(payments.filter((p) => p.day === d))),
+      new Set(denied.map((d) => (d.type === 'budget' ? d.scope + d.day : d.type))),
+    );
   },
 );

@@ -94,11 +94,18 @@ function opensWhole(release, form) {
     const path = `/v1/agents/${kept.payee.id}`;
     const policy = await get(`${path}/policy`);
     const added = { hourlySpendingLimit: '1000', weeklySpendingLimit: '1000', totalSpendingLimit: '1000' };
-    await accepted(purser.owner.put(`${path}/policy`, { ...policy, limits: { ...policy.limits, XLM: { ...policy.limits.XLM, ...added } } }));
+    await accepted(
+      purser.owner.put(`${path}/policy`, {
+        ...policy,
+        limits: { ...policy.limits, XLM: { ...policy.limits.XLM, ...added } },
+      }),
+    );
     const { spent, held } = replies[`${path}/budget?`].data[0];
     expect(toStroops(spent)).toBeGreaterThan(0n);
     const limits = (await get(`${path}/budget`)).limits.filter(({ asset }) => asset === 'XLM');
-    expect(limits).toMatchObject(['hour', 'day', 'week', 'month', 'total'].map((window) => ({ window, spent, held })));
+    expect(limits).toMatchObject(
+      ['hour', 'day', 'week', 'month', 'total'].map((window) => ({ window, spent, held })),
+    );
   });
 
   test('sends the envelope that was signed, with no key to sign another', async () => {
