@@ -171,6 +171,7 @@ export async function admitAtOnce(
   };
   const [cut0, cut1, cut2] = cutRecord(record);
   const draws = drawsOf(bounds, [leg]);
+  if (draws.some((draw) => draw.asset !== asset)) return null;
   const ceilings = draws.flatMap(ceilingsOf);
   const threshold = policy.limits[asset]?.dailyApprovalThreshold;
   if (threshold !== undefined) {
