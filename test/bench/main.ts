@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { POSTGRES_BIN } from '../support/postgres.ts';
 import { benchAdmission } from './admission.ts';
+import { benchBudgets } from './budgets.ts';
 import { benchBundles } from './bundles.ts';
 import { benchFirstSend } from './first-send.ts';
 import { benchHistory } from './history.ts';
@@ -20,6 +21,7 @@ import { benchWaiting } from './waiting.ts';
 /** What `--quick` runs, at sizes that still measure. */
 const CORE = {
   admission: benchAdmission,
+  budgets: benchBudgets,
   statements: benchStatements,
   payments: benchPayments,
   'ledger-traffic': benchLedgerTraffic,
