@@ -1,11 +1,12 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
+import type * as z from 'zod';
 import { onNetwork } from '../core/asset.ts';
 import { findSecret } from '../core/secrets.ts';
 import { type Policy, policySchema } from '../policy/schema.ts';
 import { CommandError } from './exit.ts';
 import { plainIssues, plainMessage } from './plain-issues.ts';
-import { lineError, MAX_FILE_BYTES, parsePolicyYaml } from './policy-yaml.ts';
+import { lineError, MAX_FILE_BYTES, parseYaml } from './yaml.ts';
 
 const MAX_ISSUES_SHOWN = 5;
 
@@ -19,22 +20,40 @@ export async function readText(path: string): Promise<string> {
   }
 }
 
+export type Path = readonly PropertyKey[];
+
+/** A file that somebody wrote by hand. Whatever is wrong in it is told by its line. */
+export interface YamlFile {
+  parse<Output>(schema: z.ZodType<Output>): Output;
+  mistake(at: Path, message: string): CommandError;
+}
+
 /** `network` is asked only if the file may name an asset, so that most mistakes are found with no server. */
-export async function readPolicyFile(path: string, network?: () => Promise<string>): Promise<Policy> {
+export async function readYamlFile(
+  path: string,
+  noun: 'policy' | 'fleet',
+  network?: () => Promise<string>,
+): Promise<YamlFile> {
   const text = await readText(path);
-  const { value, lineOf } = parsePolicyYaml(path, text);
+  const { value, lineOf } = parseYaml(path, text, noun);
   const secret = findSecret(value);
   if (secret !== null) {
     const message = `Something in ${secret} looks like a key or seed phrase. Remove it: Purser takes none`;
     throw lineError(path, lineOf(secret.split('.')), message);
   }
   const passphrase = network && /usdc|eurc/i.test(text) ? await network() : '';
-  const { data, error } = onNetwork(passphrase, () => policySchema.safeParse(value, { error: plainMessage }));
-  if (!error) return data;
-  const lines = plainIssues(error)
-    .slice(0, MAX_ISSUES_SHOWN)
-    .map((issue) =>
-      lineError(path, lineOf(issue.path), `${issue.path.join('.') || 'The policy'}: ${issue.message}`),
-    );
-  throw new CommandError(lines.map(({ message }) => message).join(' '));
+  const mistake: YamlFile['mistake'] = (at, message) =>
+    lineError(path, lineOf(at), `${at.join('.') || `The ${noun}`}: ${message}`);
+  return {
+    mistake,
+    parse(schema) {
+      const result = onNetwork(passphrase, () => schema.safeParse(value, { error: plainMessage }));
+      if (result.success) return result.data;
+      const issues = plainIssues(result.error).slice(0, MAX_ISSUES_SHOWN);
+      throw new CommandError(issues.map((issue) => mistake(issue.path, issue.message).message).join(' '));
+    },
+  };
 }
+
+export const readPolicyFile = async (path: string, network?: () => Promise<string>): Promise<Policy> =>
+  (await readYamlFile(path, 'policy', network)).parse(policySchema);

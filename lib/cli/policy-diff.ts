@@ -28,3 +28,5 @@ export const differenceLines = ({ removed, added }: Difference): string[] =>
   [...removed.map((line) => `- ${line}`), ...added.map((line) => `+ ${line}`)].toSorted(
     (a, b) => Number(pathOf(a) > pathOf(b)) - Number(pathOf(a) < pathOf(b)),
   );
+
+export const changedLines = (before: object, after: object): string[] => differenceLines(difference(before, after));

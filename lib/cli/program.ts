@@ -10,6 +10,7 @@ import { isNotSetUp } from '../client/transport.ts';
 import { SettingError } from '../hosts/settings/read.ts';
 import { resolveAgentNames } from './agent-names.ts';
 import { addAgentCommands } from './commands/agents.ts';
+import { addApplyCommand } from './commands/apply.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
 import { addDoctorCommand } from './commands/doctor.ts';
@@ -40,6 +41,7 @@ const GROUPS = {
   'Oversee:': [
     addAgentCommands,
     addPolicyCommands,
+    addApplyCommand,
     addApprovalCommands,
     addSignCommand,
     addKeyCommands,

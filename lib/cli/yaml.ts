@@ -23,14 +23,14 @@ import { CommandError } from './exit.ts';
 
 export const MAX_FILE_BYTES = 2 * 1024 * 1024;
 const MAX_DEPTH = 32;
-const TOO_DEEP = 'This is nested too deep for a policy';
+const TOO_DEEP = 'This is nested too deep';
 /** What an alias is taken to write out for each node, besides its text. */
 const NODE_BYTES = 8;
 
 /** The policy's only numbers. Every other is an amount, a memo or a name, and is kept as it was written. */
 const COUNTS = new Set<unknown>(['required', 'expiresAfterSeconds', 'haltAfterFailures']);
 /** The fields that take one of a few words. */
-const CHOICES = new Set<unknown>(['allowedTypes', 'unknownDestination', 'type']);
+const CHOICES = new Set<unknown>(['allowedTypes', 'unknownDestination', 'type', 'capabilities', 'signer', 'format', 'events']);
 
 /** What pasting leaves behind, for which the parser's own message names no cause. */
 const PASTED: [RegExp, string][] = [
@@ -62,14 +62,22 @@ function checkNames({ items, range }: YAMLMap, refuse: Refuse): void {
     if (!isScalar(key)) return refuse((isNode(key) ? key.range : range)?.[0], 'A field’s name must be text');
     const name = String(key.source);
     if (names.has(name)) refuse(key.range?.[0], 'This field is given twice. Remove one');
+    // A schema would drop it in silence.
+    if (name === '__proto__') refuse(key.range?.[0], 'This cannot be a name');
     names.add(name);
   }
 }
 
-function readAsMeant(node: Scalar, field: unknown, refuse: Refuse): void {
+/** In a fleet, a tag's name and a payee's are the user's own, and say nothing of their values. */
+const isUsersOwn = ([section, , field, ...rest]: unknown[]): boolean =>
+  section === 'agents' ? field === 'tags' && rest.length === 1 : section === 'payees' && field === undefined;
+
+function readAsMeant(node: Scalar, fields: unknown[], refuse: Refuse): void {
+  const field = isUsersOwn(fields) ? undefined : fields.at(-1);
   // YAML reads a forgotten value as null, which would turn the automatic pause off.
   if (node.value === null && node.source === '')
     refuse(node.range?.[0], 'A value is missing. Give one, or remove the line');
+  if (isUsersOwn(fields) && typeof node.value === 'boolean') node.value = node.source;
   if (typeof node.value === 'number' && !COUNTS.has(field)) node.value = node.source;
   if (typeof node.value !== 'string') return;
   if (CHOICES.has(field)) node.value = foldName(node.value).trim();
@@ -98,12 +106,11 @@ function prepare(document: Document, refuse: Refuse): void {
         if (node.anchor) anchors.set(node.anchor, node);
         if (isMap(node)) checkNames(node, refuse);
       }
-      const key = position === 'key' ? undefined : ancestors.findLast(isPair)?.key;
-      const field = isScalar(key) ? key.value : undefined;
+      const fields = position === 'key' ? [] : ancestors.filter(isPair).map(({ key }) => (isScalar(key) ? key.value : undefined));
       // The name `<<` is read as a symbol.
-      const isMerged = typeof field === 'symbol' && !(position === 'value' && isSeq(node));
+      const isMerged = typeof fields.at(-1) === 'symbol' && !(position === 'value' && isSeq(node));
       if (isMerged && !isMap(node)) refuse(node.range?.[0], 'Only a set of fields can follow <<');
-      if (isScalar(node)) readAsMeant(node, field, refuse);
+      if (isScalar(node)) readAsMeant(node, fields.filter((field) => typeof field !== 'symbol'), refuse);
       return undefined;
     },
   });
@@ -119,9 +126,10 @@ function offsetOf(node: unknown, [step, ...rest]: readonly PropertyKey[]): numbe
   return offsetOf(child, rest) ?? (isNode(start) ? start.range?.[0] : undefined);
 }
 
-export function parsePolicyYaml(
+export function parseYaml(
   path: string,
   text: string,
+  noun: string,
 ): { value: unknown; lineOf: (steps: readonly PropertyKey[]) => number } {
   const lines = new LineCounter();
   const lineAt = (offset = 0): number => lines.linePos(offset).line;
@@ -135,8 +143,8 @@ export function parsePolicyYaml(
     const source = text.split('\n')[lineAt(problem.pos[0]) - 1] ?? '';
     refuse(problem.pos[0], PASTED.find(([sign]) => sign.test(source))?.[1] ?? problem.message);
   }
-  if (second) refuse(second.range[0], 'A file holds one policy');
-  if (!document?.contents) throw new CommandError(`${path}: is empty. For the default policy, write {}.`);
+  if (second) refuse(second.range[0], `A file holds one ${noun}`);
+  if (!document?.contents) throw new CommandError(`${path}: is empty. For the default ${noun}, write {}.`);
   prepare(document, refuse);
   return { value: document.toJS(), lineOf: (steps) => lineAt(offsetOf(document.contents, steps)) };
 }
