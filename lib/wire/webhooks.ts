@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { hashOf } from '../core/hash.ts';
 import { failureSchema } from '../core/status.ts';
 import { labelSchema } from '../core/text.ts';
 import { EVENT_TYPES } from './events.ts';
@@ -20,11 +21,14 @@ export const newWebhookSchema = z.strictObject({
     .describe('The default is all.'),
 });
 
+export const urlHashOf = (id: string, url: string): string => hashOf('purser/webhook-url/1', [id, url]);
+
 export const webhookViewSchema = z.object({
   id: z.string(),
   origin: z
     .string()
     .describe('The rest of the URL may be a secret, so it is never shown. Empty while "unreadable".'),
+  urlHash: z.string().optional().describe('Lets "purser apply" tell whether it has a given URL.'),
   format: z.enum(WEBHOOK_FORMATS),
   events: z.array(z.string()),
   status: z

@@ -14,6 +14,7 @@ import {
   type DeliveryView,
   deliveryViewSchema,
   newWebhookSchema,
+  urlHashOf,
   type WebhookView,
   webhookViewSchema,
 } from '../../wire/webhooks.ts';
@@ -24,6 +25,7 @@ const webhookView = (
 ): WebhookView => ({
   id,
   origin: target ? new URL(target.url).origin : '',
+  urlHash: target ? urlHashOf(id, target.url) : undefined,
   format,
   events: events ?? EVENT_TYPES,
   status: target ? status : 'unreadable',
