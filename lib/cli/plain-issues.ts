@@ -27,6 +27,8 @@ export const plainMessage: z.core.$ZodErrorMap = (issue) => {
       return oneOf(issue.values);
     case 'invalid_union':
       return Array.isArray(issue.options) ? oneOf(issue.options) : 'must be text or a set of fields';
+    case 'invalid_key':
+      return issue.issues[0]?.message;
     case 'too_big':
       return `must be at most ${issue.maximum}${UNITS[issue.origin] ?? ''}`;
     case 'too_small':

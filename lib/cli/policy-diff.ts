@@ -29,4 +29,5 @@ export const differenceLines = ({ removed, added }: Difference): string[] =>
     (a, b) => Number(pathOf(a) > pathOf(b)) - Number(pathOf(a) < pathOf(b)),
   );
 
-export const changedLines = (before: object, after: object): string[] => differenceLines(difference(before, after));
+export const changedLines = (before: object, after: object): string[] =>
+  differenceLines(difference(before, after));

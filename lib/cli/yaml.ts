@@ -30,7 +30,15 @@ const NODE_BYTES = 8;
 /** The policy's only numbers. Every other is an amount, a memo or a name, and is kept as it was written. */
 const COUNTS = new Set<unknown>(['required', 'expiresAfterSeconds', 'haltAfterFailures']);
 /** The fields that take one of a few words. */
-const CHOICES = new Set<unknown>(['allowedTypes', 'unknownDestination', 'type', 'capabilities', 'signer', 'format', 'events']);
+const CHOICES = new Set<unknown>([
+  'allowedTypes',
+  'unknownDestination',
+  'type',
+  'capabilities',
+  'signer',
+  'format',
+  'events',
+]);
 
 /** What pasting leaves behind, for which the parser's own message names no cause. */
 const PASTED: [RegExp, string][] = [
@@ -106,11 +114,19 @@ function prepare(document: Document, refuse: Refuse): void {
         if (node.anchor) anchors.set(node.anchor, node);
         if (isMap(node)) checkNames(node, refuse);
       }
-      const fields = position === 'key' ? [] : ancestors.filter(isPair).map(({ key }) => (isScalar(key) ? key.value : undefined));
+      const fields =
+        position === 'key'
+          ? []
+          : ancestors.filter(isPair).map(({ key }) => (isScalar(key) ? key.value : undefined));
       // The name `<<` is read as a symbol.
       const isMerged = typeof fields.at(-1) === 'symbol' && !(position === 'value' && isSeq(node));
       if (isMerged && !isMap(node)) refuse(node.range?.[0], 'Only a set of fields can follow <<');
-      if (isScalar(node)) readAsMeant(node, fields.filter((field) => typeof field !== 'symbol'), refuse);
+      if (isScalar(node))
+        readAsMeant(
+          node,
+          fields.filter((field) => typeof field !== 'symbol'),
+          refuse,
+        );
       return undefined;
     },
   });

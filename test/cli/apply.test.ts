@@ -19,7 +19,8 @@ import { command, commandsFor, home, saved } from './terminal.ts';
 const USDC = `USDC:${PRACTICE_ISSUER}`;
 const shop = Keypair.random();
 // No event of this kind happens here, so nothing is sent to these.
-const hook = (path, events = 'schedule.skipped') => `{ url: "https://hooks.invalid/${path}", events: [${events}] }`;
+const hook = (path, events = 'schedule.skipped') =>
+  `{ url: "https://hooks.invalid/${path}", events: [${events}] }`;
 
 let purser, run;
 beforeAll(async () => {
@@ -31,9 +32,14 @@ beforeAll(async () => {
 afterAll(() => purser.stop());
 
 const newKeysFile = () => join(home, randomUUID());
-const linesIn = (path) => readFileSync(path, 'utf8').trim().split('\n').flatMap((line) => (line.endsWith('}') ? JSON.parse(line) : []));
+const linesIn = (path) =>
+  readFileSync(path, 'utf8')
+    .trim()
+    .split('\n')
+    .flatMap((line) => (line.endsWith('}') ? JSON.parse(line) : []));
 const keyOf = (path, name) => linesIn(path).findLast(({ agent }) => agent === name);
-const apply = async (text, keys = newKeysFile()) => run('apply', await saved(text), '--yes', '--keys-out', keys, '--json');
+const apply = async (text, keys = newKeysFile()) =>
+  run('apply', await saved(text), '--yes', '--keys-out', keys, '--json');
 const check = async (text) => run('apply', await saved(text), '--check');
 const named = async (name) => (await purser.owner.get(`/v1/agent-names?name=${name}`)).body.data;
 
@@ -51,12 +57,16 @@ agents:
 
 test('agents in four teams come from one file, can pay at once, and a second run writes nothing', async () => {
   const teams = ['research', 'support', 'sales', 'ops'];
-  const agents = teams.flatMap((team) => Array.from({ length: sized(2, 10) }, (_, n) => [`${team}-${n}`, team]));
+  const agents = teams.flatMap((team) =>
+    Array.from({ length: sized(2, 10) }, (_, n) => [`${team}-${n}`, team]),
+  );
   const limits = '{ USDC: { maxTxAmount: 50, dailySpendingLimit: 100, approvalThreshold: 25 } }';
   const text = [
     `payees: { hosting: { address: ${shop.publicKey()}, limits: { USDC: { dailySpendingLimit: 20 } } } }`,
     'budgets:',
-    ...teams.map((team) => `  ${team}: { parent: company, limits: { USDC: { monthlySpendingLimit: 15.5 } } }`),
+    ...teams.map(
+      (team) => `  ${team}: { parent: company, limits: { USDC: { monthlySpendingLimit: 15.5 } } }`,
+    ),
     '  company: { limits: { USDC: { monthlySpendingLimit: 2000 } } }',
     'policies:',
     ...teams.map((team) => `  ${team}: { limits: ${limits}, payees: [hosting], budgets: [${team}] }`),
@@ -66,7 +76,10 @@ test('agents in four teams come from one file, can pay at once, and a second run
   ].join('\n');
   const keys = newKeysFile();
 
-  expect(await check(text)).toMatchObject({ code: 1, stdout: expect.stringContaining('Create agents ops-0, ops-1') });
+  expect(await check(text)).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('Create agents ops-0, ops-1'),
+  });
   expect((await run('apply', await saved(text), '--yes')).code).toBe(2);
   const declined = commandsFor(purser.url)(purser.owner, { answer: () => 'n' });
   expect((await declined('apply', await saved(text), '--keys-out', keys)).code).toBe(1);
@@ -79,7 +92,8 @@ test('agents in four teams come from one file, can pay at once, and a second run
   expect(linesIn(keys).filter(({ apiKey, secret }) => apiKey ?? secret)).toHaveLength(agents.length + 1);
 
   await run('faucet');
-  const pay = (name, amount) => commandsFor(purser.url)({ key: keyOf(keys, name).apiKey })('pay', amount, 'hosting', '--json');
+  const pay = (name, amount) =>
+    commandsFor(purser.url)({ key: keyOf(keys, name).apiKey })('pay', amount, 'hosting', '--json');
   expect((await pay('ops-0', '21')).json.decision.scope).toMatch(/payee|budget/);
   expect((await pay('ops-0', '10')).code).toBe(0);
   expect((await pay('ops-1', '10')).json.decision).toMatchObject({ scope: 'budget', remaining: '5.5000000' });
@@ -138,28 +152,37 @@ test('a webhook is known by its whole URL, and replaced when it differs', async 
 });
 
 describe('keys', () => {
-  test.each(['agents', 'webhooks'])('none is lost when a run dies before it has the reply from /v1/%s', async (route) => {
-    const [name, keys] = [`lost-${route}`, newKeysFile()];
-    const text = `${solo(name)}webhooks: [${hook(name)}]`;
-    const proxy = await startFaultProxy(purser.url);
-    onTestFinished(() => proxy.stop());
-    proxy.intercept(async (request) => {
-      const reply = await request.forward();
-      const isLost = request.method === 'POST' && request.path === `/v1/${route}`;
-      return isLost ? Response.json({ code: 'lost', detail: 'Lost.' }, { status: 400 }) : reply;
-    });
-    const died = await commandsFor(proxy.url)(purser.owner)('apply', await saved(text), '--yes', '--keys-out', keys);
-    expect([died.code, died.stderr]).toEqual([1, expect.stringMatching(/line \d+: .* was not finished/)]);
-    await appendFile(keys, '{"agent":"cut sho');
+  test.each(['agents', 'webhooks'])(
+    'none is lost when a run dies before it has the reply from /v1/%s',
+    async (route) => {
+      const [name, keys] = [`lost-${route}`, newKeysFile()];
+      const text = `${solo(name)}webhooks: [${hook(name)}]`;
+      const proxy = await startFaultProxy(purser.url);
+      onTestFinished(() => proxy.stop());
+      proxy.intercept(async (request) => {
+        const reply = await request.forward();
+        const isLost = request.method === 'POST' && request.path === `/v1/${route}`;
+        return isLost ? Response.json({ code: 'lost', detail: 'Lost.' }, { status: 400 }) : reply;
+      });
+      const died = await commandsFor(proxy.url)(purser.owner)(
+        'apply',
+        await saved(text),
+        '--yes',
+        '--keys-out',
+        keys,
+      );
+      expect([died.code, died.stderr]).toEqual([1, expect.stringMatching(/line \d+: .* was not finished/)]);
+      await appendFile(keys, '{"agent":"cut sho');
 
-    expect((await apply(text, keys)).code).toBe(0);
-    const { id, apiKey } = keyOf(keys, name);
-    expect((await caller(purser.url, apiKey).get('/v1/me')).body.agentIds).toEqual([id]);
-    expect(await named(name)).toEqual([{ id, name }]);
-    const newest = (await purser.owner.get('/v1/webhooks')).body.data[0];
-    expect(linesIn(keys).filter(({ secret }) => secret)).toMatchObject([{ id: newest.id }]);
-    expect((await apply(text, keys)).json.changes).toEqual([]);
-  });
+      expect((await apply(text, keys)).code).toBe(0);
+      const { id, apiKey } = keyOf(keys, name);
+      expect((await caller(purser.url, apiKey).get('/v1/me')).body.agentIds).toEqual([id]);
+      expect(await named(name)).toEqual([{ id, name }]);
+      const newest = (await purser.owner.get('/v1/webhooks')).body.data[0];
+      expect(linesIn(keys).filter(({ secret }) => secret)).toMatchObject([{ id: newest.id }]);
+      expect((await apply(text, keys)).json.changes).toEqual([]);
+    },
+  );
 
   test('two runs at once make one agent', async () => {
     const text = 'agents: { racer: { policy: {} } }';

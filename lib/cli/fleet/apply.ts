@@ -21,7 +21,11 @@ export async function apply(session: Session, path: string, options: ApplyOption
   const keys = options.keysOut === undefined ? undefined : await new KeysFile(options.keysOut).read();
   const planning = { client: session.client, fleet, keys };
   // Webhooks come first, so that they hear of the rest. A policy can name only a budget that exists.
-  const [webhooks, budgets, agents] = [await planWebhooks(planning), await planBudgets(planning), await planAgents(planning)];
+  const [webhooks, budgets, agents] = [
+    await planWebhooks(planning),
+    await planBudgets(planning),
+    await planAgents(planning),
+  ];
   const parts = [webhooks, budgets, agents];
   const plan: Part = {
     changes: parts.flatMap(({ changes }) => changes),
@@ -37,7 +41,10 @@ export async function apply(session: Session, path: string, options: ApplyOption
   session.tell(planLines(plan));
   const creating = plan.changes.flatMap(({ debt }) => debt ?? []);
   if (creating.length > 0 && !keys)
-    throw new CommandError('Nothing was done: name a file for the new keys, with --keys-out FILE.', EXIT.usage);
+    throw new CommandError(
+      'Nothing was done: name a file for the new keys, with --keys-out FILE.',
+      EXIT.usage,
+    );
   await session.confirm('Apply it?', options.yes);
   if (creating.length > 0) await keys?.add({ creating });
 

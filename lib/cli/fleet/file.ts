@@ -40,7 +40,11 @@ function webhooksOf(source: YamlFile, file: FleetFile, env: Environment): Wanted
   });
 }
 
-export async function readFleet(path: string, network: () => Promise<string>, env: Environment): Promise<Fleet> {
+export async function readFleet(
+  path: string,
+  network: () => Promise<string>,
+  env: Environment,
+): Promise<Fleet> {
   const source = await readYamlFile(path, 'fleet', network);
   const file = source.parse(fleetFileSchema);
   const payees = new Map(Object.entries(file.payees));
@@ -54,11 +58,17 @@ export async function readFleet(path: string, network: () => Promise<string>, en
     const shared = [...new Set(names)].map((name) => {
       const payee = payees.get(name);
       if (payee !== undefined) return { name, ...(typeof payee === 'string' ? { address: payee } : payee) };
-      throw source.mistake([...at, 'payees', names.indexOf(name)], notAmong('payees', name, [...payees.keys()]));
+      throw source.mistake(
+        [...at, 'payees', names.indexOf(name)],
+        notAmong('payees', name, [...payees.keys()]),
+      );
     });
     if (shared.length === 0) return policy;
     // The policy's own come first, so that a fault in them is at the place that it names.
-    const whole = policySchema.safeParse({ ...policy, allowedDestinations: [...policy.allowedDestinations, ...shared] });
+    const whole = policySchema.safeParse({
+      ...policy,
+      allowedDestinations: [...policy.allowedDestinations, ...shared],
+    });
     const [fault] = whole.error?.issues ?? [];
     if (!fault) return whole.data as Policy;
     const name = shared[Number(fault.path[1]) - policy.allowedDestinations.length]?.name;

@@ -30,7 +30,9 @@ function readLine(path: string, text: string, place: number): KeysLine | undefin
   } catch (error) {
     // A crash may have cut it short.
     if (error instanceof SyntaxError && /^(?:$|\{"[acw])/.test(text)) return undefined;
-    throw new CommandError(`${path}, line ${place + 1}: "purser apply" did not write this. Name another file.`);
+    throw new CommandError(
+      `${path}, line ${place + 1}: "purser apply" did not write this. Name another file.`,
+    );
   }
 }
 

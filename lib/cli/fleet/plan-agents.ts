@@ -20,14 +20,20 @@ function creation({ client, keys }: Planning, wanted: WantedAgent, others: strin
     debt: agentDebt(name),
     async make() {
       const idempotencyKey = hashOf('purser/apply/1', [foldName(name), others]);
-      const { id, apiKey, xlmNeeded, stellarAddress } = await client.agents.create(wanted, { idempotencyKey });
+      const { id, apiKey, xlmNeeded, stellarAddress } = await client.agents.create(wanted, {
+        idempotencyKey,
+      });
       await keys?.add({ agent: name, id, apiKey });
       return { note: xlmNeeded ? `${id}, which needs ${xlmNeeded} XLM at ${stellarAddress}` : id };
     },
   };
 }
 
-async function compare({ client, keys }: Planning, wanted: WantedAgent, agent: Agent): Promise<Omit<Part, 'unlisted'>> {
+async function compare(
+  { client, keys }: Planning,
+  wanted: WantedAgent,
+  agent: Agent,
+): Promise<Omit<Part, 'unlisted'>> {
   const { name, tags, persona = null, capabilities, policy } = wanted;
   const { id } = agent;
   // In this order, a change that takes effect between the two reads is seen in one of them.
@@ -41,10 +47,19 @@ async function compare({ client, keys }: Planning, wanted: WantedAgent, agent: A
       : !differs({ capabilities: change.capabilities }, { capabilities }),
   );
   const unwanted = pending.filter((change) => !awaited.includes(change));
-  const traits: AgentChanges = { name, tags, persona, ...(!awaited.some((change) => change.capabilities) && { capabilities }) };
-  const traitsNow = Object.fromEntries(Object.keys(traits).map((field) => [field, agent[field as keyof Agent]]));
+  const traits: AgentChanges = {
+    name,
+    tags,
+    persona,
+    ...(!awaited.some((change) => change.capabilities) && { capabilities }),
+  };
+  const traitsNow = Object.fromEntries(
+    Object.keys(traits).map((field) => [field, agent[field as keyof Agent]]),
+  );
   const traitLines = changedLines(traitsNow, traits);
-  const policyLines = awaited.some((change) => change.policy) ? [] : changedLines({ policy: inForce.policy }, { policy });
+  const policyLines = awaited.some((change) => change.policy)
+    ? []
+    : changedLines({ policy: inForce.policy }, { policy });
   const debt = keys?.owed.has(agentDebt(name)) ? agentDebt(name) : undefined;
   const lines = [
     ...traitLines,
@@ -65,7 +80,10 @@ async function compare({ client, keys }: Planning, wanted: WantedAgent, agent: A
   }
 
   return {
-    changes: lines.length > 0 ? [{ kind: 'agent', name, action: 'change', lines, at: ['agents', name], debt, make }] : [],
+    changes:
+      lines.length > 0
+        ? [{ kind: 'agent', name, action: 'change', lines, at: ['agents', name], debt, make }]
+        : [],
     waiting: awaited.slice(-1).map(({ effectiveAt }) => ({ kind: 'agent', name, effectiveAt })),
   };
 }
@@ -74,7 +92,8 @@ async function compare({ client, keys }: Planning, wanted: WantedAgent, agent: A
 function match({ fleet: { source } }: Planning, wanted: WantedAgent, namesakes: Agent[]): Agent | undefined {
   const at = ['agents', wanted.name];
   const [agent, another] = namesakes.filter(({ status }) => status !== 'deactivated');
-  if (agent && another) throw source.mistake(at, `is the name of both ${agent.id} and ${another.id}. Rename one`);
+  if (agent && another)
+    throw source.mistake(at, `is the name of both ${agent.id} and ${another.id}. Rename one`);
   // An agent that somebody stopped for good must not come back with the next run.
   if (!agent && namesakes.some(({ error }) => !error))
     throw source.mistake(at, 'is deactivated, which is final. Remove it, or give it a new name');
@@ -97,7 +116,10 @@ export async function planAgents(planning: Planning): Promise<Part> {
   }));
   const matched = new Set(matches.map(({ agent }) => agent));
   const others = existing.filter((agent) => !matched.has(agent));
-  const othersHash = hashOf('purser/apply-others/1', others.map(({ id }) => id));
+  const othersHash = hashOf(
+    'purser/apply-others/1',
+    others.map(({ id }) => id),
+  );
   await inTurn(matches, READS_AT_ONCE, async (each) => {
     if (each.agent) each.part = await compare(planning, each.wanted, each.agent);
     else each.part.changes.push(creation(planning, each.wanted, othersHash));
@@ -105,6 +127,8 @@ export async function planAgents(planning: Planning): Promise<Part> {
   return {
     changes: matches.flatMap(({ part }) => part.changes),
     waiting: matches.flatMap(({ part }) => part.waiting),
-    unlisted: others.filter(({ status }) => status !== 'deactivated').map(({ name }) => ({ kind: 'agent', name })),
+    unlisted: others
+      .filter(({ status }) => status !== 'deactivated')
+      .map(({ name }) => ({ kind: 'agent', name })),
   };
 }

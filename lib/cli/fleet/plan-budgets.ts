@@ -1,4 +1,4 @@
-import { MAX_BUDGET_DEPTH } from '../../policy/schema.ts';
+import { MAX_BUDGET_DEPTH } from '../../wire/budgets.ts';
 import { changedLines } from '../policy-diff.ts';
 import { notAmong } from './file.ts';
 import { allOf, type Part, type Planning } from './plan.ts';
@@ -23,7 +23,8 @@ export async function planBudgets({ client, fleet }: Planning): Promise<Part> {
     let depth = 1;
     for (let above = all.get(name)?.parent; above; above = all.get(above)?.parent) {
       if (above !== name && ++depth <= MAX_BUDGET_DEPTH) continue;
-      const fault = above === name ? 'leads back to this budget' : `nests budgets over ${MAX_BUDGET_DEPTH} deep`;
+      const fault =
+        above === name ? 'leads back to this budget' : `nests budgets over ${MAX_BUDGET_DEPTH} deep`;
       throw source.mistake(['budgets', name, 'parent'], fault);
     }
     return depth;
@@ -32,7 +33,9 @@ export async function planBudgets({ client, fleet }: Planning): Promise<Part> {
   const part: Part = {
     changes: [],
     waiting: [],
-    unlisted: [...existing.keys()].filter((name) => !wanted.has(name)).map((name) => ({ kind: 'budget', name })),
+    unlisted: [...existing.keys()]
+      .filter((name) => !wanted.has(name))
+      .map((name) => ({ kind: 'budget', name })),
   };
   const inOrder = [...wanted].map(([name, terms]) => ({ name, terms, depth: depthOf(name) }));
   for (const { name, terms } of inOrder.toSorted((a, b) => a.depth - b.depth)) {

@@ -6,12 +6,23 @@ import { changedLines } from '../policy-diff.ts';
 import type { WantedWebhook } from './file.ts';
 import { allOf, type Change, type Part, type Planning } from './plan.ts';
 
-function termsOf({ format, events = EVENT_TYPES }: { format: string; events?: readonly string[] | undefined }): object {
+function termsOf({
+  format,
+  events = EVENT_TYPES,
+}: {
+  format: string;
+  events?: readonly string[] | undefined;
+}): object {
   return { format, events: EVENT_TYPES.every((type) => events.includes(type)) ? 'all' : events };
 }
 
 /** A webhook cannot be edited, so one that differs is replaced: the new one first, so that no event is missed. */
-function changeFor({ client, keys }: Planning, wanted: WantedWebhook, atUrl: Webhook[], place: number): Change | null {
+function changeFor(
+  { client, keys }: Planning,
+  wanted: WantedWebhook,
+  atUrl: Webhook[],
+  place: number,
+): Change | null {
   const name = new URL(wanted.url).origin;
   // Slack checks no signature, so its secret is of no use.
   const debt = wanted.format === 'slack' ? undefined : `webhook ${sha256(wanted.url).slice(0, 16)}`;
@@ -21,7 +32,8 @@ function changeFor({ client, keys }: Planning, wanted: WantedWebhook, atUrl: Web
   const stale = atUrl.filter((webhook) => !fits(webhook));
   const creates = !atUrl.some(fits);
   if (!creates && stale.length === 0) return null;
-  const removal = ({ id }: Webhook): string => `${creates ? 'replaces, with a new secret,' : 'removes'} ${id}`;
+  const removal = ({ id }: Webhook): string =>
+    `${creates ? 'replaces, with a new secret,' : 'removes'} ${id}`;
   return {
     kind: 'webhook',
     name,

@@ -44,7 +44,8 @@ export async function inTurn<Item>(
   const failures: unknown[] = [];
   const left = items.values();
   const worker = async (): Promise<void> => {
-    for (const item of left) if (failures.length === 0) await work(item).catch((error) => failures.push(error));
+    for (const item of left)
+      if (failures.length === 0) await work(item).catch((error) => failures.push(error));
   };
   await Promise.all(Array.from({ length: atOnce }, worker));
   if (failures.length > 0) throw failures[0];
@@ -78,7 +79,9 @@ function grouped<Item extends Named>(
 
 export const waitingLines = (waiting: Part['waiting']): string[] =>
   // To the minute, so that one run's changes share a line.
-  grouped(waiting, ({ effectiveAt }) => ({ before: `Loosened at ${effectiveAt.slice(0, 16)}Z, after the delay:` }));
+  grouped(waiting, ({ effectiveAt }) => ({
+    before: `Loosened at ${effectiveAt.slice(0, 16)}Z, after the delay:`,
+  }));
 
 export const planLines = ({ changes, waiting, unlisted }: Part): string[] => [
   ...grouped(changes, ({ action, lines }) => ({ before: action === 'create' ? 'Create' : 'Change', lines })),

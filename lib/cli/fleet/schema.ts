@@ -58,7 +58,10 @@ const webhook = newWebhookSchema.extend({
 export const fleetFileSchema = z
   .strictObject({
     $schema: z.string().optional(),
-    payees: byName(payeeSchema.shape.name.unwrap(), z.union([addressSchema, payeeSchema.omit({ name: true })])),
+    payees: byName(
+      payeeSchema.shape.name.unwrap(),
+      z.union([addressSchema, payeeSchema.omit({ name: true })]),
+    ),
     budgets: byName(idSchema, sharedBudgetSchema),
     policies: byName(nameSchema, policy),
     agents: byName(nameSchema, agent),
