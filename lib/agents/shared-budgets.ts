@@ -15,11 +15,10 @@ import { type Services, SYSTEM } from '../pipeline/services.ts';
 import { type BudgetTerms, loosenedTerms } from '../policy/loosening.ts';
 import { announce } from '../webhooks/outbox.ts';
 import { webhooks } from '../webhooks/tables.ts';
-import type { SharedBudgetView } from '../wire/budgets.ts';
+import { MAX_BUDGET_DEPTH, type SharedBudgetView } from '../wire/budgets.ts';
 import type { EventType, WebhookEvent } from '../wire/events.ts';
 import { policyChanges } from './tables.ts';
 
-const MAX_DEPTH = 5;
 const MAX_PER_OWNER = 1_000;
 const MAX_APPLIED_PER_SWEEP = 200;
 
@@ -79,7 +78,7 @@ function faultOf({ byName }: Tree, name: string, parent: string | null): string 
     let depth = 1;
     for (let above = parentOf(start); above !== null; above = parentOf(above)) {
       if (above === start) return 'a budget cannot be under itself.';
-      if (++depth > MAX_DEPTH) return `budgets nest at most ${MAX_DEPTH} deep.`;
+      if (++depth > MAX_BUDGET_DEPTH) return `budgets nest at most ${MAX_BUDGET_DEPTH} deep.`;
     }
   }
   return null;

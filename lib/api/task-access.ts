@@ -5,6 +5,7 @@ import type { RequestContext } from '../http/context.ts';
 /** Each of these confines a task's key to its own work. A route that is not listed refuses it. */
 const OPEN_TO_TASKS: ReadonlySet<string> = new Set([
   'GET /v1/me',
+  'GET /v1/agent-names',
   'GET /v1/agents/:id/budget',
   'GET /v1/agents/:id/balances',
   'GET /v1/agents/:id/payees',

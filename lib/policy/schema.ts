@@ -91,7 +91,7 @@ const limitsByAssetSchema = byAsset(limitsSchema.partial())
   })
   .pipe(z.record(z.string(), limitsSchema) as z.ZodType<Record<string, Limits>, Record<string, Limits>>);
 
-const payeeSchema = z.strictObject({
+export const payeeSchema = z.strictObject({
   address: addressSchema,
   name: nameSchema.refine((name) => !looksLikeAddress(name), 'must not look like an address').optional(),
   memo: memoSchema.optional(),

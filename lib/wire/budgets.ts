@@ -6,6 +6,7 @@ import { scopeLimitsSchema } from '../policy/schema.ts';
 import { WINDOWS } from '../policy/windows.ts';
 import { time } from './time.ts';
 
+export const MAX_BUDGET_DEPTH = 5;
 const MAX_TASK_SECONDS = 30 * 86_400;
 const MAX_TASK_PAYEES = 100;
 /** An `M…` address is the longest. */
