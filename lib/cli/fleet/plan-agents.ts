@@ -1,6 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Agent, AgentChanges } from '../../client/index.ts';
 import { hashOf } from '../../core/hash.ts';
 import { foldName } from '../../core/text.ts';
+import { newAgentSchema } from '../../wire/agents.ts';
 import { changedLines } from '../policy-diff.ts';
 import type { WantedAgent } from './file.ts';
 import { agentDebt } from './keys-file.ts';
@@ -8,14 +10,22 @@ import { allOf, type Change, inTurn, type Part, type Planning } from './plan.ts'
 
 const READS_AT_ONCE = 8;
 
+const USUAL = newAgentSchema.parse({ name: 'usual' });
+/** What an agent may spend is always shown. */
+const USUAL_POLICY = { ...USUAL.policy, limits: undefined, allowedAssets: undefined };
+
+/** Leaves out the fields that are at their defaults. */
+const unlike = (usual: Record<string, unknown>, fields: object): object =>
+  Object.fromEntries(Object.entries(fields).filter(([name, value]) => !isDeepStrictEqual(value, usual[name])));
+
 /** `others` is the same for two runs at once, and so they create one agent between them. */
 function creation({ client, keys }: Planning, wanted: WantedAgent, others: string): Change {
-  const { name, policy, capabilities: _, ...traits } = wanted;
+  const { name, policy, ...traits } = wanted;
   return {
     kind: 'agent',
     name,
     action: 'create',
-    lines: changedLines({}, { ...traits, policy, capabilities: wanted.capabilities.join(', ') }),
+    lines: changedLines({}, { ...unlike(USUAL, traits), policy: unlike(USUAL_POLICY, policy) }),
     at: ['agents', name],
     debt: agentDebt(name),
     async make() {

@@ -80,7 +80,7 @@ function grouped<Item extends Named>(
 export const waitingLines = (waiting: Part['waiting']): string[] =>
   // To the minute, so that one run's changes share a line.
   grouped(waiting, ({ effectiveAt }) => ({
-    before: `Loosened at ${effectiveAt.slice(0, 16)}Z, after the delay:`,
+    before: `Loosens, and so is not in force until ${effectiveAt.slice(0, 16)}Z:`,
   }));
 
 export const planLines = ({ changes, waiting, unlisted }: Part): string[] => [
