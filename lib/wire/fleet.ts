@@ -3,7 +3,9 @@ import { amountSchema } from '../core/amount.ts';
 import { assetSchema } from '../core/asset.ts';
 import { idSchema, nameSchema } from '../core/text.ts';
 
-export const agentNameQuery = z.object({ name: nameSchema.describe('In any case. An id will do too.') });
+export const agentNameQuery = z.object({
+  name: nameSchema.optional().describe('Only those that it stands for. An id will do too.'),
+});
 
 export const agentNameSchema = z.object({ id: z.string(), name: z.string() });
 export type AgentName = z.output<typeof agentNameSchema>;

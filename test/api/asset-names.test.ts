@@ -6,6 +6,8 @@ import { readAmountCeilings } from '../../lib/hosts/settings/signer.ts';
 import { resolvedIntentSchema } from '../../lib/kinds/schema.ts';
 import { commandsFor, saved } from '../cli/terminal.ts';
 import { eventually } from '../support/http.ts';
+import { connectMcp } from '../support/mcp.ts';
+import { startModelServer } from '../support/model-server.ts';
 import { startPurser, WAIT } from '../support/purser.ts';
 import { sdkAsset, XLM } from '../support/stellar.ts';
 
@@ -14,7 +16,7 @@ const LIMITS = { maxTxAmount: '50', dailySpendingLimit: '100', approvalThreshold
 const shop = Keypair.random();
 const payees = [{ address: shop.publicKey(), name: 'alice' }];
 
-let purser, cli;
+let model, purser, cli;
 const allowing = (...assets) => ({
   limits: Object.fromEntries(assets.map((asset) => [asset, LIMITS])),
   allowedDestinations: payees,
@@ -22,12 +24,15 @@ const allowing = (...assets) => ({
 const holds = (agent, asset) => purser.sandbox.balance(agent.address, asset) !== null;
 
 beforeAll(async () => {
-  purser = await startPurser({ env: { SWEEP_SECONDS: '0.2', SIGNER_MAX_AMOUNTS: 'XLM=100,USDC=40' } });
+  model = await startModelServer();
+  purser = await startPurser({
+    env: { ...model.env.openai, SWEEP_SECONDS: '0.2', SIGNER_MAX_AMOUNTS: 'XLM=100,USDC=40' },
+  });
   cli = commandsFor(purser.url);
   const { ledger, runtime } = purser.services;
   await practiceOn(ledger, `${purser.ledgerUrl}/friendbot`, runtime).open(shop);
 });
-afterAll(() => purser.stop());
+afterAll(() => purser.stop().finally(() => model.close()));
 
 describe('names', () => {
   test('USDC is the asset whose contract x402 sellers name, on each public network', () => {
@@ -55,6 +60,31 @@ describe('names', () => {
     expect(body).toMatchObject({ status: 'awaiting_approval', intent: { asset: USDC } });
     expect((await cli(await agent.approver())('approvals', 'show', body.approvalId)).stdout).toContain(USDC);
     expect(resolvedIntentSchema.safeParse({ ...body.intent, asset: 'USDC' }).success).toBe(false);
+  });
+
+  test('they serve in an instruction, over MCP and in a task’s limits', async () => {
+    const agent = await purser.agent(allowing('USDC'));
+    await cli(purser.owner)('faucet', '--agent', agent.id);
+    model.script = { intents: [{ type: 'payment', destination: 'alice', asset: 'USDC', amount: '1' }] };
+    const told = await agent.api.post(
+      `${agent.path}/instructions`,
+      { instruction: 'Pay alice 1 USDC' },
+      WAIT,
+    );
+    await agent.reaches(told.body.intentIds[0], 'confirmed');
+
+    const task = { name: 'errand', limits: { USDC: { totalSpendingLimit: '5' } }, expiresInSeconds: 600 };
+    const { apiKey } = (await agent.api.post(`${agent.path}/tasks`, task)).body;
+    const mcp = await connectMcp(purser, { api: { key: apiKey } });
+    const pay = async (more) =>
+      (await mcp.callTool({ name: 'pay', arguments: { destination: 'alice', ...more } })).structuredContent
+        .payment;
+    expect(await pay({ amount: '2' })).toMatchObject({ status: 'confirmed', asset: USDC });
+    expect(await pay({ amount: '4', asset: 'USDC' })).toMatchObject({
+      status: 'denied',
+      rule: 'total_limit',
+    });
+    expect(purser.sandbox.balance(agent.address, USDC)).toBe(XLM(997));
   });
 
   test('a name and its long form are one asset, and another issuer’s USDC is not it', async () => {

@@ -1,5 +1,5 @@
 import { handOut } from '../../agents/faucet.ts';
-import { agentsCalled } from '../../agents/names.ts';
+import { agentNames } from '../../agents/names.ts';
 import { reachAgent } from '../../http/context.ts';
 import { agentNameQuery, agentNameSchema, faucetRequestSchema, faucetViewSchema } from '../../wire/fleet.ts';
 import { pageOf } from '../../wire/pages.ts';
@@ -9,12 +9,12 @@ export const fleetRoutes: Route[] = [
   route({
     method: 'GET',
     path: '/v1/agent-names',
-    summary: 'The agents that a name stands for, of those that this credential reaches',
+    summary: 'The ids and names of the agents that this credential reaches',
     roles: ['agent', 'approver', 'owner'],
     query: agentNameQuery,
     replies: { 200: pageOf(agentNameSchema) },
     handle: async ({ c, services, caller, query }) =>
-      c.json({ data: await agentsCalled(services.db.sql, caller, query.name), nextCursor: null }),
+      c.json({ data: await agentNames(services.db.sql, caller, query.name), nextCursor: null }),
   }),
   route({
     method: 'POST',

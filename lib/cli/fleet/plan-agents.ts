@@ -16,7 +16,9 @@ const USUAL_POLICY = { ...USUAL.policy, limits: undefined, allowedAssets: undefi
 
 /** Leaves out the fields that are at their defaults. */
 const unlike = (usual: Record<string, unknown>, fields: object): object =>
-  Object.fromEntries(Object.entries(fields).filter(([name, value]) => !isDeepStrictEqual(value, usual[name])));
+  Object.fromEntries(
+    Object.entries(fields).filter(([name, value]) => !isDeepStrictEqual(value, usual[name])),
+  );
 
 /** `others` is the same for two runs at once, and so they create one agent between them. */
 function creation({ client, keys }: Planning, wanted: WantedAgent, others: string): Change {
