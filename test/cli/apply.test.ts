@@ -118,7 +118,10 @@ test('a loosening waits, is not asked for again, and is cancelled when the file 
   ];
   expect((await apply(loose)).json.waiting).toHaveLength(2);
   expect(await pending()).toHaveLength(3);
-  expect(await check(loose)).toMatchObject({ code: 0, stdout: expect.stringContaining('not in force until') });
+  expect(await check(loose)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('not in force until'),
+  });
   expect((await check(tight)).code).toBe(1);
   await apply(tight);
   expect([await pending(), (await check(tight)).code]).toEqual([[], 0]);
