@@ -10,6 +10,7 @@ import { isNotSetUp } from '../client/transport.ts';
 import { SettingError } from '../hosts/settings/read.ts';
 import { resolveAgentNames } from './agent-names.ts';
 import { addAgentCommands } from './commands/agents.ts';
+import { addApplyCommand } from './commands/apply.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
 import { addBudgetCommands } from './commands/budgets.ts';
@@ -42,6 +43,7 @@ const GROUPS = {
   'Oversee:': [
     addAgentCommands,
     addPolicyCommands,
+    addApplyCommand,
     addBudgetCommands,
     addApprovalCommands,
     addSignCommand,
