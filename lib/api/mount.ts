@@ -3,6 +3,7 @@ import { ID_PATTERN } from '../core/patterns.ts';
 import { notFound, Refusal } from '../core/refusal.ts';
 import { type HttpEnv, limitBody } from '../http/app.ts';
 import { assertRole, developmentOwner, type RequestContext } from '../http/context.ts';
+import { forAuditor } from './auditor.ts';
 import { answerOnce } from './once.ts';
 import { type ApiDeps, readCall, type Route } from './route.ts';
 
@@ -27,7 +28,7 @@ export function mountRoutes(app: Hono<HttpEnv>, deps: ApiDeps, routes: readonly 
       c.get('trace').route = route.path;
       const caller = await authenticate(deps, c);
       await deps.rateLimit(caller.credentialId);
-      assertRole(caller, route.roles);
+      assertRole(caller, route);
       c.set('caller', caller);
       await next();
     };
@@ -36,6 +37,7 @@ export function mountRoutes(app: Hono<HttpEnv>, deps: ApiDeps, routes: readonly 
       const id = c.req.param('id');
       if (id && !ID_PATTERN.test(id)) throw notFound('resource');
       const call = await readCall(route, deps, c, c.get('caller'));
+      if (call.caller.role === 'auditor') return forAuditor(await route.handle(call));
       return route.creates ? answerOnce(route, call) : route.handle(call);
     });
   }

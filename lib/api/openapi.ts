@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { authorisedCallSchema } from '../kinds/calls.ts';
 import { contractValueSchema } from '../kinds/contract-value.ts';
 import { ID_PATTERN } from '../core/patterns.ts';
+import { rolesAt } from '../http/context.ts';
 import { problemSchema } from '../wire/problem.ts';
 import type { Route } from './route.ts';
 
@@ -68,7 +69,7 @@ function operationOf(route: Route): object {
   });
   return {
     summary: route.summary,
-    description: `Roles: ${route.roles.join(', ')}.`,
+    description: `Roles: ${rolesAt(route).join(', ')}.`,
     parameters: parametersOf(route),
     requestBody: body && {
       required: !body.schema.safeParse({}).success,

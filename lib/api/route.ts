@@ -2,7 +2,7 @@ import type { Context } from 'hono';
 import * as z from 'zod';
 import { parseOrRefuse, Refusal } from '../core/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
-import type { RequestContext, Role } from '../http/context.ts';
+import type { ListedRole, RequestContext } from '../http/context.ts';
 import type { SignIn } from '../identity/sign-in/index.ts';
 import type { RateLimit } from '../http/rate-limit.ts';
 import { assertKnownQuery } from './query.ts';
@@ -45,7 +45,7 @@ export interface RouteSpec<Body, Query> {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   summary: string;
-  roles: readonly Role[];
+  roles: readonly ListedRole[];
   body?: BodySpec<Body>;
   /** Documents a body that the handler passes on unchecked, to whatever is its judge. */
   rawBody?: BodySpec<unknown>;

@@ -46,7 +46,7 @@ export interface Withdrawal {
 }
 
 export interface Identity {
-  role: 'agent' | 'approver' | 'owner' | 'operator';
+  role: 'agent' | 'approver' | 'auditor' | 'owner' | 'operator';
   subject: string;
   ownerId: string | null;
   agentIds: string[] | null;
@@ -80,9 +80,10 @@ export interface VersionedPolicy {
 }
 
 export interface NewKey {
-  role: 'agent' | 'approver';
+  role: 'agent' | 'approver' | 'auditor';
   subject: string;
-  agentIds: string[];
+  /** Not for an auditor, who reads all of the owner’s. */
+  agentIds?: string[] | undefined;
   expiresAt?: string;
 }
 

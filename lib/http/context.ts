@@ -8,7 +8,10 @@ import type { StoredIntent } from '../db/schema/intents.ts';
 import { findApproval } from '../db/approvals.ts';
 import type { ApprovalRecord } from '../db/schema/approvals.ts';
 
-export type Role = 'agent' | 'approver' | 'owner' | 'operator';
+export type Role = 'agent' | 'approver' | 'auditor' | 'owner' | 'operator';
+
+/** What a route may name. None can let an auditor change something, or forget to let one read. */
+export type ListedRole = Exclude<Role, 'auditor'>;
 
 /** Who is asking. All of it comes from the server's configuration and database, none from the request. */
 export interface RequestContext extends Caller {
@@ -33,10 +36,21 @@ export const developmentOwner = (ownerId: string): RequestContext => ({
   alsoOperator: true,
 });
 
+/** A route of the API, or a page. */
+export interface Door {
+  method: string;
+  roles: readonly ListedRole[];
+}
+
+/** An auditor gets in wherever an owner reads, and nowhere else. */
+export const rolesAt = ({ method, roles }: Door): readonly Role[] =>
+  method === 'GET' && roles.includes('owner') ? [...roles, 'auditor'] : roles;
+
 export const hasRole = (caller: RequestContext, roles: readonly Role[]): boolean =>
   roles.includes(caller.role) || (caller.alsoOperator === true && roles.includes('operator'));
 
-export function assertRole(caller: RequestContext, roles: readonly Role[]): void {
+export function assertRole(caller: RequestContext, door: Door): void {
+  const roles = rolesAt(door);
   if (!hasRole(caller, roles))
     throw new Refusal(403, 'forbidden', `This needs the role ${roles.join(' or ')}.`);
 }

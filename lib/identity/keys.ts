@@ -15,20 +15,51 @@ import { type UnitOfWork, changeAgents } from '../pipeline/unit-of-work.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { ActivityRecord, Actor } from '../db/chain.ts';
 import { type Page, type PageRequest, selectPage } from '../db/page.ts';
+import { lockDeployment, recordForDeployment } from '../db/deployment.ts';
+import { announce } from '../webhooks/outbox.ts';
+import { ownedBy } from '../webhooks/webhooks.ts';
 import { ownerIdOf, type RequestContext } from '../http/context.ts';
+
+type RecordKey = (event: 'key.issued' | 'key.rotated' | 'key.revoked', details: Record<string, unknown>) => Promise<void>;
+
+/** A key's story is on its agents' chains. An auditor's names no agent, so its story is on the deployment's. */
+async function changeKey<Result>(
+  services: Services,
+  actor: Actor,
+  { id, role, subject, ownerId, agentIds }: Pick<ApiKey, 'id' | 'role' | 'subject' | 'ownerId' | 'agentIds'>,
+  work: (tx: Sql, now: Date, record: RecordKey, changes: UnitOfWork[]) => Promise<Result>,
+): Promise<Result> {
+  if (role !== 'auditor') {
+    return changeAgents(services, agentIds, actor, (tx, changes) => {
+      const record: RecordKey = async (event, details) => {
+        for (const { locked } of changes) locked.record({ event, details });
+      };
+      return work(tx, one(changes).locked.now, record, changes);
+    });
+  }
+  let tell: (() => Promise<void>) | undefined;
+  const result = await services.db.transaction(async (tx) => {
+    const record: RecordKey = async (event, details) => {
+      await recordForDeployment(tx, actor, { event, details: { ...details, ownerId } });
+      if (event === 'key.revoked') return;
+      const grant = { keyId: id, role, subject };
+      tell = await announce(services, tx, 'access.granted', grant, ownedBy(ownerId));
+    };
+    return work(tx, (await lockDeployment(tx)).now, record, []);
+  });
+  await tell?.();
+  return result;
+}
 
 export function issueKey(
   services: Services,
   actor: Actor,
   fields: Omit<NewKey, 'id' | 'createdAt'>,
 ): Promise<{ key: ApiKey; apiKey: string }> {
-  return changeAgents(services, fields.agentIds, actor, async (tx, changes) => {
-    const issued = await insertKey(tx, {
-      ...fields,
-      id: services.runtime.newId('key'),
-      createdAt: one(changes).locked.now,
-    });
-    for (const { locked } of changes) locked.record({ event: 'key.issued', details: keyDetails(issued.key) });
+  const key = { ...fields, id: services.runtime.newId('key') };
+  return changeKey(services, actor, key, async (tx, createdAt, record) => {
+    const issued = await insertKey(tx, { ...key, createdAt });
+    await record('key.issued', keyDetails(issued.key));
     return issued;
   });
 }
@@ -43,11 +74,11 @@ export interface Rotation {
 export function rotateKey(
   services: Services,
   actor: Actor,
-  { id, agentIds }: ApiKey,
+  read: ApiKey,
   { graceSeconds, expiresAt }: Rotation,
 ): Promise<{ key: ApiKey; apiKey: string; oldKeyExpiresAt: Date }> {
-  return changeAgents(services, agentIds, actor, async (tx, changes) => {
-    const { now } = one(changes).locked;
+  const { id } = read;
+  return changeKey(services, actor, read, async (tx, now, record) => {
     const key = one(await tx.select().from(apiKeys).where(eq(apiKeys.id, id)));
     if (key.revokedAt || (key.expiresAt && key.expiresAt <= now))
       throw new Refusal(409, 'key_ended', 'This key is revoked or has expired. Issue a new one.');
@@ -57,7 +88,7 @@ export function rotateKey(
     const oldKeyExpiresAt = new Date(Math.min(...ends.map(Number)));
     const rotated = await replaceKey(tx, { ...key, expiresAt: expiresAt ?? key.expiresAt }, oldKeyExpiresAt);
     const details = { ...keyDetails(key), oldKeyExpiresAt: oldKeyExpiresAt.toISOString() };
-    for (const { locked } of changes) locked.record({ event: 'key.rotated', details });
+    await record('key.rotated', details);
     return { ...rotated, oldKeyExpiresAt };
   });
 }
@@ -105,16 +136,16 @@ async function revocationOf(tx: Sql, changes: UnitOfWork[], key: ApiKey): Promis
 
 /** The key stops working, and its waiting intents, schedules and votes go with it, in one transaction. */
 export function revokeKey(services: Services, actor: Actor, key: ApiKey): Promise<Revocation> {
-  return changeAgents(services, key.agentIds, actor, async (tx, changes) => {
+  return changeKey(services, actor, key, async (tx, _, record, changes) => {
     const revoked = await tx
       .update(apiKeys)
       .set({ revokedAt: NOW })
       .where(and(eq(apiKeys.id, key.id), sql`revoked_at is null`))
       .returning({ id: apiKeys.id });
+    if (revoked.length > 0) await record('key.revoked', keyDetails(key));
     for (const unit of revoked.length > 0 ? changes : []) {
       // Raises the agent's version, so that no admission that waits for its lock still trusts the key.
       await unit.locked.changeAgent({});
-      unit.locked.record({ event: 'key.revoked', details: keyDetails(key) });
       await cancelWaiting(unit, 'The key that submitted it was revoked.', eq(intents.keyId, key.id));
       await cancelSchedules(unit.locked, 'The key that made it was revoked.', eq(schedules.keyId, key.id));
       await withdrawVotes(unit.locked, key.id);

@@ -15,7 +15,7 @@ export const sessions = pgTable(
     /** What was proved: a key's hash, an OIDC subject, a wallet's address or a passkey's id. */
     identity: text().notNull(),
     ownerId: text(),
-    role: text().$type<'approver' | 'owner' | 'operator'>().notNull(),
+    role: text().$type<'approver' | 'auditor' | 'owner' | 'operator'>().notNull(),
     subject: text().notNull(),
     keyId: text(),
     createdAt: instant().notNull(),

@@ -3,7 +3,7 @@ import { failureSchema, INTENT_STATUSES, simulationSchema } from '../core/status
 import { decisionSchema } from '../policy/decision.ts';
 
 export const actorSchema = z.object({
-  role: z.enum(['agent', 'approver', 'owner', 'operator', 'system']),
+  role: z.enum(['agent', 'approver', 'auditor', 'owner', 'operator', 'system']),
   subject: z.string(),
 });
 export type Actor = z.output<typeof actorSchema>;

@@ -3,9 +3,11 @@ import { MAX_LENGTH } from '../core/patterns.ts';
 import { idSchema, labelSchema } from '../core/text.ts';
 import { time } from './time.ts';
 
+export const KEY_ROLES = ['agent', 'approver', 'auditor'] as const;
+
 export const keyViewSchema = z.object({
   id: z.string(),
-  role: z.enum(['agent', 'approver']),
+  role: z.enum(KEY_ROLES),
   subject: z.string(),
   agentIds: z.array(z.string()),
   expiresAt: time.nullable(),
@@ -24,18 +26,27 @@ const expirySchema = z.iso
 
 export const newKeySchema = z
   .strictObject({
-    role: z.enum(['agent', 'approver']),
+    role: z.enum(KEY_ROLES),
     subject: labelSchema(MAX_LENGTH.subject).describe('Who holds it. A quorum counts different subjects.'),
     agentIds: z
       .array(idSchema)
-      .min(1)
       .max(MAX_AGENTS_PER_KEY)
-      .transform((ids) => [...new Set(ids)]),
+      .transform((ids) => [...new Set(ids)])
+      .default([])
+      .describe('One for an agent, one or more for an approver, and none for an auditor.'),
     expiresAt: expirySchema.optional(),
   })
   .refine(({ role, agentIds }) => role !== 'agent' || agentIds.length === 1, {
     path: ['agentIds'],
     error: 'an agent’s key is for exactly one agent',
+  })
+  .refine(({ role, agentIds }) => role !== 'approver' || agentIds.length > 0, {
+    path: ['agentIds'],
+    error: 'an approver’s key is for one agent or more',
+  })
+  .refine(({ role, agentIds }) => role !== 'auditor' || agentIds.length === 0, {
+    path: ['agentIds'],
+    error: 'leave it out: an auditor reads all of your agents',
   });
 
 export const rotationSchema = z.strictObject({
@@ -66,7 +77,7 @@ export const revocationSchema = z.object({
 export type RevocationView = z.output<typeof revocationSchema>;
 
 export const identitySchema = z.object({
-  role: z.enum(['agent', 'approver', 'owner', 'operator']),
+  role: z.enum(['agent', 'approver', 'auditor', 'owner', 'operator']),
   subject: z.string(),
   ownerId: z.string().nullable(),
   agentIds: z.array(z.string()).nullable(),

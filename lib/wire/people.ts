@@ -51,7 +51,7 @@ export type InvitationLink = z.output<typeof invitationLinkSchema>;
 
 export const sessionViewSchema = z.object({
   id: z.string(),
-  role: z.enum(['approver', 'owner', 'operator']),
+  role: z.enum(['approver', 'auditor', 'owner', 'operator']),
   subject: z.string(),
   method: z.enum(SIGN_IN_METHODS),
   door: z.enum(['dashboard', 'api']),

@@ -13,6 +13,8 @@ let outsiders;
 
 beforeAll(async () => {
   const purser = await startPurser();
+  const auditorOf = async (owner) =>
+    caller(purser.url, (await owner.post('/v1/keys', { role: 'auditor', subject: 'audrey' })).body.apiKey);
   const policy = { limits: { XLM: { dailySpendingLimit: '100000' } } };
   const [agent, sibling] = await Promise.all([purser.agent(policy), purser.agent()]);
   world = { purser, agent };
@@ -21,8 +23,9 @@ beforeAll(async () => {
     approver: await agent.approver(),
     owner: purser.owner,
     operator: purser.operator,
+    auditor: await auditorOf(purser.owner),
   };
-  outsiders = { agent: sibling.api, approver: await sibling.approver(), owner: purser.stranger };
+  outsiders = { agent: sibling.api, approver: await sibling.approver(), owner: purser.stranger, auditor: await auditorOf(purser.stranger) };
 });
 afterAll(() => world.purser.stop());
 
@@ -36,6 +39,7 @@ test('every route has a row', () => {
 
 test.each(rows.filter((row) => !row.testedIn))('Separate: $route lets in only its roles', async (row) => {
   const [method, pattern] = row.route.split(' ');
+  const roles = method === 'GET' && row.roles?.includes('owner') ? [...row.roles, 'auditor'] : row.roles;
   const prepare = async () => ({ path: pattern, ...(await row.request?.(world)) });
   const send = (who, { path, body, headers }) => who.send(method, path, body, headers);
   const request = await prepare();
@@ -45,17 +49,17 @@ test.each(rows.filter((row) => !row.testedIn))('Separate: $route lets in only it
   expect((await send(caller(world.purser.url, newKey()), request)).status).toBe(401);
 
   for (const [role, who] of Object.entries(callers)) {
-    if (!row.roles.includes(role))
+    if (!roles.includes(role))
       expect((await send(who, request)).body, role).toMatchObject({ status: 403, code: 'forbidden' });
   }
-  for (const role of row.owned ? row.roles.filter((allowed) => allowed in outsiders) : []) {
+  for (const role of row.owned ? roles.filter((allowed) => allowed in outsiders) : []) {
     const hidden = await send(outsiders[role], request);
     expect(hidden.status, `another ${role}`).toBe(404);
     if (!pattern.includes(':id')) continue;
     const absent = await send(callers[role], { ...request, path: pattern.replace(':id', 'absent') });
     expect(hidden.body).toEqual(absent.body);
   }
-  for (const role of row.roles) {
+  for (const role of roles) {
     const reply = await send(callers[role], await prepare());
     expect(reply.status, `${role}: ${reply.text}`).toBe(row.status);
     await row.after?.(world);

@@ -31,7 +31,7 @@ export const keyRoutes: Route[] = [
     method: 'POST',
     path: '/v1/keys',
     creates: true,
-    summary: 'Issue a key for an agent or an approver',
+    summary: 'Issue a key for an agent, an approver or an auditor',
     roles: ['owner'],
     body: { schema: newKeySchema },
     replies: { 201: issuedKeySchema },

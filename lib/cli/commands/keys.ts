@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { NewKey, Revocation } from '../../client/index.ts';
+import { KEY_ROLES } from '../../wire/keys.ts';
 import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { type LimitOption, limitOption, wholeNumber } from '../options.ts';
 import type { Session } from '../session.ts';
@@ -23,7 +24,7 @@ const revocationLines = (revocation: Revocation): string[] => [
 export function addKeyCommands(program: Command, session: Session): void {
   const keys = program
     .command('keys')
-    .description('issue, rotate and revoke the keys of agents and approvers');
+    .description('issue, rotate and revoke the keys of agents, approvers and auditors');
 
   keys
     .command('list')
@@ -34,7 +35,7 @@ export function addKeyCommands(program: Command, session: Session): void {
         id: (row) => row.id,
         role: (row) => row.role,
         expires: (row) => row.expiresAt,
-        agents: (row) => row.agentIds.join(','),
+        agents: (row) => row.agentIds.join(',') || 'all',
         subject: (row) => row.subject,
       }),
     );
@@ -44,9 +45,9 @@ export function addKeyCommands(program: Command, session: Session): void {
     .description('issue a key, and show it once')
     .argument('<subject>', 'who will hold it')
     .addOption(
-      new Option('--role <role>', 'what it may do').choices(['agent', 'approver']).makeOptionMandatory(),
+      new Option('--role <role>', 'what it may do').choices(KEY_ROLES).makeOptionMandatory(),
     )
-    .option('-a, --agent <ids...>', 'the agents that it is for')
+    .option('-a, --agent <ids...>', 'the agents that it is for; an auditor reads all')
     .option('--expires <time>', 'such as 2030-01-31T00:00:00Z')
     .addOption(keyOption())
     .action(
@@ -59,7 +60,7 @@ export function addKeyCommands(program: Command, session: Session): void {
           idempotencyKey,
         }: Pick<NewKey, 'role'> & KeyOption & { agent?: string[]; expires?: string },
       ) => {
-        const agentIds = agent ?? [await session.agentId(undefined)];
+        const agentIds = agent ?? (role === 'auditor' ? [] : [await session.agentId(undefined)]);
         const key = await session.client.keys.create(
           { subject, role, agentIds, expiresAt: expires },
           keyed(session, idempotencyKey),

@@ -9,8 +9,9 @@ export const apiKeys = pgTable(
     /** SHA-256: a key is 256 random bits, so a slow hash would add nothing. */
     hash: text().notNull().unique(),
     ownerId: text().notNull(),
-    role: text().$type<'agent' | 'approver'>().notNull(),
+    role: text().$type<'agent' | 'approver' | 'auditor'>().notNull(),
     subject: text().notNull(),
+    /** Empty for an auditor, who reads all of the owner's. */
     agentIds: jsonb().$type<string[]>().notNull(),
     expiresAt: instant(),
     revokedAt: instant(),

@@ -40,7 +40,7 @@ export function createIdentify({ sql }: Database, access: AccessSettings): Ident
       role: key.role,
       ownerId: key.ownerId,
       subject: key.subject,
-      agentIds: key.agentIds,
+      agentIds: key.role === 'auditor' ? null : key.agentIds,
       keyId: key.id,
       keyHash: proof.method === 'key' ? proof.identity : undefined,
     };

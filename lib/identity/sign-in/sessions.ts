@@ -37,10 +37,10 @@ export interface Sessions {
 export const unknownPerson = (): Refusal =>
   new Refusal(401, 'unknown_person', 'Purser does not know this credential. Ask an owner to add you.');
 
-/** An owner's are those of all its people; anyone else's are their own. */
+/** An owner's, and its auditor's, are those of all its people; anyone else's are their own. */
 function reachOf({ role, ownerId, keyId }: RequestContext): SQL {
   if (ownerId === null) return isNull(sessions.ownerId);
-  return role === 'owner' ? eq(sessions.ownerId, ownerId) : sql`${sessions.keyId} = ${keyId}`;
+  return role === 'owner' || role === 'auditor' ? eq(sessions.ownerId, ownerId) : sql`${sessions.keyId} = ${keyId}`;
 }
 
 const recordEnd = (
