@@ -61,7 +61,7 @@ export function createDashboard(services: Services, signIn: SignIn): Hono {
       const session = reading ? await signIn.session(c) : await signIn.authoriseChange(c);
       if (!session) throw new Refusal(401, 'signed_out', 'Your session has ended. Sign in again.');
       const { caller } = session;
-      assertRole(caller, route.roles);
+      assertRole(caller, route);
       const id = c.req.param('id') ?? '';
       if (id !== '' && !ID_PATTERN.test(id)) throw notFound('resource');
 

@@ -1,4 +1,4 @@
-import { hasRole, type Role } from '../http/context.ts';
+import { hasRole, type ListedRole, rolesAt } from '../http/context.ts';
 import type { Services } from '../pipeline/services.ts';
 import { PASSPHRASES } from '../core/networks.ts';
 import { sentenceCase } from './format.ts';
@@ -10,7 +10,7 @@ import { countPending } from '../db/scope.ts';
 
 const PACE_SECONDS = 2;
 
-const SECTIONS: { section: Section; path: string; label: string; roles: readonly Role[] }[] = [
+const SECTIONS: { section: Section; path: string; label: string; roles: readonly ListedRole[] }[] = [
   { section: 'inbox', path: '/', label: 'Inbox', roles: DECIDERS },
   { section: 'agents', path: '/agents', label: 'Agents', roles: OWNER },
   { section: 'activity', path: '/activity', label: 'Activity', roles: DECIDERS },
@@ -68,7 +68,7 @@ export async function layout(visit: Visit, view: View, pulse: string | null): Pr
   const { services, caller, killSwitch } = visit;
   const pending = await countPending(services.db.sql, caller);
   const current = (section: Section): Content => section === view.section && html`aria-current="page"`;
-  const links = SECTIONS.filter(({ roles }) => hasRole(caller, roles)).map(
+  const links = SECTIONS.filter(({ roles }) => hasRole(caller, rolesAt({ method: 'GET', roles }))).map(
     ({ section, path, label }) =>
       html`<a href="${path}" ${current(section)}>
         ${icon(section)}<span>${label}</span>
@@ -85,7 +85,7 @@ export async function layout(visit: Visit, view: View, pulse: string | null): Pr
     html`<a class="skip button" href="#main">Skip to the content</a>
       <header class="frame">
         ${brand(services)}
-        <nav aria-label="Sections">${links}</nav>
+        <nav aria-label="Sections" data-role="${caller.role}">${links}</nav>
         <a class="me" href="/account" ${current('account')}>
           ${icon('account')}<span
             ><strong>${words(caller.subject)}</strong><small>${sentenceCase(caller.role)}</small></span

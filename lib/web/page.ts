@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
-import type { RequestContext, Role } from '../http/context.ts';
+import type { ListedRole, RequestContext } from '../http/context.ts';
 import type { Session, SignIn } from '../identity/sign-in/index.ts';
 import { localPath } from '../identity/sign-in/site.ts';
 import { parseOrRefuse, type Refusal } from '../core/refusal.ts';
@@ -45,7 +45,7 @@ export interface View {
 export interface PageRoute {
   method: 'GET' | 'POST';
   path: string;
-  roles: readonly Role[];
+  roles: readonly ListedRole[];
   handle(visit: Visit): Promise<View | Response>;
   /** Shows the form again, as it was filled in, with what is wrong. */
   onRefusal?(visit: Visit, refusal: Refusal): Promise<View>;

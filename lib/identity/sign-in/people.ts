@@ -146,7 +146,7 @@ export function createPeople(services: Services, access: AccessSettings): People
       return { ownerId, subject, agentIds, expiresAt: found.person.invitationExpiresAt.toISOString() };
     },
     async listPeople(caller, query) {
-      const own = and(eq(apiKeys.ownerId, ownerOnly(caller)), before(apiKeys.serial, query));
+      const own = and(eq(apiKeys.ownerId, ownerIdOf(caller)), before(apiKeys.serial, query));
       const page = toPage(await selectPeople(db.sql, own, query.limit + 1), query, ({ key }) => key.serial);
       const enrolled = await selectPasskeys(
         db.sql,
