@@ -1,6 +1,8 @@
-import { and, desc, eq, gt, gte, inArray, lt, type SQL, sql } from 'drizzle-orm';
+import { and, desc, eq, gt, gte, inArray, isNotNull, lt, not, or, type SQL, sql } from 'drizzle-orm';
+import { unionAll } from 'drizzle-orm/pg-core';
 import { startOfDay } from '../budgets/budget.ts';
 import type { IntentStatus } from '../core/status.ts';
+import type { Tags } from '../core/tags.ts';
 import { addSeconds, type Sql } from '../db/database.ts';
 import { IS_SYSTEM_INTENT, MADE_BY_PURSER, STORED_LEGS } from '../db/kinds.ts';
 import { CONFIRMED } from '../db/outflows.ts';
@@ -9,7 +11,7 @@ import { type Agent, agents } from '../db/schema/agents.ts';
 import { type ApprovalRecord, approvals } from '../db/schema/approvals.ts';
 import { attempts } from '../db/schema/attempts.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
-import { inScope, type Scope } from '../db/scope.ts';
+import { chosenAgents, hasTags, inScope, type Scope } from '../db/scope.ts';
 
 export interface Listed {
   stored: StoredIntent;
@@ -19,6 +21,9 @@ export interface Listed {
 export interface IntentFilter {
   agent?: string | undefined;
   status?: IntentStatus | undefined;
+  reference?: string | undefined;
+  /** Each is its agent's or, where the agent has none of that name, its own. */
+  tag?: Tags | undefined;
   /** UTC days, both included. */
   from?: string | undefined;
   to?: string | undefined;
@@ -33,9 +38,9 @@ const SEARCHED = sql`concat_ws(' ', ${intents.id}, ${intents.txHash}, ${intents.
 
 const ROUTINE = sql`${intents.status} = 'confirmed' and ${MADE_BY_PURSER}`;
 
-const matches = ({ agent, status, from, to, search, hideRoutine }: IntentFilter): SQL | undefined =>
+const matches = ({ status, reference, from, to, search, hideRoutine }: IntentFilter): SQL | undefined =>
   and(
-    agent ? eq(intents.agentId, agent) : undefined,
+    reference === undefined ? undefined : eq(intents.reference, reference),
     status && eq(intents.status, status),
     from ? gte(intents.createdAt, startOfDay(from)) : undefined,
     to ? lt(sql`${intents.createdAt} - interval '24 hours'`, startOfDay(to).toISOString()) : undefined,
@@ -43,17 +48,31 @@ const matches = ({ agent, status, from, to, search, hideRoutine }: IntentFilter)
     hideRoutine ? sql`not (${ROUTINE})` : undefined,
   );
 
+/** Those that have the tags only with the help of their own. */
+function byOwnTags(wanted: Tags): SQL | undefined {
+  const own = sql`(${intents.intent} -> 'tags')`;
+  return and(
+    // What the index can answer.
+    isNotNull(own),
+    or(...Object.entries(wanted).map(([name, value]) => hasTags(own, { [name]: value }))),
+    not(hasTags(agents.tags, wanted)),
+    hasTags(sql`(${own} || ${agents.tags})`, wanted),
+  );
+}
+
 export async function findIntents(
   db: Sql,
   scope: Scope,
   filter: IntentFilter,
   page: PageRequest,
 ): Promise<Page<Listed>> {
+  const { agent: agentId, tag } = filter;
+  const wanted = and(matches(filter), before(intents.serial, page));
   // Intents are indexed by agent: take each agent's newest, and not a sort of all that the owner ever had.
   const ofAgent = db
     .select({ id: intents.id, serial: intents.serial })
     .from(intents)
-    .where(and(eq(intents.agentId, agents.id), matches(filter), before(intents.serial, page)))
+    .where(and(eq(intents.agentId, agents.id), wanted))
     .orderBy(desc(intents.serial))
     .limit(page.limit + 1)
     .as('of_agent');
@@ -61,14 +80,23 @@ export async function findIntents(
     .select({ id: ofAgent.id })
     .from(agents)
     .crossJoinLateral(ofAgent)
-    .where(inScope(scope))
+    .where(chosenAgents(scope, { agentId, tag }))
     .orderBy(desc(ofAgent.serial))
     .limit(page.limit + 1);
+  const tagged =
+    tag &&
+    db
+      .select({ id: intents.id })
+      .from(intents)
+      .innerJoin(agents, eq(agents.id, intents.agentId))
+      .where(and(chosenAgents(scope, { agentId }), wanted, byOwnTags(tag)))
+      .orderBy(desc(intents.serial))
+      .limit(page.limit + 1);
   const found = await db
     .select({ stored: intents, agentName: agents.name })
     .from(intents)
     .innerJoin(agents, eq(agents.id, intents.agentId))
-    .where(inArray(intents.id, newest))
+    .where(inArray(intents.id, tagged ? unionAll(newest, tagged) : newest))
     .orderBy(desc(intents.serial));
   return toPage(found, page, ({ stored }) => stored.serial);
 }

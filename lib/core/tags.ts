@@ -28,4 +28,5 @@ export const tagListSchema = z
   .transform((text) => text.split(',').map((pair) => pair.split(/:(.*)/s, 2)))
   .refine((pairs) => new Set(pairs.map(([name]) => name)).size === pairs.length, 'names a tag twice')
   .transform((pairs): Tags => Object.fromEntries(pairs))
-  .pipe(tagsSchema);
+  .pipe(tagsSchema)
+  .describe('Such as team:research,env:live. Each must match.');

@@ -1,5 +1,6 @@
-import { and, type Column, desc, eq, exists, inArray, type SQL } from 'drizzle-orm';
+import { and, type Column, desc, eq, exists, inArray, type SQL, sql } from 'drizzle-orm';
 import type { IntentStatus } from '../core/status.ts';
+import type { Tags } from '../core/tags.ts';
 import type { ApprovalStatus } from '../wire/approvals.ts';
 import type { Sql } from './database.ts';
 import { before, type Page, type PageRequest, selectPage, toPage } from './page.ts';
@@ -8,23 +9,32 @@ import { type Agent, agents } from './schema/agents.ts';
 import { type ApprovalRecord, approvals } from './schema/approvals.ts';
 import { intents, type StoredIntent } from './schema/intents.ts';
 import type { ActivityRecord } from './chain.ts';
-import { inScope, type Scope } from './scope.ts';
+import { type AgentFilter, chosenAgents, hasTags, type Scope } from './scope.ts';
 
 const matching = (column: Column, wanted: string | undefined): SQL | undefined =>
   wanted === undefined ? undefined : eq(column, wanted);
 
-export const listAgents = (db: Sql, scope: Scope, page: PageRequest): Promise<Page<Agent>> =>
-  selectPage(db, agents, inScope(scope), page);
+/** `statusOf`, for a query. */
+export const STATUS = sql`case when standing <> 'active' then standing
+  when funded and (signer <> 'contract' or contract_address is not null) then 'active'
+  when address is null then 'provisioning' else 'unfunded' end`;
+
+export const listAgents = (db: Sql, scope: Scope, page: PageRequest & AgentFilter): Promise<Page<Agent>> =>
+  selectPage(db, agents, chosenAgents(scope, page), page);
+
+const OWN_TAGS = sql`coalesce(${intents.intent} -> 'tags', '{}')`;
 
 export async function listIntents(
   db: Sql,
-  filter: { agentId?: string; status?: IntentStatus | undefined; reference?: string | undefined },
+  filter: { agentId?: string; status?: IntentStatus | undefined; reference?: string | undefined; tag?: Tags | undefined },
   page: PageRequest,
 ): Promise<Page<StoredIntent>> {
+  const agentTags = db.select({ tags: agents.tags }).from(agents).where(eq(agents.id, filter.agentId ?? intents.agentId));
   const wanted = and(
     matching(intents.agentId, filter.agentId),
     matching(intents.status, filter.status),
     matching(intents.reference, filter.reference),
+    filter.tag && hasTags(sql`(${OWN_TAGS} || ${agentTags})`, filter.tag),
   );
   return selectPage(db, intents, wanted, page);
 }

@@ -102,7 +102,8 @@ export async function setVerdict(
   verdict: MovementVerdict,
   intentId: string | null = null,
 ): Promise<void> {
-  await tx.update(movements).set({ verdict, intentId, judgedAt: NOW }).where(isMovement(movement));
+  const booking = sql`case booking when 'done' then 'again' else booking end`;
+  await tx.update(movements).set({ verdict, intentId, judgedAt: NOW, booking }).where(isMovement(movement));
 }
 
 /** `through` is the cursor's checkpoint. Nothing after it is judged or shown, as it may be read again. */

@@ -1,5 +1,6 @@
-import { and, eq, inArray, ne, type SQL, sql } from 'drizzle-orm';
+import { and, eq, inArray, ne, type SQL, sql, type SQLWrapper } from 'drizzle-orm';
 import { sha256 } from '../core/hash.ts';
+import type { Tags } from '../core/tags.ts';
 import { one, type Sql } from './database.ts';
 import { agents } from './schema/agents.ts';
 import { approvals } from './schema/approvals.ts';
@@ -13,6 +14,17 @@ export interface Scope {
 /** A condition on `agents`. The operator owns none. */
 export const inScope = ({ ownerId, agentIds }: Scope): SQL | undefined =>
   and(eq(agents.ownerId, ownerId ?? ''), agentIds ? inArray(agents.id, agentIds) : undefined);
+
+export interface AgentFilter {
+  agentId?: string | undefined;
+  tag?: Tags | undefined;
+}
+
+export const hasTags = (tags: SQLWrapper, wanted: Tags): SQL => sql`${tags} @> ${JSON.stringify(wanted)}::text::jsonb`;
+
+/** A condition on `agents`. */
+export const chosenAgents = (scope: Scope, { agentId, tag }: AgentFilter): SQL | undefined =>
+  and(inScope(scope), agentId === undefined ? undefined : eq(agents.id, agentId), tag && hasTags(agents.tags, tag));
 
 export type AgentChoice = readonly [id: string, name: string];
 

@@ -1,8 +1,9 @@
 import { eq, type SQL, sql } from 'drizzle-orm';
 import { formatAmount } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
-import { planOf } from '../kinds/kinds.ts';
+import { notesOf, planOf } from '../kinds/kinds.ts';
 import type { Sql } from '../db/database.ts';
+import type { Agent } from '../db/schema/agents.ts';
 import { approvals, type Vote } from '../db/schema/approvals.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { type Movement, movements, type StoredChange } from '../db/schema/movements.ts';
@@ -14,24 +15,29 @@ export interface Entry {
   intent: StoredIntent['intent'] | null;
   policyVersion: number | null;
   reference: string | null;
+  submittedBy: string | null;
   votes: Vote[] | null;
 }
 
-export const readEntries = (db: Sql, which: SQL | undefined, limit: number): Promise<Entry[]> =>
-  db
+/** Oldest first. With `lock`, it passes over any that another transaction has. */
+export function readEntries(db: Sql, which: SQL | undefined, limit: number, lock = false): Promise<Entry[]> {
+  const entries = db
     .select({
       movement: movements,
       intent: intents.intent,
       policyVersion: sql<number | null>`(${intents.decision} ->> 'policyVersion')::int`,
       reference: intents.reference,
+      submittedBy: intents.submittedBy,
       votes: approvals.votes,
     })
     .from(movements)
     .leftJoin(intents, eq(intents.id, movements.intentId))
     .leftJoin(approvals, eq(approvals.id, intents.approvalId))
     .where(which)
-    .orderBy(movements.ledger, movements.place)
+    .orderBy(movements.ledger, movements.place, movements.account, movements.agentId)
     .limit(limit);
+  return lock ? entries.for('no key update', { of: movements, skipLocked: true }) : entries;
+}
 
 function kindOf({ movement, intent }: Entry, { amount, cause }: StoredChange): StatementLine['kind'] {
   if (movement.hash === null) return 'gap';
@@ -44,23 +50,27 @@ function kindOf({ movement, intent }: Entry, { amount, cause }: StoredChange): S
   return planOf(intent).toTreasury.length > 0 ? 'withdrawal' : 'payment';
 }
 
-type Part = Pick<StatementLine, 'kind' | 'counterparty'> & { amount: bigint };
+/** One line of a statement, before it has a balance. */
+export type Part = Entry & Pick<StatementLine, 'kind' | 'counterparty'> & { asset: string; amount: bigint };
+
+/** With its agent, and its index in its movement. */
+export type Line = Part & { agent: Agent; line: number };
 
 /** The fee comes first, as it does on the ledger. */
-function partsOf(entry: Entry, asset: string): Part[] {
+export function partsOf(entry: Entry): Part[] {
   const { fee, changes } = entry.movement;
-  const parts = changes
-    .filter((change) => change.asset === asset)
-    .map((change) => ({
-      kind: kindOf(entry, change),
-      amount: BigInt(change.amount),
-      counterparty: change.counterparty,
-    }));
-  return asset === XLM && fee > 0n ? [{ kind: 'fee', amount: -fee, counterparty: null }, ...parts] : parts;
+  const parts = changes.map((change) => ({
+    ...entry,
+    kind: kindOf(entry, change),
+    asset: change.asset,
+    amount: BigInt(change.amount),
+    counterparty: change.counterparty,
+  }));
+  return fee > 0n ? [{ ...entry, kind: 'fee', asset: XLM, amount: -fee, counterparty: null }, ...parts] : parts;
 }
 
-function payeeOf(
-  { kind, intent, policyVersion, counterparty }: Entry & Part,
+export function payeeOf(
+  { kind, intent, policyVersion, counterparty }: Part,
   name: NamePayee,
 ): string | null {
   if (kind !== 'payment' || !intent || policyVersion === null) return null;
@@ -74,16 +84,16 @@ function payeeOf(
 export function assetStatement(
   asset: string,
   closing: bigint,
-  entries: Entry[],
+  all: Part[],
   name: NamePayee,
 ): AssetStatement {
-  const parts = entries.flatMap((entry) => partsOf(entry, asset).map((part) => ({ ...entry, ...part })));
+  const parts = all.filter((part) => part.asset === asset);
   const sum = (wanted: (part: Part) => boolean): bigint =>
     parts.reduce((total, part) => (wanted(part) ? total + part.amount : total), 0n);
   const opening = closing - sum(() => true);
   let balance = opening;
   const lines = parts.map((part): StatementLine => {
-    const { movement, reference, votes, kind, amount, counterparty } = part;
+    const { movement, intent, reference, submittedBy, votes, kind, amount, counterparty } = part;
     return {
       time: movement.closedAt.toISOString(),
       ledger: movement.ledger,
@@ -97,6 +107,8 @@ export function assetStatement(
       payee: payeeOf(part, name),
       reference,
       approvers: (votes ?? []).filter(({ decision }) => decision === 'approve').map(({ subject }) => subject),
+      reason: (intent && notesOf(intent).reason) ?? null,
+      submittedBy,
     };
   });
   const totals = {

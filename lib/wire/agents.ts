@@ -2,10 +2,11 @@ import * as z from 'zod';
 import { failureSchema } from '../core/status.ts';
 import { INTENT_TYPES } from '../kinds/schema.ts';
 import { accountIdSchema } from '../core/address.ts';
-import { tagsSchema } from '../core/tags.ts';
+import { tagListSchema, tagsSchema } from '../core/tags.ts';
 import { nameSchema } from '../core/text.ts';
 import { personaSchema } from '../model/guard/configuration.ts';
 import { policySchema } from '../policy/schema.ts';
+import { pageQuery } from './pages.ts';
 import { time } from './time.ts';
 
 export const AGENT_STATUSES = ['provisioning', 'unfunded', 'active', 'paused', 'deactivated'] as const;
@@ -28,6 +29,8 @@ export const agentViewSchema = z.object({
   createdAt: time,
 });
 export type AgentView = z.output<typeof agentViewSchema>;
+
+export const agentQuery = pageQuery.extend({ tag: tagListSchema.optional() });
 
 const capabilitiesSchema = z.array(z.enum(INTENT_TYPES)).max(INTENT_TYPES.length);
 

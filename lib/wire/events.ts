@@ -1,5 +1,6 @@
 import type { Failure } from '../core/status.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
+import type { DepositView } from './reports.ts';
 
 /** Each event that a webhook can get, with its headline for people. */
 export const HEADLINES = {
@@ -17,6 +18,7 @@ export const HEADLINES = {
   'registry.diverged': 'An agent’s activity does not match its anchor in the registry',
   'agent.drift': 'An agent’s account was used without an intent',
   'agent.clawback': 'An issuer took back some of an agent’s funds',
+  'deposit.received': 'An agent received a deposit',
   'agent.paused': 'An agent was paused',
   'agent.resumed': 'An agent was resumed',
   'agent.deactivated': 'An agent was deactivated',
@@ -67,5 +69,6 @@ export interface WebhookEvent {
     subject?: string | undefined;
     webhookId?: string | undefined;
     removedBy?: string | undefined;
+    deposit?: DepositView | undefined;
   };
 }

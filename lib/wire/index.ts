@@ -17,6 +17,7 @@ export type * from './payments.ts';
 export type * from './people.ts';
 export type * from './policy.ts';
 export type * from './reconcile.ts';
+export type * from './reports.ts';
 export type * from './schedules.ts';
 export type * from './statements.ts';
 export type * from './webhooks.ts';

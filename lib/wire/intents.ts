@@ -1,6 +1,7 @@
 import { MAX_LENGTH } from '../core/patterns.ts';
 import { failureSchema, INTENT_STATUSES, simulationSchema, untrustedValueSchema } from '../core/status.ts';
-import { labelSchema } from '../core/text.ts';
+import { tagListSchema } from '../core/tags.ts';
+import { idSchema, labelSchema } from '../core/text.ts';
 import { authorisedCallSchema } from '../kinds/calls.ts';
 import { contractValueSchema } from '../kinds/contract-value.ts';
 import { INTENT_TYPES, SYSTEM_TYPES } from '../kinds/schema.ts';
@@ -97,6 +98,9 @@ export const envelopeToSignSchema = z.object({
 export const intentQuery = pageQuery.extend({
   reference: labelSchema(MAX_LENGTH.reference).optional(),
   status: z.enum(INTENT_STATUSES).optional(),
+  tag: tagListSchema.optional(),
 });
+
+export const allIntentsQuery = intentQuery.extend({ agentId: idSchema.optional() });
 
 export const signedEnvelopeSchema = z.strictObject({ envelopeXdr: z.base64() });

@@ -39,6 +39,8 @@ const lineSchema = z.object({
   payee: z.string().nullable(),
   reference: z.string().nullable(),
   approvers: z.array(z.string()),
+  reason: z.string().nullable(),
+  submittedBy: z.string().nullable(),
 });
 export type StatementLine = z.output<typeof lineSchema>;
 
@@ -67,6 +69,25 @@ export const statementSchema = z.object({
 });
 export type Statement = z.output<typeof statementSchema>;
 
-export const statementQuery = periodSchema.extend({ format: z.enum(['json', 'csv']).optional() });
+export const formatSchema = z.enum(['json', 'csv']).optional();
 
-export const statementsSchema = z.object({ data: z.array(statementSchema) });
+export const MAX_STATEMENT_TRANSACTIONS = 5000;
+
+export const statementQuery = periodSchema.extend({
+  format: formatSchema,
+  limit: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .max(MAX_STATEMENT_TRANSACTIONS)
+    .optional()
+    .describe('Asks for pages, of at most this many transactions. Without it, the reply is whole or refused.'),
+  cursor: z.string().max(5000).optional().describe('It holds the period, so from and to count for nothing.'),
+});
+export type StatementQuery = z.output<typeof statementQuery>;
+
+const nextCursor = z.string().nullable();
+
+export const statementPageSchema = statementSchema.extend({ nextCursor });
+
+export const statementsSchema = z.object({ data: z.array(statementSchema), nextCursor });

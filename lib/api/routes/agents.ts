@@ -14,6 +14,7 @@ import { pageOf, pageQuery } from '../../wire/pages.ts';
 import { activityRecordSchema } from '../../wire/activity.ts';
 import {
   agentChangesSchema,
+  agentQuery,
   agentViewSchema,
   createdAgentSchema,
   newAgentSchema,
@@ -59,7 +60,7 @@ export const agentRoutes: Route[] = [
     path: '/v1/agents',
     summary: 'List agents',
     roles: ['owner'],
-    query: pageQuery,
+    query: agentQuery,
     replies: { 200: pageOf(agentViewSchema) },
     handle: async ({ c, services, caller, query }) =>
       c.json(mapPage(await listAgents(services.db.sql, caller, query), agentView)),
@@ -75,7 +76,7 @@ export const agentRoutes: Route[] = [
   route({
     method: 'PATCH',
     path: '/v1/agents/:id',
-    summary: 'Rename, narrow, pause, resume or deactivate an agent',
+    summary: 'Rename, tag, narrow, pause, resume or deactivate an agent',
     roles: ['owner', 'approver'],
     body: { schema: agentChangesSchema },
     replies: { 200: agentViewSchema },

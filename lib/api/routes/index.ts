@@ -9,6 +9,7 @@ import { operatorRoutes } from './operator.ts';
 import { mcpRoutes } from './mcp.ts';
 import { peopleRoutes } from './people.ts';
 import { policyRoutes } from './policy.ts';
+import { reportRoutes } from './reports.ts';
 import { scheduleRoutes } from './schedules.ts';
 import { statementRoutes } from './statements.ts';
 import { reconcileRoutes } from './reconcile.ts';
@@ -27,6 +28,7 @@ export const ROUTES: readonly Route[] = [
   ...keyRoutes,
   ...operatorRoutes,
   ...statementRoutes,
+  ...reportRoutes,
   ...reconcileRoutes,
   ...custodyRoutes,
   ...contractRoutes,

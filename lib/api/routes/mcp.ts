@@ -9,6 +9,7 @@ import { agentRoutes } from './agents.ts';
 import { intentRoutes } from './intents.ts';
 import { payOnceRoute } from './payments.ts';
 import { policyRoutes } from './policy.ts';
+import { depositsRoute } from './reports.ts';
 
 const roles = ['agent'] as const;
 
@@ -16,7 +17,7 @@ const roles = ['agent'] as const;
 function apiFor(deps: ApiDeps, caller: RequestContext): Hono {
   const { log } = deps.services;
   const api = new Hono();
-  for (const spec of [...agentRoutes, ...intentRoutes, ...policyRoutes, payOnceRoute]) {
+  for (const spec of [...agentRoutes, ...intentRoutes, ...policyRoutes, payOnceRoute, depositsRoute]) {
     if (spec.roles.includes('agent'))
       api.on(spec.method, spec.path, async (c) => spec.handle(await readCall(spec, deps, c, caller)));
   }

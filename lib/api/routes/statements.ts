@@ -1,19 +1,18 @@
 import type { Context } from 'hono';
 import { accepts } from 'hono/accepts';
-import { type Route, route } from '../route.ts';
-import { csvReply } from '../../statements/csv.ts';
+import { type Call, type Route, route } from '../route.ts';
+import { csvReply, statementsCsv } from '../../statements/csv.ts';
 import { readStatements } from '../../statements/read.ts';
-import { statementQuery, statementSchema, statementsSchema } from '../../wire/statements.ts';
+import { statementPageSchema, type StatementQuery, statementQuery, statementsSchema } from '../../wire/statements.ts';
 
-const shared = {
-  method: 'GET',
-  roles: ['owner'],
-  query: statementQuery,
+export const OFFERS_CSV = {
   otherReplies: { 200: 'text/csv' },
   headers: { Accept: '`text/csv` does the same as `format=csv`.' },
 } as const;
 
-const wantsCsv = (c: Context, format: string | undefined): boolean =>
+const shared = { ...OFFERS_CSV, method: 'GET', roles: ['owner'], query: statementQuery } as const;
+
+export const wantsCsv = (c: Context, format: string | undefined): boolean =>
   format
     ? format === 'csv'
     : accepts(c, {
@@ -22,25 +21,30 @@ const wantsCsv = (c: Context, format: string | undefined): boolean =>
         default: 'application/json',
       }) === 'text/csv';
 
+async function answer({ c, services, caller, query }: Call<undefined, StatementQuery>, agentId?: string): Promise<Response> {
+  const asCsv = wantsCsv(c, query.format);
+  const { data, nextCursor } = await readStatements(services, caller, agentId, query, asCsv ? statementsCsv : undefined);
+  if (nextCursor !== null) {
+    const next = new URLSearchParams({ ...c.req.query(), cursor: nextCursor });
+    c.header('link', `<?${next.toString()}>; rel="next"`);
+  }
+  if (asCsv) return csvReply(c, data);
+  return c.json(agentId === undefined ? { data, nextCursor } : { ...data[0], nextCursor });
+}
+
 export const statementRoutes: Route[] = [
   route({
     ...shared,
     path: '/v1/agents/:id/statement',
     summary: 'An agent’s statement: each balance, and all that changed it in a period',
-    replies: { 200: statementSchema },
-    async handle({ c, services, caller, id, query }) {
-      const statements = await readStatements(services, caller, id, query);
-      return wantsCsv(c, query.format) ? csvReply(c, statements) : c.json(statements[0]);
-    },
+    replies: { 200: statementPageSchema },
+    handle: (call) => answer(call, call.id),
   }),
   route({
     ...shared,
     path: '/v1/statement',
     summary: 'The statements of all your agents',
     replies: { 200: statementsSchema },
-    async handle({ c, services, caller, query }) {
-      const statements = await readStatements(services, caller, undefined, query);
-      return wantsCsv(c, query.format) ? csvReply(c, statements) : c.json({ data: statements });
-    },
+    handle: (call) => answer(call),
   }),
 ];

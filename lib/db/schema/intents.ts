@@ -65,6 +65,12 @@ export const intents = pgTable(
       .where(sql`idempotency_key is not null`),
     // The reference first, so that it also finds those of an owner's other agents.
     uniqueIndex().on(table.reference, table.agentId).where(REFERENCE_TAKEN),
+    index('intents_by_reference')
+      .on(table.agentId, table.reference)
+      .where(sql`reference is not null`),
+    index('intents_by_tag')
+      .using('gin', sql`(intent -> 'tags') jsonb_path_ops`)
+      .where(sql`intent -> 'tags' is not null`),
     // Partial, so that an intent that is simply paid never writes to it.
     index('intents_unpaid')
       .on(table.agentId, table.status, table.serial)

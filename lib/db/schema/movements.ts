@@ -68,6 +68,8 @@ export interface StoredChange {
 export type MovementVerdict =
   'ours' | 'allowance' | 'owner' | 'trade' | 'other' | 'drift' | 'recovered' | 'forgotten';
 
+export const UNBOOKED = sql`verdict is not null and booking <> 'done'`;
+
 /** A transaction on an agent's account, or a gap: the difference that its history does not explain. */
 export const movements = pgTable(
   'movements',
@@ -98,6 +100,8 @@ export const movements = pgTable(
     verdict: text().$type<MovementVerdict>(),
     judgedAt: instant(),
     intentId: text(),
+    /** Into spending and deposits, once it is judged. What is booked `again` is no news, and makes no event. */
+    booking: text().$type<'due' | 'again' | 'done'>().notNull().default('due'),
   },
   (table) => [
     primaryKey({ columns: [table.agentId, table.ledger, table.place, table.account] }),
@@ -105,6 +109,7 @@ export const movements = pgTable(
     index('movements_not_ours')
       .on(table.agentId, table.verdict, table.ledger)
       .where(sql`verdict is null or verdict in ('allowance', 'drift', 'forgotten')`),
+    index('movements_unbooked').on(table.ledger, table.place).where(UNBOOKED),
     index('movements_gaps')
       .on(table.agentId, table.closedAt)
       .where(sql`hash is null`),
