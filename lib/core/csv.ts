@@ -9,8 +9,8 @@ const asText = (cell: Cell): string =>
     .replace(/[\t\n]/g, ' ')
     .trim();
 
-export const toCsv = (rows: Cell[][]): string =>
+export const toCsv = (rows: Cell[][], { bom = true } = {}): string =>
   stringify(
     rows.map((row) => row.map(asText)),
-    { bom: true, quoted: true, escape_formulas: true, record_delimiter: 'windows' },
+    { bom, quoted: true, escape_formulas: true, record_delimiter: 'windows' },
   );

@@ -5,6 +5,7 @@ import { expireApprovals } from '../pipeline/approvals/approvals.ts';
 import { purgeDeliveries, retryDeliveries } from '../webhooks/deliveries.ts';
 import { encryptWebhooks } from '../webhooks/encryption.ts';
 import { resumeInstructions } from '../instructions/instructions.ts';
+import { bookMovements } from '../statements/booking.ts';
 import { watchAccounts } from '../statements/history/watch.ts';
 import { wakeOldKeys } from '../agents/recovery/old-keys.ts';
 import { applyDuePolicies } from '../agents/policy-changes.ts';
@@ -40,6 +41,7 @@ const JOBS = {
   purgeDeliveries,
   eraseOldReplies,
   watchAccounts,
+  bookMovements,
   applyDuePolicies,
   keepRegistry,
   keepContractsAlive,

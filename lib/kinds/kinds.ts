@@ -1,3 +1,4 @@
+import type { Tags } from '../core/tags.ts';
 import type { AgentKind, Kind, SystemKind } from './kind.ts';
 import { completePlan, type Plan } from './plan.ts';
 import type { AgentIntent, IntentRequest, PolicyIntent, SystemIntent } from './schema.ts';
@@ -50,7 +51,9 @@ export const notesOf = (intent: {
   type: string;
   reason?: string | undefined;
   reference?: string | undefined;
-}): { reason: string | undefined; reference: string | undefined } => ({
+  tags?: Tags | undefined;
+}): { reason: string | undefined; reference: string | undefined; tags: Tags | undefined } => ({
   reason: intent.reason,
   reference: intent.reference,
+  tags: intent.tags,
 });

@@ -75,7 +75,7 @@ const asksFor = ({ events }: Webhook, { type }: WebhookEvent): boolean =>
   type === 'webhook.removed' || (events?.includes(type) ?? true);
 
 /** Writes a delivery for each event that one of these webhooks asks for. */
-async function enqueue(
+export async function enqueue(
   services: Services,
   tx: Sql,
   now: Date,

@@ -20,9 +20,9 @@ const MAX_LINES_SHOWN = 500;
 
 const filterSchema = periodSchema.extend({ agent: idSchema.optional() });
 
-function read({ services, caller, fields }: Visit): Promise<Statement[]> {
+async function read({ services, caller, fields }: Visit): Promise<Statement[]> {
   const filter = parseOrRefuse(filterSchema, fields, 'invalid_request');
-  return readStatements(services, caller, filter.agent, filter);
+  return (await readStatements(services, caller, filter.agent, filter)).data;
 }
 
 const signed = (amount: string): string =>

@@ -45,6 +45,8 @@ export function slackMessage({ type, data }: WebhookEvent): object {
         ['Payee', legs.flatMap(({ payee }) => payee ?? []).join(', ')],
         ['Asset', words?.asset],
         ['Memo', plan?.memo?.value],
+        ['Received', data.deposit && `${data.deposit.amount} ${data.deposit.asset}`],
+        ['From', data.deposit?.from ?? undefined],
         ['Loosens', data.loosens?.join(', ')],
         ['Takes effect', data.effectiveAt],
         ['Given to', data.subject && `${data.role} ${data.subject}`],
@@ -57,6 +59,7 @@ export function slackMessage({ type, data }: WebhookEvent): object {
       ...plain([['Call (its names and text are not checked)', call ? describeCall(call) : undefined]]),
       ...plain([
         ['The agent says (not checked)', intent && notesOf(intent).reason],
+        ['The sender says (not checked)', data.deposit?.memo?.value],
         ['The seller says (not checked)', words?.sellerSays],
       ]),
     ],
