@@ -6,8 +6,11 @@ import { CommandError } from './exit.ts';
 const PAGE = 200;
 
 /** Purser lists newest first, but an activity cursor is a sequence number, so pages can be taken in any order. */
-export async function* oldestFirst(activity: List<ActivityRecord>): AsyncGenerator<ActivityRecord> {
-  const length = (await activity.page({ limit: 1 })).data[0]?.sequence ?? 0;
+export async function* oldestFirst(
+  activity: List<ActivityRecord>,
+  upTo?: number,
+): AsyncGenerator<ActivityRecord> {
+  const length = upTo ?? (await activity.page({ limit: 1 })).data[0]?.sequence ?? 0;
   for (let done = 0; done < length; done += PAGE) {
     const limit = Math.min(PAGE, length - done);
     yield* (await activity.page({ limit, cursor: String(done + limit + 1) })).data.toReversed();

@@ -1,11 +1,11 @@
 import type { AgentName, FaucetRequest, FaucetView } from '../wire/index.ts';
-import { type List, list, type Page } from './paging.ts';
+import { type List, list, type Page, type TagFilter, withTagList } from './paging.ts';
 import { at, create, remove, type Reply, type Send, type SubmitOptions } from './transport.ts';
 import type * as T from './types.ts';
 
 export interface Agents {
   create(agent: T.NewAgent, options?: SubmitOptions): Promise<T.WithApiKey<T.Agent>>;
-  list(): List<T.Agent>;
+  list(filter?: TagFilter): List<T.Agent>;
   get(id: string): Promise<T.Agent>;
   update(id: string, changes: T.AgentChanges): Promise<T.Agent>;
   /** The agents of this name, in any case, that the key reaches. Names need not be unique. */
@@ -22,7 +22,7 @@ export function agentsOf(send: Send): Agents {
   const get = async <Body>(path: string): Promise<Body> => (await send<Body>({ method: 'GET', path })).body;
   return {
     create: (body, options) => create(send, '/v1/agents', body, options),
-    list: () => list(send, '/v1/agents'),
+    list: (filter) => list(send, '/v1/agents', withTagList(filter)),
     get: async (id) => get(at`/v1/agents/${id}`),
     update: async (id, body) =>
       (await send<T.Agent>({ method: 'PATCH', path: at`/v1/agents/${id}`, body, effect: 'idempotent' })).body,

@@ -1,5 +1,6 @@
 import type { PeriodInput, Statement } from '../wire/statements.ts';
 import type { Progress } from '../wire/reconcile.ts';
+import { joinParts, statementParts } from './statements.ts';
 import { at, type Send } from './transport.ts';
 import type { Intent } from './types.ts';
 
@@ -12,6 +13,8 @@ export interface Books {
   statement(agentId: string, period?: PeriodInput): Promise<Statement>;
   /** One for each of the owner's agents. */
   statements(period?: PeriodInput): Promise<Statement[]>;
+  /** The same without holding it all: a long statement comes in parts, each opening where the last closed. */
+  statementParts(options?: PeriodInput & { agentId?: string | undefined }): AsyncIterable<Statement>;
   /** One step, for the operator. Pass each `nextCursor` on until it is null. */
   reconcile(cursor?: string): Promise<Progress>;
   /** Says which transaction a parked intent was. */
@@ -19,10 +22,10 @@ export interface Books {
 }
 
 export const booksOf = (send: Send): Books => ({
-  statement: async (agentId, query) =>
-    (await send<Statement>({ method: 'GET', path: at`/v1/agents/${agentId}/statement`, query })).body,
-  statements: async (query) =>
-    (await send<{ data: Statement[] }>({ method: 'GET', path: '/v1/statement', query })).body.data,
+  statement: async (agentId, period) =>
+    (await joinParts(statementParts(send, { ...period, agentId })))[0] as Statement,
+  statements: (period) => joinParts(statementParts(send, period)),
+  statementParts: (options) => statementParts(send, options),
   reconcile: async (cursor) =>
     (await send<Progress>({ method: 'POST', path: '/v1/reconcile', body: { cursor }, effect: 'idempotent' }))
       .body,

@@ -14,6 +14,7 @@ import {
   type Sessions,
   sessionsOf,
 } from './people.ts';
+import { type Reports, reportsOf } from './reports.ts';
 import { type Schedules, schedulesOf } from './schedules.ts';
 import { type ClientOptions, createSend } from './transport.ts';
 import type { Identity } from './types.ts';
@@ -37,6 +38,7 @@ export type { List, Page, PageOptions } from './paging.ts';
 export type * from './types.ts';
 export type * from './books.ts';
 export type * from './contracts.ts';
+export type * from './reports.ts';
 export type { WaitOptions } from './wait.ts';
 export type { PaidResponse, Purchase } from './x402.ts';
 export type { ClientOptions, PayingFetch, PayingFetchOptions };
@@ -59,6 +61,7 @@ export interface PurserClient {
   operator: Operator;
   lanes: Lanes;
   books: Books;
+  reports: Reports;
   contracts: Contracts;
 }
 
@@ -88,6 +91,7 @@ export function createClient(options: ClientOptions): PurserClient {
     operator: operatorOf(send),
     lanes: lanesOf(send),
     books: booksOf(send),
+    reports: reportsOf(send),
     contracts: contractsOf(send),
   };
 }

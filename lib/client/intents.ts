@@ -1,5 +1,5 @@
 import { UnknownOutcomeError, WaitTimeoutError } from './errors.ts';
-import { type List, list } from './paging.ts';
+import { type List, list, type TagFilter, withTagList } from './paging.ts';
 import { at, create, type Send, type SubmitOptions } from './transport.ts';
 import type {
   Check,
@@ -16,6 +16,11 @@ import type {
 import { waitForIntent, type WaitOptions } from './wait.ts';
 
 export type { SubmitOptions };
+
+interface IntentFilter extends TagFilter {
+  status?: IntentStatus | undefined;
+  reference?: string | undefined;
+}
 
 export interface Intents {
   /** Resolves once the intent is admitted. A denial throws `PolicyDeniedError`. */
@@ -37,10 +42,9 @@ export interface Intents {
   check(agentId: string, intent: IntentInput): Promise<Check>;
   get(id: string): Promise<Intent>;
   wait(id: string, options?: WaitOptions): Promise<Intent>;
-  list(
-    agentId: string,
-    filter?: { status?: IntentStatus | undefined; reference?: string | undefined },
-  ): List<Intent>;
+  list(agentId: string, filter?: IntentFilter): List<Intent>;
+  /** Of all the agents that the key can reach. */
+  listAll(filter?: IntentFilter & { agentId?: string | undefined }): List<Intent>;
   cancel(id: string): Promise<Intent>;
   retry(id: string): Promise<Intent>;
   /** What a wallet or a device is to sign. Null while the intent’s lane is busy: ask again. */
@@ -84,7 +88,8 @@ export function intentsOf(send: Send): Intents {
     },
     get: async (id) => (await send<Intent>({ method: 'GET', path: at`/v1/intents/${id}` })).body,
     wait: (id, options) => waitForIntent(send, id, options),
-    list: (agentId, filter) => list(send, at`/v1/agents/${agentId}/intents`, filter),
+    list: (agentId, filter) => list(send, at`/v1/agents/${agentId}/intents`, withTagList(filter)),
+    listAll: (filter) => list(send, '/v1/intents', withTagList(filter)),
     cancel: async (id) => post(at`/v1/intents/${id}/cancel`),
     retry: async (id) => post(at`/v1/intents/${id}/retry`),
     async envelope(id) {

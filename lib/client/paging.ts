@@ -15,6 +15,17 @@ export interface List<Item> extends AsyncIterable<Item> {
   page(options?: PageOptions): Promise<Page<Item>>;
 }
 
+export interface TagFilter {
+  /** Each must match. */
+  tag?: Record<string, string> | undefined;
+}
+
+/** A filter, as a query takes it. */
+export function withTagList({ tag = {}, ...filter }: TagFilter = {}): object {
+  const pairs = Object.entries(tag).map((pair) => pair.join(':'));
+  return { ...filter, tag: pairs.join(',') || undefined };
+}
+
 const LARGEST_PAGE = 200;
 
 export function list<Item>(send: Send, path: string, filter?: object): List<Item> {

@@ -26,10 +26,18 @@ const OWN_TAGS = sql`coalesce(${intents.intent} -> 'tags', '{}')`;
 
 export async function listIntents(
   db: Sql,
-  filter: { agentId?: string; status?: IntentStatus | undefined; reference?: string | undefined; tag?: Tags | undefined },
+  filter: {
+    agentId?: string;
+    status?: IntentStatus | undefined;
+    reference?: string | undefined;
+    tag?: Tags | undefined;
+  },
   page: PageRequest,
 ): Promise<Page<StoredIntent>> {
-  const agentTags = db.select({ tags: agents.tags }).from(agents).where(eq(agents.id, filter.agentId ?? intents.agentId));
+  const agentTags = db
+    .select({ tags: agents.tags })
+    .from(agents)
+    .where(eq(agents.id, filter.agentId ?? intents.agentId));
   const wanted = and(
     matching(intents.agentId, filter.agentId),
     matching(intents.status, filter.status),

@@ -20,11 +20,16 @@ export interface AgentFilter {
   tag?: Tags | undefined;
 }
 
-export const hasTags = (tags: SQLWrapper, wanted: Tags): SQL => sql`${tags} @> ${JSON.stringify(wanted)}::text::jsonb`;
+export const hasTags = (tags: SQLWrapper, wanted: Tags): SQL =>
+  sql`${tags} @> ${JSON.stringify(wanted)}::text::jsonb`;
 
 /** A condition on `agents`. */
 export const chosenAgents = (scope: Scope, { agentId, tag }: AgentFilter): SQL | undefined =>
-  and(inScope(scope), agentId === undefined ? undefined : eq(agents.id, agentId), tag && hasTags(agents.tags, tag));
+  and(
+    inScope(scope),
+    agentId === undefined ? undefined : eq(agents.id, agentId),
+    tag && hasTags(agents.tags, tag),
+  );
 
 export type AgentChoice = readonly [id: string, name: string];
 

@@ -20,7 +20,10 @@ import { announce } from '../webhooks/outbox.ts';
 import { ownedBy } from '../webhooks/webhooks.ts';
 import { ownerIdOf, type RequestContext } from '../http/context.ts';
 
-type RecordKey = (event: 'key.issued' | 'key.rotated' | 'key.revoked', details: Record<string, unknown>) => Promise<void>;
+type RecordKey = (
+  event: 'key.issued' | 'key.rotated' | 'key.revoked',
+  details: Record<string, unknown>,
+) => Promise<void>;
 
 /** A key's story is on its agents' chains. An auditor's names no agent, so its story is on the deployment's. */
 async function changeKey<Result>(

@@ -16,7 +16,9 @@ import { assetsOf, heldByOf } from './statement.ts';
 
 function balancesOf(agent: Agent, cursors: HistoryCursor[]): AgentBalances {
   const read = accountsOf(agent).flatMap((watched) => {
-    const cursor = cursors.find(({ agentId, account }) => agentId === agent.id && account === watched.account);
+    const cursor = cursors.find(
+      ({ agentId, account }) => agentId === agent.id && account === watched.account,
+    );
     // A target is the ledger's own word too, and is newer.
     const checked = cursor?.target ?? cursor?.checked;
     return cursor && checked ? { watched, cursor: { ...cursor, checked } } : [];
@@ -27,7 +29,9 @@ function balancesOf(agent: Agent, cursors: HistoryCursor[]): AgentBalances {
     agentName: agent.name,
     status: statusOf(agent),
     tags: agent.tags,
-    asOf: isWhole ? new Date(Math.min(...read.map(({ cursor }) => cursor.checked.time)) * 1000).toISOString() : null,
+    asOf: isWhole
+      ? new Date(Math.min(...read.map(({ cursor }) => cursor.checked.time)) * 1000).toISOString()
+      : null,
     balances: read.flatMap(({ watched, cursor }) =>
       assetsOf(cursor).map((asset) => ({
         asset,
@@ -39,14 +43,21 @@ function balancesOf(agent: Agent, cursors: HistoryCursor[]): AgentBalances {
 }
 
 /** As the sweep last read them, since Horizon would take a request for each agent. */
-export async function listBalances(services: Services, scope: Scope, query: BalancesQuery): Promise<Page<AgentBalances>> {
+export async function listBalances(
+  services: Services,
+  scope: Scope,
+  query: BalancesQuery,
+): Promise<Page<AgentBalances>> {
   const db = services.db.sql;
   const deployment = await readDeployment(db);
   refuseAfterReset(deployment);
   const wanted = and(chosenAgents(scope, query), query.status && inArray(STATUS, [query.status]));
   const page = await selectPage(db, agents, wanted, query);
   const ids = page.data.map(({ id }) => id);
-  await readOn(services, await findAccounts(db, inArray(agents.id, ids), [desc(hasPaidSince(deployment.now))]));
+  await readOn(
+    services,
+    await findAccounts(db, inArray(agents.id, ids), [desc(hasPaidSince(deployment.now))]),
+  );
   const cursors = await db.select().from(historyCursors).where(inArray(historyCursors.agentId, ids));
   return mapPage(page, (agent) => balancesOf(agent, cursors));
 }

@@ -26,7 +26,10 @@ export const findAccounts = (db: Sql, which: SQL | undefined, order: SQL[] = [])
       sql`(values ('own'), ('contract')) as kinds (kind)`,
       sql`case kind when 'own' then ${agents.funded} else ${isNotNull(agents.contractAddress)} end`,
     )
-    .leftJoin(historyCursors, and(eq(historyCursors.agentId, agents.id), sql`${historyCursors.account} = kind`))
+    .leftJoin(
+      historyCursors,
+      and(eq(historyCursors.agentId, agents.id), sql`${historyCursors.account} = kind`),
+    )
     .where(and(which, not(IS_CLOSED)))
     .orderBy(...order, sql`read_through nulls first`, agents.serial);
 

@@ -23,7 +23,12 @@ const SPENDING_ROWS = jsonRows(spending);
 
 /** For either table that has a movement's key. */
 function ofMovements(entries: Entry[]): SQL {
-  const keys = entries.map(({ movement: { agentId, ledger, place, account } }) => ({ agentId, ledger, place, account }));
+  const keys = entries.map(({ movement: { agentId, ledger, place, account } }) => ({
+    agentId,
+    ledger,
+    place,
+    account,
+  }));
   return sql`(agent_id, ledger, place, account) in (select * from json_to_recordset(${JSON.stringify(keys)}::text::json)
     as given ("agentId" text, ledger int, place int, account text))`;
 }
@@ -50,7 +55,11 @@ async function bookSpending(tx: Sql, lines: Line[]): Promise<void> {
   const rows: Row<typeof spending>[] = [];
   for (const { id: agentId, ownerId } of new Set(spent.map(({ agent }) => agent))) {
     const own = spent.filter(({ agent }) => agent.id === agentId);
-    const name = await readPayeeNames(tx, agentId, own.flatMap(({ policyVersion }) => policyVersion ?? []));
+    const name = await readPayeeNames(
+      tx,
+      agentId,
+      own.flatMap(({ policyVersion }) => policyVersion ?? []),
+    );
     for (const part of own) {
       const { movement, intent, line, asset, amount, counterparty } = part;
       const { closedAt, ledger, place, account, intentId } = movement;
@@ -74,7 +83,10 @@ async function bookSpending(tx: Sql, lines: Line[]): Promise<void> {
   await tx.execute(SPENDING_ROWS.save(sql`${toJson(rows)}`));
 }
 
-async function bookSome(services: Services, tx: Sql): Promise<{ count: number; sends: (() => Promise<void>)[] }> {
+async function bookSome(
+  services: Services,
+  tx: Sql,
+): Promise<{ count: number; sends: (() => Promise<void>)[] }> {
   // One at a time, so that deposits are listed in the order of their commits, and rations are exact.
   await tx.execute(sql`select pg_advisory_xact_lock(hashtext('booking'))`);
   const entries = await readEntries(tx, UNBOOKED, MOVEMENTS_AT_ONCE, true);
@@ -99,7 +111,7 @@ export async function bookMovements(services: Services, seconds = SWEEP_SECONDS)
   const { db, runtime, log } = services;
   const deadline = runtime.now() + seconds * 1000;
   const [any] = await db.sql.select({ ledger: movements.ledger }).from(movements).where(UNBOOKED).limit(1);
-  for (let more = any !== undefined; more; ) {
+  for (let more = any !== undefined; more;) {
     const { count, sends } = await db.transaction((tx) => bookSome(services, tx));
     const lost = (error: unknown): void => log.warn('hint_lost', { error: describeError(error) });
     await Promise.all(sends.map((send) => send().catch(lost)));

@@ -3,7 +3,10 @@ import { Refusal } from '../core/refusal.ts';
 
 const account = z.enum(['own', 'contract']);
 const position = z.int32().min(0);
-const milliseconds = z.int().min(0).max(Date.UTC(10_000, 0) - 1);
+const milliseconds = z
+  .int()
+  .min(0)
+  .max(Date.UTC(10_000, 0) - 1);
 
 /** Where a page ended, in the middle of one agent's statement. */
 const bookmarkSchema = z.object({
@@ -31,7 +34,8 @@ export const badCursor = (): Refusal =>
   new Refusal(400, 'invalid_request', 'cursor: must be the nextCursor of the page before.');
 
 // Hex, since any other form could look like a secret key now and then, and be refused.
-export const encodeCursor = (cursor: StatementCursor): string => Buffer.from(JSON.stringify(cursor)).toString('hex');
+export const encodeCursor = (cursor: StatementCursor): string =>
+  Buffer.from(JSON.stringify(cursor)).toString('hex');
 
 export function decodeCursor(text: string): StatementCursor {
   try {

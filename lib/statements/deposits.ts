@@ -24,7 +24,18 @@ const DEPOSIT_ROWS = jsonRows(deposits);
 
 function depositView(deposit: Deposit): DepositView {
   const { id, agentId, account, asset, amount, sender, memo, txHash, ledger, closedAt } = deposit;
-  return { id, agentId, account, asset, amount: formatAmount(amount), from: sender, memo, txHash, ledger, time: closedAt.toISOString() };
+  return {
+    id,
+    agentId,
+    account,
+    asset,
+    amount: formatAmount(amount),
+    from: sender,
+    memo,
+    txHash,
+    ledger,
+    time: closedAt.toISOString(),
+  };
 }
 
 export const listDeposits = async (db: Sql, agentId: string, page: PageRequest): Promise<Page<DepositView>> =>
@@ -55,14 +66,30 @@ function depositOf({ agent, movement, line, asset, amount, counterparty }: Line,
   const { memo, ledger, closedAt } = movement;
   const account = addressOfAccount({ agent, account: movement.account });
   const id = `dep_${hashOf('purser/deposit/1', [agent.id, account, txHash, line]).slice(0, 32)}`;
-  return { id, agentId: agent.id, account, asset, amount, sender: counterparty, memo, txHash, ledger, closedAt, ration: null };
+  return {
+    id,
+    agentId: agent.id,
+    account,
+    asset,
+    amount,
+    sender: counterparty,
+    memo,
+    txHash,
+    ledger,
+    closedAt,
+    ration: null,
+  };
 }
 
 /**
  * Lists the deposits among these lines and fills the outbox. It gives the sends to make after the commit. They are
  * kept off the activity chain, which nobody can shorten and no stranger may lengthen.
  */
-export async function bookDeposits(services: Services, tx: Sql, lines: Line[]): Promise<(() => Promise<void>)[]> {
+export async function bookDeposits(
+  services: Services,
+  tx: Sql,
+  lines: Line[],
+): Promise<(() => Promise<void>)[]> {
   const found: { line: Line; deposit: Deposit; ration: string | null }[] = [];
   for (const line of lines) {
     if (line.kind === 'deposit' && line.movement.hash !== null)
@@ -70,7 +97,10 @@ export async function bookDeposits(services: Services, tx: Sql, lines: Line[]): 
   }
   if (found.length === 0) return [];
 
-  const used = await readUsed(tx, found.flatMap(({ ration }) => ration ?? []));
+  const used = await readUsed(
+    tx,
+    found.flatMap(({ ration }) => ration ?? []),
+  );
   const eventsByOwner = new Map<string, WebhookEvent[]>();
   for (const { line, deposit, ration } of found.filter(({ line }) => line.movement.booking === 'due')) {
     if (ration !== null) {
@@ -89,6 +119,7 @@ export async function bookDeposits(services: Services, tx: Sql, lines: Line[]): 
 
   const { now } = await readDeployment(tx);
   const sends = [];
-  for (const [ownerId, events] of eventsByOwner) sends.push(...(await enqueue(services, tx, now, events, ownedBy(ownerId))));
+  for (const [ownerId, events] of eventsByOwner)
+    sends.push(...(await enqueue(services, tx, now, events, ownedBy(ownerId))));
   return sends;
 }

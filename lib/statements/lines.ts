@@ -66,13 +66,12 @@ export function partsOf(entry: Entry): Part[] {
     amount: BigInt(change.amount),
     counterparty: change.counterparty,
   }));
-  return fee > 0n ? [{ ...entry, kind: 'fee', asset: XLM, amount: -fee, counterparty: null }, ...parts] : parts;
+  return fee > 0n
+    ? [{ ...entry, kind: 'fee', asset: XLM, amount: -fee, counterparty: null }, ...parts]
+    : parts;
 }
 
-export function payeeOf(
-  { kind, intent, policyVersion, counterparty }: Part,
-  name: NamePayee,
-): string | null {
+export function payeeOf({ kind, intent, policyVersion, counterparty }: Part, name: NamePayee): string | null {
   if (kind !== 'payment' || !intent || policyVersion === null) return null;
   const { legs, call } = planOf(intent);
   // A call may move what it does not authorise, so there only the ledger says who was paid.
@@ -81,12 +80,7 @@ export function payeeOf(
   return counterparty === null ? null : name(policyVersion, counterparty, undefined);
 }
 
-export function assetStatement(
-  asset: string,
-  closing: bigint,
-  all: Part[],
-  name: NamePayee,
-): AssetStatement {
+export function assetStatement(asset: string, closing: bigint, all: Part[], name: NamePayee): AssetStatement {
   const parts = all.filter((part) => part.asset === asset);
   const sum = (wanted: (part: Part) => boolean): bigint =>
     parts.reduce((total, part) => (wanted(part) ? total + part.amount : total), 0n);

@@ -34,7 +34,12 @@ async function readUpTo(services: Services, some: Agent[], to: Date): Promise<vo
     .select({ cursor: historyCursors, closed: IS_CLOSED })
     .from(historyCursors)
     .innerJoin(agents, eq(agents.id, historyCursors.agentId))
-    .where(inArray(agents.id, some.map(({ id }) => id)));
+    .where(
+      inArray(
+        agents.id,
+        some.map(({ id }) => id),
+      ),
+    );
   const byAccount = new Map(read.map((row) => [keyOf(row.cursor), row]));
   const behind = some
     .flatMap(accountsOf)
@@ -44,7 +49,11 @@ async function readUpTo(services: Services, some: Agent[], to: Date): Promise<vo
   const own = behind.filter(({ agent, account }) => account === 'own' && agent.funded);
   const contracts = behind.filter(({ account }) => account === 'contract');
   if (own.length + contracts.length > 0)
-    await catchUp(services, [...own.slice(0, await ledger.historyAllowance()), ...contracts], CATCH_UP_SECONDS);
+    await catchUp(
+      services,
+      [...own.slice(0, await ledger.historyAllowance()), ...contracts],
+      CATCH_UP_SECONDS,
+    );
 }
 
 interface Size {
@@ -63,7 +72,9 @@ async function fillPage(
   let transactions = 0;
   for (const agent of some) {
     const after = agent.serial === start?.agent ? start.after : undefined;
-    const part = data.length < most.agents && (await statementOf(services, agent, period, most.transactions - transactions, after));
+    const part =
+      data.length < most.agents &&
+      (await statementOf(services, agent, period, most.transactions - transactions, after));
     if (!part) return { data, next: { agent: agent.serial }, transactions };
     data.push(part.statement);
     transactions += part.transactions;
@@ -104,7 +115,8 @@ export async function readStatements(
     const { data, next, transactions } = await fillPage(services, some, period, start, most);
     if (next && !isPaged) throw tooLarge();
     const span = { from: period.from.getTime(), to: period.to.getTime() };
-    if (fitsInReply(render(data))) return { data, nextCursor: next ? encodeCursor({ ...span, ...next }) : null };
+    if (fitsInReply(render(data)))
+      return { data, nextCursor: next ? encodeCursor({ ...span, ...next }) : null };
     if (!isPaged || (data.length <= 1 && transactions <= 1)) throw tooLarge();
     most = { agents: Math.ceil(data.length / 2), transactions: Math.max(Math.ceil(transactions / 2), 1) };
   }

@@ -73,7 +73,12 @@ const tooLarge = (): Refusal =>
   );
 
 /** Sums what has been booked, in one query and with no request to the ledger. */
-export async function sumSpend(db: Sql, scope: Scope, { from, to }: Period, filter: SpendFilter): Promise<SpendRow[]> {
+export async function sumSpend(
+  db: Sql,
+  scope: Scope,
+  { from, to }: Period,
+  filter: SpendFilter,
+): Promise<SpendRow[]> {
   const { by, agentId, tag, asset } = filter;
   const ownerId = scope.ownerId ?? '';
   // An address that an owner has only named may be anyone's.
@@ -96,7 +101,10 @@ export async function sumSpend(db: Sql, scope: Scope, { from, to }: Period, filt
     where ${wanted} group by ${sql.raw(['asset', ...by.map((_, index) => `key${index}`)].join(', '))}
     limit ${MAX_ROWS + 1}) as sums`;
   const columns = columnsOf(by);
-  const values = sql<(string | null)[]>`array[${sql.join(columns.map(([, value]) => value), sql`, `)}]::text[]`;
+  const values = sql<(string | null)[]>`array[${sql.join(
+    columns.map(([, value]) => value),
+    sql`, `,
+  )}]::text[]`;
   const rows = await db
     .select({
       values: values.as('shown'),
@@ -126,7 +134,11 @@ async function countAgentsWith(db: Sql, whose: SQL | undefined, movement: SQL | 
 
 async function warningsOf(db: Sql, whose: SQL | undefined, { from, to }: Period): Promise<Failure[]> {
   const behind = await findAccounts(db, and(whose, hasPaidSince(to)));
-  const unjudged = await countAgentsWith(db, whose, and(isNull(movements.verdict), between(movements.closedAt, from, to)));
+  const unjudged = await countAgentsWith(
+    db,
+    whose,
+    and(isNull(movements.verdict), between(movements.closedAt, from, to)),
+  );
   const gaps = await countAgentsWith(
     db,
     whose,
@@ -156,8 +168,15 @@ export async function reportSpend(services: Services, scope: Scope, query: Spend
   const warnings = await warningsOf(db, whose, period);
   const { now } = await readDeployment(db);
   await bookMovements(services, BOOKING_SECONDS);
-  if (await countAgentsWith(db, whose, and(UNBOOKED, between(movements.closedAt, from, to), lte(movements.judgedAt, now)))) {
-    const detail = 'Purser is still adding up this period’s history, as it does after an upgrade or an outage.';
+  if (
+    await countAgentsWith(
+      db,
+      whose,
+      and(UNBOOKED, between(movements.closedAt, from, to), lte(movements.judgedAt, now)),
+    )
+  ) {
+    const detail =
+      'Purser is still adding up this period’s history, as it does after an upgrade or an outage.';
     throw new Refusal(503, 'catching_up', detail, { retryAfterSeconds: 5 });
   }
   const report = {

@@ -49,14 +49,26 @@ async function openBooks(services: Services, agent: Agent): Promise<Book[]> {
 }
 
 /** The ledger's own balances at the checkpoint, less what the `later` movements did. */
-async function balancesBefore(db: Sql, cursor: HistoryCursor, later: SQL | undefined): Promise<Map<string, bigint>> {
+async function balancesBefore(
+  db: Sql,
+  cursor: HistoryCursor,
+  later: SQL | undefined,
+): Promise<Map<string, bigint>> {
   const { ledger, balances } = cursor.checked;
   const moved = await sumMovements(db, and(checkedOf(cursor, ledger), later));
-  return new Map(assetsOf(cursor).map((asset) => [asset, BigInt(balances[asset] ?? 0) - (moved.get(asset) ?? 0n)]));
+  return new Map(
+    assetsOf(cursor).map((asset) => [asset, BigInt(balances[asset] ?? 0) - (moved.get(asset) ?? 0n)]),
+  );
 }
 
-function carryForward(cursor: HistoryCursor, carried: Record<string, string>, parts: Part[]): Map<string, bigint> {
-  const balances = new Map(assetsOf(cursor).map((asset) => [asset, BigInt(carried[`${cursor.account} ${asset}`] ?? 0)]));
+function carryForward(
+  cursor: HistoryCursor,
+  carried: Record<string, string>,
+  parts: Part[],
+): Map<string, bigint> {
+  const balances = new Map(
+    assetsOf(cursor).map((asset) => [asset, BigInt(carried[`${cursor.account} ${asset}`] ?? 0)]),
+  );
   for (const { asset, amount } of parts) balances.set(asset, (balances.get(asset) ?? 0n) + amount);
   return balances;
 }
@@ -79,7 +91,10 @@ export async function statementOf(
   const db = services.db.sql;
   const books = await openBooks(services, agent);
   const through =
-    after?.through ?? Object.fromEntries(books.flatMap(({ account, cursor }) => (cursor ? [[account, cursor.checked.ledger]] : [])));
+    after?.through ??
+    Object.fromEntries(
+      books.flatMap(({ account, cursor }) => (cursor ? [[account, cursor.checked.ledger]] : [])),
+    );
   const shown = books.flatMap(({ cursor, ...watched }) => {
     const ledger = through[watched.account];
     if (!cursor || ledger === undefined || (cursor.since !== null && cursor.since > period.to)) return [];
@@ -95,7 +110,11 @@ export async function statementOf(
   const cut = found.length > room ? entries.at(-1)?.movement : null;
   if (cut === undefined) return null;
 
-  const name = await readPayeeNames(db, agent.id, entries.flatMap(({ policyVersion }) => policyVersion ?? []));
+  const name = await readPayeeNames(
+    db,
+    agent.id,
+    entries.flatMap(({ policyVersion }) => policyVersion ?? []),
+  );
   const data: AssetStatement[] = [];
   const carried: [string, string][] = [];
   for (const { cursor, read, ...watched } of shown) {
@@ -108,7 +127,8 @@ export async function statementOf(
       if (expected && expected.get(asset) !== balance) throw badCursor();
       if (balance !== 0n) carried.push([`${cursor.account} ${asset}`, String(balance)]);
       const part = assetStatement(asset, balance, parts, name);
-      if (asset === XLM || part.lines.length > 0 || part.closing !== ZERO) data.push({ ...part, ...heldByOf(watched) });
+      if (asset === XLM || part.lines.length > 0 || part.closing !== ZERO)
+        data.push({ ...part, ...heldByOf(watched) });
     }
   }
 

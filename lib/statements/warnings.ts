@@ -58,7 +58,9 @@ function notRead({ agent, account }: Watched): Failure {
 /** What an agent's statement may lack. Of two accounts that end early, the earlier is named. */
 export async function warningsOf(db: Sql, books: Book[], period: Period): Promise<Failure[]> {
   const all: Failure[] = [];
-  for (const book of books.toSorted((a, b) => (a.cursor?.checked.ledger ?? 0) - (b.cursor?.checked.ledger ?? 0))) {
+  for (const book of books.toSorted(
+    (a, b) => (a.cursor?.checked.ledger ?? 0) - (b.cursor?.checked.ledger ?? 0),
+  )) {
     const found = book.cursor ? await warningsOfRead(db, book.agent, book.cursor, period) : [notRead(book)];
     const prefix = book.account === 'contract' ? 'The account contract: ' : '';
     all.push(...found.map(({ code, message }) => ({ code, message: prefix + message })));

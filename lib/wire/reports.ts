@@ -18,13 +18,19 @@ const MAX_DIMENSIONS = 6;
 const BY = `up to ${MAX_DIMENSIONS} of ${DIMENSIONS.join(', ')} and tag:NAME, with commas between`;
 
 const isDimension = (text: string): text is Dimension =>
-  text.startsWith('tag:') ? tagNameSchema.safeParse(text.slice(4)).success : DIMENSIONS.some((name) => name === text);
+  text.startsWith('tag:')
+    ? tagNameSchema.safeParse(text.slice(4)).success
+    : DIMENSIONS.some((name) => name === text);
 
 export const spendQuery = periodSchema.extend({
   by: z
     .string()
     .transform((text) => [...new Set(text.split(','))])
-    .pipe(z.array(z.custom<Dimension>((text) => isDimension(String(text)), `must be ${BY}`)).max(MAX_DIMENSIONS, `must be ${BY}`))
+    .pipe(
+      z
+        .array(z.custom<Dimension>((text) => isDimension(String(text)), `must be ${BY}`))
+        .max(MAX_DIMENSIONS, `must be ${BY}`),
+    )
     .default([])
     .describe(`What to group by, beside the asset: ${BY}.`),
   ...agentFilter,
@@ -44,7 +50,9 @@ export type SpendRow = z.output<typeof spendRowSchema>;
 export const spendReportSchema = z.object({
   from: time,
   to: time,
-  columns: z.array(z.string()).describe('The names in each group: those of `by`, with agentName and taskName.'),
+  columns: z
+    .array(z.string())
+    .describe('The names in each group: those of `by`, with agentName and taskName.'),
   warnings: z.array(failureSchema).describe('Empty when it holds every payment that has been confirmed.'),
   data: z.array(spendRowSchema),
 });

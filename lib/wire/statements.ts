@@ -81,7 +81,9 @@ export const statementQuery = periodSchema.extend({
     .min(1)
     .max(MAX_STATEMENT_TRANSACTIONS)
     .optional()
-    .describe('Asks for pages, of at most this many transactions. Without it, the reply is whole or refused.'),
+    .describe(
+      'Asks for pages, of at most this many transactions. Without it, the reply is whole or refused.',
+    ),
   cursor: z.string().max(5000).optional().describe('It holds the period, so from and to count for nothing.'),
 });
 export type StatementQuery = z.output<typeof statementQuery>;

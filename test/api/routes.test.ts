@@ -25,7 +25,12 @@ beforeAll(async () => {
     operator: purser.operator,
     auditor: await auditorOf(purser.owner),
   };
-  outsiders = { agent: sibling.api, approver: await sibling.approver(), owner: purser.stranger, auditor: await auditorOf(purser.stranger) };
+  outsiders = {
+    agent: sibling.api,
+    approver: await sibling.approver(),
+    owner: purser.stranger,
+    auditor: await auditorOf(purser.stranger),
+  };
 });
 afterAll(() => world.purser.stop());
 

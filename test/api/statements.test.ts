@@ -189,7 +189,7 @@ describe('a statement', () => {
   });
 
   test('Separate: holds nothing of another owner’s', async () => {
-    expect((await purser.stranger.get('/v1/statement')).body).toEqual({ data: [] });
+    expect((await purser.stranger.get('/v1/statement')).body).toEqual({ data: [], nextCursor: null });
     const stranger = await signedIn(purser, purser.stranger.key);
     for (const path of ['/statement', '/statement.csv'])
       expect((await stranger.get(`${path}?agent=${agent.id}`)).status).toBe(404);

@@ -11,6 +11,7 @@ import { benchLedgerTraffic } from './ledger-traffic.ts';
 import { benchMemory } from './memory.ts';
 import { benchPayments } from './payments.ts';
 import { benchPolicy } from './policy.ts';
+import { benchReports } from './reports.ts';
 import { benchStatements } from './statements.ts';
 import { benchStrip } from './strip.ts';
 import { HEADING, isMissed, rowText } from './table.ts';
@@ -31,6 +32,7 @@ const PARTS = {
   throughput: benchThroughput,
   'first-send': benchFirstSend,
   history: benchHistory,
+  reports: benchReports,
   memory: benchMemory,
   policy: benchPolicy,
   strip: benchStrip,

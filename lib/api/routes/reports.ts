@@ -8,13 +8,23 @@ import { listDeposits } from '../../statements/deposits.ts';
 import { reportSpend } from '../../statements/spend.ts';
 import { allIntentsQuery, intentViewSchema } from '../../wire/intents.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
-import { agentBalancesSchema, balancesQuery, depositViewSchema, spendQuery, spendReportSchema } from '../../wire/reports.ts';
+import {
+  agentBalancesSchema,
+  balancesQuery,
+  depositViewSchema,
+  spendQuery,
+  spendReportSchema,
+} from '../../wire/reports.ts';
 import { type Route, route } from '../route.ts';
 import { intentView } from '../views.ts';
 import { OFFERS_CSV, wantsCsv } from './statements.ts';
 
 /** A mistyped id must not read as an agent that has spent nothing. */
-async function assertFilter(services: Services, caller: RequestContext, agentId: string | undefined): Promise<void> {
+async function assertFilter(
+  services: Services,
+  caller: RequestContext,
+  agentId: string | undefined,
+): Promise<void> {
   if (agentId !== undefined) await assertReach(services, caller, agentId);
 }
 

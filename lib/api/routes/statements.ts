@@ -3,7 +3,12 @@ import { accepts } from 'hono/accepts';
 import { type Call, type Route, route } from '../route.ts';
 import { csvReply, statementsCsv } from '../../statements/csv.ts';
 import { readStatements } from '../../statements/read.ts';
-import { statementPageSchema, type StatementQuery, statementQuery, statementsSchema } from '../../wire/statements.ts';
+import {
+  statementPageSchema,
+  type StatementQuery,
+  statementQuery,
+  statementsSchema,
+} from '../../wire/statements.ts';
 
 export const OFFERS_CSV = {
   otherReplies: { 200: 'text/csv' },
@@ -21,9 +26,18 @@ export const wantsCsv = (c: Context, format: string | undefined): boolean =>
         default: 'application/json',
       }) === 'text/csv';
 
-async function answer({ c, services, caller, query }: Call<undefined, StatementQuery>, agentId?: string): Promise<Response> {
+async function answer(
+  { c, services, caller, query }: Call<undefined, StatementQuery>,
+  agentId?: string,
+): Promise<Response> {
   const asCsv = wantsCsv(c, query.format);
-  const { data, nextCursor } = await readStatements(services, caller, agentId, query, asCsv ? statementsCsv : undefined);
+  const { data, nextCursor } = await readStatements(
+    services,
+    caller,
+    agentId,
+    query,
+    asCsv ? statementsCsv : undefined,
+  );
   if (nextCursor !== null) {
     const next = new URLSearchParams({ ...c.req.query(), cursor: nextCursor });
     c.header('link', `<?${next.toString()}>; rel="next"`);

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
-import type { Balance } from '../../client/index.ts';
+import type { AgentBalances, Balance } from '../../client/index.ts';
 import { INTENT_STATUSES, type IntentStatus } from '../../core/status.ts';
+import { agentOrAll, type AgentsOption, allOption } from '../all-agents.ts';
 import { describeIntent, evenIfLate, INTENT_COLUMNS, showOutcome } from '../intent-text.ts';
 import {
   type AgentOption,
@@ -11,7 +12,25 @@ import {
   waitOption,
 } from '../options.ts';
 import type { Session } from '../session.ts';
+import { type TagOption, tagOption } from '../tags.ts';
 import { quoted, table } from '../text.ts';
+
+async function showAllBalances(session: Session, { tag }: TagOption): Promise<void> {
+  const all: AgentBalances[] = [];
+  for await (const agent of session.client.reports.balances({ tag })) all.push(agent);
+  const rows = all.flatMap((agent) =>
+    (agent.balances.length > 0 ? agent.balances : [null]).map((held) => ({ agent, held })),
+  );
+  session.show(
+    all,
+    table(rows, {
+      agent: ({ agent }) => quoted(agent.agentName),
+      'as of': ({ agent }) => agent.asOf ?? 'not read yet',
+      balance: ({ held }) => held?.balance,
+      asset: ({ held }) => held && held.asset + (held.heldBy ? ` (${held.heldBy})` : ''),
+    }),
+  );
+}
 
 function addFundCommands(program: Command, session: Session): void {
   const ofAgent = (name: string, description: string): Command =>
@@ -30,18 +49,23 @@ function addFundCommands(program: Command, session: Session): void {
     session.show(budget, lines);
   });
 
-  ofAgent('balances', 'what the account holds on the ledger').action(async ({ agent }: AgentOption) => {
-    const balances = await session.client.agents.balances(await session.agentId(agent));
-    session.show(
-      balances,
-      table(balances, {
-        balance: (row) => row.balance,
-        spendable: (row) => row.spendable,
-        asset: (row) => row.asset,
-        ...(balances.some(({ heldBy }) => heldBy) && { in: (row: Balance) => row.heldBy }),
-      }),
-    );
-  });
+  ofAgent('balances', 'what an account holds on the ledger, or what all held when they were last read')
+    .addOption(allOption())
+    .addOption(tagOption('only the agents with this tag').conflicts('agent'))
+    .action(async (options: AgentsOption & TagOption) => {
+      const agentId = options.tag ? undefined : await agentOrAll(session, options);
+      if (agentId === undefined) return showAllBalances(session, options);
+      const balances = await session.client.agents.balances(agentId);
+      session.show(
+        balances,
+        table(balances, {
+          balance: (row) => row.balance,
+          spendable: (row) => row.spendable,
+          asset: (row) => row.asset,
+          ...(balances.some(({ heldBy }) => heldBy) && { in: (row: Balance) => row.heldBy }),
+        }),
+      );
+    });
 
   ofAgent('payees', 'the names that an agent can pay')
     .addOption(limitOption())
@@ -61,19 +85,23 @@ export function addIntentCommands(program: Command, session: Session): void {
     .addOption(agentOption())
     .addOption(new Option('--status <status>', 'only these').choices(INTENT_STATUSES))
     .option('--reference <text>', 'only those with this reference')
+    .addOption(tagOption('only those with this tag, or whose agent has it'))
+    .addOption(allOption())
     .addOption(limitOption())
     .action(
-      async ({
-        agent,
-        status,
-        reference,
-        limit,
-      }: AgentOption & LimitOption & { status?: IntentStatus; reference?: string }) =>
-        session.showList(
-          session.client.intents.list(await session.agentId(agent), { status, reference }),
-          limit,
-          INTENT_COLUMNS,
-        ),
+      async (
+        options: AgentsOption & LimitOption & TagOption & { status?: IntentStatus; reference?: string },
+      ) => {
+        const { status, reference, tag, limit } = options;
+        const agentId = await agentOrAll(session, options);
+        const { intents: api } = session.client;
+        if (agentId !== undefined)
+          return session.showList(api.list(agentId, { status, reference, tag }), limit, INTENT_COLUMNS);
+        return session.showList(api.listAll({ status, reference, tag }), limit, {
+          agent: (row) => row.agentId,
+          ...INTENT_COLUMNS,
+        });
+      },
     );
 
   const actions = [

@@ -44,9 +44,7 @@ export function addKeyCommands(program: Command, session: Session): void {
     .command('create')
     .description('issue a key, and show it once')
     .argument('<subject>', 'who will hold it')
-    .addOption(
-      new Option('--role <role>', 'what it may do').choices(KEY_ROLES).makeOptionMandatory(),
-    )
+    .addOption(new Option('--role <role>', 'what it may do').choices(KEY_ROLES).makeOptionMandatory())
     .option('-a, --agent <ids...>', 'the agents that it is for; an auditor reads all')
     .option('--expires <time>', 'such as 2030-01-31T00:00:00Z')
     .addOption(keyOption())

@@ -1,10 +1,11 @@
+import { once } from 'node:events';
 import type { Command } from 'commander';
 import type { AssetStatement, Statement } from '../../client/index.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import type { Session } from '../session.ts';
 import { fields, indent, quoted, table } from '../text.ts';
 
-interface Options {
+export interface PeriodOptions {
   agent?: string;
   from?: string;
   to?: string;
@@ -20,6 +21,8 @@ function assetText({ asset, heldBy, opening, closing, totals, lines }: AssetStat
     with: (line) => quoted(line.payee) ?? line.counterparty,
     reference: (line) => quoted(line.reference),
     'approved by': (line) => line.approvers.join(', ') || null,
+    'sent by': (line) => quoted(line.submittedBy),
+    reason: (line) => quoted(line.reason),
   });
   const summary = fields({
     Opening: opening,
@@ -39,27 +42,37 @@ const statementText = ({ agentName, agentId, from, to, warnings, data }: Stateme
   '',
 ];
 
-export function addStatementCommand(program: Command, session: Session): void {
-  program
-    .command('statement')
-    .description('each balance, and all that changed it in a period')
-    .option('-a, --agent <id>', 'one agent, in place of all of yours')
+export const withPeriod = (command: Command): Command =>
+  command
+    .option('-a, --agent <agent>', 'one agent, in place of all of yours')
     .option('--from <date>', 'the first UTC day, such as 2026-03-01; by default the first of the month')
     .option('--to <date>', 'the last UTC day; by default today')
-    .option('--csv', 'for a spreadsheet')
-    .action(async ({ agent, from, to, csv }: Options) => {
-      if (csv && session.json) throw new CommandError('Choose one of --csv and --json.', EXIT.usage);
-      const { books } = session.client;
-      const statements =
-        agent === undefined
-          ? await books.statements({ from, to })
-          : [await books.statement(agent, { from, to })];
-      if (csv) {
-        const { statementsCsv } = await import('../../statements/csv.ts');
-        session.host.stdout.write(statementsCsv(statements));
-      } else {
-        const text = statements.length > 0 ? statements.flatMap(statementText) : ['You have no agents.'];
-        session.show(agent === undefined ? statements : statements[0], text);
-      }
-    });
+    .option('--csv', 'for a spreadsheet');
+
+export function assertOneFormat(session: Session, csv: boolean | undefined): void {
+  if (csv && session.json) throw new CommandError('Choose one of --csv and --json.', EXIT.usage);
+}
+
+export function addStatementCommand(program: Command, session: Session): void {
+  withPeriod(
+    program.command('statement').description('each balance, and all that changed it in a period'),
+  ).action(async ({ agent, from, to, csv }: PeriodOptions) => {
+    assertOneFormat(session, csv);
+    const { books } = session.client;
+    const { stdout } = session.host;
+    if (session.json)
+      return session.show(
+        await (agent === undefined ? books.statements({ from, to }) : books.statement(agent, { from, to })),
+        [],
+      );
+    const { statementsCsv } = await import('../../statements/csv.ts');
+    let begun = false;
+    for await (const part of books.statementParts({ agentId: agent, from, to })) {
+      if (csv) stdout.write(statementsCsv([part], begun));
+      else session.show(part, statementText(part));
+      begun = true;
+      if (stdout.writableNeedDrain) await once(stdout, 'drain');
+    }
+    if (!begun) stdout.write(csv ? statementsCsv([]) : 'You have no agents.\n');
+  });
 }

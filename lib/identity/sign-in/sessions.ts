@@ -40,7 +40,9 @@ export const unknownPerson = (): Refusal =>
 /** An owner's, and its auditor's, are those of all its people; anyone else's are their own. */
 function reachOf({ role, ownerId, keyId }: RequestContext): SQL {
   if (ownerId === null) return isNull(sessions.ownerId);
-  return role === 'owner' || role === 'auditor' ? eq(sessions.ownerId, ownerId) : sql`${sessions.keyId} = ${keyId}`;
+  return role === 'owner' || role === 'auditor'
+    ? eq(sessions.ownerId, ownerId)
+    : sql`${sessions.keyId} = ${keyId}`;
 }
 
 const recordEnd = (

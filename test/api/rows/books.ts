@@ -7,6 +7,16 @@ export const rows = [
     request: ({ agent }) => ({ path: `${agent.path}/statement` }),
   },
   { route: 'GET /v1/statement', roles: ['owner'], status: 200 },
+  { route: 'GET /v1/spend', roles: ['owner'], status: 200 },
+  { route: 'GET /v1/balances', roles: ['owner'], status: 200 },
+  { route: 'GET /v1/intents', roles: ['approver', 'owner'], status: 200 },
+  {
+    route: 'GET /v1/agents/:id/deposits',
+    roles: ['agent', 'owner'],
+    status: 200,
+    owned: true,
+    request: ({ agent }) => ({ path: `${agent.path}/deposits` }),
+  },
   { route: 'POST /v1/reconcile', roles: ['operator'], status: 409 },
   {
     route: 'POST /v1/intents/:id/match',
