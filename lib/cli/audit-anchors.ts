@@ -22,6 +22,8 @@ export interface Anchored {
   anchoredAt: string;
 }
 
+export class Unanchored extends CommandError {}
+
 const named = ({ index, length, anchoredAt }: Anchor): string =>
   `Anchor ${index}, of ${length} records at ${anchoredAt.toISOString()},`;
 
@@ -42,7 +44,7 @@ export async function anchorWitness(
   async function load(agentId: string, address: string): Promise<void> {
     const [listing] = await readListings(soroban, registry, [{ id: agentId, address }]);
     const unchecked = (why: string): CommandError =>
-      new CommandError(`Nothing vouches for this export: agent ${agentId} at ${address} ${why}.`);
+      new Unanchored(`Nothing vouches for this export: agent ${agentId} at ${address} ${why}.`);
     if (listing?.registered?.address !== address) throw unchecked(`is not in that registry on ${name}`);
     const { id, latestAnchor: latest } = listing;
     if (!latest || latest.index < options.fromAnchor) throw unchecked('has no anchor to check yet');

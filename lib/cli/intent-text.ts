@@ -8,6 +8,7 @@ import type { Invoke } from '../kinds/plan.ts';
 import { describeLeg } from '../kinds/words.ts';
 import { EXIT } from './exit.ts';
 import type { Session } from './session.ts';
+import { tagsText } from './tags.ts';
 import { type Columns, fields, indent, quoted } from './text.ts';
 
 type Content = Intent['intent'];
@@ -57,7 +58,11 @@ export function forecastText(wouldFail: Failure | null): string {
 /** What will happen, kept apart from what the agent says. `wouldFail` is newer than the stored simulation. */
 export function describeIntent(record: Intent, wouldFail?: Failure | null): string[] {
   const { intent, decision, simulation, error, untrustedValues = [] } = record;
-  const says = fields({ Reason: quoted(intent.reason), Reference: quoted(intent.reference) });
+  const says = fields({
+    Reason: quoted(intent.reason),
+    Reference: quoted(intent.reference),
+    Tags: quoted(tagsText(intent.tags)),
+  });
   const content = intent as AgentIntent;
   const { call, system } = planOf(content);
   return [

@@ -27,6 +27,7 @@ import { addCustodyCommands } from './commands/custody.ts';
 import { addContractCommands } from './commands/contracts.ts';
 import { addReconcileCommand } from './commands/reconcile.ts';
 import { addRecoverCommand } from './commands/recover.ts';
+import { addReportCommands } from './commands/reports.ts';
 import { addScheduleCommands } from './commands/schedules.ts';
 import { addServerCommands } from './commands/servers.ts';
 import { addSignCommand } from './commands/sign.ts';
@@ -46,6 +47,7 @@ const GROUPS = {
     addPeopleCommands,
     addWebhookCommands,
     addStatementCommand,
+    addReportCommands,
     addCustodyCommands,
     addContractCommands,
     addAuditCommands,

@@ -43,6 +43,7 @@ const paymentInput = z.strictObject({
     .describe(
       'The invoice or order number, if there is one. Each is paid once, so never invent one to retry.',
     ),
+  tags: z.record(z.string(), z.string()).optional().describe('For reports, if the user gave any.'),
   createAccount: z.boolean().optional().describe('Lets an XLM payment create its destination.'),
   payAgainAfter: idSchema
     .optional()

@@ -1,4 +1,5 @@
 import { McpServer } from '@modelcontextprotocol/server';
+import { DEPOSITS_TOOL } from './deposits-tool.ts';
 import { PAYMENT_TOOLS } from './payment-tools.ts';
 import type { Wallet } from './tool.ts';
 import { WALLET_TOOLS } from './wallet-tools.ts';
@@ -15,6 +16,7 @@ export function createMcpServer(wallet: Wallet): McpServer {
     { name: 'purser', title: 'Purser', version: '1' },
     { instructions: INSTRUCTIONS, capabilities: { tools: { listChanged: false } } },
   );
-  for (const register of [...PAYMENT_TOOLS, X402_TOOL, ...WALLET_TOOLS]) register(server, wallet);
+  for (const register of [...PAYMENT_TOOLS, X402_TOOL, ...WALLET_TOOLS, DEPOSITS_TOOL])
+    register(server, wallet);
   return server;
 }

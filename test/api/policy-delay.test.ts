@@ -11,6 +11,7 @@ import { policyChanges } from '../../lib/agents/tables.ts';
 import { commandsFor, saved } from '../cli/terminal.ts';
 import { eventually } from '../support/http.ts';
 import { startPurser } from '../support/purser.ts';
+import { BUT_DEPOSITS } from './receiver.ts';
 
 let purser;
 
@@ -132,7 +133,10 @@ test('a webhook is told when a change waits, and when it is cancelled', async ()
   const dev = await startPurser({ env: { API_KEYS: '', POLICY_DELAY_SECONDS: '3600' } });
   const owner = dev.anonymous;
   try {
-    await owner.post('/v1/webhooks', { url: `http://127.0.0.1:${receiver.address().port}` });
+    await owner.post('/v1/webhooks', {
+      url: `http://127.0.0.1:${receiver.address().port}`,
+      events: BUT_DEPOSITS,
+    });
     const { id } = (await owner.post('/v1/agents', { name: 'test' })).body;
     const change = (await owner.put(`/v1/agents/${id}/policy`, { dailyFeeLimit: '6' })).body;
     await owner.delete(`/v1/policy-changes/${change.id}`);

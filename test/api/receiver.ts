@@ -2,7 +2,11 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
+import { EVENT_TYPES } from '../../lib/wire/events.ts';
 import { eventually, newKey } from '../support/http.ts';
+
+/** An agent's funding is told whenever a sweep finds it, which would upset a count of deliveries. */
+export const BUT_DEPOSITS = EVENT_TYPES.filter((type) => type !== 'deposit.received');
 
 /** A webhook's other end, on loopback. `answer(type)` gives the status and headers of its reply. */
 export async function startReceiver() {

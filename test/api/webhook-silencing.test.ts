@@ -4,7 +4,7 @@ import { deliveries, webhooks } from '../../lib/webhooks/tables.ts';
 import { takeClock } from '../support/clock.ts';
 import { eventually } from '../support/http.ts';
 import { createTestAgent, startPurser } from '../support/purser.ts';
-import { startReceiver } from './receiver.ts';
+import { BUT_DEPOSITS, startReceiver } from './receiver.ts';
 
 let purser, owner, agent, clock, db;
 
@@ -32,7 +32,9 @@ const until = (read) => eventually(read, 'the deliveries', 10_000);
 async function listen(fields = {}) {
   const receiver = await startReceiver();
   onTestFinished(receiver.stop);
-  const { id, secret } = (await owner.post('/v1/webhooks', { url: receiver.url, ...fields })).body;
+  const { id, secret } = (
+    await owner.post('/v1/webhooks', { url: receiver.url, events: BUT_DEPOSITS, ...fields })
+  ).body;
   const list = async () => (await owner.get(`/v1/webhooks/${id}/deliveries?limit=100`)).body.data;
   return Object.assign(receiver, {
     id,
@@ -218,4 +220,12 @@ test('a webhook is told of a new key and of a new approver', async () => {
     { type: 'access.granted', data: { subject: 'trudy' } },
   ]);
   expect(JSON.stringify(events)).not.toContain(key);
+});
+
+test('a webhook is told of a new auditor', async () => {
+  const receiver = await listen({ events: ['access.granted'] });
+  const { id } = (await owner.post('/v1/keys', { role: 'auditor', subject: 'mallory' })).body;
+  expect(await receiver.accepted(1, receiver.secret)).toMatchObject([
+    { data: { keyId: id, role: 'auditor', subject: 'mallory' } },
+  ]);
 });

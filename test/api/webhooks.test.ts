@@ -15,6 +15,7 @@ import { deliveries, webhooks } from '../../lib/webhooks/tables.ts';
 import { eventually, newKey } from '../support/http.ts';
 import { missingPostgres, startPostgres } from '../support/postgres.ts';
 import { approve, createTestAgent, startPurser } from '../support/purser.ts';
+import { BUT_DEPOSITS } from './receiver.ts';
 
 const receivers = new Map();
 const server = createServer(async (request, response) => {
@@ -59,6 +60,7 @@ async function listen(fields = {}, status = 200, who = owner) {
   receivers.set(path, receiver);
   const made = await who.post('/v1/webhooks', {
     url: `http://127.0.0.1:${server.address().port}${path}`,
+    events: BUT_DEPOSITS,
     ...fields,
   });
   expect(made.status, made.text).toBe(201);

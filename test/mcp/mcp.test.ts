@@ -54,13 +54,14 @@ describe.each([
   });
   afterAll(() => session.client.close());
 
-  test('it lists eight tools, of which only two change anything', () => {
+  test('it lists its tools, of which only two change anything', () => {
     const { tools } = session;
     expect(tools.map(({ name }) => name).toSorted()).toEqual([
       'check_payment',
       'get_balances',
       'get_budget',
       'get_payment',
+      'list_deposits',
       'list_payees',
       'list_payments',
       'pay',

@@ -4,6 +4,7 @@ import { CommandError, EXIT } from '../exit.ts';
 import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { type LimitOption, limitOption, type YesOption, yesOption } from '../options.ts';
 import type { Session } from '../session.ts';
+import { type TagOption, tagOption, tagsText } from '../tags.ts';
 import { fields, quoted } from '../text.ts';
 import { newKeyLines } from './keys.ts';
 import { mentionPending } from './policy.ts';
@@ -16,6 +17,7 @@ const describe = (agent: Agent): string[] =>
     Paused: agent.pause?.message,
     Address: agent.stellarAddress,
     Contract: agent.contractAddress,
+    Tags: tagsText(agent.tags),
     Signer: agent.signer,
     Capabilities: agent.capabilities.join(', '),
     Persona: quoted(agent.persona),
@@ -26,6 +28,7 @@ const describe = (agent: Agent): string[] =>
 const withTraits = (command: Command): Command =>
   command
     .option('--capabilities <types...>', 'the types of intent that it may use')
+    .addOption(tagOption('for filters and reports, in place of all that it has'))
     .option('--persona <text>', 'standing text for the model that reads its instructions');
 
 type CreateOptions = Pick<NewAgent, 'capabilities' | 'persona' | 'signer'> & {
@@ -45,8 +48,9 @@ export function addAgentCommands(program: Command, session: Session): void {
     .command('list')
     .description('newest first')
     .addOption(limitOption())
-    .action(({ limit }: LimitOption) =>
-      session.showList(session.client.agents.list(), limit, {
+    .addOption(tagOption('only those with this tag'))
+    .action(({ limit, tag }: LimitOption & TagOption) =>
+      session.showList(session.client.agents.list({ tag }), limit, {
         id: (row) => row.id,
         status: (row) => row.status,
         address: (row) => row.stellarAddress,
@@ -70,14 +74,14 @@ export function addAgentCommands(program: Command, session: Session): void {
     .action(
       async (
         name: string,
-        { policy: file, address, idempotencyKey, ...traits }: CreateOptions & KeyOption,
+        { policy: file, address, idempotencyKey, tag, ...traits }: CreateOptions & KeyOption & TagOption,
       ) => {
         const policy =
           file === undefined
             ? undefined
             : await (await import('../files.ts')).readPolicyFile(file, session.network);
         const agent = await session.client.agents.create(
-          { name, policy, stellarAddress: address, ...traits },
+          { name, policy, stellarAddress: address, tags: tag, ...traits },
           keyed(session, idempotencyKey),
         );
         session.show(agent, [...describe(agent), ...newKeyLines(agent.apiKey)]);
@@ -91,10 +95,10 @@ export function addAgentCommands(program: Command, session: Session): void {
 
   withTraits(agents.command('update <agent>').description('rename an agent, or change what it may do'))
     .option('--name <name>', 'its new name')
-    .action((id: string, changes: AgentChanges) => {
-      if (Object.keys(changes).length === 0)
-        throw new CommandError('Say what to change: --name, --capabilities or --persona.', EXIT.usage);
-      return update(id, changes);
+    .action((id: string, { tag, ...changes }: AgentChanges & TagOption) => {
+      if (!tag && Object.keys(changes).length === 0)
+        throw new CommandError('Say what to change: --name, --tag, --capabilities or --persona.', EXIT.usage);
+      return update(id, { ...changes, tags: tag });
     });
 
   agents

@@ -13,6 +13,7 @@ import { EXIT } from '../exit.ts';
 import { evenIfLate, forecastText, showOutcome } from '../intent-text.ts';
 import { type AgentOption, agentOption, type WaitOption, waitOption } from '../options.ts';
 import type { Session } from '../session.ts';
+import { type TagOption, tagOption } from '../tags.ts';
 import { fields } from '../text.ts';
 
 export interface PaymentOptions {
@@ -24,7 +25,7 @@ export interface PaymentOptions {
   createAccount?: boolean;
 }
 
-interface SendOptions extends AgentOption, WaitOption {
+interface SendOptions extends AgentOption, TagOption, WaitOption {
   idempotencyKey?: string;
   check?: boolean;
 }
@@ -54,6 +55,7 @@ export function paymentOf(amount: string, destination: string, options: PaymentO
 const withSending = (command: Command): Command =>
   command
     .addOption(agentOption())
+    .addOption(tagOption('for filters and reports'))
     .option('--idempotency-key <key>', 'a repeat with the same key is the same intent')
     .option('--check', 'print the policy’s decision and whether it would fail, and send nothing')
     .addOption(waitOption(60));
@@ -75,7 +77,8 @@ function showCheck(session: Session, check: Check): void {
   session.show(check, fields({ Decision: result, Rule: rule, Why: message, Simulation: simulation }));
 }
 
-async function send(session: Session, intent: IntentInput, options: SendOptions): Promise<void> {
+async function send(session: Session, given: IntentInput, options: SendOptions): Promise<void> {
+  const intent = { ...given, tags: options.tag };
   const { intents } = session.client;
   const agentId = await session.agentId(options.agent);
   if (options.check) return showCheck(session, await intents.check(agentId, intent));
