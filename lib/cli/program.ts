@@ -12,6 +12,8 @@ import { resolveAgentNames } from './agent-names.ts';
 import { addAgentCommands } from './commands/agents.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
+import { addBudgetCommands } from './commands/budgets.ts';
+import { addTaskCommands } from './commands/tasks.ts';
 import { addDoctorCommand } from './commands/doctor.ts';
 import { addFaucetCommand } from './commands/faucet.ts';
 import { addInstructionCommands } from './commands/instructions.ts';
@@ -37,10 +39,11 @@ import { type Host, Session } from './session.ts';
 
 const GROUPS = {
   'Run:': [addServerCommands, addFaucetCommand],
-  'Spend:': [addPayCommands, addInstructionCommands, addScheduleCommands, addIntentCommands],
+  'Spend:': [addPayCommands, addInstructionCommands, addScheduleCommands, addTaskCommands, addIntentCommands],
   'Oversee:': [
     addAgentCommands,
     addPolicyCommands,
+    addBudgetCommands,
     addApprovalCommands,
     addSignCommand,
     addKeyCommands,

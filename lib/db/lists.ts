@@ -31,6 +31,7 @@ export async function listIntents(
     status?: IntentStatus | undefined;
     reference?: string | undefined;
     tag?: Tags | undefined;
+    keyId?: string | undefined;
   },
   page: PageRequest,
 ): Promise<Page<StoredIntent>> {
@@ -40,6 +41,7 @@ export async function listIntents(
     .where(eq(agents.id, filter.agentId ?? intents.agentId));
   const wanted = and(
     matching(intents.agentId, filter.agentId),
+    matching(intents.keyId, filter.keyId),
     matching(intents.status, filter.status),
     matching(intents.reference, filter.reference),
     filter.tag && hasTags(sql`(${OWN_TAGS} || ${agentTags})`, filter.tag),

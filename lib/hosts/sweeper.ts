@@ -9,6 +9,8 @@ import { bookMovements } from '../statements/booking.ts';
 import { watchAccounts } from '../statements/history/watch.ts';
 import { wakeOldKeys } from '../agents/recovery/old-keys.ts';
 import { applyDuePolicies } from '../agents/policy-changes.ts';
+import { applyDueBudgets } from '../agents/shared-budgets.ts';
+import { clearEndedTasks } from '../tasks/tasks.ts';
 import { keepRegistry } from '../registry/registry.ts';
 import { runSchedules } from '../schedules/schedule-runs.ts';
 import type { Services } from '../pipeline/services.ts';
@@ -43,6 +45,8 @@ const JOBS = {
   watchAccounts,
   bookMovements,
   applyDuePolicies,
+  applyDueBudgets,
+  clearEndedTasks,
   keepRegistry,
   keepContractsAlive,
   checkLaneBalances,

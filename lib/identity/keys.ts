@@ -1,4 +1,7 @@
 import { and, eq, inArray, isNull, sql } from 'drizzle-orm';
+import { IS_TASK_KEY, taskIdOf } from '../budgets/tasks.ts';
+import { shortenTasks } from '../pipeline/task-ends.ts';
+import { endTasksOfKey } from '../tasks/tasks.ts';
 import { notFound, Refusal } from '../core/refusal.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { addSeconds, NOW, one, type Sql } from '../db/database.ts';
@@ -81,7 +84,7 @@ export function rotateKey(
   { graceSeconds, expiresAt }: Rotation,
 ): Promise<{ key: ApiKey; apiKey: string; oldKeyExpiresAt: Date }> {
   const { id } = read;
-  return changeKey(services, actor, read, async (tx, now, record) => {
+  return changeKey(services, actor, read, async (tx, now, record, changes) => {
     const key = one(await tx.select().from(apiKeys).where(eq(apiKeys.id, id)));
     if (key.revokedAt || (key.expiresAt && key.expiresAt <= now))
       throw new Refusal(409, 'key_ended', 'This key is revoked or has expired. Issue a new one.');
@@ -92,6 +95,8 @@ export function rotateKey(
     const rotated = await replaceKey(tx, { ...key, expiresAt: expiresAt ?? key.expiresAt }, oldKeyExpiresAt);
     const details = { ...keyDetails(key), oldKeyExpiresAt: oldKeyExpiresAt.toISOString() };
     await record('key.rotated', details);
+    for (const { locked } of key.role === 'agent' ? changes : [])
+      await shortenTasks(locked, id, oldKeyExpiresAt);
     return { ...rotated, oldKeyExpiresAt };
   });
 }
@@ -151,6 +156,7 @@ export function revokeKey(services: Services, actor: Actor, key: ApiKey): Promis
       await unit.locked.changeAgent({});
       await cancelWaiting(unit, 'The key that submitted it was revoked.', eq(intents.keyId, key.id));
       await cancelSchedules(unit.locked, 'The key that made it was revoked.', eq(schedules.keyId, key.id));
+      if (key.role === 'agent') await endTasksOfKey(unit, key.id);
       await withdrawVotes(unit.locked, key.id);
     }
     return revocationOf(tx, changes, key);
@@ -162,10 +168,15 @@ export async function reachKey({ db }: Services, caller: RequestContext, id: str
     .select()
     .from(apiKeys)
     .where(and(eq(apiKeys.id, id), eq(apiKeys.ownerId, ownerIdOf(caller))));
-  if (!key) throw notFound('key');
+  if (!key || taskIdOf({ keyId: id })) throw notFound('key');
   return key;
 }
 
 /** Those that have not been revoked. */
 export const listKeys = (db: Sql, ownerId: string, page: PageRequest): Promise<Page<ApiKey>> =>
-  selectPage(db, apiKeys, and(eq(apiKeys.ownerId, ownerId), isNull(apiKeys.revokedAt)), page);
+  selectPage(
+    db,
+    apiKeys,
+    and(eq(apiKeys.ownerId, ownerId), isNull(apiKeys.revokedAt), sql`not ${IS_TASK_KEY}`),
+    page,
+  );

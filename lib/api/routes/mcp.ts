@@ -10,6 +10,8 @@ import { intentRoutes } from './intents.ts';
 import { payOnceRoute } from './payments.ts';
 import { policyRoutes } from './policy.ts';
 import { depositsRoute } from './reports.ts';
+import { taskRoutes } from './tasks.ts';
+import { assertOpenToTask } from '../task-access.ts';
 
 const roles = ['agent'] as const;
 
@@ -17,9 +19,12 @@ const roles = ['agent'] as const;
 function apiFor(deps: ApiDeps, caller: RequestContext): Hono {
   const { log } = deps.services;
   const api = new Hono();
-  for (const spec of [...agentRoutes, ...intentRoutes, ...policyRoutes, payOnceRoute, depositsRoute]) {
+  for (const spec of [...agentRoutes, ...intentRoutes, ...policyRoutes, ...taskRoutes, payOnceRoute, depositsRoute]) {
     if (spec.roles.includes('agent'))
-      api.on(spec.method, spec.path, async (c) => spec.handle(await readCall(spec, deps, c, caller)));
+      api.on(spec.method, spec.path, async (c) => {
+        assertOpenToTask(caller, spec);
+        return spec.handle(await readCall(spec, deps, c, caller));
+      });
   }
   return api.onError((error) => {
     const refusal = asRefusal(error, log);

@@ -11,6 +11,7 @@ import {
   type WaitOption,
   waitOption,
 } from '../options.ts';
+import { limitLines } from '../limits.ts';
 import type { Session } from '../session.ts';
 import { type TagOption, tagOption } from '../tags.ts';
 import { quoted, table } from '../text.ts';
@@ -46,7 +47,7 @@ function addFundCommands(program: Command, session: Session): void {
       resets: (row) => row.resetsAt,
       asset: (row) => row.asset,
     });
-    session.show(budget, lines);
+    session.show(budget, [...lines, '', ...limitLines(budget.limits)]);
   });
 
   ofAgent('balances', 'what an account holds on the ledger, or what all held when they were last read')
