@@ -12,7 +12,7 @@ import { connectMcp } from '../support/mcp.ts';
 import { createTestAgent, startPurser } from '../support/purser.ts';
 import { sized } from '../support/soak.ts';
 import { missingSoroban, soroban } from '../support/soroban.ts';
-import { muxed, XLM } from '../support/stellar.ts';
+import { muxed, sdkAsset, XLM } from '../support/stellar.ts';
 import { startReceiver } from './receiver.ts';
 
 const HOUR_MS = 3_600_000;
@@ -85,15 +85,19 @@ describe.each(['horizon', 'rpc'])('deposits, on %s', (ledger) => {
     await others.run(agent.alice, pay(muxed(agent.address, 7), '3'));
     await usd.send(agent.address, '4');
     await others.run(leaver, Operation.accountMerge({ destination: agent.address }));
+    purser.sandbox.setPool({ XLM: XLM(2000), [usd.asset]: XLM(1000) });
+    const route = { sendAsset: Asset.native(), destAsset: sdkAsset(usd.asset), destination: agent.address };
+    await others.run(agent.alice, Operation.pathPaymentStrictReceive({ ...route, sendMax: '20', destAmount: '5' }));
     await agent.pay('1');
 
-    const found = await listed(agent, 5);
+    const found = await listed(agent, 6);
     expect(found).toMatchObject([
       { amount: '10000.0000000', asset: 'XLM', account: agent.address },
       { amount: '2.0000000', from: agent.payee, memo: { type: 'text', value: MEMO }, txHash },
       { amount: '3.0000000', from: agent.payee, memo: null },
       { amount: '4.0000000', from: usd.keypair.publicKey(), asset: usd.asset },
       { amount: '6.9999900', from: leaver.publicKey() },
+      { amount: '5.0000000', from: agent.payee, asset: usd.asset },
     ]);
     expect(await told(agent)).toEqual(found);
     await eventually(() => receiver.got.some(({ body }) => body.includes(found[1].id)), 'the webhook');

@@ -42,6 +42,39 @@ CREATE TABLE "tasks" (
 	"created_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "deposits" (
+	"id" text PRIMARY KEY NOT NULL,
+	"serial" bigint GENERATED ALWAYS AS IDENTITY (sequence name "deposits_serial_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
+	"agent_id" text NOT NULL,
+	"account" text NOT NULL,
+	"asset" text NOT NULL,
+	"amount" numeric(30, 0) NOT NULL,
+	"sender" text,
+	"memo" jsonb,
+	"tx_hash" text NOT NULL,
+	"ledger" integer NOT NULL,
+	"closed_at" timestamp with time zone NOT NULL,
+	"ration" text
+);
+--> statement-breakpoint
+CREATE TABLE "spending" (
+	"closed_at" timestamp with time zone NOT NULL,
+	"ledger" integer NOT NULL,
+	"place" integer NOT NULL,
+	"line" integer NOT NULL,
+	"owner_id" text NOT NULL,
+	"agent_id" text NOT NULL,
+	"account" text NOT NULL,
+	"asset" text NOT NULL,
+	"amount" numeric(30, 0) NOT NULL,
+	"payee" text,
+	"recipient" text,
+	"tags" jsonb,
+	"task_id" text,
+	"budget_ids" text[],
+	CONSTRAINT "spending_agent_id_ledger_place_account_line_pk" PRIMARY KEY("agent_id","ledger","place","account","line")
+);
+--> statement-breakpoint
 DROP INDEX "intents_housekeeping";
 --> statement-breakpoint
 ALTER TABLE "budget_accounts" ADD COLUMN "posted_hour" numeric(30, 0) DEFAULT 0 NOT NULL;
@@ -58,6 +91,8 @@ ALTER TABLE "reservations" ADD COLUMN "posted_at" timestamp with time zone;
 --> statement-breakpoint
 ALTER TABLE "agents" ADD COLUMN "tags" jsonb DEFAULT '{}'::jsonb NOT NULL;
 --> statement-breakpoint
+ALTER TABLE "movements" ADD COLUMN "booking" text DEFAULT 'due' NOT NULL;
+--> statement-breakpoint
 ALTER TABLE "wanted_trustlines" ADD CONSTRAINT "wanted_trustlines_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE no action ON UPDATE no action;
 --> statement-breakpoint
 ALTER TABLE "tasks" ADD CONSTRAINT "tasks_id_api_keys_id_fk" FOREIGN KEY ("id") REFERENCES "public"."api_keys"("id") ON DELETE no action ON UPDATE no action;
@@ -70,7 +105,19 @@ CREATE INDEX "tasks_agent_id_serial_index" ON "tasks" USING btree ("agent_id","s
 --> statement-breakpoint
 CREATE INDEX "tasks_open" ON "tasks" USING btree ("agent_id","due_at") WHERE due_at is not null;
 --> statement-breakpoint
+CREATE INDEX "deposits_agent_id_serial_index" ON "deposits" USING btree ("agent_id","serial");
+--> statement-breakpoint
+CREATE INDEX "deposits_ration_index" ON "deposits" USING btree ("ration") WHERE ration is not null;
+--> statement-breakpoint
+CREATE INDEX "spending_owner_id_closed_at_index" ON "spending" USING btree ("owner_id","closed_at");
+--> statement-breakpoint
 CREATE INDEX "reservations_posted" ON "reservations" USING btree ("account_id","posted_at") WHERE posted_at is not null;
+--> statement-breakpoint
+CREATE INDEX "intents_by_reference" ON "intents" USING btree ("agent_id","reference") WHERE reference is not null;
+--> statement-breakpoint
+CREATE INDEX "intents_by_tag" ON "intents" USING gin ((intent -> 'tags') jsonb_path_ops) WHERE intent -> 'tags' is not null;
+--> statement-breakpoint
+CREATE INDEX "movements_unbooked" ON "movements" USING btree ("ledger","place") WHERE verdict is not null and booking <> 'done';
 --> statement-breakpoint
 CREATE INDEX "intents_housekeeping" ON "intents" USING btree ("agent_id","serial") WHERE intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep', 'open_trustlines');
 --> statement-breakpoint
@@ -120,3 +167,6 @@ FROM (
 WHERE id = sums.account_id;
 --> statement-breakpoint
 DROP TABLE paid_before;
+--> statement-breakpoint
+-- What was judged before this release is booked without events.
+UPDATE "movements" SET "booking" = 'again' WHERE "verdict" IS NOT NULL;
