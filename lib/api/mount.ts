@@ -3,6 +3,7 @@ import { ID_PATTERN } from '../core/patterns.ts';
 import { notFound, Refusal } from '../core/refusal.ts';
 import { type HttpEnv, limitBody } from '../http/app.ts';
 import { assertRole, developmentOwner, type RequestContext } from '../http/context.ts';
+import { forAuditor } from './auditor.ts';
 import { answerOnce } from './once.ts';
 import { type ApiDeps, readCall, type Route } from './route.ts';
 import { assertOpenToTask, rateKeyOf } from './task-access.ts';
@@ -28,7 +29,7 @@ export function mountRoutes(app: Hono<HttpEnv>, deps: ApiDeps, routes: readonly 
       c.get('trace').route = route.path;
       const caller = await authenticate(deps, c);
       await deps.rateLimit(rateKeyOf(caller));
-      assertRole(caller, route.roles);
+      assertRole(caller, route);
       assertOpenToTask(caller, route);
       c.set('caller', caller);
       await next();
@@ -38,6 +39,7 @@ export function mountRoutes(app: Hono<HttpEnv>, deps: ApiDeps, routes: readonly 
       const id = c.req.param('id');
       if (id && !ID_PATTERN.test(id)) throw notFound('resource');
       const call = await readCall(route, deps, c, c.get('caller'));
+      if (call.caller.role === 'auditor') return forAuditor(await route.handle(call));
       return route.creates ? answerOnce(route, call) : route.handle(call);
     });
   }

@@ -15,6 +15,7 @@ import {
   type Sessions,
   sessionsOf,
 } from './people.ts';
+import { type Reports, reportsOf } from './reports.ts';
 import { type Schedules, schedulesOf } from './schedules.ts';
 import { type ClientOptions, createSend } from './transport.ts';
 import type { Identity } from './types.ts';
@@ -39,6 +40,7 @@ export type * from './types.ts';
 export type * from './books.ts';
 export type * from './budgets.ts';
 export type * from './contracts.ts';
+export type * from './reports.ts';
 export type { WaitOptions } from './wait.ts';
 export type { PaidResponse, Purchase } from './x402.ts';
 export type { ClientOptions, PayingFetch, PayingFetchOptions };
@@ -63,6 +65,7 @@ export interface PurserClient {
   operator: Operator;
   lanes: Lanes;
   books: Books;
+  reports: Reports;
   contracts: Contracts;
 }
 
@@ -94,6 +97,7 @@ export function createClient(options: ClientOptions): PurserClient {
     operator: operatorOf(send),
     lanes: lanesOf(send),
     books: booksOf(send),
+    reports: reportsOf(send),
     contracts: contractsOf(send),
   };
 }

@@ -5,6 +5,7 @@ import { expireApprovals } from '../pipeline/approvals/approvals.ts';
 import { purgeDeliveries, retryDeliveries } from '../webhooks/deliveries.ts';
 import { encryptWebhooks } from '../webhooks/encryption.ts';
 import { resumeInstructions } from '../instructions/instructions.ts';
+import { bookMovements } from '../statements/booking.ts';
 import { watchAccounts } from '../statements/history/watch.ts';
 import { wakeOldKeys } from '../agents/recovery/old-keys.ts';
 import { applyDuePolicies } from '../agents/policy-changes.ts';
@@ -29,13 +30,10 @@ async function wakeOverdue(services: Services): Promise<void> {
   await Promise.all(ids.map((id) => wake(services, id)));
 }
 
-<<<<<<< HEAD
 export const JOBS = {
-=======
 const JOBS = {
   // First: in a restored database, the others would act on what is no longer so.
   tellWitness,
->>>>>>> once
   expireApprovals,
   wakeOverdue,
   wakeFollower,
@@ -51,6 +49,7 @@ const JOBS = {
   eraseOldReplies,
   watchAccounts,
   reconcileAgents,
+  bookMovements,
   applyDuePolicies,
   applyDueBudgets,
   clearEndedTasks,

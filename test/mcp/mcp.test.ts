@@ -54,7 +54,7 @@ describe.each([
   });
   afterAll(() => session.client.close());
 
-  test('it lists ten tools, of which only four change anything', () => {
+  test('it lists its tools, of which only four change anything', () => {
     const { tools } = session;
     expect(tools.map(({ name }) => name).toSorted()).toEqual([
       'check_payment',
@@ -62,6 +62,7 @@ describe.each([
       'get_balances',
       'get_budget',
       'get_payment',
+      'list_deposits',
       'list_payees',
       'list_payments',
       'pay',

@@ -9,6 +9,7 @@ import { agentRoutes } from './agents.ts';
 import { intentRoutes } from './intents.ts';
 import { payOnceRoute } from './payments.ts';
 import { policyRoutes } from './policy.ts';
+import { depositsRoute } from './reports.ts';
 import { taskRoutes } from './tasks.ts';
 import { assertOpenToTask } from '../task-access.ts';
 
@@ -18,7 +19,7 @@ const roles = ['agent'] as const;
 function apiFor(deps: ApiDeps, caller: RequestContext): Hono {
   const { log } = deps.services;
   const api = new Hono();
-  for (const spec of [...agentRoutes, ...intentRoutes, ...policyRoutes, ...taskRoutes, payOnceRoute]) {
+  for (const spec of [...agentRoutes, ...intentRoutes, ...policyRoutes, ...taskRoutes, payOnceRoute, depositsRoute]) {
     if (spec.roles.includes('agent'))
       api.on(spec.method, spec.path, async (c) => {
         assertOpenToTask(caller, spec);
