@@ -1,11 +1,13 @@
-import { X402Error } from './errors.ts';
+import { ApiError, X402Error } from './errors.ts';
+import type { Offer } from './protocols.ts';
 import type { Intent } from './types.ts';
 
 /** What a seller first asked for a URL: of its offers, the one that Purser took. */
 export interface Quote {
   maxAmount: string | undefined;
   payTo: string | undefined;
-  token: unknown;
+  token: string | undefined;
+  protocol: string;
 }
 
 const MAX_QUOTES = 1000;
@@ -13,7 +15,8 @@ const MAX_QUOTES = 1000;
 const quoteOf = ({ intent }: Intent): Quote => ({
   maxAmount: intent.amount,
   payTo: intent.destination,
-  token: intent.accepted?.asset,
+  token: intent.currency ?? (intent.accepted?.asset as string | undefined),
+  protocol: intent.type,
 });
 
 /** Remembers the first quote for each of the URLs that were paid most lately. */
@@ -45,13 +48,21 @@ function decode(header: string): { accepts: ({ asset?: unknown } | null)[] } | n
   }
 }
 
+const assetChanged = (): X402Error =>
+  new X402Error('asset_changed', 'The seller no longer offers the asset that it first quoted.');
+
+export function explainChangedAsset(error: unknown): never {
+  throw error instanceof ApiError && error.code === 'asset_changed' ? assetChanged() : error;
+}
+
 /** A limit is a bare number, and would mean something else in another asset. */
-export function inQuotedAsset(header: string, { token }: Quote): string {
-  const required = decode(header);
-  const accepts = required?.accepts.filter((offer) => offer?.asset === token) ?? [];
-  if (accepts.length === 0)
-    throw new X402Error('asset_changed', 'The seller no longer offers the asset that it first quoted.');
+export function inQuotedAsset(offer: Offer, { token }: Quote): Offer & { currency?: string | undefined } {
+  if ('challenge' in offer) return { ...offer, currency: token };
+  const required = decode(offer.paymentRequired);
+  const accepts = required?.accepts.filter((each) => each?.asset === token) ?? [];
+  if (accepts.length === 0) throw assetChanged();
   // `btoa` takes no UTF-8, so all beyond ASCII becomes a JSON escape.
   const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return btoa(JSON.stringify({ ...required, accepts }).replace(/[\u0080-\uffff]/g, escape));
+  const json = JSON.stringify({ ...required, accepts }).replace(/[\u0080-\uffff]/g, escape);
+  return { ...offer, paymentRequired: btoa(json) };
 }

@@ -1,6 +1,7 @@
 import { PaidRequestError, WaitTimeoutError, X402Error } from './errors.ts';
 import type { Intents } from './intents.ts';
-import { inQuotedAsset, Quotes } from './quotes.ts';
+import { bearsPayment, chooseOffer, headerNameOf, offersIn } from './protocols.ts';
+import { explainChangedAsset, inQuotedAsset, Quotes } from './quotes.ts';
 import type { Intent } from './types.ts';
 
 export interface Purchase {
@@ -28,9 +29,6 @@ export type PayingFetch = (
   init?: RequestInit,
   purchase?: Purchase,
 ) => Promise<PaidResponse>;
-
-const REQUIRED = 'payment-required';
-const SIGNATURE = 'payment-signature';
 
 /** Where to repeat a request. After any other redirect, its method and its credentials are no longer known to fit. */
 function sellerUrl(request: Request, response: Response): string {
@@ -72,31 +70,32 @@ export function payingFetchOf(
     // It may be a stream, and is needed twice. Node 20 cannot send a buffer again after a redirect.
     const body = request.body && new Blob([await request.arrayBuffer()]);
     const first = await fetcher(request, { body, signal });
-    const required = first.headers.get(REQUIRED);
-    if (first.status !== 402 || !required || request.headers.has(SIGNATURE))
+    const [offer, another] = offersIn(
+      first.headers.get('payment-required'),
+      first.headers.get('www-authenticate'),
+    );
+    if (first.status !== 402 || !offer || bearsPayment(request.headers))
       return Object.assign(first, { payment: null });
     first.body?.cancel().catch(() => {});
 
     const url = sellerUrl(request, first);
-    const admitted = await quotes.submit(`${method} ${request.url.replace(/#.*/, '')}`, (quote) =>
-      intents.submit(
-        agentId,
-        {
-          type: 'x402',
-          paymentRequired: quote ? inQuotedAsset(required, quote) : required,
-          maxAmount: purchase.maxAmount ?? options.maxAmount ?? quote?.maxAmount,
-          payTo: purchase.payTo ?? options.payTo ?? quote?.payTo,
-          reason: purchase.reason ?? options.reason,
-          reference: purchase.reference,
-        },
-        { signal },
-      ),
-    );
+    const admitted = await quotes.submit(`${method} ${request.url.replace(/#.*/, '')}`, async (quote) => {
+      const known = [offer, another].find((each) => each?.type === quote?.protocol);
+      const chosen = known ?? (await chooseOffer(intents, agentId, offer, another));
+      const order = {
+        ...(quote ? inQuotedAsset(chosen, quote) : chosen),
+        maxAmount: purchase.maxAmount ?? options.maxAmount ?? quote?.maxAmount,
+        payTo: purchase.payTo ?? options.payTo ?? quote?.payTo,
+        reason: purchase.reason ?? options.reason,
+        reference: purchase.reference,
+      };
+      return intents.submit(agentId, order, { signal }).catch(explainChangedAsset);
+    });
     const timeoutMs = purchase.timeoutMs ?? options.timeoutMs;
     const payment = await awaitHeader(intents, admitted, { timeoutMs, signal });
 
     const headers = new Headers(request.headers);
-    headers.set(SIGNATURE, payment.paymentHeader);
+    headers.set(headerNameOf(payment), payment.paymentHeader);
     try {
       // `fetch` would carry the header along a redirect, to any origin.
       const paid = await fetcher(url, { ...init, method, headers, body, signal, redirect: 'manual' });

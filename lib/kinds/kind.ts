@@ -5,7 +5,7 @@ import { MAX_LENGTH } from '../core/patterns.ts';
 import { Refusal } from '../core/refusal.ts';
 import { labelSchema, textSchema } from '../core/text.ts';
 import type { AuthorisedCall, Call } from './calls.ts';
-import type { Outline } from './plan.ts';
+import type { Conversion, Outline } from './plan.ts';
 import type { Words } from './words.ts';
 
 // What a kind of intent must say of itself. To add one, write its module and list it in `table.ts`.
@@ -25,7 +25,7 @@ export interface Kind<Intent extends Typed> {
   words(intent: Intent): Words;
   /** For queries: a JSON path to the stored `{ destination, asset, amount, memo }` of each leg. */
   legsAt: string;
-  /** For queries: its carrier is an auth entry. */
+  /** For queries: a seller submits it, as a rule by an auth entry. */
   byEntry?: true;
 }
 
@@ -50,6 +50,8 @@ export interface Chain {
   network: string;
   agentAddress: string;
   personSigns: boolean;
+  /** In milliseconds. */
+  now: number;
   /** The policy's assets, by their contracts. */
   assets: ReadonlyMap<string, string>;
   /** All that the agent's signature would authorise in the call. Null if it fails, or is sure to be denied. */
@@ -66,6 +68,9 @@ export interface AgentKind<Intent extends Typed, Request extends Typed = Intent>
   lacksAsset?(request: Request): boolean;
   /** Takes the place of `resolve` at admission. It needs Stellar RPC. */
   resolveOnChain?(request: Request, chain: Chain): Promise<Intent>;
+  /** What the request must buy on the market. Gate 1 finds a path for that, and gives it to `along`. */
+  conversion?(request: Request): Conversion | undefined;
+  along?(intent: Intent, path: string[]): Intent;
   /** Without it, an agent whose funds are in an account contract cannot use the kind. */
   fromAccount?(intent: Intent, account: string): Intent;
   /** Why what was resolved cannot be carried out. */

@@ -5,7 +5,8 @@ import { assetSchema, XLM } from '../core/asset.ts';
 import { memoSchema } from '../core/memo.ts';
 import { labelSchema, nameSchema } from '../core/text.ts';
 import { accountField, type AgentKind, notes } from './kind.ts';
-import { type Phrase, quote } from './words.ts';
+import { pathPay, payWithRequest, payWithSchema, withPathWords } from './path-payment.ts';
+import { type Phrase, quote, type Words } from './words.ts';
 
 /** A mistyped address must be reported as one, and must never pass for a payee's name. */
 export const looksLikeAddress = (text: string): boolean => /^[A-Z0-9]{40,}$/i.test(text);
@@ -30,7 +31,7 @@ const fields = {
   ...notes,
 };
 
-export const paymentSchema = z
+export const plainPaymentSchema = z
   .strictObject({ ...fields, asset: assetSchema.optional() })
   .refine(
     ({ createAccount, asset = XLM, destination }) =>
@@ -41,8 +42,16 @@ export const paymentSchema = z
     },
   );
 
+export const paymentSchema = plainPaymentSchema
+  .safeExtend({ payWith: payWithRequest })
+  .refine(({ payWith, asset }) => !payWith || (asset !== undefined && asset !== payWith.asset), {
+    path: ['asset'],
+    error: 'must be given, and must not be the asset in payWith',
+  });
+
 const schema = z.strictObject({
   ...fields,
+  payWith: payWithSchema,
   destination: addressSchema,
   payee: nameSchema.optional(),
   account: accountField,
@@ -75,13 +84,21 @@ export const payment = {
   lacksAsset: ({ asset }) => asset === undefined,
 
   resolve(request, findPayee) {
-    const [found, { asset }] = [findPayee(request), request];
-    return found && asset !== undefined ? { ...request, asset, ...found } : null;
+    const [found, { asset, payWith, ...rest }] = [findPayee(request), request];
+    if (!found || asset === undefined) return null;
+    return { ...rest, asset, ...found, ...(payWith && { payWith: { ...payWith, path: [] } }) };
   },
+
+  conversion: ({ payWith, asset: to, amount }) =>
+    payWith && to ? { from: payWith.asset, to, amount } : undefined,
+
+  along: (intent, path) => ({ ...intent, payWith: intent.payWith && { ...intent.payWith, path } }),
 
   fromAccount: (intent, account) => ({ ...intent, account }),
 
   fault(intent) {
+    if (intent.payWith && (intent.createAccount || byContract(intent)))
+      return 'payWith: works only between accounts that exist, and not to or from a contract';
     if (intent.createAccount && (intent.asset !== XLM || !intent.destination.startsWith('G')))
       return `createAccount: ${ONLY_XLM}`;
     return intent.createAccount && intent.account
@@ -90,20 +107,26 @@ export const payment = {
   },
 
   plan(intent) {
-    const { type, destination, asset, amount, payee, memo, createAccount, account } = intent;
+    const { type, destination, asset, amount, payee, memo, createAccount, account, payWith } = intent;
     const sum = { to: destination, asset, amount, payee };
     return {
-      carrier: byContract(intent)
-        ? { type: 'contract', operation: { type: 'transfer', from: account, ...sum } }
-        : { type: 'classic', operations: [{ type: 'pay', mayCreate: createAccount, ...sum }] },
+      carrier:
+        byContract(intent) && !payWith
+          ? { type: 'contract', operation: { type: 'transfer', from: account, ...sum } }
+          : {
+              type: 'classic',
+              operations: [
+                payWith ? pathPay(intent, payWith) : { type: 'pay', mayCreate: createAccount, ...sum },
+              ],
+            },
       memo,
       purchase: { type, destination, asset, amount },
     };
   },
 
   words(intent) {
-    const { destination, asset, amount, payee, memo, createAccount } = intent;
-    return {
+    const { destination, asset, amount, payee, memo, createAccount, payWith } = intent;
+    const plain: Words = {
       summary: (name) => `${amount} ${name(asset)} to ${destination}`,
       approval: [
         `Pay: ${amount} ${asset}`,
@@ -117,5 +140,6 @@ export const payment = {
       asset,
       facts: factsOf(intent),
     };
+    return payWith ? withPathWords(plain, intent, payWith) : plain;
   },
 } satisfies AgentKind<PaymentIntent, z.output<typeof paymentSchema>>;

@@ -23,7 +23,18 @@ export type ChangeKeys = {
   signer?: string | undefined;
   replaces?: string[] | undefined;
 };
-export type ClassicOperation = Pay | Trust | Merge | ChangeKeys;
+/** Buys the sum for at most `sendMax` of `sendAsset`, by way of the assets in `path`. */
+export type PathPay = Sum & { type: 'path_pay'; sendAsset: string; sendMax: string; path: readonly string[] };
+/** Its bytes follow from the plan alone, whatever the ledger holds. */
+export type FixedOperation = Trust | PathPay;
+export type ClassicOperation = Pay | Merge | ChangeKeys | FixedOperation;
+
+/** `amount` of the asset `to`, bought with the asset `from`. */
+export interface Conversion {
+  from: string;
+  to: string;
+  amount: string;
+}
 
 /** By the asset's contract. `from` is an account contract, which pays in the agent's place. */
 export type Transfer = Sum & { type: 'transfer'; from?: string | undefined };
@@ -45,20 +56,22 @@ export type ContractOperation = Transfer | Invoke | WriteRegistry | PayRent;
 
 export type Operation = ClassicOperation | ContractOperation;
 
+/** The header that a seller is handed, given the transaction that is signed or that holds the signed entry. */
+export type Handover = (intentHash: string, transactionXdr: string, payer: string) => string;
+
 /** An auth entry that a seller submits, in a transaction of its own and at its own cost. */
 export interface EntryCarrier {
   type: 'entry';
   operation: Transfer;
   /** In ledgers. */
   lifetime: number;
-  /** What the seller is handed, given the transaction that holds the signed entry. */
-  header(intentHash: string, transactionXdr: string): string;
+  header: Handover;
 }
 
-/** What is signed. Soroban takes one operation to a transaction. */
+/** What is signed. Soroban takes one operation to a transaction. With a `header`, a seller submits it. */
 export type Carrier =
   | { type: 'classic'; operations: readonly ClassicOperation[] }
-  | { type: 'contract'; operation: ContractOperation }
+  | { type: 'contract'; operation: ContractOperation; header?: Handover }
   | EntryCarrier;
 
 /** What a kind says of an intent. Its cost is not among it: that is worked out from the operations. */
@@ -70,6 +83,8 @@ export interface Outline {
   quote?: { maxAmount?: string | undefined; payTo?: string | undefined };
   /** The stored fields that a duplicate has too. Absent if it is not a payment that can be made "once". */
   purchase?: Record<string, string | undefined>;
+  /** Unix seconds. Nothing that is signed for it may be valid later. */
+  deadline?: number;
   /** The gravest stop that does not hold it up. */
   outlasts?: 'pause' | 'deactivation' | 'kill_switch';
   /** The policy's fee limit does not apply: a deactivated agent's policy can no longer be changed. */
@@ -89,6 +104,8 @@ export interface Leg {
   asset: string;
   /** Stroops. */
   maxOut: bigint;
+  /** What the payee gets, where that is another asset. The leg then costs `maxOut` or less. */
+  delivers?: { asset: string; stroops: bigint };
   memo?: Memo | undefined;
   payee?: string | undefined;
 }
@@ -113,7 +130,9 @@ export interface Plan extends Spelt<Outline> {
   /** Where it sends what no policy has judged. Each must be the owner's treasury. */
   toTreasury: readonly string[];
   windsDown: boolean;
-  /** No channel carries it: rent is far dearer than a fee, and is its owner's to pay. */
+  /** Set if a seller submits what is signed. Purser then never does, and never builds it again. */
+  handover: Handover | undefined;
+  /** No channel carries it: rent is far dearer than a fee, and a seller may keep a lane waiting. */
   ownLane: boolean;
   /** Once confirmed, it resets the count toward the automatic pause. */
   clearsFailures: boolean;
@@ -141,6 +160,22 @@ function legsOf(operation: Operation, memo: Memo | undefined): Leg[] {
       const from = (operation.type === 'transfer' && operation.from) || null;
       return [{ kind: 'transfer', from, to, asset, maxOut: toStroops(amount), memo, payee }];
     }
+    case 'path_pay': {
+      const { to, asset, amount, payee, sendAsset, sendMax } = operation;
+      const delivers = { asset, stroops: toStroops(amount) };
+      return [
+        {
+          kind: 'transfer',
+          from: null,
+          to,
+          asset: sendAsset,
+          maxOut: toStroops(sendMax),
+          delivers,
+          memo,
+          payee,
+        },
+      ];
+    }
     case 'invoke':
       return legsOfCalls(operation.authorises);
     case 'trust':
@@ -161,6 +196,8 @@ export function completePlan(outline: Outline, system: boolean): Plan {
   const totals = totalsOf(legs);
   const assets = new Set(totals.keys());
   const toTreasury = system ? legs.map(({ to }) => to) : [];
+  const handover = carrier.type === 'classic' ? undefined : carrier.header;
+  for (const { delivers } of legs) if (delivers) assets.add(delivers.asset);
   for (const operation of operations) {
     if (operation.type === 'trust') assets.add(operation.asset);
     if (operation.type !== 'merge') continue;
@@ -173,6 +210,7 @@ export function completePlan(outline: Outline, system: boolean): Plan {
     memo,
     quote: outline.quote,
     purchase: outline.purchase,
+    deadline: outline.deadline,
     outlasts: outline.outlasts,
     rescues: outline.rescues,
     task: outline.task,
@@ -185,7 +223,8 @@ export function completePlan(outline: Outline, system: boolean): Plan {
     system,
     toTreasury,
     windsDown: outline.windsDown ?? false,
-    ownLane: operations.some(({ type }) => type === 'pay_rent'),
+    handover,
+    ownLane: carrier.type === 'contract' && (carrier.operation.type === 'pay_rent' || handover !== undefined),
     clearsFailures: !system && operations.some(({ type }) => type !== 'trust'),
   };
 }

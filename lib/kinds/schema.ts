@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { assetSchema } from '../core/asset.ts';
-import { payment } from './payment.ts';
+import { plainPaymentSchema } from './payment.ts';
 import { AGENT_KINDS, SYSTEM_KINDS } from './table.ts';
 import { trustline } from './trustline.ts';
 
@@ -23,7 +23,7 @@ export const SYSTEM_TYPES = column(SYSTEM_KINDS, 'type');
 export const oneOf = (types: readonly string[]): string =>
   `"${types.join('", "')}"`.replace(/, (?=[^,]*$)/, ' or ');
 
-const namedPayment = payment.request.safeExtend({ asset: assetSchema });
+const namedPayment = plainPaymentSchema.safeExtend({ asset: assetSchema });
 
 /** What a model may propose, and a form submit. */
 export const classicIntentSchema = z.discriminatedUnion('type', [namedPayment, trustline.request], {

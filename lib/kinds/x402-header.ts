@@ -22,10 +22,10 @@ const holdsKey = (value: unknown): boolean =>
     : typeof value === 'object' && value !== null && Object.entries(value).flat().some(holdsKey);
 
 /**
- * What the seller said besides its URL and offers, or undefined. It is kept in base64, since it is only ever
+ * What the seller said besides `url` and its offers, or undefined. It is kept in base64, since it is only ever
  * handed back. A part that cannot be kept is left out, as most sellers settle without it.
  */
-export function echoOf({ resource, extensions }: PaymentRequired): string | undefined {
+export function echoOf({ resource, extensions }: PaymentRequired, url = resource?.url): string | undefined {
   let room = MAX_ECHO_BYTES - '{"resource":,"extensions":{}}'.length;
   const keep = (part: unknown): boolean => {
     const bytes = nestsWithin(MAX_ECHO_DEPTH, part) ? Buffer.byteLength(JSON.stringify(part)) : Infinity;
@@ -34,7 +34,8 @@ export function echoOf({ resource, extensions }: PaymentRequired): string | unde
     return true;
   };
   const echo: Echo = {};
-  if (resource && Object.keys(resource).length > 1 && keep(resource)) echo.resource = resource;
+  if (resource && (Object.keys(resource).length > 1 || resource.url !== url) && keep(resource))
+    echo.resource = resource;
   const kept = Object.entries(objectSchema.safeParse(extensions).data ?? {}).filter(keep);
   if (kept.length > 0) echo.extensions = Object.fromEntries(kept);
   return Object.keys(echo).length > 0 ? Buffer.from(JSON.stringify(echo)).toString('base64') : undefined;

@@ -1,12 +1,10 @@
 import * as z from 'zod';
-import { contractIdSchema, isAccountId, isContract } from '../core/address.ts';
-import { MAX_STROOPS } from '../core/amount.ts';
-import { textSchema } from '../core/text.ts';
+import { contractIdSchema } from '../core/address.ts';
+import { baseUnitsSchema, resourceUrlSchema, sellerSchema } from './purchase.ts';
 
 // x402 version 2, scheme `exact`. A seller's text is kept only as far as it must be echoed back.
 
 const MAX_OFFERS = 20;
-const MAX_URL_LENGTH = 2048;
 const MAX_TERMS_LENGTH = 2048;
 const MAX_TERMS_DEPTH = 8;
 
@@ -22,12 +20,9 @@ export const x402TermsSchema = z
   .looseObject({
     scheme: z.literal('exact'),
     network: z.string(),
-    amount: z
-      .string()
-      .regex(/^[1-9]\d{0,18}$/, { error: 'must be a whole number of the token’s smallest unit', abort: true })
-      .refine((amount) => BigInt(amount) <= MAX_STROOPS, 'is more than Stellar can pay'),
+    amount: baseUnitsSchema,
     asset: contractIdSchema,
-    payTo: z.string().refine((text) => isAccountId(text) || isContract(text), 'must be a G… or C… address'),
+    payTo: sellerSchema,
     maxTimeoutSeconds: z.int().min(1),
     extra: z.looseObject({
       areFeesSponsored: z.literal(true, 'must be true: Purser signs no fee for a seller'),
@@ -43,8 +38,6 @@ export const x402TermsSchema = z
     return text.length <= MAX_TERMS_LENGTH && !text.includes('\\u');
   }, `must be at most ${MAX_TERMS_LENGTH} characters, none of them a control character`);
 export type X402Terms = z.output<typeof x402TermsSchema>;
-
-export const resourceUrlSchema = textSchema(MAX_URL_LENGTH);
 
 export const echoSchema = z.base64().max(4 * Math.ceil(MAX_ECHO_BYTES / 3));
 
@@ -78,3 +71,7 @@ export const MAX_ENTRY_LEDGERS = MAX_TIMEOUT_SECONDS / SECONDS_PER_LEDGER;
 /** In ledgers. */
 export const entryLifetime = ({ maxTimeoutSeconds }: X402Terms): number =>
   Math.min(Math.ceil(maxTimeoutSeconds / SECONDS_PER_LEDGER), MAX_ENTRY_LEDGERS);
+
+/** The same, for an entry that must not outlive a deadline. Times are Unix seconds. */
+export const ledgersUntil = (deadline: number | undefined, now: number): number =>
+  deadline === undefined ? Infinity : Math.floor((deadline - now) / SECONDS_PER_LEDGER);

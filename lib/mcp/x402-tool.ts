@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Intent } from '../client/index.ts';
+import { chooseOffer, offersIn } from '../client/protocols.ts';
 import { isFinal } from '../core/status.ts';
 import { idSchema } from '../core/text.ts';
 import { lastKnown, MAX_WAIT_SECONDS, waitSeconds } from './payment-tools.ts';
@@ -7,7 +8,12 @@ import { type Tool, tool } from './tool.ts';
 import { paymentView, paymentViewSchema } from './views.ts';
 
 const inputSchema = z.strictObject({
-  paymentRequired: z.string().describe('The value of the 402 reply’s PAYMENT-REQUIRED header, unchanged.'),
+  paymentRequired: z
+    .string()
+    .optional()
+    .describe('The 402 reply’s PAYMENT-REQUIRED header, unchanged, if it has one.'),
+  challenge: z.string().optional().describe('Its WWW-Authenticate header, unchanged, if it has one.'),
+  url: z.string().optional().describe('The URL that you asked for. Always give it: a repeat is known by it.'),
   maxAmount: z
     .string('must be a string, in quotes, such as "0.5"')
     .optional()
@@ -20,6 +26,8 @@ const inputSchema = z.strictObject({
   waitSeconds: waitSeconds.default(MAX_WAIT_SECONDS).describe('How long to wait for the header.'),
 });
 
+const NO_OFFER = 'Give paymentRequired, or a challenge of the scheme "Payment", as the 402 reply had it.';
+
 const repeatAdvice = ({ id }: Intent): string =>
   `This was already asked for, and was not paid a second time. Only if the user wants to pay for it once more, call again with buyAgainAfter "${id}". Its state: `;
 
@@ -27,19 +35,28 @@ export const X402_TOOL: Tool = tool({
   name: 'pay_402',
   title: 'Pay an HTTP 402',
   description:
-    'Signs a real payment for an HTTP 402 reply (x402), within the owner’s policy, and returns the PAYMENT-SIGNATURE header with which you repeat the request. It fetches nothing. ' +
+    'Signs a real payment for an HTTP 402 reply (x402 or MPP), within the owner’s policy, and returns the header with which you repeat the request. It fetches nothing. ' +
     'Repeating a call is safe: for the same URL and payee it returns the earlier payment, unless you give buyAgainAfter.',
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true },
-  input: inputSchema,
+  input: inputSchema
+    .refine(({ paymentRequired, challenge }) => offersIn(paymentRequired, challenge).length > 0, NO_OFFER)
+    .refine(({ challenge, url }) => !challenge || url, {
+      path: ['url'],
+      error: 'must be given with a challenge',
+    }),
   output: z.object({
     outcome: z.enum(['new', 'repeat']).describe('Unless it is "new", this call signed nothing.'),
     advice: z.string(),
     payment: paymentViewSchema,
   }),
-  async run({ client, agentId, guard }, { waitSeconds: seconds, buyAgainAfter, ...order }, signal) {
+  async run({ client, agentId, guard }, { waitSeconds: seconds, buyAgainAfter, ...input }, signal) {
+    const { paymentRequired, challenge, url: resource, ...order } = input;
+    const [offer, another] = offersIn(paymentRequired, challenge);
+    if (!offer) throw new TypeError(NO_OFFER);
     const { intent, ...placed } = await client.intents.payOnce(agentId, {
       ...order,
-      type: 'x402',
+      ...(await chooseOffer(client.intents, agentId, offer, another)),
+      resource,
       payAgainAfter: buyAgainAfter,
     });
     // It gives no key or reference, so none can conflict.

@@ -1,10 +1,19 @@
 import { StrKey, type xdr } from '@stellar/stellar-sdk/base';
-import { MAX_STROOPS, toStroops } from '../core/amount.ts';
+import { toStroops } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
 import { authorisesExactly, isBySource } from '../kinds/xdr/authorisation.ts';
 import type { Invocation } from '../kinds/xdr/invocation.ts';
+import { fixedOperation } from '../kinds/xdr/operations.ts';
 import { toHostFunction } from '../kinds/xdr/values.ts';
-import type { Carrier, ChangeKeys, ClassicOperation, Merge, Pay, PayRent, Trust } from '../kinds/plan.ts';
+import type {
+  Carrier,
+  ChangeKeys,
+  ClassicOperation,
+  FixedOperation,
+  Merge,
+  Pay,
+  PayRent,
+} from '../kinds/plan.ts';
 import { addressOf, assetOf, mustMatch } from './match.ts';
 
 type Body = xdr.OperationBody;
@@ -28,10 +37,8 @@ function checkPayment(body: Body, { to, asset, amount, mayCreate }: Pay): void {
   }
 }
 
-function checkTrustline(body: Body, { asset, limit }: Trust): void {
-  mustMatch(body.type === 'changeTrust', 'operation');
-  mustMatch(assetOf(body.changeTrustOp.line) === asset, 'asset');
-  mustMatch(body.changeTrustOp.limit === (limit ? toStroops(limit) : MAX_STROOPS), 'limit');
+function checkFixed(body: Body, operation: FixedOperation): void {
+  mustMatch(body.toXdr('base64') === fixedOperation(operation).body.toXdr('base64'), 'operation');
 }
 
 /** Any amounts, since all of it goes to the one destination. */
@@ -95,14 +102,12 @@ function checkClassic(bodies: readonly Body[], operation: ClassicOperation): voi
   switch (operation.type) {
     case 'pay':
       return checkPayment(only(bodies), operation);
-    case 'trust':
-      return checkTrustline(only(bodies), operation);
     case 'merge':
       return checkMerge(bodies, operation);
     case 'change_keys':
       return checkChangeOfKeys(bodies, operation);
     default:
-      mustMatch(false, operation satisfies never);
+      return checkFixed(only(bodies), operation);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Memo } from '../core/memo.ts';
+import type { Conversion } from '../kinds/plan.ts';
 
 /** What Purser asks of a Stellar server. Amounts are stroops, times are Unix seconds. */
 export interface Ledger {
@@ -12,6 +13,8 @@ export interface Ledger {
    * Trustlines for `assets` (`CODE:ISSUER`) are always reported; a server may report others too.
    */
   accounts(addresses: readonly string[], assets: readonly string[]): Promise<AccountsView>;
+  /** The best few, cheapest first. A quote reserves nothing. Null from a server that finds no paths, as RPC does not. */
+  paths(conversion: Conversion): Promise<PathQuote[] | null>;
   submit(envelopeXdr: string): Promise<Submission>;
   find(hash: string): Promise<Lookup>;
   /**
@@ -58,6 +61,12 @@ export interface LedgerHead {
 export interface FeeStats {
   /** The 90th percentile of what recent classic transactions were charged per operation. */
   goingRate: bigint;
+}
+
+export interface PathQuote {
+  /** The assets between the two ends. */
+  path: string[];
+  cost: bigint;
 }
 
 export interface AccountsView {

@@ -4,6 +4,7 @@ import {
   type Check,
   type Intent,
   type IntentInput,
+  type PayLink,
   type Payment,
   PolicyDeniedError,
 } from '../../client/index.ts';
@@ -22,6 +23,8 @@ export interface PaymentOptions {
   reason?: string;
   reference?: string;
   createAccount?: boolean;
+  payWith?: string;
+  max?: string;
 }
 
 interface SendOptions extends AgentOption, WaitOption {
@@ -31,10 +34,10 @@ interface SendOptions extends AgentOption, WaitOption {
 
 type Notes = Pick<PaymentOptions, 'reason' | 'reference'>;
 
-export const withPayment = (command: Command): Command =>
+const DESTINATION = 'a payee’s name, or a G…, M… or C… address';
+
+const withPaymentOptions = (command: Command): Command =>
   command
-    .argument('<amount>', 'such as 12.5')
-    .argument('<destination>', 'a payee’s name, or a G…, M… or C… address')
     .option('--asset <asset>', 'XLM, USDC, EURC or CODE:ISSUER (default: the agent’s only one, or XLM)')
     .option('--memo <value>', 'goes on the ledger')
     .addOption(
@@ -42,14 +45,38 @@ export const withPayment = (command: Command): Command =>
         .choices(['text', 'id', 'hash', 'return'])
         .default('text'),
     )
+    .option('--pay-with <asset>', 'buy the amount on the market, with this asset')
+    .option('--max <amount>', 'the most of that asset to spend')
     .option('--reason <text>', 'why, for people')
     .option('--create-account', 'create the destination if it is missing');
 
-export function paymentOf(amount: string, destination: string, options: PaymentOptions): IntentInput {
-  const { asset, memoType: type, memo: value, reason, reference, createAccount } = options;
+export const withPayment = (command: Command): Command =>
+  withPaymentOptions(command.argument('<amount>', 'such as 12.5').argument('<destination>', DESTINATION));
+
+/** The server refuses half a `payWith`, and names what is missing. */
+function detailsOf(options: PaymentOptions): Omit<Payment, 'amount' | 'destination'> & { type: 'payment' } {
+  const {
+    asset,
+    memoType: type,
+    memo: value,
+    reason,
+    reference,
+    createAccount,
+    payWith: spent,
+    max,
+  } = options;
   const memo = value === undefined ? undefined : { type, value };
-  return { type: 'payment', amount, destination, asset, memo, reason, reference, createAccount };
+  const payWith = (spent ?? max) === undefined ? undefined : { asset: spent ?? '', max: max ?? '' };
+  return { type: 'payment', asset, memo, reason, reference, createAccount, payWith };
 }
+
+export const paymentOf = (amount: string, destination: string, options: PaymentOptions): IntentInput => ({
+  ...detailsOf(options),
+  amount,
+  destination,
+});
+
+const isLink = (text: string): boolean => /^\s*web\+stellar:/i.test(text);
 
 const withSending = (command: Command): Command =>
   command
@@ -75,7 +102,7 @@ function showCheck(session: Session, check: Check): void {
   session.show(check, fields({ Decision: result, Rule: rule, Why: message, Simulation: simulation }));
 }
 
-async function send(session: Session, intent: IntentInput, options: SendOptions): Promise<void> {
+async function send(session: Session, intent: IntentInput | PayLink, options: SendOptions): Promise<void> {
   const { intents } = session.client;
   const agentId = await session.agentId(options.agent);
   if (options.check) return showCheck(session, await intents.check(agentId, intent));
@@ -91,13 +118,28 @@ async function send(session: Session, intent: IntentInput, options: SendOptions)
 }
 
 export function addPayCommands(program: Command, session: Session): void {
-  withSending(withPayment(program.command('pay').description('make a payment, and wait for its outcome')))
+  withSending(
+    withPaymentOptions(program.command('pay').description('make a payment, and wait for its outcome')),
+  )
+    .argument('<amount>', 'such as 12.5; or, alone, a web+stellar:pay link')
+    .argument('[destination]', `${DESTINATION}; or a link that names no amount`)
     .option('--reference <text>', 'such as an invoice number; each is paid once')
-    .action(async (amount: string, destination: string, options: PaymentOptions & SendOptions) => {
-      options.agent = await session.agentId(options.agent);
-      options.asset = await session.asset(options.agent, options.asset);
-      return send(session, paymentOf(amount, destination, options), options);
-    });
+    .action(
+      async (
+        first: string,
+        second: string | undefined,
+        options: PaymentOptions & SendOptions,
+        command: Command,
+      ) => {
+        const uri = second ?? first;
+        if (isLink(uri))
+          return send(session, { ...detailsOf(options), uri, amount: second && first }, options);
+        if (second === undefined) return command.error("error: missing required argument 'destination'");
+        options.agent = await session.agentId(options.agent);
+        options.asset = await session.asset(options.agent, options.asset);
+        return send(session, paymentOf(first, second, options), options);
+      },
+    );
 
   withSending(program.command('call').description('call a contract, and wait for the outcome'))
     .argument('<contract>', 'its C… address')

@@ -33,7 +33,10 @@ async function timeBounds(
   if (locked.agent.addressUnproved) minTime = ownMinTime(intentHash, minTime, head.closeTime);
   const now = Math.max(minTime, head.closeTime, Math.floor(locked.now.getTime() / 1000));
   const { walletTimeoutSeconds, txTimeoutSeconds } = services.config;
-  return { minTime, maxTime: now + (personSigns(locked.agent) ? walletTimeoutSeconds : txTimeoutSeconds) };
+  const timeout = personSigns(locked.agent) ? walletTimeoutSeconds : txTimeoutSeconds;
+  // Gate 5 fails one whose deadline has passed, and needs an envelope for that.
+  const deadline = Math.max(planOf(intent).deadline ?? Infinity, minTime);
+  return { minTime, maxTime: Math.min(now + timeout, deadline) };
 }
 
 async function build(

@@ -5,6 +5,7 @@ import type { Memo as IntentMemo } from '../../core/memo.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import { toAsset } from '../../kinds/xdr/assets.ts';
 import { changeOfKeys } from '../../kinds/xdr/change-of-keys.ts';
+import { fixedOperation } from '../../kinds/xdr/operations.ts';
 import { sourceEntry } from '../../kinds/xdr/authorisation.ts';
 import { upkeepOperation } from '../../stellar/soroban/lifetimes.ts';
 import { toHostFunction } from '../../kinds/xdr/values.ts';
@@ -37,14 +38,14 @@ function classic(operation: ClassicOperation, source: string, snapshot: Snapshot
       return merging(operation, source, snapshot);
     case 'change_keys':
       return changeOfKeys(source, operation);
-    case 'trust':
-      return [Operation.changeTrust({ source, asset: toAsset(operation.asset), limit: operation.limit })];
     case 'pay': {
       const { to: destination, asset, amount, mayCreate } = operation;
       return mayCreate && !snapshot.accounts.has(splitAddress(destination).account)
         ? [Operation.createAccount({ source, destination, startingBalance: amount })]
         : [Operation.payment({ source, destination, asset: toAsset(asset), amount })];
     }
+    default:
+      return [fixedOperation(operation, source)];
   }
 }
 

@@ -198,6 +198,11 @@ function setSigner(context: SimulationContext, signer: NewSigner): Failure | nul
 function simulateOperation(context: SimulationContext, operation: Step): Failure | null {
   if (operation.type === 'payment')
     return pay(context, operation.destination, nameOf(operation.asset), toStroops(operation.amount));
+  if (operation.type === 'pathPaymentStrictReceive')
+    return (
+      reach(context, operation.destination, nameOf(operation.destAsset), toStroops(operation.destAmount)) ??
+      cover(context, nameOf(operation.sendAsset), toStroops(operation.sendMax))
+    );
   if (operation.type === 'createAccount')
     return createAccount(context, operation.destination, toStroops(operation.startingBalance));
   if (operation.type === 'changeTrust' && 'code' in operation.line)

@@ -5,6 +5,7 @@ import type { AgentIntent } from '../../kinds/schema.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import { canSign, spendableXlm } from '../../stellar/spendable.ts';
 import { failure } from '../status.ts';
+import { checkPrices } from './market.ts';
 import { simulateContract } from './simulate-contract.ts';
 import type { InFlight } from '../../settlement/attempts.ts';
 import { simulateOperations, type SimulationContext } from './simulate-operation.ts';
@@ -16,6 +17,9 @@ import { ledgerOf, type Snapshot } from './snapshot.ts';
 const MAX_LAG_SECONDS = 45;
 /** The same, for accounts that came from another node than the newest ledger did. */
 const MAX_LAG_LEDGERS = 9;
+
+/** A seller needs about two ledgers to settle. */
+const MIN_SECONDS_LEFT = 12;
 
 export interface SimulationInput {
   intent: AgentIntent;
@@ -94,6 +98,8 @@ export function simulate(input: SimulationInput): SimulationResult {
   const agent = accounts.get(agentAddress);
   if (!agent) return fail(failure('source_not_found', 'The agent’s account does not exist on the ledger.'));
   const plan = planOf(intent);
+  if ((plan.deadline ?? Infinity) - input.now.getTime() / 1000 < MIN_SECONDS_LEFT)
+    return fail(failure('offer_expired', 'The seller’s offer has run out. Ask the seller again.'));
   const changesAccount = plan.operations.some(({ type }) => type === 'merge' || type === 'change_keys');
   if (!canSign(agent, agentAddress, changesAccount ? 'high' : 'medium')) {
     return fail(
@@ -114,7 +120,7 @@ export function simulate(input: SimulationInput): SimulationResult {
   };
   const error = contract
     ? simulateContract(context, intent, contract)
-    : simulateOperations(context, operations);
+    : (simulateOperations(context, operations) ?? checkPrices(snapshot.prices, warnings));
   if (error) return error.code === 'payments_in_flight' ? wait(error) : fail(error);
   return { outcome: 'pass', simulation: { ok: true, ...summary } };
 }

@@ -17,6 +17,7 @@ import type { Services } from '../services.ts';
 import { NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
 import type { ContractRun } from '../../stellar/soroban/contract-run.ts';
 import type { Debits } from '../../db/schema/attempts.ts';
+import { type Prices, readPrices } from './market.ts';
 
 // What gates 4 and 5 need to know, read before their transaction opens.
 
@@ -25,6 +26,7 @@ const NO_CALL = { call: null, authorises: [] };
 export interface Snapshot extends AccountsView {
   head: LedgerHead;
   fees: FeeStats;
+  prices: Prices;
   /** For an intent that a contract carries out: the call, and how it went just now. Upkeep calls nothing. */
   contract: ((Invocation | typeof NO_CALL) & { run: ContractRun }) | null;
 }
@@ -62,7 +64,7 @@ export async function readSnapshot(
   const soroban = plan.carrier.type === 'classic' ? null : reachSoroban(services);
   const isOurs = plan.carrier.type !== 'entry';
   const rent = plan.operations.find((operation) => operation.type === 'pay_rent');
-  const [head, fees, view, run] = await Promise.all([
+  const [head, fees, view, run, prices] = await Promise.all([
     watch.head(),
     soroban && isOurs ? soroban.fees() : watch.fees(),
     ledger.accounts(
@@ -72,8 +74,9 @@ export async function readSnapshot(
     rent
       ? soroban?.simulateUpkeep(rent, agentAddress)
       : invocation && soroban?.simulate(invocation.call, isOurs ? agentAddress : NO_SOURCE),
+    readPrices(ledger, plan),
   ]);
-  return { head, fees, ...view, contract: run ? { ...(invocation ?? NO_CALL), run } : null };
+  return { head, fees, prices, ...view, contract: run ? { ...(invocation ?? NO_CALL), run } : null };
 }
 
 export const ledgerOf = ({ asOf, head, contract }: Snapshot): number =>

@@ -4,6 +4,7 @@ import { findAgent, personSigns, statusOf } from '../../db/agents.ts';
 import { readPolicy } from '../../db/policies.ts';
 import { type AuthorisedCall, authorisedCallSchema, type Call } from '../../kinds/calls.ts';
 import type { Chain } from '../../kinds/kind.ts';
+import type { Conversion } from '../../kinds/plan.ts';
 import type { IntentType } from '../../kinds/schema.ts';
 import { assetsByToken } from '../../kinds/xdr/assets.ts';
 import { authorisesExactly, isBySource } from '../../kinds/xdr/authorisation.ts';
@@ -13,6 +14,7 @@ import type { Soroban } from '../../stellar/soroban/soroban.ts';
 import { refuseWithoutHost } from '../contract-host.ts';
 import { sorobanFor } from '../rpc.ts';
 import type { Services } from '../services.ts';
+import { findPath } from './market.ts';
 
 // Gate 1, for the intents that need Stellar's XDR.
 
@@ -51,6 +53,7 @@ export async function chainFor(services: Services, agentId: string, type: Intent
     network: config.networkPassphrase,
     agentAddress,
     personSigns: personSigns(agent),
+    now: services.runtime.now(),
     assets: assetsByToken(policy.allowedAssets, config.networkPassphrase),
     async authorisedBy(call) {
       // What is sure to be denied costs the server nothing.
@@ -59,4 +62,14 @@ export async function chainFor(services: Services, agentId: string, type: Intent
       return worthAsking ? recordTree(soroban, call, agentAddress) : null;
     },
   };
+}
+
+export async function pathFor(
+  { db, ledger }: Services,
+  agentId: string,
+  conversion: Conversion,
+): Promise<string[]> {
+  const agent = await findAgent(db.sql, agentId);
+  if (!agent) throw notFound('agent');
+  return findPath(ledger, conversion, (await readPolicy(db.sql, agent)).allowedAssets);
 }

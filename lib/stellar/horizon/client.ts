@@ -7,6 +7,7 @@ import { horizonAccounts } from './accounts.ts';
 import { readAccountHistories } from './account-history.ts';
 import { findSequenceInHistory } from './history.ts';
 import { searchHorizon } from './ledgers.ts';
+import { findPaths } from './paths.ts';
 import {
   feeStatsReply,
   isProblem,
@@ -78,6 +79,7 @@ export function horizonLedger(url: string, options: EndpointOptions): Ledger {
     closeTime,
     fees,
     accounts: horizonAccounts(horizon),
+    paths: (conversion) => findPaths(horizon, conversion),
     submit,
     find,
     findAll: cheapestSearch(find, searchHorizon(horizon, recent)),

@@ -64,6 +64,7 @@ export function rpcLedger(url: string, options: EndpointOptions): Ledger {
     closeTime,
     fees,
     accounts: (addresses, assets) => readAccounts(readEntries, addresses, assets),
+    paths: async () => null,
     submit,
     find,
     findAll: cheapestSearch(find, searchRpc(readPage, recent)),
