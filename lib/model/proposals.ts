@@ -16,7 +16,7 @@ const withCleanReason = (proposal: RawProposal): RawProposal =>
 function isUsable(proposal: RawProposal): boolean {
   // Every network has the same names for assets, and only the form is judged here.
   const intent = onNetwork(PASSPHRASES.sandbox, () => classicIntentSchema.safeParse(proposal).data);
-  if (intent === undefined) return false;
+  if (intent === undefined || intent.tags) return false;
   const texts = intent.type === 'payment' ? [intent.destination, intent.memo?.value] : [];
   return ![...texts, intent.reference].some((text) => text !== undefined && holdsForbidden(text));
 }
