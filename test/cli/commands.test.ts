@@ -72,7 +72,10 @@ test('Once: a payment whose replies are lost exits 5 with the key that finds it'
   const proxy = await startFaultProxy(purser.url);
   proxy.intercept(async (request) => (await request.forward(), 'drop'));
   const run = commandsFor(proxy.url)(agent.api);
-  const [lost, read] = await Promise.all([run('pay', '2', 'alice', '-a', agent.id, '--asset', 'XLM', '--json'), run('budget')]);
+  const [lost, read] = await Promise.all([
+    run('pay', '2', 'alice', '-a', agent.id, '--asset', 'XLM', '--json'),
+    run('budget'),
+  ]);
   await proxy.stop();
   expect([lost.code, read.code]).toEqual([5, 6]);
   expect(

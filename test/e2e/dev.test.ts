@@ -28,7 +28,8 @@ async function serve(cwd) {
     ...server,
     api: caller(server.url),
     paste: async () => JSON.parse((await shell(command, { env: { PATH: process.env.PATH } })).stdout),
-    payeeBalance: async () => (await caller(ledgerUrl).get(`/accounts/${payee}`)).body.balances.at(-1).balance,
+    payeeBalance: async () =>
+      (await caller(ledgerUrl).get(`/accounts/${payee}`)).body.balances.at(-1).balance,
   };
 }
 

@@ -1,11 +1,13 @@
 import { Networks } from '@stellar/stellar-sdk/base';
 import { decodePaymentResponseHeader } from '@x402/core/http';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { Ledger } from '../../examples/seller/ledger.ts';
+import { startSeller } from '../../examples/seller/seller.ts';
 import { createClient } from '../../lib/client/index.ts';
 import { startPurser } from '../support/purser.ts';
 import { missingSoroban, soroban } from '../support/soroban.ts';
 import { XLM } from '../support/stellar.ts';
-import { facilitatorOn, startSeller, termsOf } from '../support/x402.ts';
+import { X402_NETWORK } from '../support/x402.ts';
 
 describe.skipIf(missingSoroban())('a seller with the reference facilitator', () => {
   test('is paid in an issued asset, and denied once it raises its price or changes its payee', async () => {
@@ -32,8 +34,9 @@ describe.skipIf(missingSoroban())('a seller with the reference facilitator', () 
     ]);
     await usdc.send(agent.address, '20');
 
-    const quoted = termsOf(token, shop.publicKey(), XLM(0.25));
-    const seller = await startSeller(facilitatorOn(purser.ledgerUrl, others.account()), quoted);
+    const quoted = { asset: token, payTo: shop.publicKey(), amount: String(XLM(0.25)) };
+    const ledger = new Ledger(purser.ledgerUrl, Networks.TESTNET, others.account());
+    const seller = await startSeller(ledger, quoted, { network: X402_NETWORK });
     onTestFinished(() => seller.stop());
     const buy = client.payingFetch(agent.id);
     const response = await buy(seller.url);
@@ -56,7 +59,7 @@ describe.skipIf(missingSoroban())('a seller with the reference facilitator', () 
       },
     ];
     for (const { change, rule, fetcher } of changes) {
-      seller.terms = { ...quoted, ...change };
+      seller.price = { ...quoted, ...change };
       await expect(fetcher(seller.url)).rejects.toMatchObject({ name: 'PolicyDeniedError', rule });
     }
     expect(purser.sandbox.balance(shop.publicKey(), usdc.asset)).toBe(XLM(0.25));

@@ -115,6 +115,13 @@ const requests = fc
     fc.oneof(
       payments(fc.constantFrom(PAYEE, muxed(PAYEE, 7)), fc.oneof(fc.constant('XLM'), issued)),
       payments(fc.constant(PAYEE), fc.constant('XLM'), { createAccount: fc.constant(true) }),
+      payments(fc.constantFrom(PAYEE, muxed(PAYEE, 7)), issued, {
+        payWith: fc.record({
+          asset: fc.constant('XLM'),
+          max: amounts,
+          path: fc.array(issued, { maxLength: 5 }),
+        }),
+      }),
       fc.record({
         type: fc.constant('trustline'),
         asset: issued,
@@ -164,6 +171,10 @@ describe('Checked', () => {
       'amount',
       'startingBalance',
       'limit',
+      'sendMax',
+      'destAmount',
+      'pathPaymentStrictReceiveOp.destination',
+      'path.0',
     ])
       expect([...changed].join(' ')).toContain(field);
   });
@@ -219,6 +230,37 @@ describe('Checked', () => {
     expect(verdict(edited(request, edit))).toBe(expected),
   );
 
+  test('a path payment is signed only along its own path, and its max is what the ceiling judges', () => {
+    const [usd, eur, gbp] = ['USD', 'EUR', 'GBP'].map((code) => new Asset(code, OTHER));
+    const payWith = { asset: 'XLM', max: '9.0000000', path: [String(eur)] };
+    const asked = built({ ...payment, asset: String(usd), payWith });
+    const terms = {
+      sendAsset: Asset.native(),
+      sendMax: '9',
+      destination: PAYEE,
+      destAsset: usd,
+      destAmount: '5',
+      path: [eur],
+    };
+    const forged = (changes) =>
+      verdict(edited(asked, instead(Operation.pathPaymentStrictReceive({ ...terms, ...changes }))));
+    expect(forged({})).toBe('accepted');
+    for (const changes of [
+      { path: [] },
+      { path: [gbp] },
+      { path: [eur, gbp] },
+      { sendMax: '9.0000001' },
+      { sendAsset: gbp },
+      { destination: OTHER },
+    ])
+      expect(forged(changes), JSON.stringify(changes)).toBe('envelope_mismatch');
+    const strictSend = Operation.pathPaymentStrictSend({ ...terms, sendAmount: '9', destMin: '5' });
+    expect(verdict(edited(asked, instead(strictSend)))).toBe('envelope_mismatch');
+    expect(verdict(edited(asked, pay({ asset: usd })))).toBe('envelope_mismatch');
+    const under = (stroops) => verdict(asked, { maxAmounts: new Map([['XLM', stroops]]) });
+    expect([under(90_000_000n), under(89_999_999n)]).toEqual(['accepted', 'amount_ceiling']);
+  });
+
   test('an operation that would spend from the channel is refused', () => {
     expect(verdict(edited(built(payment, CHANNEL), pay()))).toBe('envelope_mismatch');
   });
@@ -247,7 +289,18 @@ describe.skipIf(missingStellarData())('Checked: real transactions', () => {
   const nameOf = (asset) => (asset.isNative() ? 'XLM' : `${asset.code}:${asset.issuer}`);
 
   /** The very intent that an operation carries out, read through the SDK and not as the signer reads it. */
-  function intentOf({ type, destination, asset, amount, startingBalance, line, limit }, memo) {
+  function intentOf({ type, destination, asset, amount, startingBalance, line, limit, ...rest }, memo) {
+    if (type === 'pathPaymentStrictReceive') {
+      const payWith = { asset: nameOf(rest.sendAsset), max: rest.sendMax, path: rest.path.map(nameOf) };
+      return {
+        type: 'payment',
+        destination,
+        asset: nameOf(rest.destAsset),
+        amount: rest.destAmount,
+        payWith,
+        memo,
+      };
+    }
     if (type === 'payment') return { type, destination, asset: nameOf(asset), amount, memo };
     if (type === 'createAccount')
       return {
@@ -314,12 +367,13 @@ describe.skipIf(missingStellarData())('Checked: real transactions', () => {
       tally[extra ?? 'accepted'] = (tally[extra ?? 'accepted'] ?? 0) + 1;
     }
     expect(tally).toEqual({
-      accepted: 252,
-      otherOperation: 1672,
-      moreOperations: 368,
-      feeBump: 64,
-      oldEnvelope: 43,
-      muxedSource: 1,
+      accepted: 394,
+      otherOperation: 1431,
+      moreOperations: 369,
+      feeBump: 84,
+      conditions: 69,
+      oldEnvelope: 47,
+      muxedSource: 6,
     });
   }, 240_000);
 });

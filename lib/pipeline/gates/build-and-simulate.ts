@@ -33,10 +33,7 @@ async function timeBounds(
   if (locked.agent.addressUnproved) minTime = ownMinTime(intentHash, minTime, head.closeTime);
   const now = Math.max(minTime, head.closeTime, Math.floor(locked.now.getTime() / 1000));
   const { walletTimeoutSeconds, txTimeoutSeconds } = services.config;
-  const timeout = personSigns(locked.agent) ? walletTimeoutSeconds : txTimeoutSeconds;
-  // Gate 5 fails one whose deadline has passed, and needs an envelope for that.
-  const deadline = Math.max(planOf(intent).deadline ?? Infinity, minTime);
-  return { minTime, maxTime: Math.min(now + timeout, deadline) };
+  return { minTime, maxTime: now + (personSigns(locked.agent) ? walletTimeoutSeconds : txTimeoutSeconds) };
 }
 
 async function build(
@@ -60,6 +57,8 @@ async function build(
     bid,
     ...(await timeBounds(unit, stored, snapshot)),
   };
+  // Gate 5 fails one whose deadline has passed, and needs an envelope for that.
+  plan.maxTime = Math.min(plan.maxTime, Math.max(planOf(intent).deadline ?? Infinity, plan.minTime));
   return { ...plan, ...buildEnvelope(plan) };
 }
 
