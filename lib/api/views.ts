@@ -39,6 +39,7 @@ export function intentView(stored: StoredIntent): IntentView {
     simulation,
     txHash,
     paymentHeader: stored.paymentHeader ?? undefined,
+    cost: stored.cost === null ? undefined : formatAmount(stored.cost),
     ledger,
     fee: fee === null ? null : formatAmount(fee),
     error,

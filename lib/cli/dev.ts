@@ -55,6 +55,9 @@ export async function runDev(env: Environment): Promise<void> {
       firstRequest(purser, settings),
       openPracticeTreasury(purser),
     ]);
+    // After the faucet, which is the same account.
+    if (purser.sandboxUrl)
+      await practiceOn(purser.services.ledger, purser.friendbotUrl, purser.services.runtime).openMarket();
     console.log(
       `\nPurser is at ${purser.url}${mode}.\nIts dashboard is at ${dashboard}\nIts ledger is ${ledger}\n\n${request}\n${treasury}`,
     );

@@ -44,7 +44,7 @@ export type { ClientOptions, PayingFetch, PayingFetchOptions };
 export interface PurserClient {
   health(): Promise<{ status: 'ok' }>;
   me(): Promise<Identity>;
-  /** A `fetch` that pays a seller’s 402 by x402, as this agent. Keep it: it remembers the sellers’ first quotes. */
+  /** A `fetch` that pays a seller’s 402 by x402 or MPP, as this agent. Keep it: it remembers the sellers’ first quotes. */
   payingFetch(agentId: string, options?: PayingFetchOptions): PayingFetch;
   agents: Agents;
   policies: Policies;

@@ -7,6 +7,7 @@ import type {
   Intent,
   IntentInput,
   IntentStatus,
+  PayLink,
   Payment,
   PaymentOnce,
   Placed,
@@ -19,10 +20,18 @@ export type { SubmitOptions };
 
 export interface Intents {
   /** Resolves once the intent is admitted. A denial throws `PolicyDeniedError`. */
-  submit(agentId: string, intent: IntentInput, options?: SubmitOptions): Promise<Intent>;
+  submit(agentId: string, intent: IntentInput | PayLink, options?: SubmitOptions): Promise<Intent>;
   /** Submits, then waits. Read the `status`: an admitted intent can still fail. */
-  execute(agentId: string, intent: IntentInput, options?: SubmitOptions & WaitOptions): Promise<Intent>;
-  pay(agentId: string, payment: Payment, options?: SubmitOptions & WaitOptions): Promise<Intent>;
+  execute(
+    agentId: string,
+    intent: IntentInput | PayLink,
+    options?: SubmitOptions & WaitOptions,
+  ): Promise<Intent>;
+  pay(
+    agentId: string,
+    payment: Payment | Omit<PayLink, 'type'>,
+    options?: SubmitOptions & WaitOptions,
+  ): Promise<Intent>;
   call(agentId: string, call: ContractCall, options?: SubmitOptions & WaitOptions): Promise<Intent>;
   /** For an owner: to the deployment’s treasury, whatever the agent’s status and limits. */
   withdraw(agentId: string, sum: Withdrawal, options?: SubmitOptions & WaitOptions): Promise<Intent>;
@@ -34,7 +43,7 @@ export interface Intents {
    */
   payOnce(agentId: string, payment: PaymentOnce, options?: SubmitOptions): Promise<Placed>;
   /** The decision, and whether the ledger would refuse it: holds nothing, signs nothing. */
-  check(agentId: string, intent: IntentInput): Promise<Check>;
+  check(agentId: string, intent: IntentInput | PayLink): Promise<Check>;
   get(id: string): Promise<Intent>;
   wait(id: string, options?: WaitOptions): Promise<Intent>;
   list(

@@ -1,4 +1,4 @@
-import type { IntentInput, IntentType, Policy, PolicyInput, WebhookView } from '../wire/index.ts';
+import type { IntentInput, IntentType, PayLink, Policy, PolicyInput, WebhookView } from '../wire/index.ts';
 
 // Types only: the client runs none of the server's code.
 export type {
@@ -30,11 +30,13 @@ export type {
   SessionView as Session,
   StatusView as Status,
 } from '../wire/index.ts';
-export type { IntentInput, IntentType, Policy, PolicyInput, WebhookView as Webhook };
+export type { IntentInput, IntentType, PayLink, Policy, PolicyInput, WebhookView as Webhook };
 
 export type Payment = Omit<Extract<IntentInput, { type: 'payment' }>, 'type'>;
 
-export type PaymentOnce = (Payment | Extract<IntentInput, { type: 'x402' }>) & {
+export type PaymentOnce = (
+  Payment | Omit<PayLink, 'type'> | Extract<IntentInput, { type: 'x402' | 'mpp' }>
+) & {
   payAgainAfter?: string | undefined;
 };
 

@@ -1,5 +1,12 @@
 import * as z from 'zod';
-import { type Check, type Intent, type Placed, PurserError, WaitTimeoutError } from '../client/index.ts';
+import {
+  type Check,
+  type Intent,
+  type Payment,
+  type Placed,
+  PurserError,
+  WaitTimeoutError,
+} from '../client/index.ts';
 import { isUncertain } from '../core/forecast.ts';
 import { MAX_LENGTH } from '../core/patterns.ts';
 import { INTENT_STATUSES, isFinal } from '../core/status.ts';
@@ -22,9 +29,16 @@ const MAX_LISTED = 50;
 
 // Plain types, which every host can show to its model. The intent's own schema is the judge.
 const paymentInput = z.strictObject({
-  destination: z.string().describe('A name from list_payees, or a G…, M… or C… address.'),
+  uri: z
+    .string()
+    .optional()
+    .describe(
+      'A web+stellar:pay link, in place of destination, asset and memo, and of amount if it has one.',
+    ),
+  destination: z.string().optional().describe('A name from list_payees, or a G…, M… or C… address.'),
   amount: z
     .string('must be a string, in quotes, such as "12.5"')
+    .optional()
     .describe('A decimal string with at most 7 places, such as "12.5".'),
   asset: z
     .string()
@@ -43,6 +57,10 @@ const paymentInput = z.strictObject({
     .describe(
       'The invoice or order number, if there is one. Each is paid once, so never invent one to retry.',
     ),
+  payWith: z
+    .strictObject({ asset: z.string(), max: z.string() })
+    .optional()
+    .describe('To buy the amount on the market with another asset, spending at most max of it.'),
   createAccount: z.boolean().optional().describe('Lets an XLM payment create its destination.'),
   payAgainAfter: idSchema
     .optional()
@@ -103,7 +121,7 @@ export const PAYMENT_TOOLS: Tool[] = [
       payment: paymentViewSchema,
     }),
     async run({ client, agentId, guard }, { idempotencyKey, waitSeconds: seconds, ...input }, signal) {
-      const placed = await client.intents.payOnce(agentId, input, { idempotencyKey });
+      const placed = await client.intents.payOnce(agentId, input as Payment, { idempotencyKey });
       const { outcome, intent } = placed;
       if (outcome === 'conflict') {
         // Its own advice, such as "Paid", would be read as the answer to this call.
@@ -137,7 +155,7 @@ export const PAYMENT_TOOLS: Tool[] = [
       advice: z.string(),
     }),
     async run({ client, agentId, guard }, { payAgainAfter, ...input }) {
-      const check = await client.intents.check(agentId, { ...input, type: 'payment' });
+      const check = await client.intents.check(agentId, { ...(input as Payment), type: 'payment' });
       const { result, rule, wouldFail, repeatOf } = check;
       if (repeatOf && repeatOf !== payAgainAfter) {
         const repeat = { code: 'duplicate_payment', message: `It repeats the payment ${repeatOf}.` };
@@ -151,7 +169,7 @@ export const PAYMENT_TOOLS: Tool[] = [
     name: 'get_payment',
     title: 'Get a payment’s status',
     description:
-      'Reads one payment. With waitSeconds it waits for the end, or for an x402 payment’s header, through a person’s approval too; call it again to wait longer.',
+      'Reads one payment. With waitSeconds it waits for the end, or for a 402 payment’s header, through a person’s approval too; call it again to wait longer.',
     annotations: READS,
     input: z.strictObject({ id: idSchema, waitSeconds: waitSeconds.default(0) }),
     output: paymentViewSchema,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Intent, IntentStatus } from '../client/index.ts';
+import { headerNameOf } from '../client/protocols.ts';
 import { describeCall, everyCall } from '../kinds/calls.ts';
 import { isKnownIntent, planOf, wordsOf } from '../kinds/kinds.ts';
 import { type Failure, INTENT_STATUSES } from '../core/status.ts';
@@ -15,6 +16,7 @@ export const paymentViewSchema = z.object({
   advice: z.string().describe('What the status means, and what to do next.'),
   asset: z.string().optional(),
   amount: z.string().optional(),
+  payWith: z.object({ asset: z.string(), max: z.string(), cost: z.string().optional() }).optional(),
   destination: z.string().optional(),
   payee: framed.optional(),
   memo: z.object({ type: z.string(), value: framed }).optional(),
@@ -25,7 +27,10 @@ export const paymentViewSchema = z.object({
     .optional()
     .describe('The transfers, allowances ("approve") and burns that a contract call authorises.'),
   resource: framed.optional(),
-  paymentHeader: z.string().optional().describe('For x402, while it is valid: the PAYMENT-SIGNATURE header.'),
+  paymentHeader: z
+    .string()
+    .optional()
+    .describe('For a 402, while it is valid: the value of the header that the advice names.'),
   reason: framed.optional(),
   reference: framed.optional(),
   rule: z.enum(RULES).nullable(),
@@ -58,12 +63,13 @@ const ADVICE: Record<Exclude<IntentStatus, 'denied'>, string> = {
 export const denialAdvice = (guard: Guard, why = ''): string =>
   `Denied. ${guard.strip(why, 'error')} Retrying will not help. Do not split, reword or reroute it: tell the user.`;
 
-const HEADER_READY =
-  'Signed. Repeat the HTTP request now, with paymentHeader as its PAYMENT-SIGNATURE header. Send it to that seller only. It soon expires.';
+const headerReady = (name: string): string =>
+  `Signed. Repeat the HTTP request now, with paymentHeader as its ${name} header. Send it to that seller only. It soon expires.`;
 
-function adviceOn(guard: Guard, { status, intent, paymentHeader, error }: Intent): string {
+function adviceOn(guard: Guard, record: Intent): string {
+  const { status, intent, paymentHeader, error } = record;
   if (status === 'denied') return denialAdvice(guard, error?.message);
-  if (paymentHeader) return HEADER_READY;
+  if (paymentHeader) return headerReady(headerNameOf(record));
   if (error?.code === 'not_settled')
     return 'Not paid: the seller did not take the payment in time, and now never can.';
   if (status === 'confirmed' && !(isKnownIntent(intent) && wordsOf(intent).to))
@@ -88,6 +94,7 @@ export function paymentView(guard: Guard, record: Intent): PaymentView {
     advice: adviceOn(guard, record),
     asset,
     amount,
+    payWith: intent.payWith && { asset: intent.payWith.asset, max: intent.payWith.max, cost: record.cost },
     destination,
     payee: frame('payee'),
     memo: memo && { type: memo.type, value: guard.wrapUntrustedContent(memo.value, 'memo') },

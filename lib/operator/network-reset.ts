@@ -87,6 +87,7 @@ export function guardAgainstReset(ledger: Ledger, db: Database, passphrase: stri
     head,
     network: () => ledger.network(),
     fees: () => ledger.fees(),
+    paths: (conversion) => ledger.paths(conversion),
     closeTime: (sequence) => ledger.closeTime(sequence),
     historyAllowance: () => ledger.historyAllowance(),
     keepsAccountHistory: () => ledger.keepsAccountHistory(),

@@ -83,6 +83,7 @@ export function newIntent(
     paymentHeader: null,
     ledger: null,
     fee: null,
+    cost: null,
     error: null,
     attemptId: null,
     tries: 0,

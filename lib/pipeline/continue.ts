@@ -1,3 +1,4 @@
+import { planOf } from '../kinds/kinds.ts';
 import { findIntent } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { advance } from './advance.ts';
@@ -18,7 +19,7 @@ export async function continueJob(worker: WorkerServices, job: LaterJob): Promis
   const { status } = situation.intent;
   if (job.answer) {
     const signed = await acceptAnswer(worker, situation, job.answer);
-    if (signed) await submit(worker, signed);
+    if (signed && !planOf(situation.intent.intent).handover) await submit(worker, signed);
   } else if (status === 'queued') {
     const live = await advance(worker, situation, true);
     // It is followed from the start: a wallet may submit by itself, and a request to the signer may be lost.

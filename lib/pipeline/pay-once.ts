@@ -77,7 +77,8 @@ export async function payOnce(services: Services, job: Job): Promise<Placed> {
   const precondition: NewIntent['precondition'] = async (locked, { resolve, referenceHolder }) => {
     keyIsKnown = false;
     const intent = await resolve(locked);
-    if (!isPaying(intent)) throw new Refusal(400, 'invalid_intent', 'type: must be "payment" or "x402"');
+    if (!isPaying(intent))
+      throw new Refusal(400, 'invalid_intent', 'type: must be "payment", "x402" or "mpp"');
     const policy = await locked.policy();
     const holder = referenceHolder && (await findIntent(locked.tx, referenceHolder));
     if (holder) earlier = underReference(policy, job, intent, holder);

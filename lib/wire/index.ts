@@ -1,6 +1,7 @@
 // The types of all that crosses the API, for its clients.
 export type { IntentStatus } from '../core/status.ts';
 export type { ContractValueInput } from '../kinds/contract-value.ts';
+export type { PayLink } from '../kinds/pay-link.ts';
 export type { IntentInput, IntentType } from '../kinds/schema.ts';
 export type { Decision, Rule } from '../policy/decision.ts';
 export type { Policy, PolicyInput } from '../policy/schema.ts';

@@ -38,6 +38,7 @@ export const storedIntentSchema = z.lazy(() =>
     amount: z.string().optional(),
     memo: z.object({ type: z.enum(['text', 'id', 'hash', 'return']), value: z.string() }).optional(),
     createAccount: z.boolean().optional(),
+    payWith: z.object({ asset: z.string(), max: z.string(), path: z.array(z.string()) }).optional(),
     account: z.string().optional().describe('The account contract that pays.'),
     limit: z.string().optional(),
     contractId: z.string().optional(),
@@ -46,7 +47,13 @@ export const storedIntentSchema = z.lazy(() =>
     authorises: z.array(authorisedCallSchema).optional().describe('All that the agent’s signature covers.'),
     accepted: z.record(z.string(), z.unknown()).optional().describe('The seller’s offer that x402 takes.'),
     resource: z.string().optional(),
-    echo: z.string().optional().describe('The seller’s whole resource and extensions, as JSON in base64.'),
+    echo: z.string().optional().describe('What the seller is handed back, as JSON in base64.'),
+    currency: z.string().optional().describe('The token of an MPP charge.'),
+    network: z.string().optional(),
+    feePayer: z.boolean().optional().describe('The seller pays the network’s fee.'),
+    expiresAt: time.optional(),
+    header: z.string().optional().describe('The request header that takes an MPP charge’s paymentHeader.'),
+    description: z.string().optional().describe('The seller’s own words.'),
     maxAmount: z.string().optional(),
     payTo: z.string().optional(),
     assets: z.array(z.string()).optional().describe('The trustlines that closing removes.'),
@@ -75,9 +82,12 @@ export const intentViewSchema = z.lazy(() =>
     paymentHeader: z
       .string()
       .optional()
-      .describe('For x402, until it is settled or expires: the PAYMENT-SIGNATURE header.'),
+      .describe(
+        'Until it is settled or expires: x402’s PAYMENT-SIGNATURE, or the value for MPP’s intent.header.',
+      ),
     ledger: z.int().nullable(),
     fee: z.string().nullable(),
+    cost: z.string().optional().describe('What a confirmed payment took of the asset in payWith.'),
     error: failureSchema.nullable().describe('Why it ended badly or, while it is queued, why it is waiting.'),
     untrustedValues: z.array(untrustedValueSchema).optional(),
     createdAt: time,

@@ -1,4 +1,6 @@
 import { idSchema } from '../core/text.ts';
+import { mppSchema } from '../kinds/mpp.ts';
+import { payLinkSchema } from '../kinds/pay-link.ts';
 import { paymentSchema } from '../kinds/payment.ts';
 import { x402Schema } from '../kinds/x402.ts';
 import { intentViewSchema } from './intents.ts';
@@ -10,9 +12,11 @@ const again = {
     .describe('Only to pay the same once more: the id of the latest such payment.'),
 };
 
-export const orderSchema = z.discriminatedUnion('type', [
+export const orderSchema = z.union([
   paymentSchema.safeExtend(again),
   x402Schema.safeExtend(again),
+  mppSchema.safeExtend(again),
+  payLinkSchema.safeExtend(again),
 ]);
 
 /** The rest is for gate 1 to judge. */

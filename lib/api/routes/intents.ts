@@ -1,6 +1,7 @@
 import type { Context } from 'hono';
 import { isAnswered } from '../../core/status.ts';
 import { Refusal } from '../../core/refusal.ts';
+import { payLinkSchema } from '../../kinds/pay-link.ts';
 import { intentSchema } from '../../kinds/schema.ts';
 import { checkIntent } from '../../pipeline/check.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
@@ -23,7 +24,7 @@ import {
   signedEnvelopeSchema,
 } from '../../wire/intents.ts';
 
-const intentBody = { schema: intentSchema, code: 'invalid_intent' };
+const intentBody = { schema: intentSchema.or(payLinkSchema), code: 'invalid_intent' };
 
 export const awaitRest = (services: Services, intent: StoredIntent, seconds: number): Promise<StoredIntent> =>
   awaitIntent(services, seconds, intent, isAnswered);

@@ -29,10 +29,12 @@ export const intents = pgTable(
     approvalId: text(),
     simulation: jsonb().$type<Simulation>(),
     txHash: text(),
-    /** An x402 payment's `PAYMENT-SIGNATURE`, while its auth entry is live. */
+    /** What a seller is to be handed, while its attempt is live. */
     paymentHeader: text(),
     ledger: integer(),
     fee: stroops(),
+    /** What a path payment took of the asset that it paid with. */
+    cost: stroops(),
     error: jsonb().$type<Failure>(),
     submittedBy: text().notNull(),
     keyId: text(),

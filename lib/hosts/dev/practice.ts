@@ -9,6 +9,7 @@ import type { Faucet } from '../../pipeline/services.ts';
 import { fundByFriendbot } from '../../stellar/friendbot.ts';
 import { land } from '../../stellar/land.ts';
 import type { Ledger } from '../../stellar/ledger.ts';
+import { practiceOffers } from './practice-market.ts';
 
 // The sandbox's USDC and EURC. Like friendbot's, these keys follow from public words, so nothing is stored, and
 // they sign for no other network.
@@ -26,6 +27,8 @@ export interface Practice {
   faucet: Faucet;
   /** Creates the account, and lets it hold the practice assets. Safe to repeat. */
   open(key: Keypair): Promise<void>;
+  /** Has the issuer trade the practice assets for XLM and for each other. Safe to repeat. */
+  openMarket(): Promise<void>;
 }
 
 export function practiceOn(ledger: Ledger, friendbotUrl: string, runtime: Runtime): Practice {
@@ -61,6 +64,12 @@ export function practiceOn(ledger: Ledger, friendbotUrl: string, runtime: Runtim
       const sent = turn.then(() => send(issuer, addresses.map(pay)));
       turn = sent.catch(() => {});
       return sent;
+    },
+    async openMarket() {
+      const address = issuer.publicKey();
+      if ((await ledger.accounts([address], [])).accounts.get(address)?.subentries) return;
+      await create(issuer);
+      await send(issuer, practiceOffers());
     },
     async open(key) {
       const address = key.publicKey();

@@ -9,7 +9,7 @@ import { payerOf } from '../../kinds/bound.ts';
 import type { AuthorisedCall } from '../../kinds/calls.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import type { EntryCarrier } from '../../kinds/plan.ts';
-import { nonceOf } from '../../kinds/x402-terms.ts';
+import { ledgersUntil, nonceOf } from '../../kinds/x402-terms.ts';
 import { bearerEntry, payloadOf } from '../../kinds/xdr/authorisation.ts';
 import { invocationOf } from '../../kinds/xdr/invocation.ts';
 import { NO_SOURCE } from '../../stellar/soroban/soroban.ts';
@@ -32,15 +32,17 @@ export function entryFor(
   agent: Agent,
   stored: StoredIntent,
   builtAtLedger: number,
+  now: Date,
 ): Pick<Entry, 'type' | 'id' | 'source' | 'nonce' | 'bid' | 'expiresAtLedger'> {
   const { intent, intentHash } = stored;
+  const left = ledgersUntil(planOf(intent).deadline, now.getTime() / 1000);
   return {
     type: 'entry',
     id: intentHash,
     source: payerOf({ intent, agentAddress: addressOf(agent) }),
     nonce: nonceOf(intentHash),
     bid: 0n,
-    expiresAtLedger: builtAtLedger + carrierOf(stored).lifetime,
+    expiresAtLedger: builtAtLedger + Math.min(carrierOf(stored).lifetime, left),
   };
 }
 
@@ -87,7 +89,11 @@ export async function headerFor(
   const run = await reachSoroban(services).simulate(transfer, NO_SOURCE, auth);
   if (!run.ok) return contractFailure(intent, run.error);
   return {
-    paymentHeader: carrierOf(stored).header(intentHash, unsignedCall(transfer, NO_SOURCE, auth, run.data)),
+    paymentHeader: carrierOf(stored).header(
+      intentHash,
+      unsignedCall(transfer, NO_SOURCE, auth, run.data),
+      entry.source,
+    ),
     simulation: simulation && {
       ...simulation,
       warnings: [...simulation.warnings, ...feeWarnings(run.data.resourceFee)],

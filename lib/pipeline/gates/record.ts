@@ -1,6 +1,7 @@
 import { formatAmount } from '../../core/amount.ts';
 import { one } from '../../db/database.ts';
 import type { Attempt } from '../../db/schema/attempts.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import type { Proof } from '../../settlement/proof.ts';
 import type { LedgerTransaction } from '../../stellar/ledger.ts';
 import { mustKeepLane } from '../approvals/signed-approvals.ts';
@@ -10,6 +11,7 @@ import type { Services } from '../services.ts';
 import { failure, giveUpLane, moveIntent } from '../status.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { proveAddress } from '../wallet-address.ts';
+import { costOf, MARKET_REFUSALS } from './market.ts';
 
 // Gate 8.
 
@@ -41,14 +43,20 @@ async function recordLanded(
   for (const id of attempt.intentIds) {
     const { intent } = locked.stateOf(id);
     giveUpLane(unit, intent, { ledger, feeCharged });
-    if (successful) await locked.budgets.post(id, closedAt);
+    const cost = costOf(planOf(intent.intent), resultXdr);
+    if (successful) await locked.budgets.post(id, closedAt, cost);
     await moveIntent(unit, intent, successful ? 'confirmed' : 'failed', {
       ledger,
+      cost: cost ?? null,
       fee,
       paymentHeader: null,
       error: successful
         ? null
-        : failure(resultCode, `The ledger took the fee and refused the operation: ${resultCode}.`),
+        : failure(
+            resultCode,
+            MARKET_REFUSALS[resultCode] ??
+              `The ledger took the fee and refused the operation: ${resultCode}.`,
+          ),
       details: attempt.type === 'envelope' ? { ledger, fee: formatAmount(fee) } : { ledger },
     });
   }
@@ -67,7 +75,8 @@ async function recordDead(
   for (const id of attempt.intentIds) {
     const { intent } = locked.stateOf(id);
     const refusal = intent.status === 'signing' ? attempt.refusal : null;
-    if (attempt.type === 'entry') {
+    if (planOf(intent.intent).handover) {
+      if (attempt.type === 'envelope') giveUpLane(unit, intent);
       const error =
         refusal ??
         failure('not_settled', 'The seller did not settle the payment in time, and now never can.');

@@ -62,7 +62,7 @@ export async function storeAttempt(
           maxTime: envelope.maxTime,
           xdr: envelope.xdr,
         }
-      : { ...shared, ...entryFor(agent, stored, builtAtLedger) },
+      : { ...shared, ...entryFor(agent, stored, builtAtLedger, now) },
   );
   if (envelope) await locked.budgets.reserve(attempt.id, feeBudgetOf(stored.intent), attempt.bid);
   const intent = await moveIntent(unit, stored, 'signing', {

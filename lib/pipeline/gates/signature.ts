@@ -1,5 +1,6 @@
 import { Transaction } from '@stellar/stellar-sdk/base';
 import type { SignedMessage } from '../../queue/messages.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { attachSignature } from '../../kinds/xdr/signatures.ts';
 import { verifySignature } from '../../core/verify.ts';
 import { addressOf } from '../../db/agents.ts';
@@ -70,7 +71,9 @@ async function assemble(
   }
   const transaction = new Transaction(attempt.xdr, services.config.networkPassphrase);
   for (const [key, signature] of signatures) attachSignature(transaction, key, signature);
-  return { attempt: { signedXdr: transaction.toXdr() } };
+  const signedXdr = transaction.toXdr();
+  const paymentHeader = planOf(intent.intent).handover?.(intent.intentHash, signedXdr, attempt.source);
+  return { attempt: { signedXdr }, intent: { paymentHeader: paymentHeader ?? null } };
 }
 
 /**

@@ -1,5 +1,6 @@
 import { one } from '../../db/database.ts';
 import type { Attempt, Envelope } from '../../db/schema/attempts.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import { Follower } from '../../settlement/follower.ts';
 import { readSituation } from '../intent-state.ts';
 import type { WorkerServices } from '../services.ts';
@@ -14,7 +15,8 @@ const followers = new WeakMap<WorkerServices, Follower>();
 /** A stop cannot recall what a node already has, but nothing is offered again while it lasts. */
 async function mayResend({ db }: WorkerServices, { intentIds }: Envelope): Promise<boolean> {
   const situation = await readSituation(db.sql, one(intentIds));
-  return situation !== undefined && !stopOn(situation, situation.intent.intent);
+  if (!situation || planOf(situation.intent.intent).handover) return false;
+  return !stopOn(situation, situation.intent.intent);
 }
 
 export function followerOf(services: WorkerServices): Follower {

@@ -4,6 +4,7 @@ import { countUnsettledX402 } from '../../db/intents.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { invalid } from '../../kinds/kind.ts';
 import { agentKinds, kindOfRequest, planOf } from '../../kinds/kinds.ts';
+import { readPayLink } from '../../kinds/pay-link.ts';
 import {
   type AgentIntent,
   type IntentRequest,
@@ -22,7 +23,9 @@ import type { Services } from '../services.ts';
 // Gate 1.
 
 export const validate = ({ config }: Services, input: unknown): IntentRequest =>
-  onNetwork(config.networkPassphrase, () => parseOrRefuse(intentSchema, input, 'invalid_intent'));
+  onNetwork(config.networkPassphrase, () =>
+    parseOrRefuse(intentSchema, readPayLink(input, config.networkPassphrase), 'invalid_intent'),
+  );
 
 export const isStillValid = (stored: AgentIntent): boolean => resolvedIntentSchema.safeParse(stored).success;
 
@@ -40,13 +43,14 @@ const MAX_UNSETTLED_X402 = 100;
 
 async function assertRoomForX402({ tx, agent }: LockedAgent): Promise<void> {
   if ((await countUnsettledX402(tx, agent.id)) < MAX_UNSETTLED_X402) return;
-  const detail = `This agent has ${MAX_UNSETTLED_X402} x402 payments unsettled. Wait for some to settle or expire.`;
+  const detail = `This agent has ${MAX_UNSETTLED_X402} x402 and MPP payments unsettled. Wait for some to settle or expire.`;
   throw new Refusal(429, 'too_many_unsettled', detail, { retryAfterSeconds: 5 });
 }
 
 /** For an intent that needs neither the network nor the agent's lock. Null for any other, or one at fault. */
 export function resolvePlain(agent: Agent, policy: Policy, request: IntentRequest): PolicyIntent | null {
-  if (kindOfRequest(request).resolveOnChain || agent.contractAddress !== null) return null;
+  const kind = kindOfRequest(request);
+  if (kind.resolveOnChain || kind.conversion?.(request) || agent.contractAddress !== null) return null;
   const intent = resolveIntent(policy, request);
   return intent && planOf(intent).carrier.type === 'classic' && !kindOfRequest(intent).fault?.(intent)
     ? intent
@@ -68,15 +72,19 @@ export async function prepare(
     const { chainFor } = await import('./validate-contracts.ts');
     onChain = await kind.resolveOnChain(request, await chainFor(services, agentId, request.type));
   }
+  const conversion = kind.conversion?.(request);
+  const path =
+    conversion && (await (await import('./validate-contracts.ts')).pathFor(services, agentId, conversion));
   return async (locked) => {
-    const intent = fromAccount(locked.agent, onChain ?? resolve(await locked.policy(), request));
-    const { carrier, memo } = planOf(intent);
+    const resolved = onChain ?? resolve(await locked.policy(), request);
+    const intent = fromAccount(locked.agent, (path && kind.along?.(resolved, path)) ?? resolved);
+    const { carrier, memo, handover } = planOf(intent);
     if (carrier.type !== 'classic') {
       sorobanFor(services);
       if (memo)
         throw invalid('memo: a payment to or from a contract can carry none. An M… address carries an id.');
     }
-    if (carrier.type === 'entry') await assertRoomForX402(locked);
+    if (handover) await assertRoomForX402(locked);
     return sound(intent);
   };
 }
