@@ -115,12 +115,12 @@ export async function readDailySpend(
   // A payment that a reconciliation found has no attempt.
   const settledAt = sql`coalesce(${attempts.closedAt}, ${intents.updatedAt})`;
   const dayNumber = sql`floor(extract(epoch from ${settledAt}) / 86400)`.mapWith(Number);
-  const asset = sql<string>`outflow->>'asset'`;
+  const asset = sql<string>`coalesce(outflow->'payWith'->>'asset', outflow->>'asset')`;
   const totals = await db
     .select({
       asset,
       dayNumber,
-      stroops: sql`sum(replace(outflow->>'amount', '.', '')::numeric)`.mapWith(BigInt),
+      stroops: sql`sum(coalesce(${intents.cost}, replace(coalesce(outflow->'payWith'->>'max', outflow->>'amount'), '.', '')::numeric))`.mapWith(BigInt),
     })
     .from(intents)
     .leftJoin(attempts, and(eq(attempts.id, intents.attemptId), eq(attempts.outcome, 'succeeded')))

@@ -113,9 +113,10 @@ export class Budgets {
   }
 
   /** At what was reserved, unless `spent` says what a holder of one amount really cost. */
-  async post(holder: string, closedAt: Date, spent?: bigint): Promise<void> {
+  async post(holder: string, closedAt: Date, spent?: bigint, ofAsset?: string): Promise<void> {
     for (const row of await this.#endAll(holder, 'posted')) {
-      row.spent = spent ?? row.amount;
+      const applies = ofAsset === undefined || row.accountId.endsWith(`/${ofAsset}`);
+      row.spent = (applies ? spent : undefined) ?? row.amount;
       row.period = dayOf(closedAt);
       row.postedAt = closedAt;
       this.accounts.post(row.accountId, { at: closedAt, spent: row.spent }, this.#now);

@@ -100,7 +100,7 @@ const payeeScope = ({ agentId, policy }: Bounds, account: string, pin: string): 
   ...sharersOf(policy).get(account)?.byPin.get(pin),
 });
 
-type Outflow = Pick<Leg, 'to' | 'memo' | 'asset' | 'maxOut'>;
+type Outflow = Pick<Leg, 'to' | 'memo' | 'asset' | 'maxOut' | 'delivers'>;
 
 /** A payment that the policy does not pin on one of an account's payees may be for any of them. */
 function payeeScopes(bounds: Bounds, { to, memo }: Outflow): Scope[] {
@@ -138,12 +138,17 @@ export function limitedPayees(bounds: Bounds): Scope[] {
 export function drawsOf(bounds: Bounds, legs: readonly Outflow[]): Draw[] {
   const common = commonScopes(bounds);
   const draws = new Map<string, Draw>();
-  for (const leg of legs) {
-    for (const scope of [...common, ...payeeScopes(bounds, leg)]) {
-      const id = accountId(scope.id, leg.asset);
-      const amount = (draws.get(id)?.amount ?? 0n) + leg.maxOut;
-      draws.set(id, { accountId: id, scope, asset: leg.asset, amount });
+  const add = (scopes: Scope[], asset: string, stroops: bigint): void => {
+    for (const scope of scopes) {
+      const id = accountId(scope.id, asset);
+      draws.set(id, { accountId: id, scope, asset, amount: (draws.get(id)?.amount ?? 0n) + stroops });
     }
+  };
+  for (const leg of legs) {
+    const payees = payeeScopes(bounds, leg);
+    add([...common, ...payees], leg.asset, leg.maxOut);
+    // A payee's limit binds what it gets, whatever that was bought with.
+    if (leg.delivers) add(payees, leg.delivers.asset, leg.delivers.stroops);
   }
   return [...draws.values()];
 }

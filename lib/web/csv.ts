@@ -21,7 +21,7 @@ const COLUMNS: Record<string, (stored: StoredIntent, line: Line, agentName: stri
   status: ({ status }) => status,
   agent: (_, __, agentName) => agentName,
   type: ({ intent }) => intent.type,
-  amount: (_, { maxOut }) => (maxOut === undefined ? null : formatAmount(maxOut)),
+  amount: ({ cost }, { maxOut }) => (maxOut === undefined ? null : formatAmount(cost ?? maxOut)),
   asset: (_, { asset }) => asset && splitAsset(asset).code,
   issuer: (_, { asset }) => asset && splitAsset(asset).issuer,
   payee: (_, { payee }) => payee,

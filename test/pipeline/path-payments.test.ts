@@ -120,6 +120,15 @@ describe.each(['horizon', 'rpc'])('paying with another asset, on %s', (ledger) =
     expect([own.status, own.body.code]).toEqual([400, 'invalid_intent']);
   });
 
+  test('Bounded: a payee’s limit binds what it gets, and what that costs', async () => {
+    const limits = { USDC: { dailySpendingLimit: '5' }, XLM: { dailySpendingLimit: '30' } };
+    const agent = await agentWith(undefined, { limits });
+    expect((await agent.pay('3', withXlm('20'))).body.cost).toBe('12.0000000');
+    const denial = async (...args) => (await agent.pay(...args)).body;
+    expect(await denial('3', withXlm('13'))).toMatchObject({ scope: 'payee', remaining: '2.0000000' });
+    expect(await denial('1', withXlm('19'))).toMatchObject({ scope: 'payee', remaining: '18.0000000' });
+  });
+
   test('both assets must be allowed, and what cannot be a path payment is refused', async () => {
     const agent = await agentWith(['XLM', EURC]);
     expect((await agent.pay('1', withXlm('5'))).body.rule).toBe('asset');

@@ -43,8 +43,9 @@ async function recordLanded(
   for (const id of attempt.intentIds) {
     const { intent } = locked.stateOf(id);
     giveUpLane(unit, intent, { ledger, feeCharged });
-    const cost = costOf(planOf(intent.intent), resultXdr);
-    if (successful) await locked.budgets.post(id, closedAt, cost);
+    const plan = planOf(intent.intent);
+    const cost = costOf(plan, resultXdr);
+    if (successful) await locked.budgets.post(id, closedAt, cost, plan.legs[0]?.asset);
     await moveIntent(unit, intent, successful ? 'confirmed' : 'failed', {
       ledger,
       cost: cost ?? null,
