@@ -48,7 +48,7 @@ export type { ClientOptions, PayingFetch, PayingFetchOptions };
 export interface PurserClient {
   health(): Promise<{ status: 'ok' | 'held'; reason?: string }>;
   me(): Promise<Identity>;
-  /** A `fetch` that pays a seller’s 402 by x402, as this agent. Keep it: it remembers the sellers’ first quotes. */
+  /** A `fetch` that pays a seller’s 402 by x402 or MPP, as this agent. Keep it: it remembers the sellers’ first quotes. */
   payingFetch(agentId: string, options?: PayingFetchOptions): PayingFetch;
   agents: Agents;
   policies: Policies;

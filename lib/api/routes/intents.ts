@@ -1,6 +1,7 @@
 import type { Context } from 'hono';
 import { isAnswered } from '../../core/status.ts';
 import { Refusal } from '../../core/refusal.ts';
+import { payLinkSchema } from '../../kinds/pay-link.ts';
 import { intentSchema } from '../../kinds/schema.ts';
 import { taskIdOf } from '../../budgets/tasks.ts';
 import { denialSchema } from '../../policy/decision.ts';
@@ -25,7 +26,7 @@ import {
   signedEnvelopeSchema,
 } from '../../wire/intents.ts';
 
-const intentBody = { schema: intentSchema, code: 'invalid_intent' };
+const intentBody = { schema: intentSchema.or(payLinkSchema), code: 'invalid_intent' };
 
 export const awaitRest = (services: Services, intent: StoredIntent, seconds: number): Promise<StoredIntent> =>
   awaitIntent(services, seconds, intent, isAnswered);

@@ -61,6 +61,8 @@ async function build(
     bid,
     ...(await timeBounds(unit, stored, snapshot)),
   };
+  // Gate 5 fails one whose deadline has passed, and needs an envelope for that.
+  plan.maxTime = Math.min(plan.maxTime, Math.max(planOf(intent).deadline ?? Infinity, plan.minTime));
   return { ...plan, ...buildEnvelope(plan) };
 }
 

@@ -6,6 +6,7 @@ import { one } from '../../db/database.ts';
 import { type Attempt, attempts } from '../../db/schema/attempts.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { needsSignedApproval } from '../../kinds/approval.ts';
+import { planOf } from '../../kinds/kinds.ts';
 import type { Proof } from '../../settlement/proof.ts';
 import type { LedgerTransaction } from '../../stellar/ledger.ts';
 import { inGroup } from '../group-commit.ts';
@@ -15,6 +16,7 @@ import { failure, giveUpLane, moveIntent } from '../status.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { isUnreconciled, unproven } from '../unproven.ts';
 import { proveAddress } from '../wallet-address.ts';
+import { costOf, MARKET_REFUSALS } from './market.ts';
 
 // Gate 8.
 
@@ -47,15 +49,22 @@ async function recordLanded(
   for (const id of attempt.intentIds) {
     const { intent } = locked.stateOf(id);
     giveUpLane(unit, intent, { ledger, feeCharged });
-    if (successful) await locked.budgets.post(id, closedAt);
+    const plan = planOf(intent.intent);
+    const cost = costOf(plan, resultXdr);
+    if (successful) await locked.budgets.post(id, closedAt, cost, plan.legs[0]?.asset);
     await moveIntent(unit, intent, successful ? 'confirmed' : 'failed', {
       ledger,
+      cost: cost ?? null,
       fee,
       paymentHeader: null,
       ...(late && { reconciled: late, attemptId: attempt.id, txHash: attempt.id }),
       error: successful
         ? null
-        : failure(resultCode, `The ledger took the fee and refused the operation: ${resultCode}.`),
+        : failure(
+            resultCode,
+            MARKET_REFUSALS[resultCode] ??
+              `The ledger took the fee and refused the operation: ${resultCode}.`,
+          ),
       details: attempt.type === 'envelope' ? { ledger, fee: formatAmount(fee) } : { ledger },
     });
   }
@@ -110,7 +119,8 @@ async function recordDead(
       await moveIntent(unit, intent, 'dead_letter', { paymentHeader: null, error });
       continue;
     }
-    if (attempt.type === 'entry') {
+    if (planOf(intent.intent).handover) {
+      if (attempt.type === 'envelope') giveUpLane(unit, intent);
       const error =
         refusal ??
         failure('not_settled', 'The seller did not settle the payment in time, and now never can.');
