@@ -5,12 +5,14 @@ export interface ClientOptions {
   /** Leave it out for a server in development mode. */
   apiKey?: string | undefined;
   fetch?: (url: string, init: RequestInit) => Response | Promise<Response>;
-  /** Further tries of a request that is safe to repeat. The default is 4. */
+  /** Further tries of a request that is safe to repeat. The default is 4, or 8 while a gateway says it is busy. */
   retries?: number;
   /** The pause before the first retry, which then doubles. The default is 250. */
   retryDelayMs?: number;
   /** For each try. The default is 35,000, which is longer than Purser holds any reply. */
   timeoutMs?: number;
+  /** Asked before each pause of a wait. False ends the wait, as its time-out would. */
+  mayWait?: (() => Promise<boolean>) | undefined;
 }
 
 export interface Call {
@@ -31,9 +33,12 @@ export interface Reply<Body> {
   body: Body;
 }
 
-export type Send = <Body>(call: Call) => Promise<Reply<Body>>;
+export type Send = (<Body>(call: Call) => Promise<Reply<Body>>) & Pick<ClientOptions, 'mayWait'>;
 
 const LONGEST_PAUSE_MS = 60_000;
+
+/** API Gateway's own answers when a burst passes its rate, or Lambda has no invocation free. */
+const GATEWAY_BUSY = new Set(['http_429', 'http_503']);
 
 /** These come before Purser looks at the request, so they say nothing about an earlier try of it. */
 const TURNED_AWAY = new Set([401, 429]);
@@ -114,7 +119,7 @@ function reasonOf(error: unknown): string {
 }
 
 export function createSend(options: ClientOptions): Send {
-  const { apiKey, fetch: fetcher = fetch, retries = 4, retryDelayMs = 250, timeoutMs = 35_000 } = options;
+  const { apiKey, fetch: fetcher = fetch, retryDelayMs = 250, timeoutMs = 35_000 } = options;
   const base = baseOf(options.url);
   // Left to `fetch`, the complaint would quote the key.
   if (apiKey !== undefined && !/^[!-~]+$/.test(apiKey))
@@ -153,7 +158,7 @@ export function createSend(options: ClientOptions): Send {
     }
   }
 
-  return async <Body>(call: Call): Promise<Reply<Body>> => {
+  const send = async <Body>(call: Call): Promise<Reply<Body>> => {
     const { signal, idempotencyKey } = call;
     signal?.throwIfAborted();
     const [url, init] = prepare(call);
@@ -178,6 +183,7 @@ export function createSend(options: ClientOptions): Send {
 
       const backOff = Math.min(retryDelayMs * 2 ** tries * (0.5 + Math.random() / 2), LONGEST_PAUSE_MS);
       const pause = Math.max(backOff, lost ? 0 : retryAfterMs(reply.headers));
+      const retries = options.retries ?? (error instanceof ApiError && GATEWAY_BUSY.has(error.code) ? 8 : 4);
       const again =
         (status === 429 || (unanswered && repeatable)) && tries < retries && pause <= LONGEST_PAUSE_MS;
       if (again) await sleep(pause, signal);
@@ -187,4 +193,5 @@ export function createSend(options: ClientOptions): Send {
       throw error;
     }
   };
+  return Object.assign(send, { mayWait: options.mayWait });
 }

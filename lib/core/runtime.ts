@@ -7,6 +7,8 @@ export interface Runtime {
   now(): number;
   sleep(ms: number): Promise<void>;
   newId(prefix: string): string;
+  /** Where a request that waits holds something scarce. False means that it must answer now. */
+  mayWait?: () => Promise<boolean>;
 }
 
 export const systemRuntime: Runtime = {

@@ -17,7 +17,13 @@ export const createApiDeps = (services: Services, access: AccessSettings): ApiDe
   rateLimit: createRateLimit(access.rateLimitPerMinute),
   // Loaded on first use, so that the function's start does not pay for the SDK.
   answerMcp: async (request, message, caller) =>
-    (await import('../mcp/http.ts')).answerMcp(request, message, caller, services.log),
+    (await import('../mcp/http.ts')).answerMcp(
+      request,
+      message,
+      caller,
+      services.log,
+      services.runtime.mayWait,
+    ),
 });
 
 /** The api function. It starts with only the routes of intents, and loads the rest when first asked for it. */

@@ -16,8 +16,9 @@ export async function answerMcp(
   parsedBody: unknown,
   { agentId, api }: McpCaller,
   log: Logger,
+  mayWait?: ClientOptions['mayWait'],
 ): Promise<Response> {
-  const client = createClient({ url: new URL(request.url).origin, fetch: api, retries: 1 });
+  const client = createClient({ url: new URL(request.url).origin, fetch: api, retries: 1, mayWait });
   const wallet = { client, agentId, guard: createGuard({ log }) };
   const handler = createMcpHandler(() => createMcpServer(wallet), { maxSubscriptions: 0, keepAliveMs: 0 });
   return handler.fetch(request, { parsedBody });

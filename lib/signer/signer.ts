@@ -22,7 +22,7 @@ export interface Keyring {
    * before a key is made, and must not run for one that exists.
    */
   create(owner: KeyOwner, beforeMaking?: () => Promise<void>): Promise<KeySigner>;
-  /** Never makes a key: a missing one is a `SignerRefusal`. */
+  /** Never makes a key: one that is certainly missing is a `SignerRefusal`. */
   open(owner: KeyOwner): Promise<KeySigner>;
 }
 

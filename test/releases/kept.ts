@@ -41,6 +41,7 @@ export const readTables = (db) =>
 /** Tables that a release's fixtures may leave empty, each with the reason. */
 const LEFT_EMPTY: Record<string, string> = {
   follower_lease: 'It has a row only while a process is following the ledger.',
+  waiters: 'It has a row only while a request on Lambda is waiting.',
 };
 
 export const emptyTables = (tables) =>
