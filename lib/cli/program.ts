@@ -11,6 +11,7 @@ import { SettingError } from '../hosts/settings/read.ts';
 import { addAgentCommands } from './commands/agents.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
+import { addDeploymentCommands } from './commands/deployment.ts';
 import { addDoctorCommand } from './commands/doctor.ts';
 import { addInstructionCommands } from './commands/instructions.ts';
 import { addIntentCommands } from './commands/intents.ts';
@@ -55,6 +56,7 @@ const GROUPS = {
     addRecoverCommand,
     addDoctorCommand,
   ],
+  'On AWS:': [addDeploymentCommands],
 };
 
 const SETTINGS_HELP = `

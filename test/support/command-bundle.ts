@@ -16,7 +16,7 @@ const keepUrls = {
 
 /** The `purser` command as a bundle, which starts several times faster than the sources do through tsx. */
 export async function bundleCommand() {
-  const sources = ['lib', 'infra/bundle.ts', 'test/support/command-bundle.ts'];
+  const sources = ['lib', 'infra', 'test/support/command-bundle.ts'];
   const folder = await builtOnce('command', { sources, options: ROOT }, async (outdir) => {
     const [{ build }, { BUILD_OPTIONS }] = await Promise.all([
       import('esbuild'),

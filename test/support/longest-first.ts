@@ -7,6 +7,7 @@ const LONGEST = [
   'e2e/restore',
   'e2e/account-contract',
   'pipeline/drift-account-contract',
+  'e2e/aws-smallest',
   'e2e/aws',
   'e2e/aws-faults',
   'e2e/x402-crash',
