@@ -1,11 +1,11 @@
-import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { Aws, CfnCondition, Duration, Fn, RemovalPolicy } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as rds from 'aws-cdk-lib/aws-rds';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import { acknowledge } from './acknowledge.ts';
+import { WITHOUT_T4G_MICRO } from './regions.ts';
 import { idFor, type Origin, restoreCluster, restoreInstance } from './restore.ts';
-import type { Size } from './sizes.ts';
 
 export const DATABASE = 'purser';
 export const OWNER = 'purser_owner';
@@ -17,12 +17,13 @@ const AURORA_VERSION = '17.9';
 interface ServerOptions {
   placement: { vpc: ec2.IVpc; subnetGroup: rds.ISubnetGroup; securityGroups: ec2.ISecurityGroup[] };
   owner: ISecret;
-  size: Size;
+  backupDays: number;
+  deletionProtection: boolean;
   origin: Origin | undefined;
   version: string | undefined;
 }
 
-const KEPT = { port: PORT, deletionProtection: true, removalPolicy: RemovalPolicy.RETAIN };
+const KEPT = { port: PORT, removalPolicy: RemovalPolicy.RETAIN };
 
 // By password: `fromSecret` would attach the secret to the server, and detach it on destruction.
 const credentials = (owner: ISecret): rds.Credentials =>
@@ -43,7 +44,7 @@ function tlsOnly(scope: Construct, engine: rds.IEngine): rds.ParameterGroup {
 
 export function instance(
   scope: Construct,
-  { placement, owner, size, origin, version }: ServerOptions,
+  { placement, owner, backupDays, deletionProtection, origin, version }: ServerOptions,
 ): rds.DatabaseInstanceBase {
   const engine = rds.DatabaseInstanceEngine.postgres({
     version: rds.PostgresEngineVersion.of(version ?? MAJOR_VERSION, MAJOR_VERSION),
@@ -51,6 +52,7 @@ export function instance(
   const props = {
     ...placement,
     ...KEPT,
+    deletionProtection,
     engine,
     parameterGroup: tlsOnly(scope, engine),
     instanceType: new ec2.InstanceType('t4g.micro'),
@@ -58,7 +60,7 @@ export function instance(
     allocatedStorage: 20,
     maxAllocatedStorage: 200,
     publiclyAccessible: false,
-    backupRetention: Duration.days(size.backupDays),
+    backupRetention: Duration.days(backupDays),
     deleteAutomatedBackups: false,
   };
   const server = origin
@@ -73,6 +75,14 @@ export function instance(
         storageEncrypted: true,
         credentials: credentials(owner),
       });
+  const lacksClass = new CfnCondition(scope, 'LacksT4g', {
+    expression: Fn.conditionEquals(Aws.REGION, WITHOUT_T4G_MICRO),
+  });
+  (server.node.defaultChild as rds.CfnDBInstance).dbInstanceClass = Fn.conditionIf(
+    lacksClass.logicalId,
+    'db.t3.micro',
+    'db.t4g.micro',
+  ).toString();
   if (origin) restoreInstance(server, origin, version);
   acknowledge(server, 'RDS3', 'The small size saves the cost of a standby; the production size has one.');
   return server;
@@ -80,7 +90,7 @@ export function instance(
 
 export function cluster(
   scope: Construct,
-  { placement, owner, size, origin, version }: ServerOptions,
+  { placement, owner, backupDays, deletionProtection, origin, version }: ServerOptions,
 ): rds.DatabaseClusterBase {
   const engine = rds.DatabaseClusterEngine.auroraPostgres({
     version: rds.AuroraPostgresEngineVersion.of(version ?? AURORA_VERSION, MAJOR_VERSION),
@@ -88,6 +98,7 @@ export function cluster(
   const props = {
     ...placement,
     ...KEPT,
+    deletionProtection,
     engine,
     parameterGroup: tlsOnly(scope, engine),
     writer: rds.ClusterInstance.serverlessV2('Writer', { publiclyAccessible: false }),
@@ -97,7 +108,7 @@ export function cluster(
     serverlessV2MinCapacity: 0.5,
     serverlessV2MaxCapacity: 16,
     storageEncrypted: true,
-    backup: { retention: Duration.days(size.backupDays) },
+    backup: { retention: Duration.days(backupDays) },
   };
   const server = origin
     ? new rds.DatabaseClusterFromSnapshot(scope, idFor('Cluster', origin), {

@@ -2,42 +2,36 @@ import { Token } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as rds from 'aws-cdk-lib/aws-rds';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
-import { Construct } from 'constructs';
+import type { Construct } from 'constructs';
 import { acknowledge } from './acknowledge.ts';
 import { cluster, DATABASE, instance, OWNER, PORT } from './database-servers.ts';
 import type { PurserFunction } from './function.ts';
-import type { Network } from './network.ts';
-import type { Origin } from './restore.ts';
+import type { Network, Placement } from './network.ts';
+import { Postgres, roleOf } from './postgres.ts';
+import type { Deployment } from './props.ts';
+import { originOf } from './restore.ts';
 import { retain } from './retain.ts';
 import { generatedSecret } from './secrets.ts';
-import type { Size } from './sizes.ts';
+import { backupDaysOf, SIZES } from './sizes.ts';
 
 /** Lambda's Node.js runtimes ship Amazon's certificate authorities here, those of RDS among them. */
 const RDS_AUTHORITIES = '/var/runtime/ca-cert.pem';
 
-export interface DatabaseProps {
-  network: Network;
-  size: Size;
-  origin: Origin | undefined;
-  version: string | undefined;
-}
-
-/** Postgres: encrypted, backed up, and left standing when the stack is destroyed. */
-export class Database extends Construct {
-  readonly endpoint: rds.Endpoint;
-  /** RDS's own id, which outlives the server. */
+/** Postgres on RDS, in a VPC: encrypted, backed up, and left standing when the stack is destroyed. */
+export class Database extends Postgres {
+  readonly placement: Placement;
+  readonly identity: string;
   readonly resourceId: string;
-  /** One login for each function that `connect` was given. */
-  readonly logins: ISecret[] = [];
+  readonly #endpoint: rds.Endpoint;
   readonly #owner: ISecret;
-  readonly #size: Size;
 
-  constructor(scope: Construct, id: string, { network, size, origin, version }: DatabaseProps) {
-    super(scope, id);
+  constructor(scope: Construct, id: string, network: Network, deployment: Deployment) {
+    const size = SIZES[deployment.size];
+    super(scope, id, size);
     // Without this flag, a cluster restored from a snapshot gets a second, unused owner secret.
     this.node.setContext('@aws-cdk/aws-rds:preventRenderingDeprecatedCredentials', true);
     const { vpc } = network;
-    this.#size = size;
+    this.placement = network.placement;
     this.#owner = generatedSecret(this, 'Owner', "The owner of Purser's tables", 'password', {
       username: OWNER,
     });
@@ -50,8 +44,18 @@ export class Database extends Construct {
     firewall.connections.allowFrom(network.databaseClients, ec2.Port.tcp(PORT));
     const placement = { vpc, subnetGroup, securityGroups: [firewall] };
     const build = size.database === 'cluster' ? cluster : instance;
-    const server = build(this, { placement, owner: this.#owner, size, origin, version });
-    this.endpoint = 'clusterEndpoint' in server ? server.clusterEndpoint : server.instanceEndpoint;
+    const server = build(this, {
+      placement,
+      owner: this.#owner,
+      backupDays: backupDaysOf(deployment),
+      deletionProtection: deployment.network === 'pubnet',
+      origin: originOf(deployment),
+      version: deployment.databaseVersion,
+    });
+    this.#endpoint = 'clusterEndpoint' in server ? server.clusterEndpoint : server.instanceEndpoint;
+    this.identity = this.#endpoint.hostname;
+    if (deployment.network !== 'pubnet')
+      acknowledge(server, 'RDS10', 'On a test network, a failed first deploy must be able to take it back.');
     const resource = server.node.defaultChild as rds.CfnDBCluster | rds.CfnDBInstance;
     this.resourceId =
       'attrDbiResourceId' in resource ? resource.attrDbiResourceId : resource.attrDbClusterResourceId;
@@ -60,27 +64,22 @@ export class Database extends Construct {
     acknowledge(server, 'RDS11', 'Only the functions reach the port, so moving it would hide nothing.');
   }
 
-  /** Gives the function a Postgres role of its own, which migrate makes. */
-  connect(fn: PurserFunction): void {
-    const login = generatedSecret(this, `Login-${fn.name}`, `The ${fn.name} function's login`, 'password', {
-      username: `purser_${fn.name}`,
-    });
-    this.logins.push(login);
-    this.#connect(fn, login);
-  }
-
   connectAsOwner(fn: PurserFunction): void {
-    this.#connect(fn, this.#owner);
+    const limits = Object.entries(this.size.connections).map(([name, most]) => [roleOf(name), most]);
+    fn.readSecret('DATABASE_SECRET_ID', this.#owner);
+    fn.configure({
+      DATABASE_POOL_SIZE: this.size.poolSize,
+      DATABASE_CONNECTION_LIMITS: JSON.stringify(Object.fromEntries(limits)),
+    });
+    this.locate(fn);
   }
 
-  #connect(fn: PurserFunction, login: ISecret): void {
-    fn.readSecret('DATABASE_SECRET_ID', login);
+  protected locate(fn: PurserFunction): void {
     fn.configure({
-      DATABASE_HOST: this.endpoint.hostname,
-      DATABASE_PORT: Token.asString(this.endpoint.port),
+      DATABASE_HOST: this.#endpoint.hostname,
+      DATABASE_PORT: Token.asString(this.#endpoint.port),
       DATABASE_NAME: DATABASE,
       DATABASE_CA_FILE: RDS_AUTHORITIES,
-      DATABASE_POOL_SIZE: this.#size.poolSize,
     });
   }
 }

@@ -22,6 +22,7 @@ export interface PurserFunctionProps {
   /** Without it the function runs outside any VPC, and has no way to the database. */
   network?: Placement | undefined;
   roleName?: string;
+  maxConcurrency?: number | undefined;
 }
 
 /** `functions/NAME.ts` on Lambda, with a role that starts with nothing but its own log. */
@@ -55,6 +56,7 @@ export class PurserFunction extends Construct {
       logGroup: this.logs,
       timeout: Duration.seconds(props.timeoutSeconds),
       memorySize: props.memoryMb,
+      reservedConcurrentExecutions: props.maxConcurrency,
       // One payment wakes the next, a chain that Lambda would cut at 16. Postgres caps the attempts.
       recursiveLoop: lambda.RecursiveLoop.ALLOW,
       ...network,

@@ -20,6 +20,8 @@ const ACCESS_LOG = {
   error: '$context.error.responseType',
 };
 
+const KILL_SWITCH = '/v1/kill-switch';
+
 export class HttpFront extends Construct {
   readonly api: gateway.HttpApi;
   readonly url: string;
@@ -37,13 +39,14 @@ export class HttpFront extends Construct {
             securityPolicy: gateway.SecurityPolicy.TLS_1_2,
           })
         : undefined;
+    const integration = new HttpLambdaIntegration('Handler', handler.lambda);
     this.api = new gateway.HttpApi(this, 'Api', {
       apiName: `purser-${deployment.name}`,
       createDefaultStage: false,
       disableExecuteApiEndpoint: domain !== undefined,
-      defaultIntegration: new HttpLambdaIntegration('Handler', handler.lambda),
+      defaultIntegration: integration,
     });
-    new gateway.HttpStage(this, 'Stage', {
+    const stage = new gateway.HttpStage(this, 'Stage', {
       httpApi: this.api,
       autoDeploy: true,
       throttle: { rateLimit: size.requestsPerSecond, burstLimit: size.requestsPerSecond },
@@ -55,6 +58,12 @@ export class HttpFront extends Construct {
         format: AccessLogFormat.custom(JSON.stringify(ACCESS_LOG)),
       },
     });
+    // Each route is throttled by itself, so load on the rest leaves this one open.
+    const method = gateway.HttpMethod.PUT;
+    stage.node.addDependency(...this.api.addRoutes({ path: KILL_SWITCH, methods: [method], integration }));
+    (stage.node.defaultChild as gateway.CfnStage).routeSettings = {
+      [`${method} ${KILL_SWITCH}`]: { ThrottlingRateLimit: 5, ThrottlingBurstLimit: 10 },
+    };
     this.url = domain ? `https://${domainName}` : this.api.apiEndpoint;
     this.domainTarget = domain?.regionalDomainName;
     acknowledge(this.api, 'APIG4', "The api function checks each credential against Purser's own roles.");

@@ -3,8 +3,8 @@ import type { CfnFunction } from 'aws-cdk-lib/aws-lambda';
 import { Provider } from 'aws-cdk-lib/custom-resources';
 import type { Construct } from 'constructs';
 import { acknowledge } from './acknowledge.ts';
-import type { Database } from './database.ts';
 import type { PurserFunction } from './function.ts';
+import type { Postgres } from './postgres.ts';
 import type { Deployment } from './props.ts';
 import { holdVariables } from './variables.ts';
 
@@ -12,7 +12,7 @@ import { holdVariables } from './variables.ts';
 export function migrateOnDeploy(
   scope: Construct,
   migrate: PurserFunction,
-  database: Database,
+  database: Postgres,
   deployment: Deployment,
 ): CustomResource {
   const { network } = deployment;
@@ -41,7 +41,7 @@ export function migrateOnDeploy(
       Bundle: ((migrate.lambda.node.defaultChild as CfnFunction).code as CfnFunction.CodeProperty).s3Key,
       Logins: database.logins.map((login) => login.secretArn),
       Network: network,
-      Host: database.endpoint.hostname,
+      Host: database.identity,
     },
   });
   migration.node.addDependency(database, migrate.lambda);

@@ -23,13 +23,13 @@ export interface MonitoringProps {
 
 export class Monitoring extends Construct {
   readonly topic: Topic;
-  readonly dashboard: cloudwatch.Dashboard;
+  readonly dashboard: cloudwatch.Dashboard | undefined;
   readonly #deployment: string;
   readonly #alarms: cloudwatch.Alarm[] = [];
 
   constructor(scope: Construct, id: string, props: MonitoringProps) {
     super(scope, id);
-    const { name, alarmEmail } = props.deployment;
+    const { name, alarmEmail, cloudwatchDashboard, databaseUrlSecretArn, size } = props.deployment;
     this.#deployment = name;
     this.topic = new Topic(this, 'Alarms', { enforceSSL: true });
     // `enforceSSL` replaces the default policy, which is what let CloudWatch publish.
@@ -43,7 +43,9 @@ export class Monitoring extends Construct {
     );
     if (alarmEmail) this.topic.addSubscription(new EmailSubscription(alarmEmail));
     this.#addAlarms(props);
-    this.dashboard = this.#draw(props);
+    // It would be over a quarter of the smallest stack's bill.
+    const isSmallest = size === 'small' && databaseUrlSecretArn !== undefined;
+    this.dashboard = (cloudwatchDashboard ?? !isSmallest) ? this.#draw(props) : undefined;
   }
 
   #metric(metricName: MetricName, statistic: 'Sum' | 'Maximum'): cloudwatch.Metric {
@@ -91,6 +93,16 @@ export class Monitoring extends Construct {
       treatMissingData: cloudwatch.TreatMissingData.BREACHING,
     });
     this.#alarm('ApiErrors', api.metricServerError({ period }), 'the API is failing.', { threshold: 5 });
+    // The quota is the account's, so any function's throttles count. One burst is no trouble.
+    const throttles = new cloudwatch.Metric({
+      namespace: 'AWS/Lambda',
+      metricName: 'Throttles',
+      statistic: 'Sum',
+      period,
+    });
+    this.#alarm('Throttles', throttles, 'Lambda is refusing invocations. Ask AWS for more concurrency.', {
+      evaluationPeriods: 2,
+    });
     for (const { name, deadLetters } of queues) {
       const waiting = deadLetters.metricApproximateNumberOfMessagesVisible({ period });
       this.#alarm(`DeadMessages-${name}`, waiting, `a message on the ${name} queue failed five times.`);

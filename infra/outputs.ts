@@ -1,15 +1,19 @@
 import { CfnOutput, Stack } from 'aws-cdk-lib';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
-import type { Database } from './database.ts';
+import type { PurserFunction } from './function.ts';
 import type { HttpFront } from './http-api.ts';
 import type { Monitoring } from './monitoring.ts';
+import type { Postgres } from './postgres.ts';
 import type { Deployment } from './props.ts';
+import type { PurserQueue } from './queue.ts';
 
 interface Deployed {
   deployment: Deployment;
   front: HttpFront;
-  database: Database;
+  database: Postgres;
+  signer: PurserFunction;
+  sign: PurserQueue;
   ownerKeys: ISecret;
   operatorKey: ISecret;
   encryptionKey: ISecret;
@@ -19,7 +23,7 @@ interface Deployed {
 /** What `cdk deploy` prints at the end, sorted by name: the operator's next steps. */
 export function addOutputs(
   scope: Construct,
-  { deployment, front, database, ownerKeys, operatorKey, encryptionKey, monitoring }: Deployed,
+  { deployment, front, database, signer, sign, ownerKeys, operatorKey, encryptionKey, monitoring }: Deployed,
 ): void {
   const { region } = Stack.of(scope);
   const output = (id: string, description: string, value: string): void => {
@@ -29,12 +33,29 @@ export function addOutputs(
     `aws secretsmanager get-secret-value --region ${region} --secret-id ${secret.secretArn} --query SecretString --output text`;
 
   output('Url', 'The value for PURSER_URL', front.url);
+  // Neither needs the API, the database or a free invocation. The first acts at once, and the second needs no quota.
+  const aws = (command: string): string => `aws lambda ${command} --region ${region}`;
+  const named = `--function-name ${signer.lambda.functionName}`;
+  const trigger = aws(`update-event-source-mapping --uuid ${sign.triggerId} --query State`);
+  const noInvocations = aws(`put-function-concurrency ${named} --reserved-concurrent-executions 0`);
   output(
-    'Dashboard',
-    'Metrics and alarms',
-    `https://${region}.console.aws.amazon.com/cloudwatch/home?region=${region}#dashboards:name=${monitoring.dashboard.dashboardName}`,
+    'StopSigning',
+    'Stops the signer, even while the API is flooded',
+    `${noInvocations}; ${trigger} --no-enabled`,
   );
-  output('DatabaseId', 'For databaseRestoreFrom, to restore a point in time', database.resourceId);
+  output(
+    'ResumeSigning',
+    'Undoes StopSigning',
+    `${aws(`delete-function-concurrency ${named}`)}; ${trigger} --enabled`,
+  );
+  if (monitoring.dashboard)
+    output(
+      'Dashboard',
+      'Metrics and alarms',
+      `https://${region}.console.aws.amazon.com/cloudwatch/home?region=${region}#dashboards:name=${monitoring.dashboard.dashboardName}`,
+    );
+  if (database.resourceId)
+    output('DatabaseId', 'For databaseRestoreFrom, to restore a point in time', database.resourceId);
   output(
     'EncryptionKeyArn',
     'A database that moves to another stack needs its value',
@@ -58,4 +79,9 @@ export function addOutputs(
       : 'Alarms reach nobody: set alarmEmail in cdk.json and deploy again',
   );
   output('Step4Check', 'With PURSER_API_KEY set', `PURSER_URL=${front.url} npx --no purser doctor`);
+  output(
+    'Step5SmokeTest',
+    'Proves the signer, and on testnet a payment',
+    `PURSER_URL=${front.url} npx --no purser smoke-test`,
+  );
 }

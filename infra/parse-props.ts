@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { nearest } from '../lib/hosts/settings/near-miss.ts';
-import { restoreFaults } from './restore.ts';
+import { SIZES } from './sizes.ts';
 import { variableFaults } from './variables.ts';
 import { type Deployment, DeploymentError, propsSchema, type PurserProps } from './props.ts';
 
@@ -13,6 +13,43 @@ function ceilingFaults({ maxAmounts, dailyAmounts = maxAmounts }: Deployment): s
     (asset) => `dailyAmounts: must list the same assets as maxAmounts, and differs in ${asset}`,
   );
 }
+
+function restoreFaults(deployment: Deployment): string[] {
+  const {
+    size,
+    databaseSnapshot: snapshot,
+    databaseRestoreFrom: from,
+    databaseRestoreTime: time,
+  } = deployment;
+  const isCluster = SIZES[size].database === 'cluster';
+  if (snapshot && (from || time))
+    return ['databaseSnapshot: must not be set together with databaseRestoreFrom or databaseRestoreTime'];
+  if (from && !time) return ['databaseRestoreTime: is needed with databaseRestoreFrom'];
+  if (time && !from) return ['databaseRestoreFrom: is needed with databaseRestoreTime'];
+  if (from && from.startsWith('cluster-') !== isCluster)
+    return [`databaseRestoreFrom: must be a database of size ${size}. Only a snapshot can change size`];
+  // RDS applies minor versions by itself, and Aurora restores no snapshot into an older one.
+  if (snapshot && isCluster && !deployment.databaseVersion)
+    return ["databaseVersion: is needed with databaseSnapshot on Aurora. Give the snapshot's EngineVersion"];
+  return [];
+}
+
+const RDS_KEYS = [
+  'backupDays',
+  'databaseSnapshot',
+  'databaseRestoreFrom',
+  'databaseRestoreTime',
+  'databaseVersion',
+] as const;
+
+const databaseFaults = (deployment: Deployment): string[] =>
+  deployment.databaseUrlSecretArn
+    ? RDS_KEYS.flatMap((key) =>
+        deployment[key]
+          ? `${key}: is for the stack's own database, and databaseUrlSecretArn leaves it none`
+          : [],
+      )
+    : restoreFaults(deployment);
 
 const KEYS = Object.keys(propsSchema.shape);
 
@@ -28,7 +65,7 @@ function faultsOf(issue: z.core.$ZodIssue): string[] {
 export function parseProps(props: PurserProps): Deployment {
   const { data, error } = propsSchema.safeParse(props);
   if (error) throw new DeploymentError(error.issues.flatMap(faultsOf));
-  const faults = [...ceilingFaults(data), ...restoreFaults(data), ...variableFaults(data)];
+  const faults = [...ceilingFaults(data), ...databaseFaults(data), ...variableFaults(data)];
   if (faults.length > 0) throw new DeploymentError(faults);
   return data;
 }

@@ -2,12 +2,13 @@ import { Stack } from 'aws-cdk-lib';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import { acknowledge } from './acknowledge.ts';
+import { sharesOf } from './concurrency.ts';
 import { PurserFunction } from './function.ts';
 import type { Deployment } from './props.ts';
 import { PurserQueue } from './queue.ts';
 import { SealedNetwork } from './sealed-network.ts';
 import { SIZES } from './sizes.ts';
-import { modelVariables } from './variables.ts';
+import { modelTimeoutOf, modelVariables } from './variables.ts';
 
 /** Time to start, and to say that the model has not answered. */
 const SPARE_SECONDS = 30;
@@ -32,17 +33,18 @@ export function addPlanning(
     deployment: deployment.name,
     size,
     network: sealed?.placement,
-    timeoutSeconds: deployment.modelTimeoutSeconds + SPARE_SECONDS,
+    timeoutSeconds: modelTimeoutOf(deployment) + SPARE_SECONDS,
     memoryMb: 512,
   });
   planner.configure(modelVariables(deployment));
   if (modelSecret)
     planner.readSecret('MODEL_SECRET_ID', Secret.fromSecretNameV2(scope, 'ModelSecret', modelSecret));
 
-  const plan = new PurserQueue(scope, 'plan', { consumer: planner, maxConcurrency: size.concurrency });
+  const shares = sharesOf(deployment);
+  const plan = new PurserQueue(scope, 'plan', { consumer: planner, maxConcurrency: shares.queue });
   const planned = new PurserQueue(scope, 'planned', {
     consumer: pipeline,
-    maxConcurrency: size.replyConcurrency,
+    maxConcurrency: shares.replies,
   });
   planned.acceptFrom(planner);
 

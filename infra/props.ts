@@ -58,6 +58,14 @@ export const propsSchema = z
       /^arn:[\w-]+:acm:[\w-]+:\d{12}:certificate\/[\w-]+$/,
       "an ACM certificate's ARN",
     ).optional(),
+    lambdaConcurrency: wholeNumber(10, 1_000_000).optional(),
+    denyDirectInvocation: flag.default(true),
+    cloudwatchDashboard: flag.optional(),
+    databaseUrlSecretArn: matching(
+      /^arn:[\w-]+:secretsmanager:[\w-]+:\d{12}:secret:[\w/+=.@-]+-[A-Za-z\d]{6}$/,
+      "a secret's whole ARN, and not the URL itself",
+    ).optional(),
+    backupDays: wholeNumber(1, 35).optional(),
     databaseSnapshot: matching(/^[A-Za-z][\w:-]*$/, "an RDS snapshot's name or ARN").optional(),
     databaseRestoreFrom: matching(/^(db|cluster)-[A-Z0-9]+$/, 'a resource id, db-… or cluster-…').optional(),
     databaseRestoreTime: z.iso
@@ -79,7 +87,7 @@ export const propsSchema = z
     openaiBaseUrl: httpsUrl.optional(),
     openaiModel: text.optional(),
     modelSecret: secretName.optional(),
-    modelTimeoutSeconds: wholeNumber(1, 300).default(60),
+    modelTimeoutSeconds: wholeNumber(1, 300).optional(),
     promptTemplate: text.optional(),
   })
   .superRefine((props, context) => {

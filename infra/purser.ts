@@ -4,6 +4,7 @@ import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
+import { sharesOf } from './concurrency.ts';
 import { Database } from './database.ts';
 import { PurserFunction, type PurserFunctionProps } from './function.ts';
 import { HttpFront } from './http-api.ts';
@@ -11,23 +12,29 @@ import { migrateOnDeploy } from './migration.ts';
 import { Monitoring } from './monitoring.ts';
 import { Network } from './network.ts';
 import { addOutputs } from './outputs.ts';
+import { OwnDatabase } from './own-database.ts';
 import { addPlanning } from './planning.ts';
 import type { Deployment, PurserProps } from './props.ts';
 import { PurserQueue } from './queue.ts';
-import { originOf } from './restore.ts';
-import { retain } from './retain.ts';
+import { createLast, retain, retainOnlyOnceCreated } from './retain.ts';
 import { generatedSecret } from './secrets.ts';
 import { addSignerMemory } from './signer-memory.ts';
 import { equipSigner, signerRoleName } from './signing.ts';
 import { SIZES } from './sizes.ts';
-import { approverVariables, pinVariables, pipelineVariables, signInVariables } from './variables.ts';
+import { denyDirectInvocation } from './triggers.ts';
+import {
+  approverVariables,
+  ledgerVariables,
+  pinVariables,
+  pipelineVariables,
+  signInVariables,
+} from './variables.ts';
 import { parseProps } from './parse-props.ts';
 
 export { DeploymentError } from './props.ts';
 export type { PurserProps };
 
 const SWEEP_SECONDS = 60;
-const TESTNET_HORIZON = 'https://horizon-testnet.stellar.org';
 
 /** A whole Purser. Only its signer can use a key, and only its pipeline can reach the signer. */
 export class Purser extends Construct {
@@ -40,18 +47,17 @@ export class Purser extends Construct {
     super(scope, id);
     const deployment = parseProps(props);
     const size = SIZES[deployment.size];
-    const vpc = new Network(this, 'Network', size);
-    const database = new Database(this, 'Database', {
-      network: vpc,
-      size,
-      origin: originOf(deployment),
-      version: deployment.databaseVersion,
-    });
-    const network = vpc.placement;
+    const shares = sharesOf(deployment);
+    const { databaseUrlSecretArn } = deployment;
+    const database = databaseUrlSecretArn
+      ? new OwnDatabase(this, 'OwnDatabase', databaseUrlSecretArn, size)
+      : new Database(this, 'Database', new Network(this, 'Network', size), deployment);
+    const network = database.placement;
 
     const define = (name: string, own: Omit<PurserFunctionProps, 'deployment' | 'size'>): PurserFunction =>
       new PurserFunction(this, name, { deployment: deployment.name, size, ...own });
-    const api = define('api', { network, timeoutSeconds: 29, memoryMb: 1024 });
+    const api = define('api', { network, timeoutSeconds: 29, memoryMb: 1024, maxConcurrency: shares.api });
+    api.configure({ WAITING_REQUESTS: shares.waiting });
     // It polls for 20 seconds, and its last request to the ledger may begin as they end.
     const pipeline = define('pipeline', { network, timeoutSeconds: 60, memoryMb: 512 });
     const sweeper = define('sweeper', { network, timeoutSeconds: 55, memoryMb: 512 });
@@ -64,28 +70,30 @@ export class Purser extends Construct {
     const notifier = define('notifier', { timeoutSeconds: 30, memoryMb: 256 });
     const migrate = define('migrate', { network, timeoutSeconds: 600, memoryMb: 512 });
 
-    const toPipeline = { consumer: pipeline, maxConcurrency: size.concurrency };
+    const toPipeline = { consumer: pipeline, maxConcurrency: shares.queue };
     const work = new PurserQueue(this, 'work', toPipeline);
-    const sign = new PurserQueue(this, 'sign', { consumer: signer });
+    const sign = new PurserQueue(this, 'sign', { consumer: signer, maxConcurrency: shares.queue });
     const signed = new PurserQueue(this, 'signed', toPipeline);
     work.acceptFrom(api, pipeline, sweeper);
     sign.acceptFrom(pipeline);
     signed.acceptFrom(signer);
 
     const core = [api, pipeline, sweeper];
-    const notify = new PurserQueue(this, 'notify', { consumer: notifier, maxConcurrency: size.concurrency });
+    const notify = new PurserQueue(this, 'notify', { consumer: notifier, maxConcurrency: shares.queue });
     const notified = new PurserQueue(this, 'notified', {
       consumer: pipeline,
-      maxConcurrency: size.replyConcurrency,
+      maxConcurrency: shares.replies,
     });
     notify.acceptFrom(...core);
     notified.acceptFrom(notifier);
 
     const planning = addPlanning(this, deployment, pipeline);
     planning?.plan.acceptFrom(api, sweeper);
+    const consumers = [pipeline, signer, notifier, ...(planning ? [planning.planner] : [])];
+    if (deployment.denyDirectInvocation) denyDirectInvocation(this, consumers);
 
     equipSigner(signer, deployment);
-    addSignerMemory(this, signer, deployment.name);
+    const memory = addSignerMemory(this, signer, deployment);
 
     const encryptionKey = generatedSecret(this, 'EncryptionKey', "Encrypts Purser's webhooks", 'key');
     // The database outlives the stack, and its webhooks cannot be read without this.
@@ -121,10 +129,25 @@ export class Purser extends Construct {
     const monitoring = new Monitoring(this, 'Monitoring', {
       deployment,
       api: front.api,
-      functions: [...core, signer, notifier, ...(planning ? [planning.planner] : [])],
+      functions: [api, sweeper, ...consumers],
       queues: [work, sign, signed, notify, notified, ...(planning ? [planning.plan, planning.planned] : [])],
     });
-    addOutputs(this, { deployment, front, database, ownerKeys, operatorKey, encryptionKey, monitoring });
+    addOutputs(this, {
+      deployment,
+      front,
+      database,
+      signer,
+      sign,
+      ownerKeys,
+      operatorKey,
+      encryptionKey,
+      monitoring,
+    });
+
+    // The table's name is fixed, so one that a failed deploy left would fail the next.
+    createLast(this, memory);
+    const guarded = [memory, database, ...(network ? [network.vpc] : [])];
+    retainOnlyOnceCreated(this, deployment.network === 'pubnet' ? guarded : []);
     this.url = front.url;
     this.ownerKeys = ownerKeys;
     this.operatorKey = operatorKey;
@@ -133,14 +156,11 @@ export class Purser extends Construct {
 }
 
 function connectToLedger(scope: Construct, functions: PurserFunction[], deployment: Deployment): void {
-  const { horizonUrl, rpcUrl, ledgerSecret } = deployment;
+  const { ledgerSecret } = deployment;
   const secret = ledgerSecret && Secret.fromSecretNameV2(scope, 'LedgerSecret', ledgerSecret);
   for (const fn of functions) {
     fn.configure({
-      STELLAR_NETWORK: deployment.network,
-      // Only testnet may name no server.
-      HORIZON_URL: horizonUrl ?? (rpcUrl || ledgerSecret ? undefined : TESTNET_HORIZON),
-      STELLAR_RPC_URL: rpcUrl,
+      ...ledgerVariables(deployment),
       TX_TIMEOUT_SECONDS: deployment.txTimeoutSeconds,
       MAX_FEE: deployment.maxFee,
       SWEEP_SECONDS,

@@ -8,7 +8,7 @@ import { feedOnlyFrom } from './triggers.ts';
 export interface PurserQueueProps {
   consumer: PurserFunction;
   /** Invocations at once. Each queue has its own, so a busy one never holds up another. */
-  maxConcurrency?: number;
+  maxConcurrency: number;
 }
 
 /** A standard queue, its dead letters and its one consumer. Its policy denies everyone not named. */
@@ -16,6 +16,8 @@ export class PurserQueue extends Construct {
   readonly name: string;
   readonly queue: Queue;
   readonly deadLetters: Queue;
+  /** The id of the consumer's event source mapping. */
+  readonly triggerId: string;
   readonly #senders: PurserFunction[] = [];
 
   constructor(scope: Construct, name: string, { consumer, maxConcurrency }: PurserQueueProps) {
@@ -35,16 +37,25 @@ export class PurserQueue extends Construct {
       [consumer],
       ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:ChangeMessageVisibility', 'sqs:PurgeQueue'],
     );
+    // They hold signing requests and webhook URLs. An administrator may purge them, and no more.
+    this.deadLetters.addToResourcePolicy(
+      new PolicyStatement({
+        effect: Effect.DENY,
+        principals: [new AnyPrincipal()],
+        actions: ['sqs:ReceiveMessage', 'sqs:StartMessageMoveTask'],
+        resources: [this.deadLetters.queueArn],
+      }),
+    );
     this.queue.grantConsumeMessages(consumer.role);
     feedOnlyFrom(consumer, this.queue);
     consumer.configure({ [`${name.toUpperCase()}_QUEUE_ARN`]: this.queue.queueArn });
     // No batching window: a message is handed over as soon as it is seen.
-    consumer.lambda.addEventSourceMapping(`From-${name}`, {
+    this.triggerId = consumer.lambda.addEventSourceMapping(`From-${name}`, {
       eventSourceArn: this.queue.queueArn,
       batchSize: 10,
       reportBatchItemFailures: true,
       maxConcurrency,
-    });
+    }).eventSourceMappingId;
   }
 
   /** Each sender finds the queue in `NAME_QUEUE_URL`. */

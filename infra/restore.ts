@@ -3,7 +3,6 @@ import { type CfnResource, Validations } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import { acknowledge } from './acknowledge.ts';
 import type { Deployment } from './props.ts';
-import { SIZES } from './sizes.ts';
 
 /** What a database starts from: a snapshot, or a server's resource id and a moment in its backups. */
 export interface Origin {
@@ -14,26 +13,6 @@ export interface Origin {
 export function originOf(deployment: Deployment): Origin | undefined {
   const source = deployment.databaseSnapshot ?? deployment.databaseRestoreFrom;
   return source === undefined ? undefined : { source, time: deployment.databaseRestoreTime };
-}
-
-export function restoreFaults(deployment: Deployment): string[] {
-  const {
-    size,
-    databaseSnapshot: snapshot,
-    databaseRestoreFrom: from,
-    databaseRestoreTime: time,
-  } = deployment;
-  const isCluster = SIZES[size].database === 'cluster';
-  if (snapshot && (from || time))
-    return ['databaseSnapshot: must not be set together with databaseRestoreFrom or databaseRestoreTime'];
-  if (from && !time) return ['databaseRestoreTime: is needed with databaseRestoreFrom'];
-  if (time && !from) return ['databaseRestoreFrom: is needed with databaseRestoreTime'];
-  if (from && from.startsWith('cluster-') !== isCluster)
-    return [`databaseRestoreFrom: must be a database of size ${size}. Only a snapshot can change size`];
-  // RDS applies minor versions by itself, and Aurora restores no snapshot into an older one.
-  if (snapshot && isCluster && !deployment.databaseVersion)
-    return ["databaseVersion: is needed with databaseSnapshot on Aurora. Give the snapshot's EngineVersion"];
-  return [];
 }
 
 /** Each origin is a resource of its own, so CloudFormation makes it afresh and asks nothing of the old server. */

@@ -22,7 +22,7 @@ export function generatedSecret(
   acknowledge(
     secret,
     'SMG4',
-    'People hold the API keys, so a schedule would lock them out. Database logins work only inside the VPC. Stored webhooks need their one key.',
+    'People hold the API keys, so a schedule would lock them out. A database login changes only together with its role. Stored webhooks need their one key.',
   );
   return secret;
 }

@@ -2,7 +2,9 @@ import { RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { AnyPrincipal, Effect, PolicyDocument, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
+import { memoryTableName } from '../lib/signer/kms-names.ts';
 import type { PurserFunction } from './function.ts';
+import type { Deployment } from './props.ts';
 
 /** A transaction is judged as the single writes in it, so it needs no entry. */
 const WRITES = [
@@ -16,9 +18,8 @@ const WRITES = [
 ];
 
 /** The day's totals and the spent approvals, in a table that only the signer can write. */
-export function addSignerMemory(scope: Construct, signer: PurserFunction, deployment: string): void {
-  // Fixed, so that a stack which is made again cannot start with an empty memory beside the old keys.
-  const tableName = `purser-${deployment}-signer-memory`;
+export function addSignerMemory(scope: Construct, signer: PurserFunction, deployment: Deployment): Table {
+  const tableName = memoryTableName(deployment.name);
   const arn = Stack.of(scope).formatArn({ service: 'dynamodb', resource: 'table', resourceName: tableName });
   const nobodyElseWrites = new PolicyStatement({
     effect: Effect.DENY,
@@ -33,10 +34,12 @@ export function addSignerMemory(scope: Construct, signer: PurserFunction, deploy
     timeToLiveAttribute: 'keepUntil',
     billingMode: BillingMode.PAY_PER_REQUEST,
     pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
-    deletionProtection: true,
+    deletionProtection: deployment.network === 'pubnet',
     removalPolicy: RemovalPolicy.RETAIN,
     resourcePolicy: new PolicyDocument({ statements: [nobodyElseWrites] }),
   });
-  signer.allow(['dynamodb:GetItem', 'dynamodb:PutItem', 'dynamodb:UpdateItem'], [table.tableArn]);
-  signer.configure({ SIGNER_MEMORY_TABLE: table.tableName });
+  // By name, and not by reference, since the table is made after the signer.
+  signer.allow(['dynamodb:GetItem', 'dynamodb:PutItem', 'dynamodb:UpdateItem'], [arn]);
+  signer.configure({ SIGNER_MEMORY_TABLE: tableName });
+  return table;
 }

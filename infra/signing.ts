@@ -1,4 +1,5 @@
 import { Stack } from 'aws-cdk-lib';
+import { Effect, Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { formatAmount, MAX_STROOPS, toStroops } from '../lib/core/amount.ts';
 import { aliasPrefix, DEPLOYMENT_TAG } from '../lib/signer/kms-names.ts';
@@ -23,6 +24,18 @@ const defaultDailyAmounts = ({ maxAmounts }: Deployment): Map<string, string> =>
 export const signerRoleName = (scope: Construct, deployment: string): string =>
   `purser-${deployment}-${Stack.of(scope).region}-signer`;
 
+/** Another function that is given the role gets nothing by it. A key's policy cannot use this condition. */
+function bindRoleToFunction(signer: PurserFunction): void {
+  const elsewhere = new PolicyStatement({
+    effect: Effect.DENY,
+    actions: ['kms:*', 'dynamodb:*', 'sqs:SendMessage'],
+    resources: ['*'],
+    conditions: { ArnNotEquals: { 'lambda:SourceFunctionArn': signer.lambda.functionArn } },
+  });
+  // Not in the role's main policy, which the function waits for.
+  new Policy(signer, 'OnlyThisFunction', { roles: [signer.role], statements: [elsewhere] });
+}
+
 /** Lets the signer make and use this deployment's keys, within the deployment's ceilings. */
 export function equipSigner(signer: PurserFunction, deployment: Deployment): void {
   const { name } = deployment;
@@ -43,6 +56,7 @@ export function equipSigner(signer: PurserFunction, deployment: Deployment): voi
     StringEquals: { 'kms:SigningAlgorithm': 'ED25519_SHA_512' },
     'ForAnyValue:StringLike': { 'kms:ResourceAliases': `${aliasPrefix(name)}*` },
   });
+  bindRoleToFunction(signer);
   acknowledge(
     signer.role,
     'IAM5',

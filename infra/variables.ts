@@ -1,4 +1,5 @@
 import { readModelSettings } from '../lib/model/settings.ts';
+import { TESTNET_HORIZON } from '../lib/hosts/settings/network.ts';
 import { readMaxResourceFee, readPins } from '../lib/hosts/settings/pins.ts';
 import { readSignInSettings } from '../lib/hosts/settings/sign-in.ts';
 import { readPinnedApprovers } from '../lib/hosts/settings/signer.ts';
@@ -10,6 +11,13 @@ type Variables = Record<string, string | undefined>;
 
 export const amountsText = (amounts: ReadonlyMap<string, string>): string =>
   [...amounts].map((entry) => entry.join('=')).join(',');
+
+export const ledgerVariables = ({ network, horizonUrl, rpcUrl, ledgerSecret }: Deployment): Variables => ({
+  STELLAR_NETWORK: network,
+  // Only testnet may name no server.
+  HORIZON_URL: horizonUrl ?? (rpcUrl || ledgerSecret ? undefined : TESTNET_HORIZON),
+  STELLAR_RPC_URL: rpcUrl,
+});
 
 export const approverVariables = (deployment: Deployment): Variables => ({
   APPROVER_KEYS: deployment.approverKeys,
@@ -44,11 +52,15 @@ export const signInVariables = (deployment: Deployment): Variables => ({
   OIDC_OWNERS: deployment.oidcOwners,
 });
 
+/** Bedrock compiles a schema that it has not seen for a day, which can take minutes. */
+export const modelTimeoutOf = ({ modelTimeoutSeconds, bedrockModelId }: Deployment): number =>
+  modelTimeoutSeconds ?? (bedrockModelId ? 300 : 60);
+
 export const modelVariables = (deployment: Deployment): Variables => ({
   BEDROCK_MODEL_ID: deployment.bedrockModelId,
   OPENAI_BASE_URL: deployment.openaiBaseUrl,
   OPENAI_MODEL: deployment.openaiModel,
-  MODEL_TIMEOUT_SECONDS: deployment.modelTimeoutSeconds.toString(),
+  MODEL_TIMEOUT_SECONDS: modelTimeoutOf(deployment).toString(),
   PROMPT_TEMPLATE: deployment.promptTemplate,
 });
 

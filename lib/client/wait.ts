@@ -31,6 +31,8 @@ const WAITS_FOR: Record<IntentStatus, 'purser' | 'person' | 'nothing'> = {
 const LONGEST_HOLD_SECONDS = 25;
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
+/** A long wait eases off to this, so that a crowd leaves the API's rate to others. */
+const LEDGER_MS = 5000;
 
 /** Reads until `isDone` or the time is up, and returns what it read last. */
 export async function poll<Body>(
@@ -40,14 +42,17 @@ export async function poll<Body>(
   options: Omit<WaitOptions, 'until'>,
 ): Promise<Body> {
   const { timeoutMs = 120_000, signal } = options;
-  const deadline = Date.now() + timeoutMs;
+  const began = Date.now();
+  const deadline = began + timeoutMs;
   const left = (): number => Math.max(0, deadline - Date.now());
   for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
     const headers = { prefer: `wait=${Math.min(Math.floor(left() / 1000), LONGEST_HOLD_SECONDS)}` };
     const { body } = await send<Body>({ method: 'GET', path, headers, signal });
     if (isDone(body) || left() === 0) return body;
-    // Purser holds no reply for an intent that waits for a person or a seller.
-    await sleep(Math.min(pause, left()), signal);
+    if (send.mayWait && !(await send.mayWait())) return body;
+    // Purser holds no reply for an intent that waits for a person or a seller, nor for many callers on Lambda.
+    const eased = Math.min((Date.now() - began) / 5, LEDGER_MS);
+    await sleep(Math.min(pause < LONGEST_PAUSE_MS ? pause : Math.max(pause, eased), left()), signal);
   }
 }
 

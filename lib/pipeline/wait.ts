@@ -28,6 +28,7 @@ async function poll<Value>(
     !isDone(value) && runtime.now() < deadline;
     pause = Math.min(pause * 2, LONGEST_PAUSE_MS)
   ) {
+    if (runtime.mayWait && !(await runtime.mayWait())) break;
     // A timer may fire a millisecond early.
     time = (Math.floor(Math.max(runtime.now(), time) / pause) + 1) * pause;
     value = (await readAt(time)) ?? value;

@@ -1,10 +1,10 @@
 import { CreateAliasCommand, CreateKeyCommand } from '@aws-sdk/client-kms';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from '../core/log.ts';
-import { aliasOf, DEPLOYMENT_TAG } from './kms-names.ts';
+import { aliasOf, DEPLOYMENT_TAG, keyDescription } from './kms-names.ts';
 import { keyPolicy } from './kms-policy.ts';
 import { asRefusal, isKmsError, type KmsAccess, type KmsSigner, onceSettled, openKmsSigner } from './kms.ts';
-import { type Keyring, SignerRefusal } from './signer.ts';
+import type { Keyring } from './signer.ts';
 
 export interface KmsKeyringOptions extends KmsAccess {
   deployment: string;
@@ -28,7 +28,7 @@ export function createKmsKeyring(options: KmsKeyringOptions): Keyring {
       new CreateKeyCommand({
         KeySpec: 'ECC_NIST_EDWARDS25519',
         KeyUsage: 'SIGN_VERIFY',
-        Description: `Purser key for ${alias}`,
+        Description: keyDescription(alias),
         Tags: [{ TagKey: DEPLOYMENT_TAG, TagValue: deployment }],
         Policy: JSON.stringify(keyPolicy(signerRoleArn)),
         // The check demands that the caller can rewrite the policy. The account can; the signer must not.
@@ -63,27 +63,24 @@ export function createKmsKeyring(options: KmsKeyringOptions): Keyring {
     return signer;
   }
 
-  // `fetch` lets simultaneous callers share one request, and remembers no failure.
-  const cacheOf = (load: Load): Load => {
-    const cache = new LRUCache<string, KmsSigner, Making>({
-      max: 10_000,
-      fetchMethod: (alias, _, { context }) => load(alias, context),
-    });
-    return (alias, context) =>
-      cache.forceFetch(alias, { context }).catch((error: unknown) => {
-        throw asRefusal(error, alias);
-      });
-  };
-  const created = cacheOf(readOrMake);
-  const opened = cacheOf((alias) =>
+  // Not a refusal, which would fail the payment for good: a new alias can take minutes to reach all of KMS.
+  const readExisting: Load = (alias) =>
     read(alias).catch((error: unknown) => {
-      if (!isKmsError(error, 'NotFoundException')) throw error;
-      throw new SignerRefusal('key_missing', `KMS has no key named ${alias}.`);
-    }),
-  );
+      throw isKmsError(error, 'NotFoundException') ? new Error(`KMS has no key named ${alias} yet.`) : error;
+    });
+
+  // `fetch` lets simultaneous callers share one request, and remembers no failure.
+  const signers = new LRUCache<string, KmsSigner, Making & { load: Load }>({
+    max: 10_000,
+    fetchMethod: (alias, _, { context }) => context.load(alias, context),
+  });
+  const get = (alias: string, load: Load, making: Making = {}): Promise<KmsSigner> =>
+    signers.forceFetch(alias, { context: { load, ...making } }).catch((error: unknown) => {
+      throw asRefusal(error, alias);
+    });
 
   return {
-    create: async (owner, beforeMaking) => created(aliasOf(deployment, owner), { beforeMaking }),
-    open: async (owner) => opened(aliasOf(deployment, owner), {}),
+    create: async (owner, beforeMaking) => get(aliasOf(deployment, owner), readOrMake, { beforeMaking }),
+    open: async (owner) => get(aliasOf(deployment, owner), readExisting),
   };
 }

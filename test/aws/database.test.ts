@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { connectionTo, hangingUpOnSilence } from '../../lib/hosts/aws/database.ts';
+import { connectionTo, hangingUpOnSilence, serverFor } from '../../lib/hosts/aws/database.ts';
 import { createLogger, describeError } from '../../lib/core/log.ts';
 import { openPostgres } from '../../lib/db/postgres.ts';
 import { ensureRoles } from '../../lib/db/roles.ts';
@@ -15,17 +15,16 @@ describe.skipIf(missingTlsPostgres())("a function's database connection", () => 
   const [owner, api] = [loginFor('purser_owner'), loginFor('purser_api')];
   let server, impostor, backDoor, asOwner;
 
-  const configFor = (login, { port, caFile } = server) =>
-    connectionTo(
-      {
-        DATABASE_HOST: 'localhost',
-        DATABASE_PORT: String(port),
-        DATABASE_NAME: 'purser',
-        DATABASE_CA_FILE: caFile,
-        DATABASE_POOL_SIZE: '1',
-      },
-      login,
-    );
+  function configFor(login, { port, caFile } = server) {
+    const env = {
+      DATABASE_HOST: 'localhost',
+      DATABASE_PORT: String(port),
+      DATABASE_NAME: 'purser',
+      DATABASE_CA_FILE: caFile,
+      DATABASE_POOL_SIZE: '1',
+    };
+    return connectionTo(env, serverFor(env, login));
+  }
 
   /** Runs statements; gives the rows, or the server's complaint. */
   function session(config) {

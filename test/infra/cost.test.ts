@@ -1,12 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { App, Stack } from 'aws-cdk-lib';
-import { Template } from 'aws-cdk-lib/assertions';
-import { expect, test, vi } from 'vitest';
-import { Purser } from '../../infra/purser.ts';
-import { propsFromContext } from '../../infra/parse-props.ts';
-
-// The template's own tests validate it, and the validator takes seconds to load.
-vi.stubEnv('CDK_VALIDATION', 'false');
+import { expect, test } from 'vitest';
+import { OWN_DATABASE, templateOf } from '../support/aws-props.ts';
+import { functionsOf, resourcesOf } from '../support/aws-template.ts';
 
 const HOURS = 730;
 const MINUTES = HOURS * 60;
@@ -15,8 +10,10 @@ const MINUTES = HOURS * 60;
 const PRICES = {
   'AWS::EC2::NatGateway': () => 0.045 * HOURS,
   'AWS::EC2::EIP': () => 0.005 * HOURS,
-  'AWS::RDS::DBInstance': ({ DBInstanceClass, MultiAZ, AllocatedStorage = 0 }) =>
-    ({ 'db.t4g.micro': 0.016, 'db.serverless': 0 })[DBInstanceClass] * HOURS * (MultiAZ ? 2 : 1) +
+  'AWS::RDS::DBInstance': ({ DBInstanceClass: chosen, MultiAZ, AllocatedStorage = 0 }) =>
+    ({ 'db.t4g.micro': 0.016, 'db.serverless': 0 })[chosen['Fn::If']?.[2] ?? chosen] *
+      HOURS *
+      (MultiAZ ? 2 : 1) +
     0.115 * AllocatedStorage,
   'AWS::RDS::DBCluster': (cluster) =>
     2 * cluster.ServerlessV2ScalingConfiguration.MinCapacity * 0.12 * HOURS + 3,
@@ -26,33 +23,49 @@ const PRICES = {
   'AWS::CloudWatch::Dashboard': () => 3,
   'AWS::CloudWatch::Alarm': () => 0.1,
   'AWS::Lambda::EventSourceMapping': () => (5 * 3 * MINUTES * 0.4) / 1e6,
-  // Each run of the sweeper, and the one metric that is never zero.
-  'AWS::Events::Rule': () => MINUTES * (0.5 * 0.0000133334 + 0.2 / 1e6) + 0.3,
+  // The one metric that is never zero. The sweeps themselves are priced below.
+  'AWS::Events::Rule': ({ ScheduleExpression }) => ({ 'rate(1 minute)': 0.3 })[ScheduleExpression],
 };
-const LOGS_AND_TRAFFIC = 0.5;
+const LOGS_AND_SECRET_READS = 0.3;
+
+/** The most that test/pipeline/ledger-traffic.test.ts lets ten idle agents ask of the ledger in an hour. */
+const LEDGER = { requests: 1200, gigabytes: 0.02 };
+/** Guesses: a request's time and size, and the same for all of a sweep's queries. */
+const REQUEST = { seconds: 0.15, gigabytes: 2e-6 };
+const QUERIES = { seconds: 1, gigabytes: 5e-5 };
+
+function sweeps(template) {
+  const seconds = MINUTES * QUERIES.seconds + HOURS * LEDGER.requests * REQUEST.seconds;
+  const lambda =
+    seconds * (functionsOf(template).sweeper.MemorySize / 1024) * 0.0000133334 + (MINUTES * 0.2) / 1e6;
+  const hasNat = resourcesOf(template, 'AWS::EC2::NatGateway').length > 0;
+  const sent = HOURS * LEDGER.requests * REQUEST.gigabytes + (hasNat ? 0 : MINUTES * QUERIES.gigabytes);
+  // What comes in is free, but through NAT.
+  return lambda + sent * 0.09 + (hasNat ? (sent + HOURS * LEDGER.gigabytes) * 0.045 : 0);
+}
 
 const FREE_WHEN_IDLE =
   /^(Custom::|AWS::(IAM|Logs|SQS|SNS|ApiGatewayV2|Route53Resolver)::|AWS::RDS::DB\w+Group$|AWS::Lambda::(Function|Permission|ResourcePolicy|EventInvokeConfig)$|AWS::EC2::(VPC|Subnet\w*|Route\w*|InternetGateway|VPCGatewayAttachment|FlowLog|SecurityGroup\w*)$)/;
 
-const { context } = JSON.parse(readFileSync(new URL('../../cdk.json', import.meta.url), 'utf8'));
-
-function idleCost(changes) {
-  const stack = new Stack(new App({ context: { 'aws:cdk:bundling-stacks': [] } }), 'Priced');
-  new Purser(stack, 'Purser', propsFromContext({ ...context, ...changes }));
-  const billed = Object.values(Template.fromStack(stack).toJSON().Resources).filter(
-    ({ Type }) => !FREE_WHEN_IDLE.test(Type),
-  );
+function idleCost(props) {
+  const template = templateOf(props);
+  const billed = Object.values(template.Resources).filter(({ Type }) => !FREE_WHEN_IDLE.test(Type));
   expect(billed.map(({ Type }) => Type).filter((type) => !PRICES[type])).toEqual([]);
-  return billed.reduce((sum, { Type, Properties }) => sum + PRICES[Type](Properties), LOGS_AND_TRAFFIC);
+  const urlSecret = props.databaseUrlSecretArn ? 0.4 : 0;
+  const rest = LOGS_AND_SECRET_READS + urlSecret + sweeps(template);
+  return billed.reduce((sum, { Type, Properties }) => sum + PRICES[Type](Properties), rest);
 }
 
-test('small idles at $61 a month or less, and the manual has each total', { timeout: 240_000 }, () => {
+test('the smallest stack idles under $10 a month, even with two keys at $1', () => {
+  expect(idleCost(OWN_DATABASE) + 2).toBeLessThan(10);
+});
+
+test('the manual has each total, to the dollar', { timeout: 240_000 }, () => {
   const manual = readFileSync(new URL('../../docs/deployment.md', import.meta.url), 'utf8');
   const totals = [{}, { bedrockModelId: 'test.scripted-v1:0' }].map((model) =>
-    ['small', 'production'].map((size) => idleCost({ size, ...model })),
+    [OWN_DATABASE, {}, { size: 'production' }].map((shape) => idleCost({ ...shape, ...model })),
   );
-  expect(totals[0][0]).toBeLessThanOrEqual(61);
   expect(manual.match(/^\| \*\*Total.*/gm).map((row) => row.match(/[\d.]+/g))).toEqual(
-    totals.map((row) => row.map((total) => total.toFixed(2))),
+    totals.map((row) => row.map((total) => total.toFixed(0))),
   );
 });

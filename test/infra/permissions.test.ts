@@ -50,7 +50,9 @@ const tableFor = ({ ledgerSecret, oidcSecret, modelSecret, bedrockModelId: model
     sendsTo: ['signed'],
     readsFrom: ['sign'],
     kms: ['kms:CreateAlias', 'kms:CreateKey', 'kms:GetPublicKey', 'kms:Sign', 'kms:TagResource'],
-    other: ['GetItem', 'PutItem', 'UpdateItem'].map((action) => `dynamodb:${action} on SignerMemory`),
+    other: ['GetItem', 'PutItem', 'UpdateItem'].map(
+      (action) => `dynamodb:${action} on arn::dynamodb:::table/purser-main-signer-memory`,
+    ),
   },
   planner: {
     triggers: ['plan queue'],
@@ -88,6 +90,25 @@ const tableFor = ({ ledgerSecret, oidcSecret, modelSecret, bedrockModelId: model
   },
 });
 
+/** With a database of one's own, and no model. */
+function smallestTable({ databaseUrlSecretArn, ...context }) {
+  const { planner: _, ...table } = tableFor(context);
+  const renamed = (secret) =>
+    secret === 'DatabaseOwner' ? databaseUrlSecretArn : secret.replace(/^Database/, 'OwnDatabase');
+  for (const row of Object.values(table)) {
+    for (const column of ['triggers', 'sendsTo', 'readsFrom', 'secrets'])
+      row[column] = list(row[column])
+        .filter((each) => !each.startsWith('plan'))
+        .map(renamed)
+        .toSorted();
+    row.postgres = false;
+  }
+  table.migrate.other = ['api', 'pipeline', 'sweeper'].map(
+    (name) => `secretsmanager:PutSecretValue on OwnDatabaseLogin${name}`,
+  );
+  return table;
+}
+
 const RECEIVING =
   /^sqs:(ReceiveMessage|DeleteMessage|ChangeMessageVisibility|GetQueueUrl|GetQueueAttributes)$/;
 const JOINING_A_VPC =
@@ -116,9 +137,12 @@ function rowOf(template, name, fn) {
   return Object.fromEntries(Object.entries(row).map(([column, cell]) => [column, tidy(cell)]));
 }
 
-describe.each(['small', 'production'])('who may do what, size %s', (size) => {
+describe.each(['smallest', 'small', 'production'])('who may do what, size %s', (size) => {
   const table = Object.fromEntries(
-    Object.entries(tableFor(CONTEXT[size])).map(([name, row]) => [name, { ...NOTHING, ...row }]),
+    Object.entries((size === 'smallest' ? smallestTable : tableFor)(CONTEXT[size])).map(([name, row]) => [
+      name,
+      { ...NOTHING, ...row },
+    ]),
   );
   let template;
   beforeAll(async () => void ({ template } = await synthesise(size)));
@@ -133,17 +157,19 @@ describe.each(['small', 'production'])('who may do what, size %s', (size) => {
 
   test('each function has exactly its row of the table', () => expectTheTable(template));
 
-  test.each([
-    ['api', 'kms:Sign'],
-    ['pipeline', 'kms:*'],
-    ['sweeper', 'sqs:SendMessage'],
-    ['api', 'lambda:InvokeFunction'],
-    ['signer', 'rds-data:ExecuteStatement'],
-    ['pipeline', 'dynamodb:UpdateItem'],
-    ['planner', 'kms:Sign'],
-    ['notifier', 'sqs:SendMessage'],
-    ['migrate', '*'],
-  ])('granting the %s %s breaks the table', (name, Action) => {
+  test.each(
+    [
+      ['api', 'kms:Sign'],
+      ['pipeline', 'kms:*'],
+      ['sweeper', 'sqs:SendMessage'],
+      ['api', 'lambda:InvokeFunction'],
+      ['signer', 'rds-data:ExecuteStatement'],
+      ['pipeline', 'dynamodb:UpdateItem'],
+      ['planner', 'kms:Sign'],
+      ['notifier', 'sqs:SendMessage'],
+      ['migrate', '*'],
+    ].filter(([name]) => name in table),
+  )('granting the %s %s breaks the table', (name, Action) => {
     const granted = structuredClone(template);
     const policy = resourcesOf(granted, 'AWS::IAM::Policy').find(({ Roles }) => labelOf(Roles[0]) === name);
     policy.PolicyDocument.Statement.push({ Effect: 'Allow', Action, Resource: '*' });
@@ -182,7 +208,7 @@ describe.each(['small', 'production'])('who may do what, size %s', (size) => {
       expect(statement).toMatchObject({
         Effect: 'Deny',
         Principal: { AWS: '*' },
-        Action: 'lambda:InvokeFunction',
+        Action: ['lambda:InvokeFunction', 'lambda:InvokeAsync', 'lambda:InvokeFunctionUrl'],
       });
       expect([Resource.map(labelOf), others]).toEqual([[name, `${name}:*`], []]);
       expect(Condition).toEqual({
@@ -190,11 +216,40 @@ describe.each(['small', 'production'])('who may do what, size %s', (size) => {
         ArnNotEquals: { 'aws:PrincipalArn': fn.Role },
       });
       const denial = resourcesOf(template, 'AWS::IAM::Policy')
-        .find(({ Roles }) => idOf(Roles[0]) === idOf(fn.Role))
-        .PolicyDocument.Statement.find(({ NotResource }) => NotResource);
+        .flatMap(({ Roles, PolicyDocument: own }) => (idOf(Roles[0]) === idOf(fn.Role) ? own.Statement : []))
+        .find(({ NotResource }) => NotResource);
       expect(denial).toMatchObject({ Effect: 'Deny', Action: 'sqs:ReceiveMessage' });
       expect(list(denial.NotResource).map(labelOf).toSorted()).toEqual(table[name].readsFrom);
     }
+  });
+
+  test('nobody may read or move a dead letter', () => {
+    const deadLetters = resourcesOf(template, 'AWS::SQS::Queue').filter((queue) => !queue.RedrivePolicy);
+    expect(deadLetters.map(({ id }) => shortName(id))).toContain('signqueueDeadLetters');
+    for (const { id } of deadLetters) {
+      const { PolicyDocument } = resourcesOf(template, 'AWS::SQS::QueuePolicy').find(
+        ({ Queues }) => idOf(Queues[0]) === id,
+      );
+      expect(PolicyDocument.Statement).toContainEqual({
+        Effect: 'Deny',
+        Principal: { AWS: '*' },
+        Action: ['sqs:ReceiveMessage', 'sqs:StartMessageMoveTask'],
+        Resource: { 'Fn::GetAtt': [id, 'Arn'] },
+      });
+    }
+  });
+
+  test("the signer's role is of no use to another function", () => {
+    const { id, Role } = functionsOf(template).signer;
+    const policies = resourcesOf(template, 'AWS::IAM::Policy').filter(
+      ({ Roles }) => idOf(Roles[0]) === idOf(Role),
+    );
+    expect(policies.flatMap(({ PolicyDocument }) => PolicyDocument.Statement)).toContainEqual({
+      Effect: 'Deny',
+      Action: ['kms:*', 'dynamodb:*', 'sqs:SendMessage'],
+      Resource: '*',
+      Condition: { ArnNotEquals: { 'lambda:SourceFunctionArn': { 'Fn::GetAtt': [id, 'Arn'] } } },
+    });
   });
 
   test("the signer's table denies every write to all but the signer", () => {

@@ -70,7 +70,7 @@ describe.each(Object.keys(SERVERS))('restoring size %s', (size) => {
       const server = serverOf(stage);
       const stated = Object.entries(server.Properties).filter(([name]) => INHERITED.test(name));
       expect(Object.fromEntries(stated)).toEqual(SERVERS[size][stage]);
-      expect(server).toMatchObject({ DeletionPolicy: 'Retain', DeletionProtection: true });
+      expect(server).toMatchObject({ DeletionPolicy: 'RetainExceptOnCreate', UpdateReplacePolicy: 'Retain' });
       expect(new Set(['live', 'snapshot', 'moment'].map((each) => serverOf(each).id)).size).toBe(3);
       expect(idOf(resourcesOf(template, 'Custom::PurserMigration')[0].Host)).toBe(server.id);
       expect(JSON.stringify(template)).not.toContain(`"${serverOf('live').id}"`);

@@ -36,6 +36,6 @@ test.each([
 test('the encryption key outlives the stack, as the database does', () => {
   const keys = Object.entries(templateOf({}).Resources).filter(([id]) => id.includes('EncryptionKey'));
   expect(keys).toMatchObject([
-    [expect.any(String), { DeletionPolicy: 'Retain', UpdateReplacePolicy: 'Retain' }],
+    [expect.any(String), { DeletionPolicy: 'RetainExceptOnCreate', UpdateReplacePolicy: 'Retain' }],
   ]);
 });

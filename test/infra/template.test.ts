@@ -7,11 +7,11 @@ import { functionsOf, idOf, labelOf, resourcesOf } from '../support/aws-template
 
 const synthesised = {};
 beforeAll(async () => {
-  for (const size of ['small', 'production']) synthesised[size] = await synthesise(size);
+  for (const size of ['smallest', 'small', 'production']) synthesised[size] = await synthesise(size);
 }, 240_000);
 
 test.skipIf(missingAwsTool('cfn-lint'))(
-  'cfn-lint has nothing to say of either size',
+  'cfn-lint has nothing to say of any shape',
   { timeout: 180_000 },
   async () => {
     const { stdout } = await runTool(
@@ -22,18 +22,21 @@ test.skipIf(missingAwsTool('cfn-lint'))(
   },
 );
 
+test.each(['smallest', 'small', 'production'])('cdk-nag and the CDK find nothing in %s', (size) => {
+  const report = JSON.parse(readFileSync(join(synthesised[size].folder, 'validation-report.json'), 'utf8'));
+  expect(report.pluginReports.flatMap(({ violations }) => violations)).toEqual([]);
+});
+
 describe.each(['small', 'production'])('size %s', (size) => {
   const all = (type) => resourcesOf(synthesised[size].template, type);
   const ours = () =>
     Object.values(functionsOf(synthesised[size].template)).filter((fn) =>
       fn.Description.startsWith('Purser'),
     );
+  // Only production is on pubnet. Elsewhere a first deploy that fails takes everything back.
+  const isProtected = size === 'production';
+  const DeletionPolicy = isProtected ? 'Retain' : 'RetainExceptOnCreate';
   const server = () => all(size === 'small' ? 'AWS::RDS::DBInstance' : 'AWS::RDS::DBCluster')[0];
-
-  test('cdk-nag and the CDK find nothing', () => {
-    const report = JSON.parse(readFileSync(join(synthesised[size].folder, 'validation-report.json'), 'utf8'));
-    expect(report.pluginReports.flatMap(({ violations }) => violations)).toEqual([]);
-  });
 
   test('every function is arm64 on Node 24, with loop detection off', () => {
     expect(ours().length).toBe(7);
@@ -65,17 +68,17 @@ describe.each(['small', 'production'])('size %s', (size) => {
     expect(all('AWS::DynamoDB::Table')).toMatchObject([
       {
         TableName: 'purser-main-signer-memory',
-        DeletionPolicy: 'Retain',
+        DeletionPolicy,
         UpdateReplacePolicy: 'Retain',
-        DeletionProtectionEnabled: true,
+        DeletionProtectionEnabled: isProtected,
         TimeToLiveSpecification: { AttributeName: 'keepUntil', Enabled: true },
       },
     ]);
   });
 
   test('the database is private, encrypted, backed up and TLS only', () => {
-    expect(server()).toMatchObject({ StorageEncrypted: true, DeletionProtection: true });
-    expect(server().BackupRetentionPeriod).toBeGreaterThanOrEqual(7);
+    expect(server()).toMatchObject({ StorageEncrypted: true, DeletionProtection: isProtected });
+    expect(server().BackupRetentionPeriod).toBe(isProtected ? 35 : 1);
     expect(all('AWS::RDS::DBInstance').map((instance) => instance.PubliclyAccessible)).toEqual(
       size === 'small' ? [false] : [false, false],
     );
@@ -89,7 +92,7 @@ describe.each(['small', 'production'])('size %s', (size) => {
     const { Resources } = synthesised[size].template;
     const kept = new Set([server().id, ...all('AWS::RDS::DBInstance').map(({ id }) => id)]);
     for (const id of kept) {
-      expect(Resources[id], id).toMatchObject({ DeletionPolicy: 'Retain', UpdateReplacePolicy: 'Retain' });
+      expect(Resources[id], id).toMatchObject({ DeletionPolicy, UpdateReplacePolicy: 'Retain' });
       const properties = JSON.stringify(Resources[id].Properties);
       for (const other of Object.keys(Resources)) if (properties.includes(`"${other}"`)) kept.add(other);
     }
@@ -143,6 +146,7 @@ describe.each(['small', 'production'])('size %s', (size) => {
         'DeadLetters',
         'SignerRefusals',
         'Drift',
+        'Throttles',
         'OldestUnfinishedSeconds',
         'LowBalanceAgents',
         'LowBalanceChannels',

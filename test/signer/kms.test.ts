@@ -159,9 +159,17 @@ describe.skipIf(missingAwsTool('ministack'))('keys in KMS', () => {
     expect(new Set(signers.map((signer) => signer.getAccountId())).size).toBe(4);
   });
 
-  test('opening never makes a key', async () => {
-    await expect(keyring().open(owner)).rejects.toMatchObject({ code: 'key_missing' });
+  test('opening never makes a key, and an alias that is slow to spread fails no payment', async () => {
+    const ring = keyring();
+    const failure = await failureOf(ring.open(owner));
+    expect([failure instanceof SignerRefusal, failure.message]).toEqual([
+      false,
+      expect.stringContaining(alias),
+    ]);
     expect(proxy.count('CreateKey')).toBe(0);
+    const made = await ring.create(owner);
+    proxy.fail('GetPublicKey', 'NotFoundException');
+    expect(await ring.open(owner)).toBe(made);
   });
 
   test('the testnet key is refused without a call to KMS', async () => {

@@ -4,10 +4,22 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { LockedAgent } from '../../lib/pipeline/locked-agent.ts';
 import { pinNetwork } from '../../lib/db/deployment.ts';
 import { eventually } from '../support/http.ts';
-import { missingPostgres, query, startServer } from '../support/postgres.ts';
+import {
+  DEPLOYED_BIN,
+  missingDeployedPostgres,
+  missingPostgres,
+  POSTGRES_BIN,
+  query,
+  startServer,
+} from '../support/postgres.ts';
 import { startPurser } from '../support/purser.ts';
 
-describe.skipIf(missingPostgres())('Postgres', () => {
+describe.skipIf(missingPostgres())('Postgres', () => storeTests(POSTGRES_BIN));
+describe.skipIf(missingDeployedPostgres())('the Postgres that the stack deploys', () =>
+  storeTests(DEPLOYED_BIN),
+);
+
+function storeTests(bin) {
   let postgres;
   let url;
   let purser;
@@ -15,7 +27,7 @@ describe.skipIf(missingPostgres())('Postgres', () => {
 
   beforeAll(async () => {
     // Far from UTC, so that a day or a time read in the server's zone would show.
-    postgres = await startServer({ settings: { fsync: 'off', timezone: 'Pacific/Kiritimati' } });
+    postgres = await startServer({ bin, settings: { fsync: 'off', timezone: 'Pacific/Kiritimati' } });
     url = await postgres.createDatabase();
     purser = await startPurser({ env: { DATABASE_URL: url } });
     agent = await purser.agent();
@@ -87,4 +99,4 @@ describe.skipIf(missingPostgres())('Postgres', () => {
     await eventually(async () => (await purser.anonymous.get('/health')).status === 200, 'health');
     expect((await agent.pay('1')).body.status).toBe('confirmed');
   });
-});
+}

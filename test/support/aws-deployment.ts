@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DeleteMessageCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { serveSandbox } from '../../lib/sandbox/index.ts';
 import { httpEvent, scheduledEvent, sqsEvent } from './aws-events.ts';
+import { Throttled } from './aws-lambda.ts';
 import { createStack } from './aws-stack.ts';
 import { CONTEXT } from './aws-synth.ts';
 import { startModelServer } from './model-server.ts';
@@ -10,12 +11,14 @@ import { startModelServer } from './model-server.ts';
 /** Each process is a whole Node.js, so a queue gets fewer invocations at once than on AWS. */
 const POLLERS = 3;
 const SCHEDULE_MS = 1000;
+const THROTTLED_MS = 1000;
 
 /**
- * The `small` stack, deployed on loopback and running against a sandbox ledger and a scripted model.
- * `copiesOf(queue, n)` says how often a queue's nth message is delivered: 0 drops it.
+ * A stack, deployed on loopback and running against a sandbox ledger and a scripted model.
+ * `copiesOf(queue, n)` says how often a queue's nth message is delivered: 0 drops it. `quota` is the
+ * account's limit on invocations at once.
  */
-export async function deploy({ copiesOf = () => 1, env } = {}) {
+export async function deploy({ shape = 'small', quota = Infinity, copiesOf = () => 1, env } = {}) {
   const cleanups = [];
   const stop = async () => {
     for (const cleanup of cleanups.splice(0).toReversed()) await cleanup();
@@ -26,7 +29,7 @@ export async function deploy({ copiesOf = () => 1, env } = {}) {
     const ownSecrets = { [CONTEXT.small.ledgerSecret]: { HORIZON_URL: ledger.url } };
     const model = await startModelServer();
     cleanups.push(() => model.close());
-    const stack = await createStack({ ownSecrets, modelUrl: model.url, env }, cleanups);
+    const stack = await createStack({ shape, quota, ownSecrets, modelUrl: model.url, env }, cleanups);
     await stack.functions.migrate.invoke({ RequestType: 'Create' });
     return { ...stack, ...run(stack, copiesOf, cleanups), ledger, model, stop };
   } catch (error) {
@@ -46,7 +49,16 @@ function run({ functions, mappings, scheduled, queues, sqs }, copiesOf, cleanups
       await step().catch((error) => stopping.signal.aborted || failures.push(error));
   }
 
-  async function poll({ name, arn, batchSize, consumer }) {
+  /** Lambda keeps a throttled event, and tries it again. */
+  const deliver = (fn, event) =>
+    fn.invoke(event).catch(async (error) => {
+      if (!(error instanceof Throttled)) throw error;
+      await sleep(THROTTLED_MS);
+      return deliver(fn, event);
+    });
+
+  async function poll(mapping) {
+    const { name, arn, batchSize, consumer } = mapping;
     const QueueUrl = queues[name];
     const receive = {
       QueueUrl,
@@ -57,6 +69,7 @@ function run({ functions, mappings, scheduled, queues, sqs }, copiesOf, cleanups
     const { Messages = [] } = await sqs.send(new ReceiveMessageCommand(receive), {
       abortSignal: stopping.signal,
     });
+    if (!mapping.enabled) return;
     const copies = Messages.map((message) => {
       const count = copiesOf(name, deliveries.filter(({ queue }) => queue === name).length + 1);
       deliveries.push({ queue: name, message: JSON.parse(message.Body), count });
@@ -66,7 +79,7 @@ function run({ functions, mappings, scheduled, queues, sqs }, copiesOf, cleanups
     const batches = [1, 2]
       .map((copy) => Messages.filter((_, index) => copies[index] >= copy))
       .filter((batch) => batch.length);
-    const replies = await Promise.all(batches.map((batch) => consumer.invoke(sqsEvent(arn, batch))));
+    const replies = await Promise.all(batches.map((batch) => deliver(consumer, sqsEvent(arn, batch))));
     const failed = replies.flatMap((reply) =>
       reply.batchItemFailures.map(({ itemIdentifier }) => itemIdentifier),
     );
@@ -75,8 +88,9 @@ function run({ functions, mappings, scheduled, queues, sqs }, copiesOf, cleanups
     }
   }
 
-  for (const mapping of mappings) for (let n = 0; n < POLLERS; n++) void repeat(() => poll(mapping));
-  for (const fn of scheduled) void repeat(() => sleep(SCHEDULE_MS).then(() => fn.invoke(scheduledEvent())));
+  for (const mapping of mappings)
+    for (let n = 0; n < Math.min(POLLERS, mapping.maxConcurrency); n++) void repeat(() => poll(mapping));
+  for (const fn of scheduled) void repeat(() => sleep(SCHEDULE_MS).then(() => deliver(fn, scheduledEvent())));
 
   async function request(key, method, path, body, tries = 5) {
     const authorization = key && { authorization: `Bearer ${key}` };

@@ -39,8 +39,8 @@ export function useEndpoint(endpoint) {
   for (const [name, value] of Object.entries(environmentFor(endpoint))) vi.stubEnv(name, value);
 }
 
-/** KMS, SQS, Secrets Manager and DynamoDB on loopback. */
-export async function startEmulator() {
+/** These of AWS's services, on loopback. */
+export async function startEmulator(services = 'kms,sqs,secretsmanager,dynamodb') {
   const folder = mkdtempSync(join(tmpdir(), 'purser-ministack-'));
   const port = await freePort();
   const child = spawn(awsTool('ministack'), {
@@ -52,7 +52,7 @@ export async function startEmulator() {
       BIND_HOST: '127.0.0.1',
       MINISTACK_HOST: '127.0.0.1',
       GATEWAY_PORT: String(port),
-      SERVICES: 'kms,sqs,secretsmanager,dynamodb',
+      SERVICES: services,
       // Left alone, it opens two more ports and removes containers from the machine's Docker.
       SFTP_ENABLED: '0',
       IOT_MTLS_ENABLED: '0',

@@ -7,11 +7,13 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 
+export class Throttled extends Error {}
+
 /**
  * Runs a bundle as Lambda does: each process takes one event at a time, is frozen between events, and is
  * killed at its time-out. The bundle is copied away from any `node_modules` that could mend it.
  */
-export function startFunction({ bundle, handler, timeoutSeconds, env }) {
+export function startFunction({ bundle, handler, timeoutSeconds, env, account }) {
   const folder = mkdtempSync(join(tmpdir(), 'purser-lambda-'));
   cpSync(bundle, join(folder, 'task'), { recursive: true });
   copyFileSync(new URL('aws-lambda-runtime.ts', import.meta.url), join(folder, 'runtime.mjs'));
@@ -42,6 +44,18 @@ export function startFunction({ bundle, handler, timeoutSeconds, env }) {
     return child;
   }
 
+  async function serve(event) {
+    const child = idle.pop() ?? (await coldStart());
+    const timer = setTimeout(() => child.kill('SIGKILL'), timeoutSeconds * 1000);
+    child.kill('SIGCONT');
+    child.send({ event, deadline: Date.now() + timeoutSeconds * 1000, awsRequestId: randomUUID() }, () => {});
+    const { result, error } = await answerOf(child).finally(() => clearTimeout(timer));
+    child.kill('SIGSTOP');
+    idle.push(child);
+    if (error) throw new Error(error);
+    return result;
+  }
+
   return {
     output,
     /** A change reaches the next cold start. */
@@ -50,18 +64,12 @@ export function startFunction({ bundle, handler, timeoutSeconds, env }) {
     logged: () => output.filter((line) => line.startsWith('{')).map((line) => JSON.parse(line)),
     async invoke(event) {
       if (stopped) throw new Error('The function has been stopped.');
-      const child = idle.pop() ?? (await coldStart());
-      const timer = setTimeout(() => child.kill('SIGKILL'), timeoutSeconds * 1000);
-      child.kill('SIGCONT');
-      child.send(
-        { event, deadline: Date.now() + timeoutSeconds * 1000, awsRequestId: randomUUID() },
-        () => {},
-      );
-      const { result, error } = await answerOf(child).finally(() => clearTimeout(timer));
-      child.kill('SIGSTOP');
-      idle.push(child);
-      if (error) throw new Error(error);
-      return result;
+      if (account.running >= account.quota) {
+        account.throttles++;
+        throw new Throttled();
+      }
+      account.running++;
+      return serve(event).finally(() => account.running--);
     },
     /** The next event meets a cold start. */
     recycle() {

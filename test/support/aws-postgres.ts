@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { missing } from './needs.ts';
-import { missingPostgres, query, startServer } from './postgres.ts';
+import { DEPLOYED_BIN, missingPostgres, query, startServer } from './postgres.ts';
 
 export const missingTlsPostgres = () =>
   missingPostgres() || missing('openssl', spawnSync('openssl', ['version']).status === 0);
@@ -21,6 +21,7 @@ export async function startTlsPostgres(certifiedName = 'localhost') {
     { stdio: 'ignore' },
   );
   const server = await startServer({
+    bin: DEPLOYED_BIN,
     settings: { fsync: 'off', ssl: 'on' },
     files: {
       'server.crt': readFileSync(caFile),
@@ -31,6 +32,7 @@ export async function startTlsPostgres(certifiedName = 'localhost') {
   return {
     ...server,
     caFile,
+    keyFile,
     /** Returns the back door's URL for it. */
     async createOwnedDatabase(name, { username, password }) {
       await query(server.url, `create role ${username} login createrole createdb password '${password}'`);

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CreateTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
@@ -8,8 +9,9 @@ import { DOMAIN } from './aws-events.ts';
 import { startFunction } from './aws-lambda.ts';
 import { startTlsPostgres } from './aws-postgres.ts';
 import { awsError, startAwsProxy } from './aws-proxy.ts';
-import { synthesise } from './aws-synth.ts';
+import { CONTEXT, synthesise } from './aws-synth.ts';
 import { functionsOf, grantsOf, idOf, list, resourcesOf, shortName } from './aws-template.ts';
+import { startPooler } from './pooler.ts';
 
 const LAMBDA_AUTHORITIES = '/var/runtime/ca-cert.pem';
 
@@ -17,12 +19,12 @@ const matches = (pattern, text) =>
   new RegExp(`^${pattern.replaceAll('?', '.').replaceAll('*', '.*')}$`).test(text);
 
 /**
- * A small CloudFormation: it makes the `small` template's secrets, queues, table and database on loopback,
+ * A small CloudFormation: it makes a template's secrets, queues, table and database on loopback,
  * and gives each of Purser's functions a process, its environment and no more than its role's actions.
  * `ownSecrets` are those that an operator makes by hand. A new function needs nothing here.
  */
-export async function createStack({ ownSecrets, modelUrl, env: changedEnv = {} }, cleanups) {
-  const { folder, template } = await synthesise('small');
+export async function createStack({ shape, quota, ownSecrets, modelUrl, env: changedEnv = {} }, cleanups) {
+  const { folder, template } = await synthesise(shape);
   const emulator = await startEmulator();
   cleanups.push(emulator.stop);
   const postgres = await startTlsPostgres();
@@ -33,7 +35,7 @@ export async function createStack({ ownSecrets, modelUrl, env: changedEnv = {} }
 
   const values = { 'AWS::Partition': 'aws', 'AWS::Region': REGION, 'AWS::AccountId': ACCOUNT };
   function resolve(value) {
-    if (typeof value !== 'object') return value;
+    if (typeof value !== 'object') return Object.hasOwn(values, value) ? values[value] : value;
     if (value['Fn::Join']) return value['Fn::Join'][1].map(resolve).join(value['Fn::Join'][0]);
     const name = value.Ref ?? value['Fn::GetAtt'].join('.');
     if (!(name in values)) throw new Error(`The test's stack has no value for ${name}.`);
@@ -77,10 +79,22 @@ export async function createStack({ ownSecrets, modelUrl, env: changedEnv = {} }
     values[`${id}.ApiEndpoint`] = `https://${DOMAIN}`;
 
   const [instance] = resourcesOf(template, 'AWS::RDS::DBInstance');
-  const owner = { username: instance.MasterUsername, password: secrets.DatabaseOwner.password };
-  const databaseUrl = await postgres.createOwnedDatabase(instance.DBName, owner);
-  values[`${instance.id}.Endpoint.Address`] = 'localhost';
-  values[`${instance.id}.Endpoint.Port`] = String(postgres.port);
+  let databaseUrl;
+  if (instance) {
+    const owner = { username: instance.MasterUsername, password: secrets.DatabaseOwner.password };
+    databaseUrl = await postgres.createOwnedDatabase(instance.DBName, owner);
+    values[`${instance.id}.Endpoint.Address`] = 'localhost';
+    values[`${instance.id}.Endpoint.Port`] = String(postgres.port);
+  } else {
+    const owner = { username: 'owner', password: randomBytes(24).toString('hex') };
+    databaseUrl = await postgres.createOwnedDatabase('wallet', owner);
+    const pooler = await startPooler(postgres);
+    cleanups.push(pooler.stop);
+    values[CONTEXT[shape].databaseUrlSecretArn] = await createSecret('purser/database', {
+      DATABASE_URL: `${pooler.urlFor('wallet', owner)}?sslmode=require`,
+      DATABASE_CA: readFileSync(postgres.caFile, 'utf8'),
+    });
+  }
   for (const { id } of resourcesOf(template, 'AWS::IAM::Role'))
     values[`${id}.Arn`] = `arn:aws:iam::${ACCOUNT}:role/${id}`;
 
@@ -105,6 +119,7 @@ export async function createStack({ ownSecrets, modelUrl, env: changedEnv = {} }
     return awsError('AccessDeniedException');
   };
 
+  const account = { quota, running: 0, throttles: 0 };
   const functions = {};
   for (const [name, fn] of definitions) {
     const variables = Object.entries(fn.Environment.Variables).map(([key, value]) => [
@@ -115,6 +130,7 @@ export async function createStack({ ownSecrets, modelUrl, env: changedEnv = {} }
       bundle: join(folder, `asset.${fn.Code.S3Key.replace(/\.zip$/, '')}`),
       handler: fn.Handler,
       timeoutSeconds: fn.Timeout,
+      account,
       env: {
         ...Object.fromEntries(variables),
         ...environmentFor(iam.endpoint),
@@ -130,6 +146,7 @@ export async function createStack({ ownSecrets, modelUrl, env: changedEnv = {} }
   const named = (reference) => functions[shortName(idOf(reference))];
   return {
     template,
+    account,
     functions,
     secrets,
     secretsManager,
@@ -144,6 +161,8 @@ export async function createStack({ ownSecrets, modelUrl, env: changedEnv = {} }
       name: shortName(idOf(mapping.EventSourceArn)),
       arn: resolve(mapping.EventSourceArn),
       batchSize: mapping.BatchSize,
+      maxConcurrency: mapping.ScalingConfig.MaximumConcurrency,
+      enabled: true,
       consumer: named(mapping.FunctionName),
     })),
     scheduled: resourcesOf(template, 'AWS::Events::Rule').flatMap((rule) =>

@@ -10,13 +10,20 @@ export const ACCOUNT_ID = 'GA5ZSEJYB37JRC5AVCIA5MOP4RHTM335X2KGX3IHOJAPP5RE34K4K
 export const ISSUED_ASSET = `USDC:${ACCOUNT_ID}`;
 export const CONTRACT_ID = StrKey.encodeContract(Buffer.alloc(32, 7));
 
-/** Between them the two use most options. The end-to-end test runs the small one. */
+/** Between them they use most options. The end-to-end tests run the first two. */
 export const CONTEXT = {
+  smallest: {
+    size: 'small',
+    network: 'sandbox',
+    ledgerSecret: 'purser/ledger',
+    databaseUrlSecretArn: 'arn:aws:secretsmanager:us-east-1:000000000000:secret:purser/database-AbCdEf',
+  },
   small: {
     size: 'small',
     network: 'sandbox',
     ledgerSecret: 'purser/ledger',
     channelAccounts: '1',
+    lambdaConcurrency: '1000',
     dailyAmounts: JSON.stringify({ XLM: '900' }),
     bedrockModelId: 'test.scripted-v1:0',
   },

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { appendFile, chmod, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -20,6 +20,14 @@ export const POSTGRES_BIN = [
 
 export const missingPostgres = () => missing('a Postgres server', POSTGRES_BIN !== undefined);
 
+const DEPLOYED = new URL('../../.cache/postgres17/bin', import.meta.url);
+
+/** The major that the stack deploys. */
+export const DEPLOYED_BIN = existsSync(DEPLOYED) ? realpathSync(DEPLOYED) : undefined;
+
+export const missingDeployedPostgres = () =>
+  missing('Postgres 17 (run .ci/install-postgres)', DEPLOYED_BIN !== undefined);
+
 export async function freePort() {
   const server = createServer();
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -29,7 +37,7 @@ export async function freePort() {
 }
 
 /** Postgres refuses to run as root. */
-async function unprivileged() {
+export async function unprivileged() {
   if (process.getuid?.() !== 0) return {};
   const id = async (flag) => Number((await run('id', [flag, 'nobody'])).stdout);
   return { uid: await id('-u'), gid: await id('-g') };
@@ -46,13 +54,12 @@ export async function query(url, text, values) {
 }
 
 /** A real server on a free loopback port. `settings` go to postgresql.conf, `files` into its data folder. */
-export async function startServer({ settings = { fsync: 'off' }, files = {} } = {}) {
+export async function startServer({ settings = { fsync: 'off' }, files = {}, bin = POSTGRES_BIN } = {}) {
   const root = await mkdtemp(join(tmpdir(), 'purser-postgres-'));
   await chmod(root, 0o777);
   const data = join(root, 'data');
   const user = await unprivileged();
-  const tool = (name, ...args) =>
-    run(join(POSTGRES_BIN, name), ['-D', data, ...args], { ...user, cwd: root });
+  const tool = (name, ...args) => run(join(bin, name), ['-D', data, ...args], { ...user, cwd: root });
   await tool('initdb', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync');
 
   const port = await freePort();

@@ -3,7 +3,8 @@ import { Socket } from 'node:net';
 import type { ClientBase, PoolConfig } from 'pg';
 import { type Environment, readSetting, wholeNumber } from '../settings/read.ts';
 import { IDLE_SESSION_SECONDS, type Login, STATEMENT_TIMEOUT_SECONDS } from '../../db/roles.ts';
-import type { ReadSecret } from './secrets.ts';
+import { overTls, type Server } from './database-url.ts';
+import type { ReadSecret, SecretFields } from './secrets.ts';
 import { required } from './settings.ts';
 
 /** Well within the server's own limit, so that the pool never offers what the server has closed. */
@@ -12,10 +13,28 @@ const IDLE_MS = (IDLE_SESSION_SECONDS * 1000) / 3;
 /** No statement may run this long, so the server at the other end is gone. */
 const SILENCE_MS = (STATEMENT_TIMEOUT_SECONDS + 5) * 1000;
 
-export async function readLogin(readSecret: ReadSecret, id: string): Promise<Login> {
-  const { username, password } = await readSecret(id);
+export async function readLogin(readSecret: ReadSecret, id: string): Promise<Login & SecretFields> {
+  const fields = await readSecret(id);
+  const { username, password } = fields;
   if (!username || !password) throw new Error(`The secret ${id} must hold a username and a password.`);
-  return { username, password };
+  return { ...fields, username, password };
+}
+
+/** The stack's own database is in the environment. Of any other, migrate has written into the login's secret. */
+export function serverFor(env: Environment, login: Login & SecretFields): Server {
+  const { host, port, database, user, password, ca } = login;
+  if (host && database && user)
+    return { host, port: Number(port), database, user, password, ca: ca || undefined };
+  if (env.DATABASE_URL_SECRET_ID)
+    throw new Error('The login’s secret names no server. Invoke the migrate function with {}.');
+  return {
+    host: required(env, 'DATABASE_HOST'),
+    port: readSetting(env, 'DATABASE_PORT', wholeNumber(1, 65_535)),
+    database: required(env, 'DATABASE_NAME'),
+    user: login.username,
+    password,
+    ca: readFileSync(required(env, 'DATABASE_CA_FILE'), 'utf8'),
+  };
 }
 
 /** Just after a failover, DNS may still name the old writer, which has come back as a reader. */
@@ -25,15 +44,9 @@ async function refuseReader(client: ClientBase): Promise<void> {
     throw new Error('The database is read-only: is it failing over?');
 }
 
-/** Verified TLS: the server's certificate must name the host and come from the given authorities. */
-export function connectionTo(env: Environment, login: Login): PoolConfig {
+export function connectionTo(env: Environment, server: Server): PoolConfig {
   return {
-    host: required(env, 'DATABASE_HOST'),
-    port: readSetting(env, 'DATABASE_PORT', wholeNumber(1, 65_535)),
-    database: required(env, 'DATABASE_NAME'),
-    user: login.username,
-    password: login.password,
-    ssl: { ca: readFileSync(required(env, 'DATABASE_CA_FILE')), rejectUnauthorized: true },
+    ...overTls(server),
     max: readSetting(env, 'DATABASE_POOL_SIZE', wholeNumber(1, 100)),
     idleTimeoutMillis: IDLE_MS,
     onConnect: refuseReader,

@@ -15,7 +15,9 @@ const LIMITS = { timeoutMs: 5000, maxBytes: 256 * 1024 };
 const replySchema = z.object({ SecretString: z.string().default(''), __type: z.string().optional() });
 const fieldsSchema = z.record(z.string().trim(), z.string().trim());
 
-function parseFields(id: string, text: string): SecretFields {
+export function parseFields(id: string, text: string): SecretFields {
+  // A database's URL may be stored as its provider gives it.
+  if (/^postgres(ql)?:/.test(text.trim())) return { DATABASE_URL: text.trim() };
   try {
     return fieldsSchema.parse(JSON.parse(text.trim()));
   } catch {
@@ -25,7 +27,7 @@ function parseFields(id: string, text: string): SecretFields {
 }
 
 /** Every cold start waits for its secrets, and the AWS SDK takes longer to load than they take to read. */
-export function createSecretReader(env: Environment): ReadSecret {
+function connect(env: Environment): (action: 'Get' | 'Put', id: string, input?: object) => Promise<string> {
   const region = required(env, 'AWS_REGION');
   const url = env.AWS_ENDPOINT_URL ?? `https://secretsmanager.${region}.amazonaws.com`;
   const aws = new AwsClient({
@@ -39,19 +41,34 @@ export function createSecretReader(env: Environment): ReadSecret {
   const attempt = lockedFetch(url, LIMITS, (input, init) => aws.fetch(input, init));
   // The client retries a server's error, but not a connection that stalled or died during a freeze.
   const send = (init: RequestInit): Promise<Response> => attempt(url, init).catch(() => attempt(url, init));
-  return async (id) => {
+  return async (action, id, input) => {
     const response = await send({
       method: 'POST',
       headers: {
         'content-type': 'application/x-amz-json-1.1',
-        'x-amz-target': 'secretsmanager.GetSecretValue',
+        'x-amz-target': `secretsmanager.${action}SecretValue`,
       },
-      body: JSON.stringify({ SecretId: id }),
+      body: JSON.stringify({ SecretId: id, ...input }),
     });
     const reply = replySchema.parse(await response.json().catch(() => ({})));
-    if (!response.ok)
-      throw new Error(`The secret ${id} could not be read: ${reply.__type ?? response.status}.`);
-    return parseFields(id, reply.SecretString);
+    if (response.ok) return reply.SecretString;
+    const done = action === 'Get' ? 'read' : 'written';
+    throw new Error(`The secret ${id} could not be ${done}: ${reply.__type ?? response.status}.`);
+  };
+}
+
+export function createSecretReader(env: Environment): ReadSecret {
+  const call = connect(env);
+  return async (id) => parseFields(id, await call('Get', id));
+}
+
+export function createSecretWriter(env: Environment): (id: string, fields: SecretFields) => Promise<void> {
+  const call = connect(env);
+  return async (id, fields) => {
+    await call('Put', id, {
+      SecretString: JSON.stringify(fields),
+      ClientRequestToken: crypto.randomUUID(),
+    });
   };
 }
 

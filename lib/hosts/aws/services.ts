@@ -9,7 +9,7 @@ import type { NetworkSettings } from '../settings/network.ts';
 import { readPipelineConfig } from '../settings/pipeline.ts';
 import type { Environment } from '../settings/read.ts';
 import { readWebhookSettings } from '../settings/webhooks.ts';
-import { connectionTo, hangingUpOnSilence, readLogin } from './database.ts';
+import { connectionTo, hangingUpOnSilence, readLogin, serverFor } from './database.ts';
 import { log } from './entry.ts';
 import { keptFor } from './lazy.ts';
 import { checkedLedger, checkedSoroban, readNetwork } from './ledger.ts';
@@ -29,7 +29,7 @@ export async function connectServices(
   ]);
   const readKey = async (): Promise<string> =>
     (await readSecret(required(env, 'ENCRYPTION_KEY_SECRET_ID'))).key ?? '';
-  const db = openPostgres(hangingUpOnSilence(connectionTo(env, login)), log);
+  const db = openPostgres(hangingUpOnSilence(connectionTo(env, serverFor(env, login))), log);
   const ledger = guardAgainstReset(checkedLedger(network), db, network.passphrase);
   const services: Services = {
     config: readPipelineConfig(env, network),

@@ -14,6 +14,7 @@ export interface NetworkSettings {
   pollMs: number;
 }
 
+export const TESTNET_HORIZON = 'https://horizon-testnet.stellar.org';
 const TESTNET_FRIENDBOT = 'https://friendbot.stellar.org';
 
 const networkNameSchema = z
