@@ -3,6 +3,7 @@ import { contractIdSchema } from '../core/address.ts';
 import type { Memo } from '../core/memo.ts';
 import { MAX_LENGTH } from '../core/patterns.ts';
 import { Refusal } from '../core/refusal.ts';
+import { tagsSchema } from '../core/tags.ts';
 import { labelSchema, textSchema } from '../core/text.ts';
 import type { AuthorisedCall, Call } from './calls.ts';
 import type { Outline } from './plan.ts';
@@ -62,6 +63,8 @@ export interface AgentKind<Intent extends Typed, Request extends Typed = Intent>
   request: z.ZodType<Request>;
   /** By the policy alone. Null when no payee has the name. Without it, the kind cannot be scheduled. */
   resolve?(request: Request, findPayee: FindPayee): Intent | null;
+  /** It names no asset, and so means the policy's only one. */
+  lacksAsset?(request: Request): boolean;
   /** Takes the place of `resolve` at admission. It needs Stellar RPC. */
   resolveOnChain?(request: Request, chain: Chain): Promise<Intent>;
   /** Without it, an agent whose funds are in an account contract cannot use the kind. */
@@ -78,6 +81,9 @@ export const notes = {
   reference: labelSchema(MAX_LENGTH.reference)
     .optional()
     .describe('Such as an invoice number. An agent pays each reference once.'),
+  tags: tagsSchema
+    .optional()
+    .describe('For filters and reports. Where its agent has a tag, that one counts.'),
 };
 
 export const accountField = contractIdSchema

@@ -26,7 +26,12 @@ const paymentInput = z.strictObject({
   amount: z
     .string('must be a string, in quotes, such as "12.5"')
     .describe('A decimal string with at most 7 places, such as "12.5".'),
-  asset: z.string().describe('"XLM", or "CODE:ISSUER" as get_budget gives it.'),
+  asset: z
+    .string()
+    .optional()
+    .describe(
+      '"XLM", "USDC", "EURC", or "CODE:ISSUER" as get_budget gives it. Needed unless get_budget lists only one.',
+    ),
   memo: z
     .strictObject({ type: z.enum(['text', 'id', 'hash', 'return']), value: z.string() })
     .optional()
@@ -65,8 +70,9 @@ export const lastKnown =
     throw error;
   };
 
-function checkAdvice(guard: Guard, { result, message, wouldFail }: Check): string {
-  if (result === 'deny') return denialAdvice(guard, message);
+function checkAdvice(guard: Guard, check: Check): string {
+  const { result, message, wouldFail } = check;
+  if (result === 'deny') return denialAdvice(guard, check, message);
   const policy = result === 'allow' ? 'The policy would allow it now.' : 'A person would have to approve it.';
   const nothing = 'Nothing was paid or reserved.';
   if (!wouldFail) return `${policy} ${nothing}`;
