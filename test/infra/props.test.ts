@@ -31,7 +31,7 @@ test.each([
   [{ channelAccounts: 1.5 }, 'channelAccounts'],
   [{ maxAmounts: '{XLM' }, 'maxAmounts'],
   [{ maxAmounts: {} }, 'maxAmounts'],
-  [{ maxAmounts: { USDC: '5' } }, 'maxAmounts.USDC'],
+  [{ maxAmounts: { GOLD: '5' } }, 'maxAmounts.GOLD'],
   [{ maxAmounts: { XLM: 1.5 } }, 'maxAmounts.XLM'],
   [{ maxAmounts: { XLM: '1', native: '2' } }, 'maxAmounts.native: is listed twice'],
   [{ maxFee: 'lots' }, 'maxFee'],

@@ -41,7 +41,7 @@ export const isAwsError = (error: unknown, code: RegExp): boolean =>
 
 /** For `.catch`, where a thing that does not exist is an answer. */
 export function unlessMissing(error: unknown): undefined {
-  if (!isAwsError(error, /NotFound/)) throw error;
+  if (!isAwsError(error, /NotFound|\.Malformed$/)) throw error;
   return undefined;
 }
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { allPages, type AwsAccount, xmlList } from './account.ts';
+import { allPages, type AwsAccount, isAwsError, xmlList } from './account.ts';
 
 export interface Stack {
   id: string;
@@ -52,10 +52,13 @@ const declared = z.object({
 
 export type Resources = Record<string, z.infer<typeof declared>>;
 
-export async function readTemplate(aws: AwsAccount, { id, status }: Stack): Promise<Resources> {
-  // It has only a change set.
-  if (status === 'REVIEW_IN_PROGRESS') return {};
-  const reply = await aws.query('cloudformation', 'GetTemplate', { StackName: id });
+export async function readTemplate(aws: AwsAccount, stack: Stack): Promise<Resources> {
+  // A stack that never got past its first change set has none.
+  if (stack.status === 'REVIEW_IN_PROGRESS') return {};
+  const reply = await aws.query('cloudformation', 'GetTemplate', { StackName: stack.id }).catch((error: unknown) => {
+    if (isDeleted(stack) && isAwsError(error, /ValidationError/)) return {};
+    throw error;
+  });
   const { TemplateBody } = z.object({ TemplateBody: z.string().optional() }).parse(reply);
   return z
     .object({ Resources: z.record(z.string(), declared).default({}) })
@@ -88,6 +91,7 @@ const resourcesReply = z.object({
 
 /** What deleting the stack leaves in the account, or has left. */
 export async function listRetained(aws: AwsAccount, stack: Stack, resources: Resources): Promise<Resource[]> {
+  if (Object.keys(resources).length === 0) return [];
   const made = await allPages('NextToken', async (marker) => {
     const input = { StackName: stack.id, ...marker };
     const page = resourcesReply.parse(await aws.query('cloudformation', 'ListStackResources', input));

@@ -42,6 +42,12 @@ CREATE TABLE "tasks" (
 	"created_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "waiters" (
+	"slot" integer PRIMARY KEY NOT NULL,
+	"holder" text NOT NULL,
+	"until" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 DROP INDEX "intents_housekeeping";
 --> statement-breakpoint
 ALTER TABLE "budget_accounts" ADD COLUMN "posted_hour" numeric(30, 0) DEFAULT 0 NOT NULL;
