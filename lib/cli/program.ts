@@ -13,6 +13,7 @@ import { addAgentCommands } from './commands/agents.ts';
 import { addApplyCommand } from './commands/apply.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
+import { addDeploymentCommands } from './commands/deployment.ts';
 import { addBudgetCommands } from './commands/budgets.ts';
 import { addTaskCommands } from './commands/tasks.ts';
 import { addDoctorCommand } from './commands/doctor.ts';
@@ -64,6 +65,7 @@ const GROUPS = {
     addRecoverCommand,
     addDoctorCommand,
   ],
+  'On AWS:': [addDeploymentCommands],
 };
 
 const SETTINGS_HELP = `

@@ -42,6 +42,7 @@ export const readTables = (db) =>
 const LEFT_EMPTY: Record<string, string> = {
   recollections: 'It has rows only after a restore.',
   follower_lease: 'It has a row only while a process is following the ledger.',
+  waiters: 'It has a row only while a request on Lambda is waiting.',
   wanted_trustlines: 'It has a row only until the account has that trustline.',
 };
 

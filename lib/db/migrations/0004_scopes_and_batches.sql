@@ -49,6 +49,12 @@ CREATE TABLE "recollections" (
 	"answered_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "waiters" (
+	"slot" integer PRIMARY KEY NOT NULL,
+	"holder" text NOT NULL,
+	"until" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "deposits" (
 	"id" text PRIMARY KEY NOT NULL,
 	"serial" bigint GENERATED ALWAYS AS IDENTITY (sequence name "deposits_serial_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
