@@ -1,7 +1,6 @@
-import { STATUS_CODES } from 'node:http';
 import { type Context, type Handler, Hono } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
-import { assertRole } from '../http/context.ts';
+import { assertRole, hasRole } from '../http/context.ts';
 import { asRefusal, problemResponse, retryAfter } from '../http/problem.ts';
 import type { SignIn } from '../identity/sign-in/index.ts';
 import { ID_PATTERN } from '../core/patterns.ts';
@@ -10,44 +9,41 @@ import type { Services } from '../pipeline/services.ts';
 import { describeError } from '../core/log.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { serveAsset } from './assets/serve.ts';
-import { html } from './html.ts';
+import { errorView } from './errors.ts';
+import { Faults } from './faults.ts';
 import { layout, plainLayout } from './layout.ts';
 import { link, type PageRoute, type View, type Visit } from './page.ts';
 import { PAGES } from './pages/index.ts';
 import { invitationPage, signInPage } from './pages/sign-in.ts';
 import { readPulse } from '../db/scope.ts';
 import type { Trace } from '../http/app.ts';
-import { pageHeaders, readFields } from './request.ts';
+import { assertKnownQuery, pageHeaders, readFields } from './request.ts';
+import { addressFrom, routeAt } from './routing.ts';
 
 /** The page's script sends the pulse that it last saw, and gets a 204 if nothing has changed. */
 const PULSE_HEADER = 'x-purser-pulse';
+
+/** No pulse is like it, so the page is drawn afresh the next time that it asks. */
+const STALE = 'stale';
 
 const statusOf = ({ status }: Refusal): ContentfulStatusCode => status as ContentfulStatusCode;
 
 const fromScript = (c: Context): boolean =>
   c.req.header(PULSE_HEADER) !== undefined || c.req.header('accept') === 'application/json';
 
-function errorView(refusal: Refusal): View {
-  const title = refusal.status === 404 ? 'Nothing here' : (STATUS_CODES[refusal.status] ?? 'Error');
-  return {
-    title,
-    body: html`<section class="card stack">
-      <h1>${[400, 409, 410].includes(refusal.status) ? 'That did not go through' : title}</h1>
-      <p>${refusal.message}</p>
-      <div class="actions"><a class="button" href="/">Back to Purser</a></div>
-    </section>`,
-  };
-}
-
-async function run(route: PageRoute, visit: Visit): Promise<View | Response> {
-  try {
-    return await route.handle(visit);
-  } catch (error) {
-    const refusal = asRefusal(error, visit.services.log);
-    if (!refusal || !route.onRefusal || fromScript(visit.c)) throw error;
-    visit.c.header('retry-after', retryAfter(refusal));
-    return { ...(await route.onRefusal(visit, refusal)), status: statusOf(refusal) };
-  }
+/** Answers a refused form with the page that it is on, as it was filled in. */
+async function showAgain(route: PageRoute, visit: Visit, error: unknown): Promise<Response> {
+  const { c, services, caller, address, fields, faults } = visit;
+  const refusal = asRefusal(error, services.log);
+  const found = route.page === undefined ? null : routeAt('GET', address.path);
+  if (!refusal || !found || !hasRole(caller, found.route.roles) || fromScript(c)) throw error;
+  if (refusal.status === 401 || (refusal.status === 404 && visit.id !== '')) throw error;
+  faults.add(refusal);
+  const again = { ...visit, id: found.id, fields: { ...address.query, ...fields } };
+  const view = await found.route.handle(again);
+  if (view instanceof Response) throw error;
+  c.header('retry-after', retryAfter(refusal));
+  return c.html(await layout(again, view, route.method === 'POST' ? STALE : null), statusOf(refusal));
 }
 
 /** The pages. Sessions are `signIn`'s; the limits on rate and size are those of whoever mounts this. */
@@ -65,12 +61,19 @@ export function createDashboard(services: Services, signIn: SignIn): Hono {
       const id = c.req.param('id') ?? '';
       if (id !== '' && !ID_PATTERN.test(id)) throw notFound('resource');
 
-      const { now, killSwitch } = await readDeployment(db.sql);
-      const pulse = reading ? await readPulse(db.sql, caller, killSwitch, now) : null;
-      const seen = c.req.header(PULSE_HEADER);
-      if (seen === pulse) return c.body(null, 204);
+      assertKnownQuery(c, route.query);
 
-      const fields = await readFields(c, signIn.ownKeys);
+      const { now, killSwitch, heldSince, holdReason } = await readDeployment(db.sql);
+      const hold = services.config.held || heldSince ? { reason: holdReason } : null;
+      const pulse = reading ? `${await readPulse(db.sql, caller, killSwitch, now)}-${hold !== null}` : null;
+      const seen = c.req.header(PULSE_HEADER);
+      if (seen === pulse && !route.alwaysFresh) return c.body(null, 204);
+
+      const { back, ...fields } = await readFields(c, signIn.ownKeys);
+      const path = route.page?.replace(':id', id) ?? c.req.path;
+      const address = addressFrom(back) ?? { path, query: reading ? fields : {} };
+      const faults = new Faults();
+      const refreshing = seen !== undefined;
       const visit = {
         c,
         services,
@@ -79,17 +82,28 @@ export function createDashboard(services: Services, signIn: SignIn): Hono {
         caller,
         id,
         fields,
+        faults,
+        address,
         now,
         killSwitch,
-        refreshing: seen !== undefined,
+        hold,
+        refreshing,
       };
-      const view = await run(route, visit);
-      return view instanceof Response ? view : c.html(await layout(visit, view, pulse), view.status);
+      let view: View | Response;
+      try {
+        view = await route.handle(visit);
+      } catch (error) {
+        return showAgain(route, visit, error);
+      }
+      if (view instanceof Response) return view;
+      if (faults.refusal) return c.html(await layout(visit, view, null), statusOf(faults.refusal));
+      return c.html(await layout(visit, view, pulse), view.status);
     };
 
   const serveAnyone =
-    (page: (c: Context, services: Services, signIn: SignIn) => Promise<View>): Handler =>
+    (page: (c: Context, services: Services, signIn: SignIn) => Promise<View>, query: string[]): Handler =>
     async (c) => {
+      assertKnownQuery(c, query);
       const view = await page(c, services, signIn);
       return c.html(await plainLayout(services, view), view.status);
     };
@@ -103,16 +117,16 @@ export function createDashboard(services: Services, signIn: SignIn): Hono {
 
   const app = new Hono();
   app.get('/assets/:name', pageHeaders, serveAsset);
-  app.get('/sign-in', pageHeaders, serveAnyone(signInPage));
-  app.get('/invite', pageHeaders, serveAnyone(invitationPage));
+  app.get('/sign-in', pageHeaders, serveAnyone(signInPage, ['next', 'owner', 'error']));
+  app.get('/invite', pageHeaders, serveAnyone(invitationPage, ['token']));
   for (const route of PAGES) app.on(route.method, route.path, pageHeaders, serve(route));
 
   return app.onError(async (error, c) => {
     const refusal = asRefusal(error, log) ?? unexpected(c, error);
     if (fromScript(c)) return problemResponse(refusal);
     c.header('retry-after', retryAfter(refusal));
-    if (refusal.status !== 401)
-      return c.html(await plainLayout(services, errorView(refusal)), statusOf(refusal));
+    const view = errorView(refusal.status, refusal.message, refusal.extras.onward as string | undefined);
+    if (refusal.status !== 401) return c.html(await plainLayout(services, view), statusOf(refusal));
     const { pathname, search } = new URL(c.req.url);
     const query = c.req.method === 'POST' ? { error: 'signed_out' } : { next: pathname + search };
     return c.redirect(link('/sign-in', query), 303);

@@ -5,8 +5,11 @@ import type { Agent } from '../db/schema/agents.ts';
 import type { BalanceView } from '../wire/funds.ts';
 
 /** Null when the ledger does not answer: the button that pauses an agent must not depend on it. */
-export const balancesIfKnown = (services: Services, agent: Agent): Promise<BalanceView[] | null> =>
-  readBalances(services, agent).catch((error: unknown) => {
+export const ifKnown = <Value>(read: Promise<Value>): Promise<Value | null> =>
+  read.catch((error: unknown) => {
     if (error instanceof LedgerUnavailableError) return null;
     throw error;
   });
+
+export const balancesIfKnown = (services: Services, agent: Agent): Promise<BalanceView[] | null> =>
+  ifKnown(readBalances(services, agent));

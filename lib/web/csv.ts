@@ -1,25 +1,36 @@
 import { formatAmount } from '../core/amount.ts';
 import { splitAsset } from '../core/asset.ts';
 import { notesOf, planOf, wordsOf } from '../kinds/kinds.ts';
-import type { AgentIntent } from '../kinds/schema.ts';
 import type { Leg } from '../kinds/plan.ts';
-import type { StoredIntent } from '../db/schema/intents.ts';
-import type { Listed } from '../agents/intents.ts';
+import type { Described } from '../agents/described.ts';
 import { type Cell, toCsv } from '../core/csv.ts';
 
 type Line = Partial<Leg>;
 
 /** A row for each sum that moves, so that a column of amounts holds one number in one asset. */
-function linesOf(intent: AgentIntent): readonly Line[] {
-  const { legs, toTreasury, assets } = planOf(intent);
+function linesOf({ shown, swept }: Described): readonly Line[] {
+  const {
+    legs,
+    toTreasury: [to],
+    assets,
+  } = planOf(shown);
   if (legs.length > 0) return legs;
-  return [toTreasury.length > 0 ? { to: toTreasury[0] } : { asset: assets[0] }];
+  if (swept.length > 0) return swept.map(({ asset, amount }) => ({ to, asset, maxOut: amount }));
+  return [to ? { to } : { asset: assets[0] }];
 }
 
-const COLUMNS: Record<string, (stored: StoredIntent, line: Line, agentName: string) => Cell> = {
+type Entry = Described['stored'] & Pick<Described, 'agent' | 'feePaidBy'>;
+
+/** The agent's fees and the channels' are apart, so that the first add up to its statement's. */
+const feeOf =
+  (payer: Described['feePaidBy']) =>
+  ({ fee, feePaidBy }: Entry): Cell =>
+    fee && feePaidBy === payer ? formatAmount(fee) : null;
+
+const COLUMNS: Record<string, (entry: Entry, line: Line) => Cell> = {
   created_at: ({ createdAt }) => createdAt.toISOString(),
   status: ({ status }) => status,
-  agent: (_, __, agentName) => agentName,
+  agent: ({ agent }) => agent.name,
   type: ({ intent }) => intent.type,
   amount: (_, { maxOut }) => (maxOut === undefined ? null : formatAmount(maxOut)),
   asset: (_, { asset }) => asset && splitAsset(asset).code,
@@ -30,7 +41,7 @@ const COLUMNS: Record<string, (stored: StoredIntent, line: Line, agentName: stri
   memo: (_, { memo }) => memo && `${memo.type}:${memo.value}`,
   reference: ({ reference }) => reference,
   reason: ({ intent }) => notesOf(intent).reason,
-  fee_xlm: ({ fee }) => (fee === null ? null : formatAmount(fee)),
+  fee_xlm: feeOf('agent'),
   submitted_by: ({ submittedBy }) => submittedBy,
   error: ({ error }) => error?.message,
   updated_at: ({ updatedAt }) => updatedAt.toISOString(),
@@ -42,16 +53,19 @@ const COLUMNS: Record<string, (stored: StoredIntent, line: Line, agentName: stri
   contract: ({ intent }) => planOf(intent).operations.find((each) => 'contractId' in each)?.contractId,
   function: ({ intent }) => planOf(intent).call?.function,
   resource: ({ intent }) => wordsOf(intent).sellerSays,
+  fee_paid_by: ({ feePaidBy }) => feePaidBy,
+  channel_fee_xlm: feeOf('channel'),
 };
 
-export const intentsCsv = (listed: Listed[]): string =>
+export const intentsCsv = (all: Described[]): string =>
   toCsv([
     Object.keys(COLUMNS),
-    ...listed.flatMap(({ stored, agentName }) =>
-      linesOf(stored.intent).map((line, index) => {
+    ...all.flatMap((described) =>
+      linesOf(described).map((line, index) => {
+        const { stored, agent, feePaidBy } = described;
         // The fee was paid once.
-        const once = index === 0 ? stored : { ...stored, fee: null };
-        return Object.values(COLUMNS).map((read) => read(once, line, agentName));
+        const entry = { ...stored, agent, feePaidBy: index === 0 ? feePaidBy : null };
+        return Object.values(COLUMNS).map((read) => read(entry, line));
       }),
     ),
   ]);

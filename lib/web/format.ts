@@ -20,8 +20,14 @@ export function assetName(asset: string): Html {
   return html`${assetCode(asset)}${issuer && html` <span class="issuer">by ${shortAddress(issuer)}</span>`}`;
 }
 
+/** An amount is never broken across lines, so a long one is set smaller. */
+export function figure(amount: string | bigint, sign = ''): Html {
+  const text = sign + readable(amount);
+  return html`<span class="figure${text.length > 12 && ' long'}">${text}</span>`;
+}
+
 export const money = (amount: string | bigint, asset: string): Html =>
-  html`<span class="money"><span class="figure">${readable(amount)}</span> ${assetName(asset)}</span>`;
+  html`<span class="money">${figure(amount)} ${assetName(asset)}</span>`;
 
 /** In groups of four, set apart by margins, so that a copy of it holds no spaces. */
 export const address = (text: string): Html =>

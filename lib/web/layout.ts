@@ -3,8 +3,9 @@ import type { Services } from '../pipeline/services.ts';
 import { PASSPHRASES } from '../core/networks.ts';
 import { sentenceCase } from './format.ts';
 import { type Content, type Html, html, words } from './html.ts';
-import { DECIDERS, link, OWNER, type Section, type View, type Visit } from './page.ts';
-import { live, notice, tag } from './parts/blocks.ts';
+import { DECIDERS, here, link, OWNER, type Section, type View, type Visit } from './page.ts';
+import { notice, tag } from './parts/blocks.ts';
+import { takeResult } from './results.ts';
 import { icon } from './parts/icons.ts';
 import { countPending } from '../db/scope.ts';
 
@@ -63,18 +64,38 @@ async function ownerChoice({ signIn, caller }: Visit): Promise<Content> {
   );
 }
 
+function stops({ killSwitch, hold }: Visit): Content {
+  return [
+    killSwitch && notice('bad', 'All payments are stopped', 'The operator has engaged the kill switch.'),
+    hold &&
+      notice('warn', 'Payments are on hold', [
+        'They are accepted, and wait until the operator lifts the hold.',
+        hold.reason && html`<blockquote>${words(hold.reason)}</blockquote>`,
+      ]),
+  ];
+}
+
+/** What came of the form that was just sent. */
+function answer(visit: Visit): Content {
+  const result = takeResult(visit);
+  const { refusal, unplaced } = visit.faults;
+  if (!refusal) return result && html`<div role="status">${notice('good', result)}</div>`;
+  const detail = unplaced.join(' ') || 'See what is marked below.';
+  return html`<div role="alert">${notice('bad', 'That did not go through', detail)}</div>`;
+}
+
 /** `pulse` is null for a page that fetching its address would not give again. */
 export async function layout(visit: Visit, view: View, pulse: string | null): Promise<Html> {
-  const { services, caller, killSwitch } = visit;
+  const { c, services, caller } = visit;
   const pending = await countPending(services.db.sql, caller);
   const current = (section: Section): Content => section === view.section && html`aria-current="page"`;
   const links = SECTIONS.filter(({ roles }) => hasRole(caller, roles)).map(
     ({ section, path, label }) =>
-      html`<a href="${path}" ${current(section)}>
+      html`<a href="${(section === view.section && view.sectionHref) || path}" ${current(section)}>
         ${icon(section)}<span>${label}</span>
         ${
           section === 'inbox' &&
-          html`<span id="pending" data-live
+          html`<span id="pending"
             >${pending > 0 && html`<span class="count">${pending}<span class="unseen"> waiting</span></span>`}</span
           >`
         }
@@ -97,10 +118,12 @@ export async function layout(visit: Visit, view: View, pulse: string | null): Pr
         class="stack"
         tabindex="-1"
         ${pulse && html`data-pulse="${pulse}" data-pace="${view.paceSeconds ?? PACE_SECONDS}"`}
+        ${c.req.method === 'POST' && html`data-address="${here(visit)}"`}
       >
-        <p id="connection" role="status"></p>
-        ${live('kill-switch', killSwitch && notice('bad', 'All payments are stopped', 'The operator has engaged the kill switch.'))}
-        ${await ownerChoice(visit)} ${view.body}
+        <p id="connection" role="status" data-own></p>
+        <div id="answer" class="stack" data-own>${answer(visit)}</div>
+        <div id="standing" class="stack">${[stops(visit), await ownerChoice(visit)]}</div>
+        ${view.body}
       </main>`,
   );
 }

@@ -1,12 +1,12 @@
 import { hashOf } from '../core/hash.ts';
 import { createOnce, type Made } from '../pipeline/create-once.ts';
 import type { Services } from '../pipeline/services.ts';
-import type { Html } from './html.ts';
+import { type Html, html } from './html.ts';
 import type { Visit } from './page.ts';
-import { hidden } from './parts/forms.ts';
 
 /** For a form that pays or creates: however often it is sent, it does so once. */
-export const formKey = ({ services }: Visit): Html => hidden('idempotencyKey', services.runtime.newId('web'));
+export const formKey = ({ services }: Visit): Html =>
+  html`<input type="hidden" name="idempotencyKey" value="${services.runtime.newId('web')}" data-own />`;
 
 /** Back may bring a form back with its old key, so a form that was changed is another request. */
 export const keyOfForm = ({ fields }: Visit): string | undefined =>

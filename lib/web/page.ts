@@ -2,15 +2,18 @@ import type { Context } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { RequestContext, Role } from '../http/context.ts';
 import type { Session, SignIn } from '../identity/sign-in/index.ts';
-import { localPath } from '../identity/sign-in/site.ts';
-import { parseOrRefuse, type Refusal } from '../core/refusal.ts';
 import type { Services } from '../pipeline/services.ts';
-import type { PageRequest } from '../db/page.ts';
-import { pageQuery } from '../wire/pages.ts';
+import type { Faults } from './faults.ts';
 import type { Content } from './html.ts';
+import { leaveResult, type Result } from './results.ts';
 
 /** A form's or a query's fields. Those left blank are absent. */
 export type Fields = Partial<Record<string, string>>;
+
+export interface Address {
+  path: string;
+  query: Fields;
+}
 
 export interface Visit {
   c: Context;
@@ -22,10 +25,15 @@ export interface Visit {
   id: string;
   /** The query of a GET, the form of a POST. */
   fields: Fields;
+  faults: Faults;
+  /** The page that is being read, or that the form was sent from. */
+  address: Address;
   /** The database's clock. */
   now: Date;
   killSwitch: boolean;
-  /** The page's script is asking, to update the regions marked `data-live`. */
+  /** Null unless the operator holds the pipeline. */
+  hold: { reason: string | null } | null;
+  /** The page's script is asking, to bring the page up to date. */
   refreshing: boolean;
 }
 
@@ -34,6 +42,8 @@ export type Section = 'inbox' | 'agents' | 'activity' | 'pay' | 'people' | 'oper
 export interface View {
   title: string;
   section?: Section;
+  /** Where its section's link leads, if that is a filtered list. */
+  sectionHref?: string | undefined;
   body: Content;
   /** Loads the wallet buttons. */
   wallets?: boolean;
@@ -47,8 +57,12 @@ export interface PageRoute {
   path: string;
   roles: readonly Role[];
   handle(visit: Visit): Promise<View | Response>;
-  /** Shows the form again, as it was filled in, with what is wrong. */
-  onRefusal?(visit: Visit, refusal: Refusal): Promise<View>;
+  /** The query parameters that it takes. Any other is refused by name. */
+  query?: readonly string[];
+  /** For a form or an export: the page that it is on, which is shown again with what is wrong. */
+  page?: string;
+  /** It shows what no agent's chain records, so the pulse cannot tell when it has changed. */
+  alwaysFresh?: boolean;
 }
 
 export const DECIDERS = ['approver', 'owner'] as const;
@@ -61,10 +75,12 @@ export function link(path: string, fields: Fields): string {
   return given.length > 0 ? `${path}?${new URLSearchParams(given).toString()}` : path;
 }
 
-/** A list's page, from a query's `cursor`. */
-export const pageFrom = ({ cursor }: Fields, limit: number): PageRequest =>
-  parseOrRefuse(pageQuery, { cursor, limit }, 'invalid_request');
+export const here = ({ address }: Visit): string => link(address.path, address.query);
 
-/** After a change: back to the page that the form names, else to `path`. */
-export const goTo = ({ c, fields }: Visit, path: string): Response =>
-  c.redirect(fields.back === undefined ? path : localPath(fields.back), 303);
+export const goTo = ({ c }: Visit, path: string): Response => c.redirect(path, 303);
+
+/** After a change: to the page that the form was on, or to `path`, which says what was done. */
+export function done(visit: Visit, result: Result, path = here(visit)): Response {
+  leaveResult(visit, result);
+  return goTo(visit, path);
+}

@@ -43,7 +43,8 @@ describe('Separate', () => {
     const { approvalId, intentHash } = await waiting();
     return { id: approvalId, fields: { intentHash } };
   };
-  const invitation = () => ({ fields: { subject: 'eve', [`agent:${agent.id}`]: 'yes' } });
+  let invited = 0;
+  const invitation = () => ({ fields: { subject: `eve ${++invited}`, [`agent:${agent.id}`]: 'yes' } });
   const ofPerson = async () => {
     await people.owner.post('/people', invitation().fields);
     return { id: firstId(await people.owner.get('/people'), /\/people\/([\w-]+)\/remove/) };
@@ -89,6 +90,8 @@ describe('Separate', () => {
     'POST /pay': [OWNER, 303, async () => ({ fields: { ...(await reviewed()), csrf: undefined } })],
     'GET /people': [OWNER, 200],
     'POST /people': [OWNER, 200, invitation],
+    'GET /people/:id': [OWNER, 200, ofPerson],
+    'POST /people/:id/agents': [OWNER, 303, async () => ({ ...(await ofPerson()), ...invitation() })],
     'POST /people/:id/invite': [OWNER, 200, ofPerson],
     'POST /people/:id/remove': [OWNER, 303, ofPerson],
     'GET /account': [ALL, 200],
@@ -350,7 +353,7 @@ describe('paying from a page', () => {
       amount: '1,5',
       reference: 'INV-7',
     });
-    expect([mistaken.status, /amount: must be[^]*value="INV-7"/.test(mistaken.text)]).toEqual([400, true]);
+    expect([mistaken.status, /without a comma[^]*value="INV-7"/.test(mistaken.text)]).toEqual([400, true]);
     for (const reason of [Keypair.random().secret(), purser.owner.key, agent.api.key]) {
       const { status, text } = await people.owner.post('/pay/review', { ...payment(), reason });
       expect([status, text.includes(reason)]).toEqual([400, false]);

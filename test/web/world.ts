@@ -28,9 +28,10 @@ export async function signedIn({ url }, key) {
     const response = await fetch(url + path, {
       method,
       redirect: 'manual',
-      headers: { origin: url, ...(cookie && { cookie }), ...headers },
+      headers: { origin: url, cookie: [...jar].map((pair) => pair.join('=')).join('; '), ...headers },
       body: fields && new URLSearchParams(fields),
     });
+    for (const set of response.headers.getSetCookie()) jar.set(...set.split(';')[0].split('='));
     return {
       status: response.status,
       headers: response.headers,
@@ -38,11 +39,13 @@ export async function signedIn({ url }, key) {
       text: await response.text(),
     };
   };
-  let cookie;
-  if (key) cookie = (await send('POST', '/sign-in/key', { key })).headers.get('set-cookie').split(';')[0];
+  const jar = new Map();
+  if (key) await send('POST', '/sign-in/key', { key });
   const csrf = key ? hiddenFields((await send('GET', '/account')).text).csrf : '';
   return {
     get: (path, headers) => send('GET', path, undefined, headers),
+    /** The page's words. */
+    read: async (path) => textOf((await send('GET', path)).text),
     post: (path, fields, headers) => send('POST', path, { csrf, ...fields }, headers),
   };
 }
@@ -54,3 +57,23 @@ export const hiddenFields = (page) =>
       value.replaceAll('&amp;', '&'),
     ]),
   );
+
+export const textOf = (markup) =>
+  markup
+    .replace(/<\/?(?:span|bdi)\b[^>]*>/g, '')
+    .replace(/<[^>]*>/g, ' ')
+    .replace(/\s+/g, ' ');
+
+/** By field, what a page says is wrong beside it. */
+export const faultsOn = ({ text }) =>
+  Object.fromEntries(
+    [...text.matchAll(/id="fault-([\w-]+)">([^<]*)/g)].map(([, name, fault]) => [name, fault]),
+  );
+
+/** Where the link with these words leads. */
+export const hrefOf = ({ text }, label) =>
+  [...text.matchAll(/<a [^>]*href="([^"]*)"[^>]*>([^]*?)<\/a/g)]
+    .find(([, , inside]) => textOf(inside).trim() === label)?.[1]
+    .replaceAll('&amp;', '&');
+
+export const rowsOn = ({ text }) => [...text.matchAll(/id="row-([\w-]+)"/g)].map(([, id]) => id);

@@ -1,14 +1,22 @@
-import { and, eq, inArray, or, sql } from 'drizzle-orm';
+import { and, eq, inArray, isNull, or, sql } from 'drizzle-orm';
 import type { Context } from 'hono';
 import { sha256 } from '../../core/hash.ts';
 import { notFound, parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import { changeAgents } from '../../pipeline/unit-of-work.ts';
-import { revokeKey } from '../keys.ts';
+import { revokeKey, withdrawVotes } from '../keys.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { addSeconds, one } from '../../db/database.ts';
 import { insertKey, keyDetails } from '../../db/keys.ts';
 import { before, mapPage, type Page, type PageRequest, toPage } from '../../db/page.ts';
-import { findPerson, invitedBy, selectPasskeys, selectPeople, type StoredPerson } from '../people.ts';
+import {
+  findPerson,
+  invitedBy,
+  isNameTaken,
+  lockPeople,
+  selectPasskeys,
+  selectPeople,
+  type StoredPerson,
+} from '../people.ts';
 import { apiKeys } from '../../db/schema/keys.ts';
 import { passkeys, people } from '../../db/schema/people.ts';
 import { assertReach, ownerIdOf, type RequestContext } from '../../http/context.ts';
@@ -16,6 +24,7 @@ import {
   type InvitationLink,
   newPersonSchema,
   type PasskeyView,
+  personChangesSchema,
   type PersonView,
 } from '../../wire/people.ts';
 import type { AccessSettings } from '../settings.ts';
@@ -45,6 +54,9 @@ export interface People {
   /** Null when it is unknown, used or expired. Reading does not use it up. */
   readInvitation(token: string): Promise<Invitation | null>;
   listPeople(caller: RequestContext, page: PageRequest): Promise<Page<PersonView>>;
+  readPerson(caller: RequestContext, personId: string): Promise<PersonView>;
+  /** Checks `fields` itself. Their votes on the waiting intents of an agent that they lose are withdrawn. */
+  changePerson(caller: RequestContext, personId: string, fields: unknown): Promise<PersonView>;
   /** Ends their sessions and withdraws their votes. */
   removePerson(caller: RequestContext, personId: string): Promise<void>;
   /** Those enrolled under the caller's subject, however the caller signed in. */
@@ -74,7 +86,38 @@ export function createPeople(services: Services, access: AccessSettings): People
     return found;
   }
 
+  const readPerson: People['readPerson'] = async (caller, id) =>
+    personView(await reachPerson(caller, id), await selectPasskeys(db.sql, eq(passkeys.personId, id)));
+
   return {
+    readPerson,
+    async changePerson(caller, personId, fields) {
+      const { key } = await reachPerson(caller, personId);
+      const { agentIds } = parseOrRefuse(personChangesSchema, fields, 'invalid_request');
+      for (const agentId of agentIds) await assertReach(services, caller, agentId);
+      await changeAgents(
+        services,
+        [...new Set([...key.agentIds, ...agentIds])],
+        caller,
+        async (tx, changes) => {
+          const changed = await tx
+            .update(apiKeys)
+            .set({ agentIds })
+            .where(and(eq(apiKeys.id, key.id), eq(apiKeys.agentIds, key.agentIds), isNull(apiKeys.revokedAt)))
+            .returning({ id: apiKeys.id });
+          if (changed.length === 0)
+            throw new Refusal(409, 'person_changed', 'This person has been changed meanwhile. Look again.');
+          for (const { locked } of changes) {
+            const details = keyDetails(key);
+            if (!key.agentIds.includes(locked.agent.id)) locked.record({ event: 'person.added', details });
+            if (agentIds.includes(locked.agent.id)) continue;
+            locked.record({ event: 'person.removed', details });
+            await withdrawVotes(locked, key.id);
+          }
+        },
+      );
+      return readPerson(caller, personId);
+    },
     async addPerson(c, caller, fields) {
       const ownerId = ownerOnly(caller);
       const { subject, agentIds, oidcSubject, wallet } = parseOrRefuse(
@@ -89,6 +132,7 @@ export function createPeople(services: Services, access: AccessSettings): People
       const oidcIssuer = oidcSubject && access.oidc?.issuer;
 
       return changeAgents(services, agentIds, caller, async (tx, changes) => {
+        await lockPeople(tx, ownerId);
         const sameIdentity = or(
           sql`${people.wallet} = ${wallet ?? null}`,
           sql`(${people.oidcIssuer} = ${oidcIssuer ?? null} and ${people.oidcSubject} = ${oidcSubject ?? null})`,
@@ -99,6 +143,11 @@ export function createPeople(services: Services, access: AccessSettings): People
             'already_added',
             'You have an approver with this wallet or OIDC subject. Remove them first.',
           );
+        if (await isNameTaken(tx, ownerId, subject)) {
+          const detail =
+            'subject: is already an approver’s name. Choose another, or change that person’s agents.';
+          throw new Refusal(409, 'name_taken', detail);
+        }
         const { now } = one(changes).locked;
         const id = services.runtime.newId('person');
         const { key } = await insertKey(tx, {

@@ -7,6 +7,7 @@ import { readDeployment } from '../../db/deployment.ts';
 import { type ApprovalRecord, approvals, type Vote } from '../../db/schema/approvals.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { assertNotJustMade } from './new-keys.ts';
+import { assertNotStopped } from './not-stopped.ts';
 import { assertKeyStands, type Caller } from '../caller.ts';
 import { type UnitOfWork, changeIntent } from '../unit-of-work.ts';
 import { eachAlone } from '../../core/each-alone.ts';
@@ -74,7 +75,12 @@ async function assertMayVote(
   if ((await locked.policy()).approvals.forbidSelfApproval && caller.subject === intent.submittedBy) {
     throw new Refusal(403, 'self_approval', 'Whoever submitted an intent may not approve it.');
   }
+  assertNotStopped(locked, intent.intent);
 }
+
+/** How many must approve under today's policy, which may have changed since they were asked. */
+export const readQuorum = (services: Services, intent: StoredIntent): Promise<number> =>
+  changeIntent(services, intent, SYSTEM, quorumFor);
 
 /** One rejection decides; approvals decide once they reach the quorum. */
 export async function vote(

@@ -51,7 +51,8 @@ export async function readHistory(db: Sql, scope: Scope): Promise<History> {
     .selectDistinct({
       destination: sql<string | null>`outflow->>'destination'`,
       memo: sql<Memo | null>`outflow->'memo'`,
-      asset: sql<string | null>`outflow->>'asset'`,
+      // A trustline moves nothing, and vouches for no issuer.
+      asset: sql<string | null>`case when outflow->>'amount' is not null then outflow->>'asset' end`,
     })
     .from(agents)
     .crossJoinLateral(landed)
@@ -65,14 +66,19 @@ export async function readHistory(db: Sql, scope: Scope): Promise<History> {
   return { paid, assets: [...new Set(found.flatMap(({ asset }) => asset ?? []))] };
 }
 
+/** The policy outranks history, where a forgery that was paid once would pass for the original. */
 function original(
+  candidate: string,
   seen: string[],
   inPolicy: string[],
-  isOriginal: (known: string) => boolean,
+  resembles: (known: string) => boolean,
 ): { known: string | null } | null {
-  const known = seen.find(isOriginal);
-  if (known !== undefined) return { known };
-  return inPolicy.some(isOriginal) ? { known: null } : null;
+  const named = inPolicy.filter(resembles);
+  // Of two that the policy names, nothing says which is the true one.
+  if (inPolicy.includes(candidate)) return named.length > 0 ? { known: null } : null;
+  if (named.length > 0) return { known: named.find((each) => seen.includes(each)) ?? null };
+  const known = seen.find(resembles);
+  return known === undefined ? null : { known };
 }
 
 export interface Proposal {
@@ -97,7 +103,7 @@ export async function findRisks(
   const payees = payeesOf(policy).map(({ address }) => address);
   const named = call ? argumentAddresses(call) : [];
   for (const destination of new Set([...memos.keys(), ...named])) {
-    const imitated = original([...history.paid.keys()], payees, (known) =>
+    const imitated = original(destination, [...history.paid.keys()], payees, (known) =>
       addressesLookAlike(destination, known),
     );
     const which = memos.has(destination) ? about(destination) : destination;
@@ -105,9 +111,9 @@ export async function findRisks(
   }
 
   for (const asset of assets) {
-    const copied = original([XLM, ...history.assets], policy.allowedAssets, (known) =>
-      assetImitates(asset, known),
-    );
+    const copied = assetImitates(asset, XLM)
+      ? { known: XLM }
+      : original(asset, history.assets, policy.allowedAssets, (known) => assetImitates(asset, known));
     if (copied) risks.push({ kind: 'lookalike_asset', about: about(asset), ...copied });
   }
 

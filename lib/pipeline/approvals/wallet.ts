@@ -6,7 +6,7 @@ import { proveAddress, takeTurn } from '../wallet-address.ts';
 import { simulatesAfresh } from '../gates/sign.ts';
 import { type Services, SYSTEM } from '../services.ts';
 import { failure, moveIntent, recordIntent } from '../status.ts';
-import { stopOn } from '../stop.ts';
+import { assertNotStopped } from './not-stopped.ts';
 import { awaitIntent, waitFor } from '../wait.ts';
 import { hint } from '../wake.ts';
 import type { Actor } from '../../db/chain.ts';
@@ -39,8 +39,7 @@ const notForSigning = ({ status, error }: StoredIntent): Refusal =>
 
 function assertMaySign({ locked }: UnitOfWork, intent: StoredIntent): void {
   if (!personSigns(locked.agent)) throw notForSigning(intent);
-  if (stopOn(locked, intent.intent))
-    throw new Refusal(409, 'stopped', 'The agent is paused or the kill switch is engaged.');
+  assertNotStopped(locked, intent.intent);
 }
 
 function toSign(

@@ -11,7 +11,8 @@ export interface Extension {
   isInstalled(): Promise<boolean>;
   address(): Promise<string>;
   signTransaction(xdr: string, as: Signing): Promise<string>;
-  signMessage(message: string, as: Signing): Promise<string>;
+  /** By SEP-53. */
+  signMessage?(message: string, as: Signing): Promise<string>;
 }
 
 /** SEP-43 returns a refusal, and does not throw it. */
@@ -35,7 +36,6 @@ interface Hana {
     accountToSign: string;
     networkPassphrase: string;
   }): Promise<string>;
-  signMessage(request: { message: string; accountToSign: string }): Promise<string>;
 }
 
 async function granted<Value>(reply: Reply<Value>): Promise<Value> {
@@ -78,6 +78,6 @@ export const EXTENSIONS: Extension[] = [
     address: () => hana().getPublicKey(),
     signTransaction: (xdr, { address, networkPassphrase }) =>
       hana().signTransaction({ xdr, accountToSign: address, networkPassphrase }),
-    signMessage: (message, { address }) => hana().signMessage({ message, accountToSign: address }),
+    // Its `signMessage` is older than SEP-53, and its `signBlob` would show a hash in place of the payment.
   },
 ];

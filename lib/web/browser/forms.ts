@@ -36,14 +36,19 @@ export function postForm(
 
 export async function postAndShow(form: HTMLFormElement, more: Record<string, string>): Promise<void> {
   await postForm(form, more);
-  // Not a reload: this page may itself be the answer to a POST.
-  location.replace(form.action.replace(/\/[^/]+$/, ''));
+  // Not a reload, which would keep the page scrolled away from the result.
+  location.replace(location.pathname + location.search);
 }
+
+const BROWSER_ERRORS: Partial<Record<string, string>> = {
+  NotAllowedError: 'That was cancelled or took too long. Nothing was changed.',
+  InvalidStateError: 'This device already has your passkey. Sign in with it, or open this link on another.',
+};
 
 /** Wallets throw plain objects. */
 function explain(error: unknown): string {
-  if (error instanceof DOMException && error.name === 'NotAllowedError')
-    return 'That was cancelled or took too long. Nothing was changed.';
+  if (error instanceof DOMException)
+    return BROWSER_ERRORS[error.name] ?? 'This browser could not do that. Try again, or use another.';
   return (error as { message?: string } | null)?.message ?? 'That did not work.';
 }
 
@@ -72,17 +77,17 @@ export function onPress<Data>(name: string, handle: (press: Press<Data>) => Prom
   });
 }
 
-/** A double click sends a form once. */
+const DOUBLE_CLICK_MS = 1000;
+
+/** A double click sends a form once. A later press sends it again, as the first may have been stopped. */
 export function sendFormsOnce(): void {
   document.addEventListener('submit', (event) => {
     const form = event.target;
     if (!(form instanceof HTMLFormElement) || form.method !== 'post' || event.submitter?.dataset.handler)
       return;
-    if (form.ariaBusy === 'true') event.preventDefault();
+    if (form.ariaBusy === 'true') return event.preventDefault();
     form.ariaBusy = 'true';
-  });
-  addEventListener('pageshow', () => {
-    for (const form of document.forms) form.ariaBusy = null;
+    setTimeout(() => (form.ariaBusy = null), DOUBLE_CLICK_MS);
   });
 }
 

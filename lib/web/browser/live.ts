@@ -1,91 +1,67 @@
-// The page asks for itself again and takes over the regions marked `data-live`. Nothing else ever changes.
+import { morph } from './morph.ts';
 
-/** Updates all around the focused element and leaves it in place. False if it has no counterpart in `fresh`. */
-function updateAround(current: Element, fresh: Element, focused: Element): boolean {
-  if (current === focused) return current.isEqualNode(fresh);
-  const children = [...current.children];
-  const held = children.find((child) => child.contains(focused));
-  const candidates = [...fresh.children];
-  const counterpart = held?.id
-    ? candidates.find(({ id }) => id === held.id)
-    : candidates[held ? children.indexOf(held) : -1];
-  if (
-    !held ||
-    counterpart?.tagName !== held.tagName ||
-    counterpart.id !== held.id ||
-    !updateAround(held, counterpart, focused)
-  )
-    return false;
-  const nodes = [...fresh.childNodes];
-  for (const node of Array.from(current.childNodes)) if (node !== held) node.remove();
-  held.before(...nodes.slice(0, nodes.indexOf(counterpart)));
-  held.after(...nodes.slice(nodes.indexOf(counterpart) + 1));
-  return true;
-}
-
-const holdsSelection = (region: Element): boolean => {
-  const selection = getSelection();
-  return selection?.isCollapsed === false && selection.containsNode(region, true);
-};
-
-/** False if it must wait, for someone who is copying from it. */
-function update(region: HTMLElement, fresh: HTMLElement): boolean {
-  const state = region.dataset.live;
-  if (state ? state === fresh.dataset.live : region.isEqualNode(fresh)) return true;
-  if (!state && holdsSelection(region)) return false;
-  region.dataset.live = fresh.dataset.live;
-  const focused = document.activeElement;
-  const holdsFocus = focused !== null && focused !== region && region.contains(focused);
-  // A region whose state has changed offers other actions, and Enter must not land on one of them.
-  if (holdsFocus && !state && updateAround(region, fresh, focused)) return true;
-  region.replaceChildren(...fresh.childNodes);
-  if (holdsFocus) region.focus({ preventScroll: true });
-  return true;
-}
-
-function takeOver(main: HTMLElement, text: string): void {
-  const page = new DOMParser().parseFromString(text, 'text/html');
-  const done = [...document.querySelectorAll<HTMLElement>('[data-live]')].map((region) => {
-    const fresh = page.getElementById(region.id);
-    return fresh === null || update(region, fresh);
-  });
-  if (done.every(Boolean)) main.dataset.pulse = page.querySelector('main')?.dataset.pulse;
-  document.dispatchEvent(new Event('purser:updated'));
-}
+// The page asks for itself again, and takes over whatever has changed.
 
 const SETTLE_MS = 1000;
 
 /** A notice that appears above the buttons moves them, and a tap meant for Reject must not land on Approve. */
 function guardBallot(change: () => void): void {
   const ballot = document.querySelector('.ballot');
-  const top = ballot?.getBoundingClientRect().top;
+  const before = ballot?.getBoundingClientRect();
   change();
-  if (!ballot || ballot.getBoundingClientRect().top === top) return;
-  ballot.classList.add('settling');
-  setTimeout(() => ballot.classList.remove('settling'), SETTLE_MS);
+  const after = ballot?.getBoundingClientRect();
+  if (!ballot || (after?.top === before?.top && after?.height === before?.height)) return;
+  ballot.toggleAttribute('data-settling', true);
+  setTimeout(() => ballot.removeAttribute('data-settling'), SETTLE_MS);
 }
+
+function takeOver(main: HTMLElement, text: string): void {
+  const page = new DOMParser().parseFromString(text, 'text/html');
+  const focused = document.activeElement;
+  for (const part of ['.frame', 'main']) {
+    const [current, fresh] = [document.querySelector(part), page.querySelector(part)];
+    if (current && fresh) morph(current, fresh);
+  }
+  document.title = page.title;
+  if (focused?.isConnected === false) main.focus({ preventScroll: true });
+  document.dispatchEvent(new Event('purser:updated'));
+}
+
+const ENDED = 'Your session has ended.';
 
 /** What to tell the reader, if anything. */
 async function refresh(main: HTMLElement): Promise<string> {
   const headers = { 'x-purser-pulse': main.dataset.pulse ?? '' };
   const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(30_000) });
-  if (response.status === 401) return 'Your session has ended. Load this page again to sign in.';
+  if (response.status === 401) return ENDED;
+  if (response.status === 403 || response.status === 404) return 'This page is no longer open to you.';
   if (!response.ok) throw new Error('Refused.');
   const text = await response.text();
   if (response.status === 200) guardBallot(() => takeOver(main, text));
   return '';
 }
 
+function tell(notice: HTMLElement, news: string): void {
+  const signIn = Object.assign(document.createElement('a'), {
+    href: `/sign-in?next=${encodeURIComponent(location.pathname + location.search)}`,
+    textContent: 'Sign in again',
+  });
+  notice.replaceChildren(...(news === ENDED ? [`${news} `, signIn] : news ? [news] : []));
+}
+
 export function keepUpToDate(): void {
   const main = document.querySelector<HTMLElement>('main[data-pulse]');
   const notice = document.getElementById('connection');
   if (!main || !notice) return;
+  // A refused form is answered with its page, which has an address of its own.
+  if (main.dataset.address) history.replaceState(null, '', main.dataset.address);
+  let told = '';
   const tick = async (): Promise<void> => {
     if (!document.hidden) {
       const news = await refresh(main).catch(
         () => 'Purser does not answer, so this page may be out of date.',
       );
-      if (notice.textContent !== news) guardBallot(() => (notice.textContent = news));
+      if (news !== told) guardBallot(() => tell(notice, (told = news)));
     }
     setTimeout(tick, Number(main.dataset.pace) * 1000);
   };

@@ -3,9 +3,11 @@ import { fetchEnvelope, getJson, onPress, postAndShow, postJson } from './forms.
 
 async function offerWallets(place: HTMLElement): Promise<void> {
   const { wallets: handler, with: data, verb, absent = '' } = place.dataset;
-  delete place.dataset.wallets;
   const offer = async (wallet: Extension): Promise<void> => {
-    if (!(await wallet.isInstalled())) return;
+    if (handler === 'wallet-approve' && !wallet.signMessage) return;
+    const offered = (): boolean => place.querySelector(`[value="${wallet.name}"]`) !== null;
+    if (offered() || !(await wallet.isInstalled()) || offered()) return;
+    if (place.childElementCount === 0) place.replaceChildren();
     const button = Object.assign(document.createElement('button'), {
       className: 'button',
       value: wallet.name,
@@ -48,6 +50,7 @@ onPress<{ message: string; networkPassphrase: string }>(
   'wallet-approve',
   async ({ form, button, data: { message, networkPassphrase } }) => {
     const { wallet, address } = await connect(button);
+    if (!wallet.signMessage) throw new Error(`${wallet.name} cannot sign an approval.`);
     const signedMessage = await wallet.signMessage(message, { address, networkPassphrase });
     await postAndShow(form, { type: 'stellar', publicKey: address, signature: signedMessage });
   },
@@ -64,6 +67,9 @@ onPress<{ address: string; envelopePath: string }>(
   },
 );
 
-// An extension may add its script to the page as late as its load.
+// An extension may add its script to the page as late as its load. xBull may be later still, and says when.
+addEventListener('message', ({ data }: MessageEvent<{ type?: unknown } | null>) => {
+  if (data?.type === 'XBULL_INJECTED') offerEverywhere();
+});
 addEventListener('load', offerEverywhere);
 document.addEventListener('purser:updated', offerEverywhere);

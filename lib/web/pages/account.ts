@@ -1,8 +1,9 @@
 import type { PasskeyView, SessionView } from '../../identity/sign-in/index.ts';
-import { moment, relative, sentenceCase } from '../format.ts';
+import { moment, sentenceCase } from '../format.ts';
 import { html, words } from '../html.ts';
-import { goTo, pageFrom, type PageRoute, PEOPLE, type View, type Visit } from '../page.ts';
-import { card, empty, heading, live, notice, pager, type Row, rows, tag } from '../parts/blocks.ts';
+import { done, type PageRoute, PEOPLE, type View, type Visit } from '../page.ts';
+import { empty, heading, listCard, notice, type Row, tag } from '../parts/blocks.ts';
+import { PAGING, readPage } from '../parts/lists.ts';
 import { button, form } from '../parts/forms.ts';
 
 const PAGE_SIZE = 50;
@@ -21,7 +22,7 @@ const sessionRow = (
   id,
   title: words(subject),
   detail: html`${sentenceCase(role)}, by ${METHODS[method]}${door === 'api' && ', to the API'} · began
-  ${relative(new Date(createdAt), visit.now)} · ends ${relative(new Date(expiresAt), visit.now)}`,
+  ${moment(new Date(createdAt))} · ends ${moment(new Date(expiresAt))}`,
   aside:
     id === visit.session.id
       ? tag('info', 'This browser')
@@ -36,14 +37,11 @@ const passkeyRow = ({ pin, rpId, createdAt }: PasskeyView, index: number): Row =
 });
 
 async function show(visit: Visit): Promise<View> {
-  const { signIn, session, caller, fields } = visit;
-  const { data, nextCursor } = await signIn.listSessions(caller, pageFrom(fields, PAGE_SIZE));
+  const { signIn, session, caller } = visit;
+  const { data, pager } = await readPage(visit, PAGE_SIZE, (page) => signIn.listSessions(caller, page));
   const passkeys = await signIn.passkeys(caller);
   const development = session.id === null;
-  const sessions =
-    data.length > 0
-      ? rows(data.map((item) => sessionRow(visit, item)))
-      : empty('account', 'Nobody is signed in', 'Each sign-in is listed here, and can be ended.');
+  const none = empty('account', 'Nobody is signed in', 'Each sign-in is listed here, and can be ended.');
   return {
     title: 'Account',
     section: 'account',
@@ -59,24 +57,27 @@ async function show(visit: Visit): Promise<View> {
           'Development mode',
           'Anyone on this computer is the owner. Set API_KEYS to ask for a sign-in.',
         ),
-      live('sessions', [
-        card('Sessions', sessions),
-        pager('/account', { cursor: fields.cursor }, nextCursor),
-      ]),
-      passkeys.length > 0 && card('Your passkeys', rows(passkeys.map(passkeyRow))),
+      listCard(
+        'Sessions',
+        data.map((item) => sessionRow(visit, item)),
+        none,
+      ),
+      pager,
+      listCard('Your passkeys', passkeys.map(passkeyRow)),
     ],
   };
 }
 
 export const accountPages: PageRoute[] = [
-  { method: 'GET', path: '/account', roles: PEOPLE, handle: show },
+  { method: 'GET', path: '/account', roles: PEOPLE, query: PAGING, handle: show },
   {
     method: 'POST',
     path: '/sessions/:id/revoke',
     roles: PEOPLE,
+    page: '/account',
     async handle(visit) {
       await visit.signIn.revokeSession(visit.caller, visit.id);
-      return goTo(visit, '/account');
+      return done(visit, 'ended');
     },
   },
 ];

@@ -1,105 +1,128 @@
 import * as z from 'zod';
-import { MAX_LENGTH } from '../../core/patterns.ts';
-import { INTENT_STATUSES } from '../../core/status.ts';
-import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
-import { idSchema, textSchema } from '../../core/text.ts';
+import { describeIntents } from '../../agents/described.ts';
+import { countIntents, findIntents, type IntentFilter } from '../../agents/intents.ts';
 import { dayOf } from '../../budgets/budget.ts';
+import { MAX_LENGTH } from '../../core/patterns.ts';
+import { Refusal } from '../../core/refusal.ts';
+import { INTENT_STATUSES } from '../../core/status.ts';
+import { textSchema } from '../../core/text.ts';
 import { intentsCsv } from '../csv.ts';
 import { sentenceCase } from '../format.ts';
-import { type Html, html } from '../html.ts';
-import { DECIDERS, link, pageFrom, type PageRoute, type View, type Visit } from '../page.ts';
-import { card, empty, heading, live, pager, rows } from '../parts/blocks.ts';
-import { button, input, select } from '../parts/forms.ts';
-import { icon } from '../parts/icons.ts';
-import { intentRow } from '../parts/intent.ts';
-import { findIntents } from '../../agents/intents.ts';
-import { agentChoices } from '../../db/scope.ts';
+import { type Content, html } from '../html.ts';
+import { DECIDERS, here, type PageRoute, type View, type Visit } from '../page.ts';
+import { empty, heading, listCard } from '../parts/blocks.ts';
+import { input, select } from '../parts/forms.ts';
+import { intentRows } from '../parts/intent.ts';
+import {
+  agentFilter,
+  dayFilters,
+  filterBar,
+  filterSchema,
+  PAGING,
+  readFilter,
+  readPage,
+} from '../parts/lists.ts';
 
 const PAGE_SIZE = 50;
+const MAX_SEARCH_WORDS = 12;
 
 // Lambda cannot answer with more than 6 MB, and its JSON escapes each quote.
 const MAX_EXPORT_ROWS = 5000;
 const MAX_EXPORT_BYTES = 4_000_000;
 
-const daySchema = z.iso
-  .date('must be a date such as 2026-03-31')
-  .refine((day) => day >= '1970', 'must be in 1970 or later');
-
-const filterSchema = z.object({
-  agent: idSchema.optional(),
+const schema = filterSchema.extend({
   status: z.enum(INTENT_STATUSES).optional(),
-  from: daySchema.optional(),
-  to: daySchema.optional(),
-  search: textSchema(MAX_LENGTH.reference).optional(),
+  search: textSchema(MAX_LENGTH.reference)
+    .refine(
+      (text) => text.split(/[\s·]+/).length <= MAX_SEARCH_WORDS,
+      `Use at most ${MAX_SEARCH_WORDS} words.`,
+    )
+    .optional(),
 });
+const FILTERS = Object.keys(schema.shape);
 
-async function filters({ services, caller, fields }: Visit): Promise<Html> {
-  const agents = await agentChoices(services.db.sql, caller);
-  const statuses = INTENT_STATUSES.map((status) => [status, sentenceCase(status)] as const);
-  return html`<form class="card filters" action="/activity" role="search">
-    ${input({ name: 'search', label: 'Payee, address or reference', type: 'search', maxLength: MAX_LENGTH.reference }, fields)}
-    ${select({ name: 'agent', label: 'Agent' }, [['', 'All'], ...agents], fields)}
-    ${select({ name: 'status', label: 'Status' }, [['', 'All'], ...statuses], fields)}
-    ${input({ name: 'from', label: 'From (UTC)', type: 'date' }, fields)}
-    ${input({ name: 'to', label: 'To (UTC)', type: 'date' }, fields)} ${button('Filter')}
-  </form>`;
+const STATUSES = INTENT_STATUSES.map((status) => [status, sentenceCase(status)] as const);
+
+function counted(count: number): string {
+  if (count > MAX_EXPORT_ROWS) return `More than ${MAX_EXPORT_ROWS.toLocaleString('en-US')} requests`;
+  return count === 1 ? '1 request' : `${count.toLocaleString('en-US')} requests`;
 }
 
-async function show(visit: Visit): Promise<View> {
-  const { services, caller, fields, now } = visit;
-  const filter = parseOrRefuse(filterSchema, fields, 'invalid_request');
-  const { data, nextCursor } = await findIntents(
-    services.db.sql,
-    caller,
-    filter,
-    pageFrom(fields, PAGE_SIZE),
-  );
+async function results(visit: Visit, filter: IntentFilter): Promise<Content> {
+  const { services, caller, address } = visit;
+  const { sql } = services.db;
+  const { data, pager } = await readPage(visit, PAGE_SIZE, (page) => findIntents(sql, caller, filter, page));
+  const count = pager ? await countIntents(sql, caller, filter, MAX_EXPORT_ROWS + 1) : data.length;
+  const clear = html`<a class="button" href="/activity">Clear the filters</a>`;
   const nothing =
     Object.keys(filter).length > 0
-      ? empty(
-          'activity',
-          'Nothing matches',
-          'Try other dates or fewer filters.',
-          html`<a class="button" href="/activity">Clear the filters</a>`,
-        )
+      ? empty('activity', 'Nothing matches', 'Try other dates or fewer filters.', clear)
       : empty(
           'activity',
           'No activity yet',
           'Everything that an agent asks for is listed here, whether it is paid or denied.',
         );
-  const download = html`<a class="button" href="${link('/activity.csv', filter)}"
-    >${icon('download')}Export CSV</a
-  >`;
+  const list = Object.keys(address.query).length > 0 ? here(visit) : undefined;
+  return [listCard(counted(count), await intentRows(sql, data, list), nothing), pager];
+}
+
+async function show(visit: Visit): Promise<View> {
+  const found = await visit.faults.catching(async () => results(visit, await readFilter(visit, schema)));
+  const controls = [
+    input(
+      {
+        name: 'search',
+        label: 'Payee, amount, address or reference',
+        type: 'search',
+        maxLength: MAX_LENGTH.reference,
+      },
+      visit,
+    ),
+    await agentFilter(visit),
+    select({ name: 'status', label: 'Status' }, [['', 'All'], ...STATUSES], visit),
+    dayFilters(visit),
+  ];
   return {
     title: 'Activity',
     section: 'activity',
     body: [
-      heading('Activity', 'Everything that was asked for, newest first.', download),
-      await filters(visit),
-      live('intents', [
-        card('Requests', data.length > 0 ? rows(data.map((item) => intentRow(item, now))) : nothing),
-        pager('/activity', { ...filter, cursor: fields.cursor }, nextCursor),
-      ]),
+      heading('Activity', 'Everything that was asked for, newest first.'),
+      filterBar(visit, controls, '/activity.csv'),
+      found,
     ],
   };
 }
 
+function fileName({ agent, status, from, to, search }: IntentFilter, now: Date): string {
+  const parts = [agent, status, search && 'search', from && `from-${from}`, `to-${to ?? dayOf(now)}`];
+  return `purser-activity-${parts.filter(Boolean).join('-')}.csv`;
+}
+
 /** Refuses rather than cut it short: a part of the books must not pass for the whole. */
-async function exportCsv({ c, services, caller, fields, now }: Visit): Promise<Response> {
-  const filter = parseOrRefuse(filterSchema, fields, 'invalid_request');
+async function exportCsv(visit: Visit): Promise<Response> {
+  const { c, services, caller, now } = visit;
+  const filter = await readFilter(visit, schema);
   const { data, nextCursor } = await findIntents(services.db.sql, caller, filter, { limit: MAX_EXPORT_ROWS });
-  const csv = nextCursor === null ? intentsCsv(data) : null;
+  const all = data.map(({ stored }) => stored);
+  const csv = nextCursor === null ? intentsCsv(await describeIntents(services.db.sql, all)) : null;
   if (csv === null || Buffer.byteLength(csv) > MAX_EXPORT_BYTES) {
     const detail = `An export holds up to ${MAX_EXPORT_ROWS} intents and ${MAX_EXPORT_BYTES / 1e6} MB. Choose fewer days, or one agent.`;
     throw new Refusal(400, 'export_too_large', detail);
   }
   return c.body(csv, 200, {
     'content-type': 'text/csv; charset=utf-8',
-    'content-disposition': `attachment; filename="purser-activity-${dayOf(now)}.csv"`,
+    'content-disposition': `attachment; filename="${fileName(filter, now)}"`,
   });
 }
 
 export const activityPages: PageRoute[] = [
-  { method: 'GET', path: '/activity', roles: DECIDERS, handle: show },
-  { method: 'GET', path: '/activity.csv', roles: DECIDERS, handle: exportCsv },
+  { method: 'GET', path: '/activity', roles: DECIDERS, query: [...FILTERS, ...PAGING], handle: show },
+  {
+    method: 'GET',
+    path: '/activity.csv',
+    roles: DECIDERS,
+    query: FILTERS,
+    page: '/activity',
+    handle: exportCsv,
+  },
 ];

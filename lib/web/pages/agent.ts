@@ -1,31 +1,56 @@
 import * as z from 'zod';
 import { assertReach, reachAgent } from '../../http/context.ts';
 import { readBudget } from '../../custody/funds.ts';
-import { toStroops } from '../../core/amount.ts';
+import { formatAmount, toStroops } from '../../core/amount.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
-import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
+import { Refusal } from '../../core/refusal.ts';
 import { nameSchema } from '../../core/text.ts';
-import { type AgentChanges, updateAgent } from '../../agents/agents.ts';
+import { updateAgent } from '../../agents/agents.ts';
 import { dayOf, startOfDay } from '../../budgets/budget.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { address, moment, money, readable } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
-import { DECIDERS, goTo, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
+import { DECIDERS, done, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
 import { balanceList, pauseOrResume, SIGNER_NAMES } from '../parts/agent.ts';
-import { backTo, badge, card, command, empty, facts, heading, live, notice, rows } from '../parts/blocks.ts';
+import {
+  backTo,
+  badge,
+  card,
+  command,
+  empty,
+  facts,
+  heading,
+  listCard,
+  notice,
+  tag,
+} from '../parts/blocks.ts';
 import { spendChart } from '../parts/chart.ts';
-import { custodyCard, recoveryKey } from '../parts/custody.ts';
-import { button, disclosure, form, hidden, input } from '../parts/forms.ts';
-import { intentRow } from '../parts/intent.ts';
-import { balancesIfKnown } from '../balances.ts';
-import { findIntents, readDailySpend } from '../../agents/intents.ts';
+import { connectCard } from '../parts/connect.ts';
+import { custodyCard, recoveryKey, strandedNotice } from '../parts/custody.ts';
+import { button, confirmation, filledIn, hidden, input } from '../parts/forms.ts';
+import { intentRows, sweptSums } from '../parts/intent.ts';
+import { balancesIfKnown, ifKnown } from '../balances.ts';
+import { parseForm } from '../faults.ts';
+import { closingOf, type Described } from '../../agents/described.ts';
+import { refusedByTreasury } from '../../custody/withdrawable.ts';
+import { treasuryOf } from '../../kinds/pins.ts';
+import { personSigns } from '../../db/agents.ts';
+import { type DaySpend, findIntents, readDailySpend } from '../../agents/intents.ts';
 import { agentView } from '../../agents/view.ts';
 
 const CHART_DAYS = 30;
 const RECENT = 6;
 
+const closedNotice = (closing: Described): Html =>
+  notice('warn', 'Its account is closed. Send nothing to its address.', [
+    html`On ${moment(closing.stored.updatedAt)}, all that it held went to the treasury. `,
+    sweptSums(closing),
+    html`<a href="/intents/${closing.stored.id}">See the closing</a>`,
+  ]);
+
 function standing(agent: Agent): Content {
   const { status, pause, xlmNeeded, error } = agentView(agent);
+  if (status === 'deactivated') return null;
   if (error) return notice('bad', 'Its key could not be made', error.message);
   if (xlmNeeded)
     return notice(
@@ -38,43 +63,50 @@ function standing(agent: Agent): Content {
 }
 
 /** Never what remains, nor an asset that it has not used: either would give the policy away. */
-async function today({ services }: Visit, agent: Agent): Promise<Html> {
+async function today({ services }: Visit, agent: Agent, spend: Map<string, DaySpend[]>): Promise<Html> {
   const { data, fees } = await readBudget(services, agent);
-  const line = (lines: typeof data, part: 'spent' | 'held'): Content => {
+  // The budget lists only what the policy still allows.
+  const dropped = [...spend]
+    .filter(([asset]) => !data.some((entry) => entry.asset === asset))
+    .map(([asset, days]) => ({ asset, spent: formatAmount(days.at(-1)?.stroops ?? 0n), held: '0' }));
+  const line = (lines: typeof dropped, part: 'spent' | 'held'): Content => {
     const used = lines.filter((entry) => toStroops(entry[part]) > 0n);
     return used.length > 0
       ? used.map((entry) => html`<div>${money(entry[part], entry.asset)}</div>`)
       : 'Nothing';
   };
   return facts([
-    ['Spent', line(data, 'spent')],
+    ['Spent', line([...data, ...dropped], 'spent')],
     ['Held for open payments', line(data, 'held')],
     ['Network fees', line([fees], 'spent')],
   ]);
 }
 
-function settings(visit: Visit, { id, name }: Agent): Html {
-  const rename = form(
+function settings(visit: Visit, { id, name }: Agent, stranded: string[]): Html {
+  const action = `/agents/${id}/name`;
+  const rename = confirmation(
     visit,
-    `/agents/${id}/name`,
-    input({ name: 'name', label: 'Name', required: true, maxLength: MAX_LENGTH.name }, { name }),
+    { summary: 'Rename…', action },
+    input(
+      { name: 'name', label: 'Name', required: true, maxLength: MAX_LENGTH.name },
+      filledIn(visit, action, { name }),
+    ),
     button('Save'),
   );
-  const warning = html`<p>This is final. Its waiting payments are cancelled, and it can never pay again.</p>`;
-  const deactivate = form(
+  const deactivate = confirmation(
     visit,
-    `/agents/${id}/status`,
+    { summary: 'Deactivate…', action: `/agents/${id}/status` },
     hidden('status', 'deactivated'),
-    warning,
+    html`<p>This is final. Its waiting payments are cancelled, and it can never pay again.</p>`,
+    strandedNotice(stranded),
     button('Deactivate for good', 'danger'),
   );
   return html`<div class="stack tight">
     <p class="muted">
       Keys and rules never reach a browser. Manage them in a terminal, with ${command('purser keys')} and
-      ${command('purser policy')}. An agent made here has no key until you issue one:
+      ${command('purser policy')}.
     </p>
-    <pre>${`purser keys create agent --role agent --agent ${id}`}</pre>
-    ${disclosure('Rename…', rename)} ${disclosure('Deactivate…', deactivate)}
+    ${rename} ${deactivate}
   </div>`;
 }
 
@@ -89,6 +121,16 @@ async function show(visit: Visit): Promise<View> {
     status === 'active' &&
     html`<a class="button primary" href="${link('/pay', { agent: id })}">New payment</a>`;
   const balances = await balancesIfKnown(services, agent);
+  const closing = await closingOf(sql, agent);
+  const treasury = treasuryOf(services.config.pins, agent.ownerId);
+  const own = balances?.filter(({ heldBy }) => heldBy !== 'contract') ?? [];
+  const stranded = (treasury !== null && (await ifKnown(refusedByTreasury(services, treasury, own)))) || [];
+  const live = status !== 'deactivated';
+  const noSpend = empty(
+    'activity',
+    `Nothing paid in ${CHART_DAYS} days`,
+    'Each confirmed payment adds to its day’s bar.',
+  );
   const charts = [...spend].map(([asset, days]) => spendChart(asset, days));
   const account = facts([
     ['Address', agent.address && address(agent.address)],
@@ -104,38 +146,17 @@ async function show(visit: Visit): Promise<View> {
     section: 'agents',
     body: [
       backTo('/agents', 'Agents'),
-      live(
-        'summary',
-        [
-          heading(html`${words(agent.name)} ${badge(status)}`, null, [
-            pauseOrResume(visit, agent, `/agents/${id}`),
-            pay,
-          ]),
-          standing(agent),
-        ],
-        `${status}/${agent.pause?.code}`,
-      ),
+      heading(html`${words(agent.name)} ${closing ? tag('plain', 'Closed') : badge(status)}`, null, [
+        pauseOrResume(visit, agent),
+        pay,
+      ]),
+      closing ? closedNotice(closing) : standing(agent),
       html`<div class="columns">
         <div class="stack">
-          ${live('balance', card('Balance', balanceList(balances)))}
-          ${live(
-            'spend',
-            card(
-              'Daily spend',
-              charts.length > 0
-                ? html`<div class="stack">${charts}</div>`
-                : empty(
-                    'activity',
-                    `Nothing paid in ${CHART_DAYS} days`,
-                    'Each confirmed payment adds to its day’s bar.',
-                  ),
-            ),
-            [...spend.values()]
-              .flat()
-              .map(({ stroops }) => stroops)
-              .join(),
-          )}
-          ${live('recent', recent.length > 0 && card('Latest', rows(recent.map((item) => intentRow(item, now)))))}
+          ${card('Balance', balanceList(balances, closing !== undefined))}
+          ${live && connectCard(visit, agent, recent.length === 0)}
+          ${card('Daily spend', charts.length > 0 ? html`<div class="stack">${charts}</div>` : noSpend)}
+          ${listCard('Latest', await intentRows(sql, recent))}
           <div class="actions">
             <a class="button" href="${link('/activity', { agent: id })}">All its activity</a>
             <a class="button" href="/agents/${id}/log">Audit log</a>
@@ -143,9 +164,9 @@ async function show(visit: Visit): Promise<View> {
           </div>
         </div>
         <div class="stack">
-          ${live('today', [card('Today, UTC', await today(visit, agent)), card('Account', account)])}
-          ${live('custody', custodyCard(visit, agent, balances), `${status}/${balances?.length === 0}`)}
-          ${status !== 'deactivated' && card('Settings', settings(visit, agent))}
+          ${card('Today, UTC', await today(visit, agent, spend))} ${card('Account', account)}
+          ${custodyCard(visit, agent, balances, stranded)}
+          ${live && card('Settings', settings(visit, agent, personSigns(agent) ? [] : stranded))}
         </div>
       </div>`,
     ],
@@ -155,25 +176,33 @@ async function show(visit: Visit): Promise<View> {
 
 const statusSchema = z.object({ status: z.enum(['active', 'paused', 'deactivated']) });
 
-const changing =
-  (schema: z.ZodType<AgentChanges>): PageRoute['handle'] =>
-  async (visit) => {
-    const { services, caller, id, fields } = visit;
-    await assertReach(services, caller, id);
-    const changes = parseOrRefuse(schema, fields, 'invalid_request');
-    if (caller.role === 'approver' && changes.status !== 'paused')
-      throw new Refusal(403, 'forbidden', 'An approver may only pause an agent.');
-    await updateAgent(services, id, caller, changes);
-    return goTo(visit, `/agents/${id}`);
-  };
-
 export const agentPages: PageRoute[] = [
   { method: 'GET', path: '/agents/:id', roles: OWNER, handle: show },
-  { method: 'POST', path: '/agents/:id/status', roles: DECIDERS, handle: changing(statusSchema) },
+  {
+    method: 'POST',
+    path: '/agents/:id/status',
+    roles: DECIDERS,
+    page: '/agents/:id',
+    async handle(visit) {
+      const { services, caller, id, fields } = visit;
+      await assertReach(services, caller, id);
+      const { status } = parseForm(statusSchema, fields);
+      if (caller.role === 'approver' && status !== 'paused')
+        throw new Refusal(403, 'forbidden', 'An approver may only pause an agent.');
+      await updateAgent(services, id, caller, { status });
+      return done(visit, status);
+    },
+  },
   {
     method: 'POST',
     path: '/agents/:id/name',
     roles: OWNER,
-    handle: changing(z.object({ name: nameSchema })),
+    page: '/agents/:id',
+    async handle(visit) {
+      const { services, caller, id, fields } = visit;
+      await assertReach(services, caller, id);
+      await updateAgent(services, id, caller, parseForm(z.object({ name: nameSchema }), fields));
+      return done(visit, 'renamed');
+    },
   },
 ];

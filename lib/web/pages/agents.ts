@@ -3,24 +3,32 @@ import { listAgents } from '../../db/lists.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { shortAddress } from '../format.ts';
 import { type Html, html, words } from '../html.ts';
-import { link, OWNER, pageFrom, type PageRoute, type Visit } from '../page.ts';
+import { OWNER, type PageRoute, type Visit } from '../page.ts';
 import { balanceList, pauseOrResume } from '../parts/agent.ts';
-import { badge, empty, heading, live, pager } from '../parts/blocks.ts';
+import { badge, empty, heading, tag } from '../parts/blocks.ts';
+import { PAGING, readPage } from '../parts/lists.ts';
+import { closingOf } from '../../agents/described.ts';
 import { balancesIfKnown } from '../balances.ts';
 
 /** Each costs a request to the ledger, out of the allowance that payments need too. */
 const PAGE_SIZE = 12;
 
 async function agentCard(visit: Visit, agent: Agent): Promise<Html> {
-  const back = link('/agents', { cursor: visit.fields.cursor });
-  const status = statusOf(agent);
-  return html`<li class="card stack">
+  const closed = (await closingOf(visit.services.db.sql, agent)) !== undefined;
+  // An update leaves the balance that was read when the page was loaded.
+  const keeps = visit.refreshing && !closed;
+  const balances = keeps
+    ? html`<p class="muted">Open it to see its balance.</p>`
+    : balanceList(closed ? [] : await balancesIfKnown(visit.services, agent), closed);
+  return html`<li id="row-${agent.id}" class="card stack">
     <div>
       <h2><a href="/agents/${agent.id}">${words(agent.name)}</a></h2>
       ${agent.address && html`<code class="muted">${shortAddress(agent.address)}</code>`}
     </div>
-    <div class="grow">${!visit.refreshing && balanceList(await balancesIfKnown(visit.services, agent))}</div>
-    ${live(`status-${agent.id}`, html`<div class="spread">${badge(status)}${pauseOrResume(visit, agent, back)}</div>`, status)}
+    <div class="grow" ${keeps && 'data-own'}>${balances}</div>
+    <div class="spread">
+      ${closed ? tag('plain', 'Closed') : badge(statusOf(agent))}${pauseOrResume(visit, agent)}
+    </div>
   </li>`;
 }
 
@@ -28,9 +36,12 @@ export const agentListPage: PageRoute = {
   method: 'GET',
   path: '/agents',
   roles: OWNER,
+  query: PAGING,
   async handle(visit) {
-    const { services, caller, fields } = visit;
-    const { data, nextCursor } = await listAgents(services.db.sql, caller, pageFrom(fields, PAGE_SIZE));
+    const { services, caller } = visit;
+    const { data, pager } = await readPage(visit, PAGE_SIZE, (page) =>
+      listAgents(services.db.sql, caller, page),
+    );
     const cards = await Promise.all(data.map((agent) => agentCard(visit, agent)));
     const create = html`<a class="button primary" href="/agents/new">New agent</a>`;
     return {
@@ -45,7 +56,7 @@ export const agentListPage: PageRoute = {
           : html`<div class="card">
               ${empty('agents', 'No agents yet', 'Create one, and name the first payee that it may pay.')}
             </div>`,
-        pager('/agents', fields, nextCursor),
+        pager,
       ],
     };
   },

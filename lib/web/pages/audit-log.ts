@@ -2,8 +2,9 @@ import { reachAgent } from '../../http/context.ts';
 import { listActivity } from '../../db/lists.ts';
 import { moment, sentenceCase } from '../format.ts';
 import { type Content, html, words } from '../html.ts';
-import { OWNER, pageFrom, type PageRoute } from '../page.ts';
-import { backTo, card, heading, live, pager, type Row, rows } from '../parts/blocks.ts';
+import { OWNER, type PageRoute } from '../page.ts';
+import { backTo, heading, listCard, type Row } from '../parts/blocks.ts';
+import { PAGING, readPage } from '../parts/lists.ts';
 import type { ActivityRecord, Actor } from '../../db/chain.ts';
 
 const PAGE_SIZE = 50;
@@ -15,12 +16,16 @@ function actorName({ role, subject }: Actor): Content {
     : html`${words(subject)} (${role})`;
 }
 
+/** Only Purser halts an agent. A record of an earlier release names whoever's request came last. */
+const HALTED = 'agent.halted';
+
 /** A record's `details` stay out: those of an automatic pause, for one, give a rule away. */
 export const recordRow = ({ sequence, event, actor, time, intentId, error, hash }: ActivityRecord): Row => ({
   id: String(sequence),
   href: intentId && `/intents/${intentId}`,
-  title: sentenceCase(event),
-  detail: html`${actorName(actor)} · ${moment(new Date(time))}${error && html`<div>${error.message}</div>`}`,
+  title: event === HALTED ? 'Paused automatically' : sentenceCase(event),
+  detail: html`${event === HALTED ? 'Purser' : actorName(actor)} ·
+  ${moment(new Date(time))}${error && html`<div>${error.message}</div>`}`,
   aside: html`<code class="muted" title="${hash}">#${sequence} ${hash.slice(0, 8)}</code>`,
 });
 
@@ -28,19 +33,21 @@ export const auditLogPage: PageRoute = {
   method: 'GET',
   path: '/agents/:id/log',
   roles: OWNER,
-  async handle({ services, caller, id, fields }) {
+  query: PAGING,
+  async handle(visit) {
+    const { services, caller, id } = visit;
     const agent = await reachAgent(services, caller, id);
-    const { data, nextCursor } = await listActivity(services.db.sql, id, pageFrom(fields, PAGE_SIZE));
+    const { data, pager } = await readPage(visit, PAGE_SIZE, (page) =>
+      listActivity(services.db.sql, id, page),
+    );
     return {
       title: 'Audit log',
       section: 'agents',
       body: [
         backTo(`/agents/${id}`, words(agent.name)),
         heading('Audit log', 'Every change, newest first. Each record holds the hash of the one before it.'),
-        live('records', [
-          card('Records', rows(data.map(recordRow))),
-          pager(`/agents/${id}/log`, fields, nextCursor),
-        ]),
+        listCard('Records', data.map(recordRow)),
+        pager,
       ],
     };
   },

@@ -1,8 +1,12 @@
-import { relative } from '../format.ts';
+import { moment, relative } from '../format.ts';
 import { type Content, html, words } from '../html.ts';
-import { pageFrom, type PageRoute, PEOPLE, type Visit } from '../page.ts';
-import { card, empty, heading, live, pager, type Row, rows } from '../parts/blocks.ts';
-import { intentRow } from '../parts/intent.ts';
+import { link, type PageRoute, PEOPLE, type Visit } from '../page.ts';
+import { empty, heading, listCard, type Row } from '../parts/blocks.ts';
+import { PAGING, readPage } from '../parts/lists.ts';
+import { describeIntents } from '../../agents/described.ts';
+import { one } from '../../db/database.ts';
+import type { IntentStatus } from '../../core/status.ts';
+import { askerOf, intentRow, intentRows } from '../parts/intent.ts';
 import { riskTags } from '../parts/risks.ts';
 import { findIntents, findWaiting, type Waiting } from '../../agents/intents.ts';
 import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
@@ -12,16 +16,23 @@ const PAGE_SIZE = 25;
 const RECENT = 5;
 
 async function waitingRows({ services: { db }, caller, now }: Visit, waiting: Waiting[]): Promise<Row[]> {
+  if (waiting.length === 0) return [];
+  const described = await describeIntents(
+    db.sql,
+    waiting.map(({ stored }) => stored),
+  );
   const history = await readHistory(db.sql, caller);
   const listed: Row[] = [];
   for (const { approval, stored, agent } of waiting) {
     const risks = await findRisks(db.sql, history, { ...stored, agent });
     const voted = approval.votes.some(({ subject }) => subject === caller.subject);
+    const asker = askerOf(stored);
     listed.push({
-      ...intentRow({ stored, agentName: agent.name }, now),
+      ...intentRow(one(described.filter((each) => each.stored === stored))),
       id: approval.id,
       href: `/approvals/${approval.id}`,
-      detail: html`${words(agent.name)} · ${relative(approval.createdAt, now)}`,
+      detail: html`${words(agent.name)} ·
+      ${moment(approval.createdAt)}${asker && html` · asked by ${words(asker)}`}`,
       tags: risks.length > 0 && riskTags(risks),
       aside: html`<span class="muted"
         >${voted ? 'You approved' : html`Expires ${relative(approval.expiresAt, now)}`}</span
@@ -48,39 +59,54 @@ async function nothingWaiting({ services, caller }: Visit): Promise<Content> {
   );
 }
 
+/** The newest that have this status, with a link to the rest. */
+async function withStatus(
+  { services, caller }: Visit,
+  title: string,
+  status: IntentStatus,
+): Promise<Content> {
+  const { data, nextCursor } = await findIntents(services.db.sql, caller, { status }, { limit: PAGE_SIZE });
+  return [
+    listCard(title, await intentRows(services.db.sql, data.toReversed())),
+    nextCursor &&
+      html`<a href="${link('/activity', { status })}">These are the newest ${PAGE_SIZE}. See them all</a>`,
+  ];
+}
+
 export const inboxPage: PageRoute = {
   method: 'GET',
   path: '/',
   roles: PEOPLE,
+  query: PAGING,
   async handle(visit) {
-    const { c, services, caller, fields, now } = visit;
+    const { c, services, caller } = visit;
     if (caller.role === 'operator') return c.redirect('/operator', 303);
     const { sql } = services.db;
-    const waiting = await findWaiting(sql, caller, pageFrom(fields, PAGE_SIZE));
-    const unsigned =
-      caller.role === 'owner'
-        ? (await findIntents(sql, caller, { status: 'awaiting_signature' }, { limit: PAGE_SIZE })).data
-        : [];
-    const recent = (
-      await findIntents(sql, caller, { status: 'confirmed', hideRoutine: true }, { limit: RECENT })
-    ).data;
-    const list =
-      waiting.data.length > 0 ? rows(await waitingRows(visit, waiting.data)) : await nothingWaiting(visit);
+    const owner = caller.role === 'owner';
+    const { data, pager } = await readPage(visit, PAGE_SIZE, (page) => findWaiting(sql, caller, page));
+    const recent = await findIntents(
+      sql,
+      caller,
+      { status: 'confirmed', hideRoutine: true },
+      { limit: RECENT },
+    );
+    const others = [
+      await withStatus(
+        visit,
+        `Stuck, until ${owner ? 'you try again or cancel' : 'the owner acts'}`,
+        'dead_letter',
+      ),
+      owner && (await withStatus(visit, 'To sign with your wallet', 'awaiting_signature')),
+    ];
+    const nothing = data.length === 0 && (await nothingWaiting(visit));
+    const approvals = [listCard('To approve', await waitingRows(visit, data), nothing), pager];
     return {
       title: 'Inbox',
       section: 'inbox',
       body: [
         heading('Inbox', 'Payments that wait for a person, oldest first.'),
-        live('approvals', [card('To approve', list), pager('/', fields, waiting.nextCursor)]),
-        live(
-          'unsigned',
-          unsigned.length > 0 &&
-            card('To sign with your wallet', rows(unsigned.toReversed().map((item) => intentRow(item, now)))),
-        ),
-        live(
-          'recent',
-          recent.length > 0 && card('Recently confirmed', rows(recent.map((item) => intentRow(item, now)))),
-        ),
+        nothing ? [others, approvals] : [approvals, others],
+        listCard('Recently confirmed', await intentRows(sql, recent.data)),
       ],
     };
   },

@@ -1,8 +1,13 @@
 import * as z from 'zod';
-import { reachAgent, reachIntent } from '../../http/context.ts';
+import { reachIntent } from '../../http/context.ts';
 import { nameOf } from '../../kinds/kinds.ts';
 import { isFinal } from '../../core/status.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
+import { describeIntents } from '../../agents/described.ts';
+import { one } from '../../db/database.ts';
+import { reasonsToAsk } from '../../pipeline/approvals/reasons.ts';
+import { parseForm } from '../faults.ts';
+import type { Result } from '../results.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { checkWaiting } from '../../pipeline/check.ts';
 import { STATUS_TABLE } from '../../pipeline/status.ts';
@@ -13,12 +18,12 @@ import type { Agent } from '../../db/schema/agents.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { moment } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
-import { DECIDERS, goTo, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
-import { backTo, card, command, facts, heading, live } from '../parts/blocks.ts';
+import { DECIDERS, done, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
+import { announced, backTo, card, command, facts, heading } from '../parts/blocks.ts';
 import { forecastNotice, LEDGER_PACE_SECONDS } from '../parts/forecast.ts';
-import { button, disclosure, form, PROBLEM, scriptButton, walletButtons } from '../parts/forms.ts';
+import { button, confirmation, form, PROBLEM, scriptButton, walletButtons } from '../parts/forms.ts';
 import { gateList } from '../parts/gates.ts';
-import { claimsCard, effectCard } from '../parts/intent.ts';
+import { askerOf, claimsCard, effectCard } from '../parts/intent.ts';
 import { effectTitle, outcome } from '../parts/outcome.ts';
 import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
 import { readSources } from '../../instructions/sources.ts';
@@ -42,21 +47,35 @@ function signCard(visit: Visit, agent: Agent, { id }: StoredIntent): Html {
       html`<div class="stack tight">
         ${walletButtons('wallet-sign', data, 'Sign with', 'No Freighter, xBull or Hana wallet was found in this browser.')}
         ${scriptButton('wallet-link', data, 'Get a link for another wallet')}
-        <a class="button primary" data-sep7 hidden>Open in your wallet</a>
+        <a class="button primary" data-sep7 data-own hidden>Open in your wallet</a>
       </div>`,
       PROBLEM,
     )}
   </section>`;
 }
 
+export const cancelButton = (visit: Visit, id: string): Html =>
+  confirmation(
+    visit,
+    { summary: 'Cancel…', action: `/intents/${id}/cancel` },
+    html`<p>It will never be paid. Whoever asked for it would have to ask again.</p>`,
+    button('Yes, cancel it', 'danger'),
+  );
+
+const querySchema = z.object({
+  list: z
+    .string()
+    .regex(/^\/(?:activity|statement)(?:\?[!-~]*)?$/, 'must be the address of the activity or a statement')
+    .default('/activity'),
+});
+
 function actions(visit: Visit, { id, status, approvalId }: StoredIntent): Content {
   const owner = visit.caller.role === 'owner';
-  const cancel = form(visit, `/intents/${id}/cancel`, button('Yes, cancel it', 'danger'));
   return [
     status === 'awaiting_approval' &&
       html`<a class="button primary" href="/approvals/${approvalId}">Review and decide</a>`,
     owner && status === 'dead_letter' && form(visit, `/intents/${id}/retry`, button('Try again', 'primary')),
-    owner && STATUS_TABLE[status]?.includes('cancelled') && disclosure('Cancel…', cancel),
+    owner && STATUS_TABLE[status]?.includes('cancelled') && cancelButton(visit, id),
   ];
 }
 
@@ -64,7 +83,11 @@ async function show(visit: Visit): Promise<View> {
   const { services, caller, id } = visit;
   const { sql } = services.db;
   const stored = await reachIntent(services, caller, id);
-  const agent = await reachAgent(services, caller, stored.agentId);
+  const described = one(await describeIntents(sql, [stored]));
+  const { agent, shown } = described;
+  const { list } = parseForm(querySchema, visit.address.query);
+  const ofActivity = list.startsWith('/activity');
+  const reasons = await reasonsToAsk(services, agent, stored);
   const approval = await findApproval(sql, stored.approvalId);
   const holdsKey = caller.role === 'owner' && personSigns(agent);
   const toSign = holdsKey && wantsSignature(agent, stored);
@@ -80,21 +103,21 @@ async function show(visit: Visit): Promise<View> {
   return {
     title,
     section: 'activity',
+    sectionHref: ofActivity ? list : undefined,
     wallets: holdsKey && !isFinal(stored.status),
     paceSeconds: waits ? LEDGER_PACE_SECONDS : undefined,
     body: [
-      backTo('/activity', 'Activity'),
-      live('summary', heading(title, html`${words(agent.name)} · ${moment(stored.createdAt)}`)),
-      html`<div role="status">${live('outcome', forecastNotice(wouldFail) ?? outcome(stored, agent))}</div>`,
+      backTo(list, ofActivity ? 'Activity' : 'Statement'),
+      heading(title, html`${words(agent.name)} · ${moment(stored.createdAt)}`),
+      announced(forecastNotice(wouldFail) ?? outcome(stored, agent, visit.hold !== null)),
       html`<div class="columns">
         <div class="stack">
-          ${live('facts', effectCard({ ...stored, title: effectTitle(stored), agent, risks, wouldFail }), `${toSign ? 'to sign' : stored.status}/${wouldFail?.code}`)}
-          ${claimsCard(stored.intent, await readSources(sql, stored))}
+          ${effectCard({ ...stored, ...described, intent: shown, title: effectTitle(stored), reasons, risks, wouldFail })}
+          ${claimsCard(stored.intent, await readSources(sql, stored), askerOf(stored))}
         </div>
         <div class="stack">
-          ${live('signature', toSign && signCard(visit, agent, stored), String(toSign))}
-          ${live('actions', actions(visit, stored), stored.status)}
-          ${live('gates', [card('The eight gates', gateList(stored, approval)), card('For the record', hashes)])}
+          ${toSign && signCard(visit, agent, stored)} ${actions(visit, stored)}
+          ${card('The eight gates', gateList(stored, approval))} ${card('For the record', hashes)}
         </div>
       </div>`,
     ],
@@ -102,11 +125,15 @@ async function show(visit: Visit): Promise<View> {
 }
 
 const changing =
-  (change: typeof cancelIntent): PageRoute['handle'] =>
+  (change: typeof cancelIntent, result: Result, tooLate: string): PageRoute['handle'] =>
   async (visit) => {
     const { services, caller, id } = visit;
-    await change(services, await reachIntent(services, caller, id), caller);
-    return goTo(visit, `/intents/${id}`);
+    await change(services, await reachIntent(services, caller, id), caller).catch((error: unknown) => {
+      throw error instanceof Refusal && error.code === 'wrong_status'
+        ? new Refusal(409, error.code, tooLate)
+        : error;
+    });
+    return done(visit, result);
   };
 
 // It needs Stellar's XDR, which the api does not load until it must.
@@ -115,18 +142,30 @@ const loadWallet = (): Promise<typeof Wallet> => import('../../pipeline/approval
 const signedSchema = z.object({ envelopeXdr: z.base64() });
 
 export const intentPages: PageRoute[] = [
-  { method: 'GET', path: '/intents/:id', roles: DECIDERS, handle: show },
+  { method: 'GET', path: '/intents/:id', roles: DECIDERS, query: ['list'], handle: show },
   {
     method: 'POST',
     path: '/intents/:id/cancel',
     roles: ['owner', 'operator'],
-    handle: changing(cancelIntent),
+    page: '/intents/:id',
+    handle: changing(
+      cancelIntent,
+      'cancelled',
+      'It is too late to cancel: this has been signed, or has ended.',
+    ),
   },
-  { method: 'POST', path: '/intents/:id/retry', roles: ['owner', 'operator'], handle: changing(retryIntent) },
+  {
+    method: 'POST',
+    path: '/intents/:id/retry',
+    roles: ['owner', 'operator'],
+    page: '/intents/:id',
+    handle: changing(retryIntent, 'retried', 'This is no longer stuck, so there is nothing to try again.'),
+  },
   {
     method: 'POST',
     path: '/intents/:id/envelope',
     roles: OWNER,
+    page: '/intents/:id',
     async handle({ c, services, caller, id }) {
       const { prepareEnvelope } = await loadWallet();
       const envelope = await prepareEnvelope(services, await reachIntent(services, caller, id), caller);
@@ -142,6 +181,7 @@ export const intentPages: PageRoute[] = [
     method: 'POST',
     path: '/intents/:id/signature',
     roles: OWNER,
+    page: '/intents/:id',
     async handle(visit) {
       const { services, caller, id, fields } = visit;
       const intent = await reachIntent(services, caller, id);
@@ -152,7 +192,7 @@ export const intentPages: PageRoute[] = [
         caller,
         parseOrRefuse(signedSchema, fields, 'invalid_request').envelopeXdr,
       );
-      return goTo(visit, `/intents/${id}`);
+      return done(visit, 'signed');
     },
   },
 ];

@@ -1,6 +1,12 @@
 import * as z from 'zod';
 import { MAX_LENGTH } from '../../core/patterns.ts';
-import { parseOrRefuse, type Refusal } from '../../core/refusal.ts';
+import { type Described, describeIntents } from '../../agents/described.ts';
+import type { Services } from '../../pipeline/services.ts';
+import { ifKnown } from '../balances.ts';
+import { parseForm } from '../faults.ts';
+import type { Result } from '../results.ts';
+import { PAGING, readPage } from '../parts/lists.ts';
+import { cancelButton } from './intent.ts';
 import { textSchema } from '../../core/text.ts';
 import { type Health, measureHealth } from '../../operator/health.ts';
 import { type Hold, readHold, setHold } from '../../operator/hold.ts';
@@ -8,11 +14,10 @@ import { setKillSwitch } from '../../operator/kill-switch.ts';
 import { DEPLOYMENT_CHAIN } from '../../db/chain.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import { listActivity, listIntents } from '../../db/lists.ts';
-import type { StoredIntent } from '../../db/schema/intents.ts';
 import { type Html, html, words } from '../html.ts';
-import { goTo, pageFrom, type PageRoute, type View, type Visit } from '../page.ts';
-import { card, empty, heading, live, pager, type Row, rows, tag } from '../parts/blocks.ts';
-import { button, disclosure, form, hidden, input, refused } from '../parts/forms.ts';
+import { done, type PageRoute, type View, type Visit } from '../page.ts';
+import { announced, empty, heading, listCard, notice, type Row, tag } from '../parts/blocks.ts';
+import { button, confirmation, filledIn, form, hidden, input } from '../parts/forms.ts';
 import { intentRow } from '../parts/intent.ts';
 import { recordRow } from './audit-log.ts';
 
@@ -23,14 +28,28 @@ const RECORDS = 8;
 /** The sweeper runs each minute on AWS. */
 const LATE_SECONDS = 180;
 
-function killSwitch(visit: Visit, engaged: boolean, reason: string | null, held: boolean): Html {
-  const set = (value: boolean, ...body: Html[]): Html =>
-    form(visit, '/operator/kill-switch', hidden('engaged', String(value)), body);
-  const why = input({ name: 'reason', label: 'Why? (optional)', maxLength: MAX_LENGTH.reason });
+const LEDGER_PATIENCE_MS = 1000;
+/** Gate 5 sends nothing by a server that is further behind. */
+const LAG_SECONDS = 45;
+
+async function ledgerTrouble({ watch, runtime }: Services, now: Date): Promise<string | null> {
+  const head = await Promise.race([ifKnown(watch.head()), runtime.sleep(LEDGER_PATIENCE_MS)]);
+  if (!head) return 'The Stellar server does not answer';
+  const lag = Math.floor(now.getTime() / 1000) - head.closeTime;
+  return lag > LAG_SECONDS ? `The Stellar server is ${lag} s behind` : null;
+}
+
+function killSwitch(visit: Visit, engaged: boolean, reason: string | null, running: boolean): Html {
+  const action = '/operator/kill-switch';
+  const set = hidden('engaged', String(!engaged));
+  const why = input(
+    { name: 'reason', label: 'Why? (optional)', maxLength: MAX_LENGTH.reason },
+    filledIn(visit, action),
+  );
   return html`<section class="card stack">
     <div class="spread">
       <h2>Kill switch</h2>
-      ${engaged ? tag('bad', 'Engaged') : tag('good', held ? 'Released' : 'Payments are running')}
+      ${engaged ? tag('bad', 'Engaged') : tag('good', running ? 'Payments are running' : 'Released')}
     </div>
     <p class="muted">
       It stops every agent of every owner at once. Queued payments are denied; a transaction that has been
@@ -40,16 +59,37 @@ function killSwitch(visit: Visit, engaged: boolean, reason: string | null, held:
     <div class="narrow">
       ${
         engaged
-          ? disclosure('Release…', set(false, button('Let payments run again', 'primary')))
-          : set(true, why, html`<div class="actions">${button('Stop all payments', 'danger')}</div>`)
+          ? confirmation(
+              visit,
+              { summary: 'Release…', action },
+              set,
+              button('Let payments run again', 'primary'),
+            )
+          : form(
+              visit,
+              action,
+              set,
+              why,
+              html`<div class="actions">${button('Stop all payments', 'danger')}</div>`,
+            )
       }
     </div>
   </section>`;
 }
 
-function holdCard(visit: Visit, { engaged, bySetting, reason }: Hold): Html {
-  const set = (value: boolean, label: string): Html =>
-    form(visit, '/operator/hold', hidden('engaged', String(value)), button(label));
+function holdCard(visit: Visit, { engaged, bySetting }: Hold): Html {
+  const action = '/operator/hold';
+  const why = input(
+    {
+      name: 'reason',
+      id: 'hold-reason',
+      label: 'Reason for the hold (optional)',
+      hint: 'Every owner and approver sees it.',
+      maxLength: MAX_LENGTH.reason,
+    },
+    filledIn(visit, action),
+  );
+  const press = html`<div class="actions">${button(engaged ? 'Lift the hold' : 'Hold the pipeline')}</div>`;
   return html`<section class="card stack">
     <div class="spread">
       <h2>Hold</h2>
@@ -59,11 +99,12 @@ function holdCard(visit: Visit, { engaged, bySetting, reason }: Hold): Html {
       For maintenance. Payments are accepted and stay queued, and none is denied for it; those already built
       are followed to their end.
     </p>
-    ${reason && html`<blockquote>${words(reason)}</blockquote>`}
     ${
       bySetting
         ? html`<p>The setting <code>HOLD=true</code> holds it, and cannot be lifted from here.</p>`
-        : set(!engaged, engaged ? 'Lift the hold' : 'Hold the pipeline')
+        : html`<div class="narrow">
+            ${form(visit, action, hidden('engaged', String(!engaged)), !engaged && why, press)}
+          </div>`
     }
   </section>`;
 }
@@ -86,26 +127,33 @@ function gauges(health: Health, hold: Hold): Html {
   </dl>`;
 }
 
-function deadLetter(visit: Visit, stored: StoredIntent): Row {
-  const row = intentRow({ stored, agentName: stored.agentId }, visit.now);
-  const act = (action: string, label: string): Html =>
-    form(visit, `/intents/${stored.id}/${action}`, hidden('back', '/operator'), button(label));
+function deadLetter(visit: Visit, { stored, agent }: Described): Row {
+  // An agent's name, and its policy's names, are its owner's.
+  const row = intentRow({
+    stored,
+    agent: { ...agent, name: agent.id },
+    shown: stored.intent,
+    feePaidBy: null,
+    swept: [],
+  });
+  const retry = form(visit, `/intents/${stored.id}/retry`, button('Try again'));
   return {
     ...row,
     href: undefined,
     detail: html`${row.detail}
       <div>${stored.error?.message}</div>`,
     aside: null,
-    tags: html`<div class="actions">${act('retry', 'Try again')}${act('cancel', 'Cancel')}</div>`,
+    tags: html`<div class="actions">${retry}${cancelButton(visit, stored.id)}</div>`,
   };
 }
 
-async function show(visit: Visit, refusal?: Refusal): Promise<View> {
-  const { services, fields } = visit;
+async function show(visit: Visit): Promise<View> {
+  const { services, now } = visit;
   const { sql } = services.db;
   const { killSwitch: engaged, killSwitchReason } = await readDeployment(sql);
   const hold = await readHold(services);
-  const dead = await listIntents(sql, { status: 'dead_letter' }, pageFrom(fields, PAGE_SIZE));
+  const dead = await readPage(visit, PAGE_SIZE, (page) => listIntents(sql, { status: 'dead_letter' }, page));
+  const trouble = await ledgerTrouble(services, now);
   const records = (await listActivity(sql, DEPLOYMENT_CHAIN, { limit: RECORDS })).data;
   const none = empty(
     'check',
@@ -117,42 +165,40 @@ async function show(visit: Visit, refusal?: Refusal): Promise<View> {
     section: 'operator',
     body: [
       heading('Operator', 'The whole deployment. The operator can stop payments, and never make one.'),
-      refused(refusal),
-      live(
-        'switch',
-        killSwitch(visit, engaged, killSwitchReason, hold.engaged),
-        `${engaged} ${hold.engaged}`,
+      announced(
+        trouble &&
+          notice('bad', trouble, 'Payments wait for it, and become dead letters after about eight minutes.'),
       ),
-      live('hold', holdCard(visit, hold), String(hold.engaged)),
-      live('health', gauges(await measureHealth(services), hold)),
-      live('dead-letters', [
-        card(
-          'Dead letters',
-          dead.data.length > 0 ? rows(dead.data.map((stored) => deadLetter(visit, stored))) : none,
-        ),
-        pager('/operator', { cursor: fields.cursor }, dead.nextCursor),
-      ]),
-      live('records', records.length > 0 && card('Latest records', rows(records.map(recordRow)))),
+      killSwitch(visit, engaged, killSwitchReason, !hold.engaged && trouble === null),
+      holdCard(visit, hold),
+      gauges(await measureHealth(services), hold),
+      listCard(
+        'Dead letters',
+        (await describeIntents(sql, dead.data)).map((each) => deadLetter(visit, each)),
+        none,
+      ),
+      dead.pager,
+      listCard('Latest records', records.map(recordRow)),
     ],
   };
 }
 
 const switchSchema = z.object({ engaged: z.stringbool(), reason: textSchema(MAX_LENGTH.reason).optional() });
 
-const switchRoute = (path: string, set: typeof setHold): PageRoute => ({
+const switchRoute = (path: string, set: typeof setHold, on: Result, off: Result): PageRoute => ({
   method: 'POST',
   path,
   roles,
   async handle(visit) {
-    const { engaged, reason } = parseOrRefuse(switchSchema, visit.fields, 'invalid_request');
+    const { engaged, reason } = parseForm(switchSchema, visit.fields);
     await set(visit.services, visit.caller, engaged, reason ?? null);
-    return goTo(visit, '/operator');
+    return done(visit, engaged ? on : off);
   },
-  onRefusal: show,
+  page: '/operator',
 });
 
 export const operatorPages: PageRoute[] = [
-  { method: 'GET', path: '/operator', roles, handle: (visit) => show(visit) },
-  switchRoute('/operator/kill-switch', setKillSwitch),
-  switchRoute('/operator/hold', setHold),
+  { method: 'GET', path: '/operator', roles, query: PAGING, alwaysFresh: true, handle: show },
+  switchRoute('/operator/kill-switch', setKillSwitch, 'stopped', 'released'),
+  switchRoute('/operator/hold', setHold, 'held', 'lifted'),
 ];

@@ -1,11 +1,11 @@
 import { XLM } from '../../core/asset.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
-import type { Refusal } from '../../core/refusal.ts';
+import { faulty } from '../faults.ts';
 import { type Content, html } from '../html.ts';
 import { formKey } from '../once.ts';
-import { type Fields, link, type View, type Visit } from '../page.ts';
+import { link, type View, type Visit } from '../page.ts';
 import { empty, heading } from '../parts/blocks.ts';
-import { button, checkbox, form, hidden, input, refused, select } from '../parts/forms.ts';
+import { button, checkbox, type Filled, form, hidden, input, select } from '../parts/forms.ts';
 import { liveAgentChoices } from '../../db/scope.ts';
 
 const MEMO_TYPES = [
@@ -15,26 +15,27 @@ const MEMO_TYPES = [
   ['return', 'Return'],
 ] as const;
 
-const paymentFields = (fields: Fields): Content => [
+const paymentFields = (filled: Filled): Content => [
   input(
     { name: 'destination', label: 'To', required: true, hint: 'A payee’s name, or a G… or M… address.' },
-    fields,
+    filled,
   ),
   html`<div class="fields">
-    ${input({ name: 'amount', label: 'Amount', required: true, decimal: true, hint: 'Such as 1250.50, with no commas.' }, fields)}
-    ${input({ name: 'asset', label: 'Asset', required: true, hint: 'XLM, or CODE:ISSUER.' }, { asset: XLM, ...fields })}
+    ${input({ name: 'amount', label: 'Amount', required: true, decimal: true, hint: 'Such as 1250.50, with no commas.' }, filled)}
+    ${input({ name: 'asset', label: 'Asset', required: true, hint: 'XLM, or CODE:ISSUER.' }, { ...filled, fields: { asset: XLM, ...filled.fields } })}
   </div>`,
   html`<div class="fields">
-    ${input({ name: 'memo', label: 'Memo (optional)', hint: 'Public, on the ledger.' }, fields)}
-    ${select({ name: 'memoType', label: 'Memo type' }, [...MEMO_TYPES], fields)}
+    ${input({ name: 'memo', label: 'Memo (optional)', hint: 'Public, on the ledger.' }, filled)}
+    ${select({ name: 'memoType', label: 'Memo type' }, [...MEMO_TYPES], filled)}
   </div>`,
   checkbox('createAccount', 'Create the destination account if it does not exist', {
-    checked: fields.createAccount !== undefined,
+    checked: filled.fields.createAccount !== undefined,
+    fault: filled.faults?.place('createAccount'),
   }),
 ];
 
-const trustlineFields = (fields: Fields): Content => [
-  input({ name: 'asset', label: 'Asset', required: true, hint: 'CODE:ISSUER' }, fields),
+const trustlineFields = (filled: Filled): Content => [
+  input({ name: 'asset', label: 'Asset', required: true, hint: 'CODE:ISSUER' }, filled),
   input(
     {
       name: 'limit',
@@ -42,13 +43,17 @@ const trustlineFields = (fields: Fields): Content => [
       decimal: true,
       hint: '0 removes the trustline.',
     },
-    fields,
+    filled,
   ),
 ];
 
-export async function payForm(visit: Visit, refusal?: Refusal): Promise<View> {
+export async function payForm(visit: Visit): Promise<View> {
   const { services, caller, fields } = visit;
   const choices = await liveAgentChoices(services.db.sql, caller);
+  if (!visit.faults.refusal && fields.agent && !choices.some(([id]) => id === fields.agent))
+    visit.faults.add(faulty({ agent: 'The address names an agent that cannot pay. Choose one.' }));
+  if (!['payment', 'trustline', undefined].includes(fields.type))
+    visit.faults.add(faulty({ type: 'This must be payment or trustline.' }));
   const trust = fields.type === 'trustline';
   const title = trust ? 'New trustline' : 'New payment';
   const other = html`<a
@@ -61,8 +66,8 @@ export async function payForm(visit: Visit, refusal?: Refusal): Promise<View> {
     '/pay/review',
     formKey(visit),
     hidden('type', trust ? 'trustline' : 'payment'),
-    select({ name: 'agent', label: 'Agent' }, choices, fields),
-    trust ? trustlineFields(fields) : paymentFields(fields),
+    select({ name: 'agent', label: 'Agent' }, choices, visit),
+    trust ? trustlineFields(visit) : paymentFields(visit),
     input(
       {
         name: 'reference',
@@ -70,7 +75,7 @@ export async function payForm(visit: Visit, refusal?: Refusal): Promise<View> {
         maxLength: MAX_LENGTH.reference,
         hint: 'Such as an invoice number. Each is paid once.',
       },
-      fields,
+      visit,
     ),
     input(
       {
@@ -79,7 +84,7 @@ export async function payForm(visit: Visit, refusal?: Refusal): Promise<View> {
         maxLength: MAX_LENGTH.reason,
         hint: 'For approvers and the record. Never on the ledger.',
       },
-      fields,
+      visit,
     ),
     html`<div class="actions">${button('Review', 'primary')}</div>`,
   );
@@ -93,7 +98,7 @@ export async function payForm(visit: Visit, refusal?: Refusal): Promise<View> {
     title,
     section: 'pay',
     body: html`<div class="stack narrow">
-      ${heading(title, 'It passes the same rules as the agent’s own.', other)}${refused(refusal)}
+      ${heading(title, 'It passes the same rules as the agent’s own.', other)}
       <div class="card">${choices.length > 0 ? entry : noAgent}</div>
     </div>`,
   };

@@ -1,3 +1,8 @@
+import * as z from 'zod';
+import { withPayeeName } from '../../agents/described.ts';
+import { amountOrZeroSchema, amountSchema } from '../../core/amount.ts';
+import { reasonsToAsk } from '../../pipeline/approvals/reasons.ts';
+import { parseForm, typedAmount } from '../faults.ts';
 import { reachAgent } from '../../http/context.ts';
 import { isUncertain } from '../../core/forecast.ts';
 import { hashOf } from '../../core/hash.ts';
@@ -24,19 +29,16 @@ import { claimsCard, effectCard } from '../parts/intent.ts';
 import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
 import { payForm } from './pay-form.ts';
 
+const formSchema = z.object({
+  agent: idSchema,
+  amount: typedAmount(amountSchema).optional(),
+  limit: typedAmount(amountOrZeroSchema).optional(),
+});
+
 /** What the API would have been sent. Gate 1 is its judge. */
-function requestFrom({
-  type,
-  destination,
-  asset,
-  amount,
-  memoType,
-  memo,
-  createAccount,
-  limit,
-  reason,
-  reference,
-}: Fields): unknown {
+function requestFrom(fields: Fields): object {
+  const { type, destination, asset, memoType, memo, createAccount, reason, reference } = fields;
+  const { amount, limit } = parseForm(formSchema, fields);
   const payment = {
     destination,
     amount,
@@ -48,10 +50,10 @@ function requestFrom({
 }
 
 /** The review page carries the form on as a query string, in which no character is changed for display. */
-const withDraft = (visit: Visit): Visit => ({
-  ...visit,
-  fields: Object.fromEntries(new URLSearchParams(visit.fields.draft)),
-});
+const withDraft = (visit: Visit): Visit =>
+  visit.fields.draft === undefined
+    ? visit
+    : { ...visit, fields: Object.fromEntries(new URLSearchParams(visit.fields.draft)) };
 
 /** A payee's name must still mean the address and the memo that were reviewed. */
 const reviewHash = (intent: ClassicIntent): string => hashOf('purser/review/1', intent);
@@ -67,8 +69,8 @@ async function resolve({
   caller,
   fields,
 }: Visit): Promise<{ agent: Agent; intent: ClassicIntent | null }> {
-  const agent = await reachAgent(services, caller, parseOrRefuse(idSchema, fields.agent, 'invalid_request'));
-  const request = parseOrRefuse(classicIntentSchema, requestFrom(fields), 'invalid_intent');
+  const agent = await reachAgent(services, caller, parseForm(formSchema, fields).agent);
+  const request = parseForm(classicIntentSchema, requestFrom(fields));
   return { agent, intent: resolveIntent(await readPolicy(services.db.sql, agent), request) };
 }
 
@@ -123,6 +125,7 @@ async function review(visit: Visit): Promise<View | Response> {
     untrustedValues: null,
   });
   const duplicate = await duplicateOf(visit, agent, intent);
+  const reasons = await reasonsToAsk(services, agent, { intent, decision, untrustedValues: null });
   const send = form(
     visit,
     '/pay',
@@ -139,8 +142,8 @@ async function review(visit: Visit): Promise<View | Response> {
     section: 'pay',
     body: html`<div class="stack narrow">
       ${heading('Review', !duplicate && 'Nothing has been sent yet.')}${duplicate && alreadySent(duplicate, now)}
-      ${effectCard({ title: 'What will happen', agent, intent, decision, risks })}
-      ${(intent.reason ?? intent.reference) && claimsCard(intent, [], 'your note')}${decisionNotice(decision)}${send}
+      ${effectCard({ title: 'What will happen', agent, intent: await withPayeeName(sql, agent, intent), reasons, risks })}
+      ${(intent.reason ?? intent.reference) && claimsCard(intent, [], caller.subject)}${decisionNotice(decision)}${send}
     </div>`,
   };
 }
@@ -172,14 +175,26 @@ async function submit(
 }
 
 export const payPages: PageRoute[] = [
-  { method: 'GET', path: '/pay', roles: OWNER, handle: (visit) => payForm(visit) },
-  { method: 'POST', path: '/pay/review', roles: OWNER, handle: review, onRefusal: payForm },
-  { method: 'POST', path: '/pay/edit', roles: OWNER, handle: (visit) => payForm(withDraft(visit)) },
+  {
+    method: 'GET',
+    path: '/pay',
+    roles: OWNER,
+    query: ['agent', 'type'],
+    handle: (visit) => payForm(withDraft(visit)),
+  },
+  { method: 'POST', path: '/pay/review', roles: OWNER, handle: review, page: '/pay' },
+  {
+    method: 'POST',
+    path: '/pay/edit',
+    roles: OWNER,
+    page: '/pay',
+    handle: (visit) => payForm(withDraft(visit)),
+  },
   {
     method: 'POST',
     path: '/pay',
     roles: OWNER,
     handle: (visit) => submit(withDraft(visit), visit.fields),
-    onRefusal: (visit, refusal) => payForm(withDraft(visit), refusal),
+    page: '/pay',
   },
 ];

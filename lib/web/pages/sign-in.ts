@@ -83,6 +83,7 @@ export async function invitationPage(c: Context, { db }: Services, signIn: SignI
         ['Until', moment(new Date(invitation.expiresAt))],
       ])}
       ${scriptButton('passkey-enrol', null, [icon('key'), 'Make a passkey'], 'primary')} ${PROBLEM}
+      <a href="/sign-in">I have one already: sign in</a>
     </form>`,
   };
 }

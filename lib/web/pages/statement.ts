@@ -6,29 +6,28 @@ import {
   type Statement,
   type StatementLine,
 } from '../../wire/statements.ts';
-import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import { idSchema } from '../../core/text.ts';
-import { assetName, moment, readable, sentenceCase, shortAddress } from '../format.ts';
+import { assetName, figure, moment, sentenceCase, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
-import { type Fields, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
+import { here, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
 import { card, empty, facts, heading, notice, type Row, rows, tag } from '../parts/blocks.ts';
-import { button, input, select } from '../parts/forms.ts';
-import { icon } from '../parts/icons.ts';
-import { agentChoices } from '../../db/scope.ts';
+import { agentFilter, dayFilters, filterBar, readFilter } from '../parts/lists.ts';
 
 const MAX_LINES_SHOWN = 500;
 
 const filterSchema = periodSchema.extend({ agent: idSchema.optional() });
 
-function read({ services, caller, fields }: Visit): Promise<Statement[]> {
-  const filter = parseOrRefuse(filterSchema, fields, 'invalid_request');
-  return readStatements(services, caller, filter.agent, filter);
+const query = Object.keys(filterSchema.shape);
+
+async function read(visit: Visit): Promise<Statement[]> {
+  const filter = await readFilter(visit, filterSchema);
+  return readStatements(visit.services, visit.caller, filter.agent, filter);
 }
 
-const signed = (amount: string): string =>
-  amount.startsWith('-') ? `−${readable(amount.slice(1))}` : readable(amount);
+const signed = (amount: string): Html =>
+  amount.startsWith('-') ? figure(amount.slice(1), '−') : figure(amount);
 
-function lineRow(line: StatementLine, id: string): Row {
+function lineRow(line: StatementLine, id: string, list: string): Row {
   const { kind, payee, counterparty, reference, approvers, intentId } = line;
   const party = payee ? words(payee) : counterparty && shortAddress(counterparty);
   const details = [
@@ -38,16 +37,16 @@ function lineRow(line: StatementLine, id: string): Row {
   ];
   return {
     id,
-    ...(intentId && { href: `/intents/${intentId}` }),
+    ...(intentId && { href: link(`/intents/${intentId}`, { list }) }),
     title: html`${sentenceCase(kind)}${party && html` ${kind === 'clawback' ? 'by' : line.amount.startsWith('-') ? 'to' : 'from'} ${party}`}`,
     detail: details,
     tags: (kind === 'gap' || kind === 'unexplained') && tag('bad', 'No intent'),
-    figure: html`<span class="figure">${signed(line.amount)}</span>`,
+    figure: signed(line.amount),
     aside: html`<small>Balance ${signed(line.balance)}</small>`,
   };
 }
 
-function assetCard({ agentId, agentName }: Statement, part: AssetStatement, withLines: boolean): Html {
+function assetCard({ agentId, agentName }: Statement, part: AssetStatement, list: string | null): Html {
   const { asset, heldBy, opening, closing, totals, lines } = part;
   const summary = facts([
     ['Opening balance', signed(opening)],
@@ -57,16 +56,16 @@ function assetCard({ agentId, agentName }: Statement, part: AssetStatement, with
     ['Closing balance', signed(closing)],
   ]);
   const listed =
-    withLines &&
+    list !== null &&
     lines.length > 0 &&
-    rows(lines.map((line, index) => lineRow(line, `${agentId}-${heldBy ?? 'own'}-${asset}-${index}`)));
+    rows(lines.map((line, index) => lineRow(line, `${agentId}-${heldBy ?? 'own'}-${asset}-${index}`, list)));
   return card(
     html`${words(agentName)}: ${assetName(asset)}${heldBy === 'contract' && ', in the account contract'}`,
     html`<div class="stack">${summary}${listed}</div>`,
   );
 }
 
-function present(statements: Statement[]): Content {
+function present(statements: Statement[], list: string): Content {
   if (statements.length === 0)
     return empty('activity', 'No agents yet', 'Each agent’s account has a statement.');
   const count = statements.flatMap(({ data }) => data.flatMap(({ lines }) => lines)).length;
@@ -78,45 +77,36 @@ function present(statements: Statement[]): Content {
       statement.warnings.map(({ code, message }) =>
         notice(code === 'gap' ? 'bad' : 'info', words(statement.agentName), message),
       ),
-      statement.data.map((part) => assetCard(statement, part, withLines)),
+      statement.data.map((part) => assetCard(statement, part, withLines ? list : null)),
     ]),
   ];
 }
 
 async function show(visit: Visit): Promise<View> {
-  const { services, caller, fields } = visit;
-  const found = await read(visit).catch((error: unknown) => {
-    if (error instanceof Refusal && error.status === 400) return error;
-    throw error;
-  });
-  const refused = found instanceof Refusal;
-  const first = refused ? undefined : found[0];
-  const shown: Fields = { from: first?.from.slice(0, 10), to: first?.to.slice(0, 10), ...fields };
-  const { agent, from, to } = shown;
-  const download = html`<a class="button" href="${link('/statement.csv', { agent, from, to })}"
-    >${icon('download')}Export CSV</a
-  >`;
+  const { fields, faults } = visit;
+  const found = await faults.catching(() => read(visit));
+  const period = { from: found?.[0]?.from.slice(0, 10), to: found?.[0]?.to.slice(0, 10) };
+  const controls = [await agentFilter(visit), dayFilters({ faults, fields: { ...period, ...fields } })];
   return {
     title: 'Statement',
     section: 'agents',
-    status: refused ? 400 : 200,
+    // Drawing it reads the ledger's history.
+    paceSeconds: 30,
     body: [
-      heading('Statement', 'Each balance, and all that changed it on the ledger.', !refused && download),
-      html`<form class="card filters" action="/statement">
-        ${select({ name: 'agent', label: 'Agent' }, [['', 'All'], ...(await agentChoices(services.db.sql, caller))], shown)}
-        ${input({ name: 'from', label: 'From (UTC)', type: 'date' }, shown)}
-        ${input({ name: 'to', label: 'To (UTC)', type: 'date' }, shown)} ${button('Show')}
-      </form>`,
-      refused ? notice('bad', 'That statement cannot be shown', found.message) : present(found),
+      heading('Statement', 'Each balance, and all that changed it on the ledger.'),
+      filterBar(visit, controls, '/statement.csv'),
+      found && present(found, here(visit)),
     ],
   };
 }
 
 export const statementPages: PageRoute[] = [
-  { method: 'GET', path: '/statement', roles: OWNER, handle: show },
+  { method: 'GET', path: '/statement', roles: OWNER, query, handle: show },
   {
     method: 'GET',
     path: '/statement.csv',
+    query,
+    page: '/statement',
     roles: OWNER,
     handle: async (visit) => csvReply(visit.c, await read(visit)),
   },

@@ -1,5 +1,5 @@
 import type { Agent } from '../../db/schema/agents.ts';
-import { assetName, readable } from '../format.ts';
+import { assetName, figure, readable } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import type { Visit } from '../page.ts';
 import type { BalanceView } from '../../wire/funds.ts';
@@ -13,16 +13,18 @@ export const SIGNER_NAMES: Record<Agent['signer'], string> = {
   contract: 'Purser’s signer, within its account contract’s limits',
 };
 
-export function pauseOrResume(visit: Visit, { id, name, standing }: Agent, back: string): Content {
+export function pauseOrResume(visit: Visit, { id, name, standing }: Agent): Content {
   if (standing === 'deactivated') return null;
   const [status, verb] = standing === 'active' ? ['paused', 'Pause'] : ['active', 'Resume'];
   const label = html`${verb}<span class="unseen"> ${words(name)}</span>`;
-  return form(visit, `/agents/${id}/status`, hidden('status', status), hidden('back', back), button(label));
+  return form(visit, `/agents/${id}/status`, hidden('status', status), button(label));
 }
 
 const HOLDERS = { contract: 'in the account contract', fee_account: 'for network fees' };
 
-export function balanceList(balances: BalanceView[] | null): Html {
+export function balanceList(balances: BalanceView[] | null, closed: boolean): Html {
+  if (closed && !balances?.length)
+    return html`<p class="muted">Its account is closed. Send nothing to it.</p>`;
   if (balances === null)
     return html`<p class="muted">The ledger does not answer, so the balance is unknown.</p>`;
   if (balances.length === 0) return html`<p class="muted">Its account is not on the ledger yet.</p>`;
@@ -30,8 +32,7 @@ export function balanceList(balances: BalanceView[] | null): Html {
     ${balances.map(
       ({ asset, balance, spendable, heldBy }) =>
         html`<li>
-          <span class="figure">${readable(balance)}</span> ${assetName(asset)}
-          ${heldBy && html`<small>${HOLDERS[heldBy]}</small>`}
+          ${figure(balance)} ${assetName(asset)} ${heldBy && html`<small>${HOLDERS[heldBy]}</small>`}
           ${heldBy !== 'fee_account' && spendable !== balance && html`<small>${readable(spendable)} spendable</small>`}
         </li>`,
     )}

@@ -5,11 +5,14 @@ import { type Content, type Html, html } from '../html.ts';
 import type { Visit } from '../page.ts';
 import type { Waiting } from '../../agents/intents.ts';
 import type { Risk } from '../../pipeline/approvals/risks.ts';
+import { stopOn } from '../../pipeline/stop.ts';
+import { hashOf } from '../../core/hash.ts';
 import { notice } from './blocks.ts';
 import {
   button,
   checkbox,
-  disclosure,
+  confirmation,
+  filledIn,
   form,
   hidden,
   input,
@@ -20,7 +23,8 @@ import {
 import { icon } from './icons.ts';
 import { isGrave } from './risks.ts';
 
-const NO_PINNED_KEY = 'No Stellar wallet was found in this browser, and you have no pinned passkey.';
+const NO_PINNED_KEY =
+  'No Freighter or xBull wallet was found in this browser, and you have no pinned passkey.';
 
 async function approveForm(visit: Visit, { approval, stored, agent }: Waiting, risks: Risk[]): Promise<Html> {
   const { services, signIn, caller } = visit;
@@ -45,7 +49,11 @@ async function approveForm(visit: Visit, { approval, stored, agent }: Waiting, r
         'Use a passkey or a wallet that this deployment has pinned.',
       ),
     risks.some(isGrave) &&
-      checkbox('checked', 'I have read the warnings and checked this another way.', { required: true }),
+      checkbox('checked', 'I have read the warnings and checked this another way.', {
+        required: true,
+        // A new warning takes the tick away.
+        value: hashOf('purser/warnings/1', risks.filter(isGrave)),
+      }),
     html`<div class="stack tight">
       ${hasPasskey && scriptButton('passkey-approve', { message, passkeys }, [icon('key'), 'Approve with a passkey'], emphasis)}
       ${!mustSign && (hasPasskey ? button('Approve without signing') : button([icon('check'), 'Approve'], emphasis))}
@@ -60,18 +68,31 @@ export async function ballot(
   visit: Visit,
   waiting: Waiting,
   risks: Risk[],
-  voted: boolean,
+  missing: number,
 ): Promise<Content> {
-  const comment = input({ name: 'comment', label: 'Why? (optional)', maxLength: MAX_LENGTH.comment });
-  const reject = form(
+  const { approval, agent, stored } = waiting;
+  const voted = approval.votes.some(({ subject }) => subject === visit.caller.subject);
+  const stopped = stopOn({ agent, killSwitch: visit.killSwitch }, stored.intent) !== null;
+  const action = `/approvals/${approval.id}/reject`;
+  const reject = confirmation(
     visit,
-    `/approvals/${waiting.approval.id}/reject`,
-    comment,
+    { summary: 'Reject…', action, emphasis: risks.some(isGrave) ? 'danger' : '' },
+    input(
+      { name: 'comment', label: 'Why? (optional)', maxLength: MAX_LENGTH.comment },
+      filledIn(visit, action),
+    ),
     button('Reject it', 'danger'),
   );
+  async function approving(): Promise<Content> {
+    if (stopped) return html`<p class="muted">It can be approved once the agent can pay again.</p>`;
+    if (voted && missing > 0) return notice('good', 'You approved this', 'It waits for another approver.');
+    return [
+      voted && notice('info', 'It now has enough approvals', 'Approve it again to send it.'),
+      await approveForm(visit, waiting, risks),
+    ];
+  }
   return html`<section class="card stack tight ballot">
     <h2>Your decision</h2>
-    ${voted ? notice('good', 'You approved this', 'It waits for another approver.') : await approveForm(visit, waiting, risks)}
-    ${disclosure('Reject…', reject, risks.some(isGrave) ? 'danger' : '')}
+    ${await approving()} ${reject}
   </section>`;
 }

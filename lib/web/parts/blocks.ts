@@ -1,7 +1,6 @@
 import type { IntentStatus } from '../../core/status.ts';
 import { sentenceCase } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
-import { type Fields, link } from '../page.ts';
 import type { AgentStatus } from '../../wire/agents.ts';
 import type { ApprovalStatus } from '../../wire/approvals.ts';
 import { icon, type IconName } from './icons.ts';
@@ -86,21 +85,9 @@ export const facts = (rows: [label: string, value: Content][]): Html =>
 
 export const command = (text: string): Html => html`<code class="command">${text}</code>`;
 
-/**
- * The page's script keeps this region up to date. Given a `state`, it does so only when that changes,
- * which spares a form that someone is filling in.
- */
-export const live = (id: string, body: Content, state?: string): Html =>
-  html`<div id="${id}" class="stack" data-live="${state}" tabindex="-1">${body}</div>`;
-
-export function pager(path: string, fields: Fields, nextCursor: string | null): Content {
-  if (nextCursor === null && fields.cursor === undefined) return null;
-  const to = (label: string, cursor?: string): Html =>
-    html`<a id="page-${label}" class="button" href="${link(path, { ...fields, cursor })}">${label}</a>`;
-  return html`<nav class="actions" aria-label="Pages">
-    ${fields.cursor && to('First')}${nextCursor && to('Next', nextCursor)}
-  </nav>`;
-}
+/** A screen reader says what is put here as the page is updated. */
+export const announced = (body: Content): Html =>
+  html`<div id="outcome" class="stack" role="status">${body}</div>`;
 
 export interface Row {
   id: string;
@@ -127,3 +114,7 @@ export const rows = (items: Row[]): Html =>
         </li>`,
     )}
   </ul>`;
+
+/** With no rows it shows `none`, or else nothing at all. */
+export const listCard = (title: Content, items: Row[], none?: Content): Content =>
+  (items.length > 0 || none !== undefined) && card(title, items.length > 0 ? rows(items) : none);

@@ -2,6 +2,12 @@ import { greatest } from '../../core/amount.ts';
 import { dateText, money, readable } from '../format.ts';
 import { type Html, html } from '../html.ts';
 import type { DaySpend } from '../../agents/intents.ts';
+import { type Column, table } from './lists.ts';
+
+const COLUMNS: Column<DaySpend>[] = [
+  { label: 'Day', cell: ({ day }) => dateText(day) },
+  { label: 'Spent', cell: ({ stroops }) => readable(stroops), figures: true },
+];
 
 const HEIGHT = 100n;
 const STEP = 10;
@@ -39,23 +45,7 @@ export function spendChart(asset: string, days: DaySpend[]): Html {
     <div class="axis muted"><span>${days[0] && dateText(days[0].day)}</span><span>Today, UTC</span></div>
     <details>
       <summary>Figures</summary>
-      <table>
-        <thead>
-          <tr>
-            <th scope="col">Day</th>
-            <th scope="col">Spent</th>
-          </tr>
-        </thead>
-        <tbody>
-          ${spent.map(
-            ({ day, stroops }) =>
-              html`<tr>
-                <td>${dateText(day)}</td>
-                <td>${readable(stroops)}</td>
-              </tr>`,
-          )}
-        </tbody>
-      </table>
+      ${table('Spend by day', COLUMNS, spent)}
     </details>
   </figure>`;
 }

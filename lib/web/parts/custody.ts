@@ -2,12 +2,15 @@ import { splitAsset, XLM } from '../../core/asset.ts';
 import { treasuryOf } from '../../kinds/pins.ts';
 import { personSigns } from '../../db/agents.ts';
 import type { Agent } from '../../db/schema/agents.ts';
-import { address, shortAddress } from '../format.ts';
-import { type Content, type Html, html } from '../html.ts';
+import { formatAmount } from '../../core/amount.ts';
+import { mostToWithdraw } from '../../custody/withdrawable.ts';
+import { formKey } from '../once.ts';
+import { address, assetName, money, shortAddress } from '../format.ts';
+import { type Content, html } from '../html.ts';
 import type { Visit } from '../page.ts';
 import type { BalanceView } from '../../wire/funds.ts';
-import { card, command, tag } from './blocks.ts';
-import { button, disclosure, form, hidden, input, select } from './forms.ts';
+import { card, command, notice, tag } from './blocks.ts';
+import { button, confirmation, filledIn, input, select } from './forms.ts';
 
 /** Null for a person's own account, to which Purser adds no key. */
 export function recoveryKey({ services }: Visit, agent: Agent): Content {
@@ -27,8 +30,13 @@ function assetOption(asset: string): [string, string] {
   return [asset, issuer ? `${code} by ${shortAddress(issuer)}` : code];
 }
 
-/** However often a form is sent, it is one intent. */
-const once = ({ services }: Visit): Html => hidden('idempotencyKey', services.runtime.newId('web'));
+/** For assets that the treasury cannot take. */
+export const strandedNotice = (assets: string[]): Content =>
+  assets.length > 0 &&
+  notice('warn', 'The treasury cannot take all that this agent holds', [
+    assets.map((asset) => html`<div>${assetName(asset)}</div>`),
+    'Withdrawing that, or closing the account, fails until the treasury has a trustline with room for it. A deactivated agent can pay it nowhere else.',
+  ]);
 
 function closing(visit: Visit, agent: Agent): Content {
   if (personSigns(agent)) return null;
@@ -38,13 +46,26 @@ function closing(visit: Visit, agent: Agent): Content {
     This is final. All that the account holds goes to the treasury, and the account is removed from the
     ledger.
   </p>`;
-  return disclosure(
-    'Close the account…',
-    form(visit, `/agents/${agent.id}/close`, once(visit), warning, button('Close it for good', 'danger')),
+  const close = { summary: 'Close the account…', action: `/agents/${agent.id}/close` };
+  return confirmation(visit, close, formKey(visit), warning, button('Close it for good', 'danger'));
+}
+
+function allOf({ services }: Visit, balance: BalanceView): Content {
+  const most = mostToWithdraw(services, balance);
+  return (
+    most > 0n &&
+    html`<button class="button" name="all" value="${balance.asset} ${formatAmount(most)}" formnovalidate>
+      <span>Send all ${money(most, balance.asset)}</span>
+    </button>`
   );
 }
 
-export function custodyCard(visit: Visit, agent: Agent, balances: BalanceView[] | null): Content {
+export function custodyCard(
+  visit: Visit,
+  agent: Agent,
+  balances: BalanceView[] | null,
+  stranded: string[],
+): Content {
   const treasury = treasuryOf(visit.services.config.pins, agent.ownerId);
   if (agent.address === null || balances?.every(({ heldBy }) => heldBy === 'contract')) return null;
   if (treasury === null)
@@ -56,13 +77,20 @@ export function custodyCard(visit: Visit, agent: Agent, balances: BalanceView[] 
       </p>`,
     );
   const own = balances?.filter(({ heldBy }) => heldBy !== 'contract');
-  const withdrawal = form(
+  const action = `/agents/${agent.id}/withdrawals`;
+  const filled = filledIn(visit, action);
+  const withdrawal = confirmation(
     visit,
-    `/agents/${agent.id}/withdrawals`,
-    once(visit),
-    select({ name: 'asset', label: 'Asset' }, (own?.map(({ asset }) => asset) ?? [XLM]).map(assetOption)),
-    input({ name: 'amount', label: 'Amount', required: true, decimal: true }),
+    { summary: 'Withdraw…', action },
+    formKey(visit),
+    select(
+      { name: 'asset', label: 'Asset' },
+      (own?.map(({ asset }) => asset) ?? [XLM]).map(assetOption),
+      filled,
+    ),
+    input({ name: 'amount', label: 'Amount', required: true, decimal: true }, filled),
     button('Send it to the treasury', 'primary'),
+    own?.map((balance) => allOf(visit, balance)),
   );
   return card(
     'Treasury',
@@ -71,7 +99,7 @@ export function custodyCard(visit: Visit, agent: Agent, balances: BalanceView[] 
         Whatever the agent’s status and limits, its funds can go to ${address(treasury)}
       </div>
       ${agent.signer === 'contract' && html`<p class="muted">That covers its fee account. Only the account contract’s owner can withdraw from the contract: see ${command('purser contracts')}.</p>`}
-      ${disclosure('Withdraw…', withdrawal)} ${closing(visit, agent)}
+      ${strandedNotice(stranded)} ${withdrawal} ${closing(visit, agent)}
     </div>`,
   );
 }

@@ -1,13 +1,14 @@
-import type { Refusal } from '../../core/refusal.ts';
 import { redactSecrets } from '../../core/secrets.ts';
 import { type Content, type Html, html, scriptData } from '../html.ts';
-import type { Fields, Visit } from '../page.ts';
-import { notice } from './blocks.ts';
+import type { Faults } from '../faults.ts';
+import { type Fields, here, type Visit } from '../page.ts';
 
 interface Control {
   name: string;
   label: string;
   hint?: Content;
+  /** Where two forms of a page have a control of one name. */
+  id?: string;
 }
 
 interface Input extends Control {
@@ -17,50 +18,73 @@ interface Input extends Control {
   maxLength?: number;
 }
 
+/** What a form holds, and what is wrong with it. A `Visit` is one. */
+export interface Filled {
+  fields: Fields;
+  faults?: Faults;
+}
+
+const BLANK: Filled = { fields: {} };
+
+const wasSent = ({ c }: Visit, action: string): boolean => c.req.method === 'POST' && c.req.path === action;
+
+/** For a page with several forms: only the one that was refused is shown as it was sent. */
+export const filledIn = (visit: Visit, action: string, fields: Fields = {}): Filled =>
+  wasSent(visit, action) ? visit : { fields };
+
 /** What was typed is shown again after a refusal, unless it is why the form was refused: a secret. */
-const typed = (fields: Fields, name: string): string => redactSecrets(fields[name] ?? '');
+const typed = ({ fields }: Filled, name: string): string => redactSecrets(fields[name] ?? '');
 
-const labelled = ({ name, label, hint }: Control, control: Html): Html =>
-  html`<div class="field">
-    <label for="field-${name}">${label}</label>${control}
-    ${hint && html`<small id="hint-${name}">${hint}</small>`}
+function labelled(spec: Control, { faults }: Filled, control: (attributes: Html) => Html): Html {
+  const { name, label, hint, id = name } = spec;
+  const fault = faults?.place(name);
+  const notes = [fault && `fault-${id}`, hint && `hint-${id}`].filter((note) => typeof note === 'string');
+  const attributes = html`id="field-${id}" name="${name}"
+  ${notes.length > 0 && html`aria-describedby="${notes.join(' ')}"`}
+  ${fault && html`aria-invalid="true" autofocus`}`;
+  return html`<div class="field" ${fault && 'data-own'}>
+    <label for="field-${id}">${label}</label>${control(attributes)}
+    ${fault && html`<p class="fault" id="fault-${id}">${fault}</p>`}
+    ${hint && html`<small id="hint-${id}">${hint}</small>`}
   </div>`;
+}
 
-const identity = ({ name, hint }: Control): Html =>
-  html`id="field-${name}" name="${name}" ${hint && html`aria-describedby="hint-${name}"`}`;
-
-export const input = (spec: Input, fields: Fields = {}): Html =>
+export const input = (spec: Input, filled = BLANK): Html =>
   labelled(
     spec,
-    html`<input
-      ${identity(spec)}
-      type="${spec.type ?? 'text'}"
-      value="${typed(fields, spec.name)}"
-      autocomplete="off"
-      autocapitalize="off"
-      spellcheck="false"
-      ${spec.required && 'required'}
-      ${spec.decimal && html`inputmode="decimal"`}
-      ${spec.maxLength && html`maxlength="${spec.maxLength}"`}
-    />`,
+    filled,
+    (attributes) =>
+      html`<input
+        ${attributes}
+        type="${spec.type ?? 'text'}"
+        value="${typed(filled, spec.name)}"
+        autocomplete="off"
+        autocapitalize="off"
+        spellcheck="false"
+        ${spec.required && 'required'}
+        ${spec.decimal && html`inputmode="decimal"`}
+        ${spec.maxLength && html`maxlength="${spec.maxLength}"`}
+      />`,
   );
 
 export const select = (
   spec: Control,
   options: (readonly [value: string, label: string])[],
-  fields: Fields = {},
+  filled = BLANK,
 ): Html =>
   labelled(
     spec,
-    html`<select ${identity(spec)}>
-      ${options.map(([value, label]) => html`<option value="${value}" ${fields[spec.name] === value && 'selected'}>${label}</option>`)}
-    </select>`,
+    filled,
+    (attributes) =>
+      html`<select ${attributes}>
+        ${options.map(([value, label]) => html`<option value="${value}" ${filled.fields[spec.name] === value && 'selected'}>${label}</option>`)}
+      </select>`,
   );
 
 export const checkbox = (
   name: string,
   label: Content,
-  { checked = false, required = false, value = 'yes' } = {},
+  { checked = false, required = false, value = 'yes', fault = '' } = {},
 ): Html =>
   html`<label class="check">
     <input
@@ -70,7 +94,7 @@ export const checkbox = (
       ${checked && 'checked'}
       ${required && 'required'}
     />
-    <span>${label}</span>
+    <span>${label} ${fault && html`<strong class="fault">${fault}</strong>`}</span>
   </label>`;
 
 export const hidden = (name: string, value: string): Html =>
@@ -81,9 +105,9 @@ export type Emphasis = 'primary' | 'danger' | '';
 export const button = (label: Content, emphasis: Emphasis = ''): Html =>
   html`<button class="button ${emphasis}">${label}</button>`;
 
-export const form = ({ session }: Visit, action: string, ...body: Content[]): Html =>
+export const form = (visit: Visit, action: string, ...body: Content[]): Html =>
   html`<form class="stack" method="post" action="${action}">
-    ${hidden('csrf', session.csrfToken)}${body}
+    ${hidden('csrf', visit.session.csrfToken)}${hidden('back', here(visit))}${body}
   </form>`;
 
 /** The page's script takes over when this is pressed: it runs the handler of that name with `data`. */
@@ -100,17 +124,25 @@ export const walletButtons = (handler: string, data: unknown, verb: string, abse
     data-with="${scriptData(data)}"
     data-verb="${verb}"
     data-absent="${absent}"
+    data-own
   ></div>`;
 
 /** Where a form's handler says what went wrong. */
-export const PROBLEM = html`<p class="problem" role="alert"></p>`;
+export const PROBLEM = html`<p class="problem" role="alert" data-own></p>`;
 
-/** What cannot be undone takes two presses. */
-export const disclosure = (summary: string, body: Content, emphasis: Emphasis = ''): Html =>
-  html`<details class="disclosure">
+export const copyable = (text: string, id?: string): Html =>
+  html`<form class="copyable">
+    <code class="command" ${id && html`id="${id}"`}>${text}</code
+    >${scriptButton('copy', text, 'Copy')}${PROBLEM}
+  </form>`;
+
+/** A form that takes two presses: `summary` opens it. If it is refused, it comes back open. */
+export const confirmation = (
+  visit: Visit,
+  { summary, action, emphasis = '' }: { summary: string; action: string; emphasis?: Emphasis },
+  ...body: Content[]
+): Html =>
+  html`<details class="disclosure" ${wasSent(visit, action) && 'open'}>
     <summary class="button ${emphasis}">${summary}</summary>
-    <div class="stack">${body}</div>
+    ${form(visit, action, body)}
   </details>`;
-
-export const refused = (refusal: Refusal | undefined): Content =>
-  refusal && html`<div role="alert">${notice('bad', 'That did not go through', refusal.message)}</div>`;

@@ -6,7 +6,6 @@ import type { StoredIntent } from '../../db/schema/intents.ts';
 import { moment, money } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { icon } from './icons.ts';
-import { whyApproval } from './intent.ts';
 
 const GATES = ['Validate', 'Policy', 'Authorise', 'Build', 'Simulate', 'Sign', 'Submit', 'Record'] as const;
 type Gate = (typeof GATES)[number];
@@ -68,7 +67,8 @@ function passedNote(gate: Gate, intent: StoredIntent, approval?: ApprovalRecord)
     Validate: html`From
     ${intent.submittedBy === `agent:${intent.agentId}` ? 'the agent' : words(intent.submittedBy)},
     ${moment(intent.createdAt)}`,
-    Policy: html`Allowed by version ${decision.policyVersion}. ${whyApproval(decision)}`,
+    Policy: html`Allowed by version
+    ${decision.policyVersion}${decision.result === 'requires_approval' && ', with approval'}.`,
     Authorise: approval?.status === 'approved' ? votesOf(approval) : 'No approval was needed.',
     Build:
       envelopeCount > 1

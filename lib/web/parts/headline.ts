@@ -4,7 +4,7 @@ import type { AgentIntent } from '../../kinds/schema.ts';
 import type { Leg } from '../../kinds/plan.ts';
 import type { Phrase, Span } from '../../kinds/words.ts';
 import { planOf, wordsOf } from '../../kinds/kinds.ts';
-import { address, assetCode, assetName, money, readable, shortAddress } from '../format.ts';
+import { address, assetCode, assetName, figure, money, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { tag } from './blocks.ts';
 
@@ -49,9 +49,7 @@ function span(part: Span): Content {
 export const phrase = (parts: Phrase): Content => parts.map(span);
 
 const sum = (amount: bigint, asset: string): Html =>
-  html`<p class="amount">
-    <span class="figure">${readable(amount)}</span> <span>${assetCode(asset)}</span>
-  </p>`;
+  html`<p class="amount">${figure(amount)} <span>${assetCode(asset)}</span></p>`;
 
 const line = (text: Content, at?: string): Html =>
   html`<p class="payee">${text}</p>

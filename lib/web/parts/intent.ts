@@ -2,11 +2,14 @@ import { XLM } from '../../core/asset.ts';
 import { payerOf } from '../../kinds/bound.ts';
 import { totalsOf } from '../../kinds/plan.ts';
 import { nameOf, notesOf, planOf, wordsOf } from '../../kinds/kinds.ts';
-import type { Failure, Simulation } from '../../core/status.ts';
+import { type Failure, type IntentStatus, isFinal, type Simulation } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
-import type { Decision, Rule } from '../../policy/decision.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import type { Sql } from '../../db/database.ts';
+import { type Described, describeIntents } from '../../agents/described.ts';
+import { link } from '../page.ts';
 import type { Agent } from '../../db/schema/agents.ts';
-import { money, relative, shortAddress } from '../format.ts';
+import { moment, money, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import type { Listed } from '../../agents/intents.ts';
 import type { Risk } from '../../pipeline/approvals/risks.ts';
@@ -16,17 +19,6 @@ import { callCard } from './call.ts';
 import { assetInFull, headline, phrase } from './headline.ts';
 import { icon } from './icons.ts';
 import { riskNotice } from './risks.ts';
-
-const APPROVAL_REASONS: Partial<Record<Rule, string>> = {
-  approval_threshold: 'The amount is large enough to need a person.',
-  destination: 'This address is not one of the agent’s payees.',
-  contract: 'An address among the arguments is not one that the policy knows. Funds may be sent there.',
-  untrusted_source:
-    'The model chose a value that the instruction does not give, or repeated a recent payment.',
-};
-
-export const whyApproval = ({ result, rule }: Decision): Content =>
-  result === 'requires_approval' && ((rule && APPROVAL_REASONS[rule]) ?? 'The policy asks for a person.');
 
 export const intentTitle = (intent: AgentIntent): Content =>
   phrase(wordsOf(intent).title ?? [nameOf(intent)]);
@@ -43,18 +35,35 @@ function figureOf(intent: AgentIntent): Content {
   );
 }
 
-export function intentRow({ stored, agentName }: Listed, now: Date): Row {
+export const sweptSums = ({ swept }: Pick<Described, 'swept'>): Content =>
+  swept.length > 0 && swept.map(({ amount, asset }) => html`<div>${money(amount, asset)}</div>`);
+
+/** `list` is the filtered list that it is in, to which its page leads back. */
+export function intentRow(described: Described, list?: string): Row {
+  const { stored, agent, shown } = described;
   const { id, intent, reference } = stored;
   return {
     id,
-    href: `/intents/${id}`,
-    title: intentTitle(intent),
-    detail: html`${words(agentName)} ·
-    ${relative(stored.createdAt, now)}${reference && html` · ${words(reference)}`}`,
-    figure: figureOf(intent),
+    href: link(`/intents/${id}`, { list }),
+    title: intentTitle(shown),
+    detail: html`${words(agent.name)} ·
+    ${moment(stored.createdAt)}${reference && html` · ${words(reference)}`}`,
+    figure: figureOf(intent) ?? sweptSums(described),
     aside: badge(stored.status),
   };
 }
+
+export async function intentRows(db: Sql, listed: Pick<Listed, 'stored'>[], list?: string): Promise<Row[]> {
+  const described = await describeIntents(
+    db,
+    listed.map(({ stored }) => stored),
+  );
+  return described.map((each) => intentRow(each, list));
+}
+
+/** The person who asked, or null for the agent and for Purser. Only an owner has no key. */
+export const askerOf = ({ keyId, submittedBy, intent }: StoredIntent): string | null =>
+  keyId === null && !submittedBy.startsWith('agent:') && !planOf(intent).system ? submittedBy : null;
 
 function simulated({ ok, ledger }: Simulation): Content {
   return html`<span class="${ok ? 'passed' : 'problem'}">${ok ? 'Passed' : 'Failed'}</span> against ledger
@@ -65,7 +74,11 @@ export interface Effect {
   title: string;
   agent: Agent;
   intent: AgentIntent;
-  decision: Decision;
+  /** Why it needs a person. */
+  reasons: Failure[];
+  status?: IntentStatus;
+  feePaidBy?: Described['feePaidBy'];
+  swept?: Described['swept'];
   simulation?: Simulation | null;
   /** What the ledger charged, once it has. */
   fee?: bigint | null;
@@ -74,17 +87,15 @@ export interface Effect {
   wouldFail?: Failure | null;
 }
 
+function feeOf({ fee, feePaidBy, status, simulation }: Effect): Content {
+  if (fee) return [money(fee, XLM), feePaidBy === 'channel' && ', paid by a channel account'];
+  if (status && isFinal(status)) return 'None was charged.';
+  return simulation && html`About ${money(simulation.fee, XLM)}`;
+}
+
 /** What the signer checks the transaction against. The agent's own words never appear in it, but for the memo. */
-export function effectCard({
-  title,
-  agent,
-  intent,
-  decision,
-  simulation,
-  fee,
-  risks = [],
-  wouldFail,
-}: Effect): Html {
+export function effectCard(effect: Effect): Html {
+  const { title, agent, intent, reasons, simulation, risks = [], swept = [], wouldFail } = effect;
   const { carrier, call } = planOf(intent);
   const { asset, facts: told = [] } = wordsOf(intent);
   const payer = payerOf({ intent, agentAddress: agent.address ?? '' });
@@ -104,26 +115,25 @@ export function effectCard({
           html`${words(agent.name)}
           ${payer && html`<code class="muted" title="${payer}">${shortAddress(payer)}</code>`}`,
         ],
-        [
-          'Network fee',
-          carrier.type !== 'entry' &&
-            (typeof fee === 'bigint'
-              ? money(fee, XLM)
-              : simulation && html`About ${money(simulation.fee, XLM)}`),
-        ],
+        ['Sent to the treasury', sweptSums({ swept })],
+        ['Network fee', carrier.type !== 'entry' && feeOf(effect)],
         ['Simulation', !wouldFail && simulation && simulated(simulation)],
-        ['Why approval', whyApproval(decision)],
+        ['Why approval', reasons.length > 0 && reasons.map(({ message }) => html`<div>${message}</div>`)],
       ])}
     </section>
     ${call && callCard(call)}`;
 }
 
-export function claimsCard(intent: AgentIntent, sources: Source[], speaker = 'the agent'): Content {
+export function claimsCard(intent: AgentIntent, sources: Source[], asker: string | null): Content {
   if (planOf(intent).system) return null;
   const { reason, reference } = notesOf(intent);
   const resource = wordsOf(intent).sellerSays;
   return html`<section class="card claims" aria-labelledby="claims">
-    <h2 id="claims">${icon('speech')}What ${speaker} says</h2>
+    <h2 id="claims">
+      ${icon('speech')}<span
+        >What ${asker === null ? 'the agent' : html`${words(asker)}’s request`} says</span
+      >
+    </h2>
     ${reason ? html`<blockquote>${words(reason)}</blockquote>` : html`<p class="muted">No reason was given.</p>`}
     ${reference !== undefined && facts([['Reference', words(reference)]])}
     ${

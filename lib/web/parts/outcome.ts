@@ -7,7 +7,13 @@ import type { Content } from '../html.ts';
 import { notice } from './blocks.ts';
 
 /** One line on where the money is. It never says that nothing was paid while an envelope could still land. */
-export function outcome({ status, error, ledger, paymentHeader }: StoredIntent, agent: Agent): Content {
+export function outcome(
+  { status, error, ledger, paymentHeader }: StoredIntent,
+  agent: Agent,
+  held: boolean,
+): Content {
+  if (status === 'queued' && held)
+    return notice('warn', 'On hold, and not paid yet', 'It goes on when the operator lifts the hold.');
   if (status === 'signing' && personSigns(agent))
     return notice(
       'warn',

@@ -22,7 +22,7 @@ function imitated(known: string | null): Content {
     return 'Another asset that this agent may use has a name like this one. Check the issuer.';
   const { code, issuer } = splitAsset(known);
   if (issuer === null) return 'This is not XLM. It is an issued token with a name like it.';
-  return html`It is not the ${code} used before, whose issuer is ${address(issuer)}`;
+  return html`It is not the ${code} paid before, whose issuer is ${address(issuer)}`;
 }
 
 function explain(risk: Risk): Content {

@@ -1,0 +1,128 @@
+import * as z from 'zod';
+import { idSchema } from '../../core/text.ts';
+import type { Page, PageRequest } from '../../db/page.ts';
+import { agentChoices } from '../../db/scope.ts';
+import { assertReach } from '../../http/context.ts';
+import { faulty, parseForm } from '../faults.ts';
+import { type Content, type Html, html } from '../html.ts';
+import { link, type Visit } from '../page.ts';
+import { button, type Filled, input, select } from './forms.ts';
+import { icon } from './icons.ts';
+
+/** The query parameters of a page that calls `readPage`. */
+export const PAGING = ['cursor', 'earlier'] as const;
+
+/** Previous goes back this far, and First is always there. */
+const MAX_EARLIER = 20;
+const NOT_OURS = 'The address names a page that this list does not have.';
+
+const pagingSchema = z.object({
+  cursor: z
+    .string()
+    .regex(/^\d{1,15}$/, NOT_OURS)
+    .optional(),
+  earlier: z
+    .string()
+    .regex(/^\d{1,15}(?:\.\d{1,15}){0,99}$/, NOT_OURS)
+    .optional(),
+});
+
+/** One page of a list, with its links. A later page that has lost its last row gives way to the first. */
+export async function readPage<Item>(
+  { address: { path, query } }: Visit,
+  limit: number,
+  read: (page: PageRequest) => Promise<Page<Item>>,
+): Promise<{ data: Item[]; pager: Content }> {
+  let { cursor, earlier } = parseForm(pagingSchema, query);
+  let page = await read({ limit, cursor: cursor === undefined ? undefined : Number(cursor) });
+  if (cursor !== undefined && page.data.length === 0 && page.nextCursor === null)
+    [cursor, earlier, page] = [undefined, undefined, await read({ limit })];
+
+  const trail = [...(earlier?.split('.') ?? []), ...(cursor === undefined ? [] : [cursor])];
+  const to = (label: string, cursors: string[]): Html => {
+    const place = { cursor: cursors.at(-1), earlier: cursors.slice(-MAX_EARLIER, -1).join('.') || undefined };
+    return html`<a class="button" href="${link(path, { ...query, ...place })}">${label}</a>`;
+  };
+  const links = [
+    trail.length > 1 && to('First', []),
+    trail.length > 0 && to('Previous', trail.slice(0, -1)),
+    page.nextCursor !== null && to('Next', [...trail, page.nextCursor]),
+  ];
+  return {
+    data: page.data,
+    pager: links.some(Boolean) && html`<nav class="actions" aria-label="Pages">${links}</nav>`,
+  };
+}
+
+/** With `csv`, Export sends the controls as they stand, whether or not they have been applied. */
+export const filterBar = ({ address }: Visit, controls: Content, csv?: string): Html =>
+  html`<form class="card filters" action="${address.path}" role="search">
+    ${controls}
+    <div class="actions">
+      ${button('Show', 'primary')}
+      ${csv && html`<button class="button" formaction="${csv}">${icon('download')}Export CSV</button>`}
+    </div>
+  </form>`;
+
+export const agentFilter = async (visit: Visit): Promise<Html> =>
+  select(
+    { name: 'agent', label: 'Agent' },
+    [['', 'All'], ...(await agentChoices(visit.services.db.sql, visit.caller))],
+    visit,
+  );
+
+export const dayFilters = (filled: Filled): Content => [
+  input({ name: 'from', label: 'From (UTC)', type: 'date' }, filled),
+  input({ name: 'to', label: 'To (UTC)', type: 'date' }, filled),
+];
+
+export const daySchema = z.iso
+  .date('must be a date such as 2026-03-31')
+  .refine((day) => day >= '1970', 'must be in 1970 or later');
+
+/** For `agentFilter` and `dayFilters`. Extend it with a page's own. */
+export const filterSchema = z.object({
+  agent: idSchema.optional(),
+  from: daySchema.optional(),
+  to: daySchema.optional(),
+});
+
+/** A filter that could match nothing is a mistake, and is named as one. */
+export async function readFilter<Filter extends z.output<typeof filterSchema>>(
+  { services, caller, fields }: Visit,
+  schema: z.ZodType<Filter>,
+): Promise<Filter> {
+  const filter = parseForm(schema, fields);
+  const { agent, from, to } = filter;
+  if (from && to && from.slice(0, 10) > to.slice(0, 10))
+    throw faulty({ from: 'From is after To. Choose an earlier day.' });
+  if (agent) await assertReach(services, caller, agent);
+  return filter;
+}
+
+export interface Column<Item> {
+  label: string;
+  cell(item: Item): Content;
+  /** Set to the right, to be compared down the column. */
+  figures?: boolean;
+}
+
+/** For figures side by side. Too wide for a phone, it scrolls within its card. */
+export const table = <Item>(label: string, columns: Column<Item>[], items: Item[]): Html =>
+  html`<div class="table" role="group" aria-label="${label}" tabindex="0">
+    <table>
+      <thead>
+        <tr>
+          ${columns.map((column) => html`<th scope="col" class="${column.figures && 'figure'}">${column.label}</th>`)}
+        </tr>
+      </thead>
+      <tbody>
+        ${items.map(
+          (item) =>
+            html`<tr>
+              ${columns.map((column) => html`<td class="${column.figures && 'figure'}">${column.cell(item)}</td>`)}
+            </tr>`,
+        )}
+      </tbody>
+    </table>
+  </div>`;
