@@ -63,11 +63,13 @@ export function rotateKey(
 }
 
 /** Gate 3 counts votes again, so an approved intent that has not been signed goes back to its approvers. */
-async function withdrawVotes(locked: LockedAgent, keyId: string): Promise<void> {
+export async function withdrawVotes(locked: LockedAgent, keyId: string): Promise<void> {
   const unfinished = locked.tx
     .select({ id: intents.approvalId })
     .from(intents)
-    .where(and(eq(intents.agentId, locked.agent.id), UNFINISHED));
+    .where(
+      and(eq(intents.agentId, locked.agent.id), UNFINISHED, sql`status not in ('signing', 'submitted')`),
+    );
   const voted = await locked.tx
     .select()
     .from(approvals)

@@ -3,6 +3,7 @@ import type { LockedAgent } from './locked-agent.ts';
 import type { ActivityEvent } from '../db/chain.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
 import { pausedAfter } from './pause.ts';
+import { SYSTEM } from './services.ts';
 import { hurryQueued } from './wake.ts';
 
 /** An agent that keeps failing is broken or under attack, so it is paused until its owner has looked. */
@@ -27,7 +28,7 @@ export async function pauseAutomatically(
   // Drift is shown even on an agent that was paused already, or its owner would resume it unawares.
   await locked.changeAgent({ standing: 'paused', pause: why.error });
   if (standing === 'paused') return;
-  locked.record({ event: 'agent.halted', ...why });
+  locked.record({ event: 'agent.halted', ...why }, SYSTEM);
   unit.afterCommit(() => hurryQueued(services, locked.agent.id));
 }
 

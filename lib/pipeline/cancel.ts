@@ -6,6 +6,7 @@ import type { IntentRef } from '../db/intents.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import type { Actor } from '../db/chain.ts';
 import { saveApproval } from './approvals/approvals.ts';
+import { assertNotStopped } from './approvals/not-stopped.ts';
 import { type UnitOfWork, changeIntent } from './unit-of-work.ts';
 import type { Services } from './services.ts';
 import { failure, moveIntent } from './status.ts';
@@ -59,6 +60,7 @@ export function retryIntent(services: Services, ref: IntentRef, actor: Actor): P
         `Only a dead letter can be retried, and this intent is ${intent.status}.`,
       );
     }
+    assertNotStopped(unit.locked, intent.intent);
     return moveIntent(unit, intent, 'queued', { tries: 0, error: null });
   });
 }

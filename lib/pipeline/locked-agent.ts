@@ -147,8 +147,8 @@ export class LockedAgent {
     Object.assign(this.agent, changes);
   }
 
-  record(event: ActivityEvent): void {
-    const { agent, actor, now } = this;
+  record(event: ActivityEvent, actor = this.actor): void {
+    const { agent, now } = this;
     const about = { agentId: agent.id, ownerId: agent.ownerId, actor, time: now.toISOString() };
     this.records.push(extendChain(agent, { ...event, ...about }));
   }

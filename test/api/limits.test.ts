@@ -160,8 +160,8 @@ describe('Stoppable', () => {
     const agent = await purser.agent();
     const { body } = await agent.pay('60');
     await killSwitch(true);
-    await approve(purser.owner, body);
-    expect((await agent.reaches(body.id, 'denied', 'confirmed')).decision.rule).toBe('kill_switch');
+    expect((await approve(purser.owner, body)).body.code).toBe('stopped');
+    expect((await agent.read(body.id)).status).toBe('awaiting_approval');
   });
 
   test('a new policy reaches work that is already queued', async () => {

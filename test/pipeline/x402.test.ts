@@ -106,10 +106,8 @@ describe.skipIf(missingSoroban())('x402', () => {
     const agent = await buyer();
     const { body } = await agent.buy(agent.terms(60));
     await purser.owner.patch(agent.path, { status: 'paused' });
-    await approve(purser.owner, body);
-    expect(await agent.reaches(body.id, 'denied', 'submitted')).toMatchObject({
-      decision: { rule: 'agent_status' },
-    });
+    expect((await approve(purser.owner, body)).body.code).toBe('stopped');
+    expect((await agent.read(body.id)).paymentHeader).toBeUndefined();
   });
 
   test('of several offers it takes the one in an allowed asset, and checks that it can be paid', async () => {

@@ -1,13 +1,13 @@
 import { eq } from 'drizzle-orm';
 import type { Simulation } from '../../core/status.ts';
 import type { Decision } from '../../policy/decision.ts';
-import { findApproval } from '../../db/approvals.ts';
 import { addSeconds } from '../../db/database.ts';
 import { approvals } from '../../db/schema/approvals.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { takeTurnToAsk } from '../approvals/attention.ts';
 import { quorumFor, satisfiesSigner } from '../approvals/signed-approvals.ts';
+import { withStandingVotes } from '../approvals/standing-votes.ts';
 import { failure, moveIntent } from '../status.ts';
 
 // Gate 3.
@@ -20,7 +20,7 @@ export async function isAuthorised(
 ): Promise<boolean> {
   const { locked } = unit;
   if (decision.result !== 'requires_approval') return decision.result === 'allow';
-  const approval = await findApproval(locked.tx, intent.approvalId);
+  const approval = await withStandingVotes(locked.tx, intent.approvalId);
   if (approval?.status !== 'approved' || approval.intentHash !== intent.intentHash) return false;
   const subjects = new Set(
     approval.votes.filter((vote) => vote.decision === 'approve').map((vote) => vote.subject),
