@@ -47,6 +47,7 @@ type AddedPerson = T.Person & { invitation: T.InvitationLink | null };
 export interface People {
   add(person: T.NewPerson, options?: SubmitOptions): Promise<AddedPerson>;
   list(): List<T.Person>;
+  update(id: string, changes: { agentIds: string[] }): Promise<T.Person>;
   /** A one-time link, in place of any unused one. */
   invite(id: string, options?: SubmitOptions): Promise<T.InvitationLink>;
   remove(id: string): Promise<void>;
@@ -55,6 +56,8 @@ export interface People {
 export const peopleOf = (send: Send): People => ({
   add: (body, options) => create(send, '/v1/people', body, options),
   list: () => list(send, '/v1/people'),
+  update: async (id, body) =>
+    (await send<T.Person>({ method: 'PATCH', path: at`/v1/people/${id}`, body })).body,
   invite: async (id, options) => create(send, at`/v1/people/${id}/invitation`, undefined, options),
   remove: async (id) => remove(send, at`/v1/people/${id}`),
 });

@@ -39,6 +39,10 @@ export const approvalViewSchema = z.lazy(() =>
       .array(failureSchema)
       .optional()
       .describe('When one pending approval is read: what to look at twice, such as a look-alike address.'),
+    reasons: z
+      .array(failureSchema)
+      .optional()
+      .describe('When one pending approval is read: every rule that asks for a person.'),
     expiresAt: time,
     createdAt: time,
   }),

@@ -22,6 +22,8 @@ export const newPersonSchema = z.strictObject({
   wallet: z.string().trim().pipe(accountIdSchema).optional(),
 });
 
+export const personChangesSchema = newPersonSchema.pick({ agentIds: true });
+
 export const passkeyViewSchema = z.object({
   credentialId: z.string().describe('In base64url.'),
   publicKey: z.string().describe('SPKI, in base64url.'),

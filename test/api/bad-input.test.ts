@@ -67,6 +67,7 @@ const BODIES = {
   'POST /v1/keys': [{ role: 'approver', subject: 's', agentIds: ['a'] }],
   'POST /v1/keys/:id/rotate': [{ expiresAt: '2999-01-01T00:00:00Z' }],
   'POST /v1/people': [{ subject: 's', agentIds: ['a'], wallet: ACCOUNT }],
+  'PATCH /v1/people/:id': [{ agentIds: ['a'] }],
   'PUT /v1/kill-switch': [{ engaged: false, reason: 'r' }],
   'PUT /v1/hold': [{ engaged: false, reason: 'r' }],
   'POST /v1/reconcile': [{}],

@@ -134,7 +134,7 @@ test('Separate: naming an OIDC subject first does not draw its holder away', asy
 test('Separate: naming a wallet first neither draws its holder away nor shows that they sign in', async () => {
   const wallet = Keypair.random();
   for (const key of [strangerKey, ownerKey]) {
-    const person = { subject: 'dana', agentIds: [agentOf[key]], wallet: wallet.publicKey() };
+    const person = { subject: 'wanda', agentIds: [agentOf[key]], wallet: wallet.publicKey() };
     expect((await caller(purser.url, key).post('/v1/people', person)).status).toBe(201);
   }
   async function answer(owner?) {

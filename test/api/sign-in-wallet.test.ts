@@ -30,8 +30,8 @@ const challenge = async (account, at = purser.anonymous) =>
   (await at.get(`/sep10?account=${account.publicKey()}`)).body.transaction;
 const redeem = (answer) => purser.anonymous.post('/sep10', answer);
 const tryAs = async (account, ...signers) => redeem(signed(await challenge(account), ...signers));
-const add = (owner, { id }, account) =>
-  owner.post('/v1/people', { subject: 'dana', agentIds: [id], wallet: account.publicKey() });
+const add = (owner, { id }, account, subject = account.publicKey()) =>
+  owner.post('/v1/people', { subject, agentIds: [id], wallet: account.publicKey() });
 
 test('the SDK accepts the challenge, by the key in stellar.toml', async () => {
   const toml = await purser.anonymous.get('/.well-known/stellar.toml');

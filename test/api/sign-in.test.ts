@@ -155,8 +155,9 @@ describe('sessions', () => {
 });
 
 describe('passkeys', () => {
-  async function invite() {
-    const { body } = await purser.owner.post('/v1/people', { subject: 'dana', agentIds: [agent.id] });
+  let invited = 0;
+  async function invite(subject = `dana ${++invited}`) {
+    const { body } = await purser.owner.post('/v1/people', { subject, agentIds: [agent.id] });
     return { id: body.id, token: new URL(body.invitation.url).searchParams.get('token') };
   }
   async function enrol(tab, token, passkey, faults) {
@@ -228,7 +229,7 @@ describe('passkeys', () => {
   });
 
   test('removing a person ends their session and withdraws their vote', async () => {
-    const { id, token } = await invite();
+    const { id, token } = await invite('dana');
     const [tab, passkey] = [newTab(), newPasskey(SITE)];
     await enrol(tab, token, passkey);
     const { approvalId, intentHash } = (await agent.pay('50')).body;

@@ -202,6 +202,8 @@ test('a person is invited, invited again and removed', async () => {
   expect(again.stdout).toContain('/invite?token=');
   expect(again.stdout).not.toContain(json.invitation.url);
   expect((await owner('people', 'list')).stdout).toMatch(/invited .*erin/);
+  const { id: other } = await purser.agent();
+  expect((await owner('people', 'update', json.id, '-a', other, '--json')).json.agentIds).toEqual([other]);
   await owner('people', 'remove', json.id);
   expect((await owner('people', 'list', '--json')).json).toEqual([]);
   expect((await owner('sessions', 'list')).stdout).toBe('None.\n');

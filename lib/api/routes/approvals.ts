@@ -15,6 +15,7 @@ import {
   approveSchema,
   rejectSchema,
 } from '../../wire/approvals.ts';
+import { reasonsToAsk } from '../../pipeline/approvals/reasons.ts';
 import { riskText } from '../../pipeline/approvals/risk-text.ts';
 
 const roles = ['approver', 'owner'] as const;
@@ -24,12 +25,13 @@ async function cautionsOn(
   services: Services,
   caller: RequestContext,
   { agentId, intentId }: ApprovalRecord,
-): Promise<Pick<ApprovalView, 'wouldFail' | 'risks'>> {
+): Promise<Pick<ApprovalView, 'wouldFail' | 'risks' | 'reasons'>> {
   const { sql } = services.db;
   const stored = await reachIntent(services, caller, intentId);
   const agent = await reachAgent(services, caller, agentId);
   const risks = await findRisks(sql, await readHistory(sql, caller), { ...stored, agent });
-  return { wouldFail: await checkWaiting(services, stored), risks: risks.map(riskText) };
+  const reasons = await reasonsToAsk(services, agent, stored);
+  return { wouldFail: await checkWaiting(services, stored), risks: risks.map(riskText), reasons };
 }
 
 export const approvalRoutes: Route[] = [

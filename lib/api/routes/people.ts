@@ -4,6 +4,7 @@ import {
   addedPersonSchema,
   invitationLinkSchema,
   newPersonSchema,
+  personChangesSchema,
   personViewSchema,
   sessionViewSchema,
 } from '../../wire/people.ts';
@@ -38,6 +39,15 @@ export const peopleRoutes: Route[] = [
     replies: { 201: invitationLinkSchema },
     handle: async ({ c, signIn, services, caller, id }) =>
       c.json(await signIn.peopleIn(services).invite(c, caller, id), 201),
+  }),
+  route({
+    method: 'PATCH',
+    path: '/v1/people/:id',
+    summary: 'Replace the agents that an approver approves for',
+    roles: ['owner'],
+    body: { schema: personChangesSchema },
+    replies: { 200: personViewSchema },
+    handle: async ({ c, signIn, caller, id, body }) => c.json(await signIn.changePerson(caller, id, body)),
   }),
   route({
     method: 'DELETE',

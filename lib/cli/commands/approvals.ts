@@ -34,10 +34,17 @@ async function read(
   const approval = await client.approvals.get(id);
   const intent = await client.intents.get(approval.intentId);
   const warnings = (approval.risks ?? []).map(({ message }) => `Warning: ${message}`);
+  const reasons = (approval.reasons ?? []).map(({ message }) => `Why approval: ${message}`);
   return {
     approval,
     intent,
-    lines: [...describeIntent(intent, approval.wouldFail), '', ...warnings, ...standing(approval)],
+    lines: [
+      ...describeIntent(intent, approval.wouldFail),
+      '',
+      ...reasons,
+      ...warnings,
+      ...standing(approval),
+    ],
   };
 }
 

@@ -90,6 +90,15 @@ export function addPeopleCommands(program: Command, session: Session): void {
     );
 
   people
+    .command('update <id>')
+    .description('replace the agents that they approve for')
+    .requiredOption('-a, --agent <ids...>', 'all of them')
+    .action(async (id: string, { agent }: { agent: string[] }) => {
+      const person = await session.client.people.update(id, { agentIds: agent });
+      session.show(person, [`${id} approves for ${person.agentIds.join(', ')}.`]);
+    });
+
+  people
     .command('invite <id>')
     .description('make a new link, in place of any unused one')
     .addOption(keyOption())

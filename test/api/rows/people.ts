@@ -1,4 +1,5 @@
-const fields = (agent) => ({ subject: 'dana', agentIds: [agent.id] });
+let added = 0;
+const fields = (agent) => ({ subject: `dana ${++added}`, agentIds: [agent.id] });
 const ofPerson =
   (suffix) =>
   async ({ purser, agent }) => {
@@ -22,6 +23,13 @@ export const rows = [
     status: 201,
     owned: true,
     request: ofPerson('/invitation'),
+  },
+  {
+    route: 'PATCH /v1/people/:id',
+    roles: ['owner'],
+    status: 200,
+    owned: true,
+    request: async (world) => ({ ...(await ofPerson('')(world)), body: { agentIds: [world.agent.id] } }),
   },
   { route: 'DELETE /v1/people/:id', roles: ['owner'], status: 204, owned: true, request: ofPerson('') },
   { route: 'GET /v1/sessions', roles: ['approver', 'owner', 'operator'], status: 200 },
