@@ -10,6 +10,7 @@ import { type ApprovalRecord, approvals } from '../db/schema/approvals.ts';
 import { attempts } from '../db/schema/attempts.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { inScope, type Scope } from '../db/scope.ts';
+import { hasWords } from './intent-search.ts';
 
 export interface Listed {
   stored: StoredIntent;
@@ -27,10 +28,6 @@ export interface IntentFilter {
   hideRoutine?: boolean;
 }
 
-const SEARCHED = sql`concat_ws(' ', ${intents.id}, ${intents.txHash}, ${intents.reference},
-  jsonb_path_query_array(${STORED_LEGS}, '$[*].destination'), ${intents.intent}->>'payee', ${intents.intent}->>'reason',
-  ${intents.intent}->'memo'->>'value', ${intents.intent}->>'contractId', ${intents.intent}->>'resource')`;
-
 const ROUTINE = sql`${intents.status} = 'confirmed' and ${MADE_BY_PURSER}`;
 
 const matches = ({ agent, status, from, to, search, hideRoutine }: IntentFilter): SQL | undefined =>
@@ -39,7 +36,7 @@ const matches = ({ agent, status, from, to, search, hideRoutine }: IntentFilter)
     status && eq(intents.status, status),
     from ? gte(intents.createdAt, startOfDay(from)) : undefined,
     to ? lt(sql`${intents.createdAt} - interval '24 hours'`, startOfDay(to).toISOString()) : undefined,
-    search ? sql`strpos(lower(${SEARCHED}), lower(${search})) > 0` : undefined,
+    search ? hasWords(search) : undefined,
     hideRoutine ? sql`not (${ROUTINE})` : undefined,
   );
 
@@ -71,6 +68,18 @@ export async function findIntents(
     .where(inArray(intents.id, newest))
     .orderBy(desc(intents.serial));
   return toPage(found, page, ({ stored }) => stored.serial);
+}
+
+/** It stops counting at `most`. */
+export function countIntents(db: Sql, scope: Scope, filter: IntentFilter, most: number): Promise<number> {
+  const ofAgent = db
+    .select({ id: intents.id })
+    .from(intents)
+    .where(and(eq(intents.agentId, agents.id), matches(filter)))
+    .limit(most)
+    .as('of_agent');
+  const found = db.select({ id: ofAgent.id }).from(agents).crossJoinLateral(ofAgent).where(inScope(scope));
+  return db.$count(sql`(${found.limit(most)}) as found`);
 }
 
 export interface Waiting {

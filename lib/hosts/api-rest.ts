@@ -1,6 +1,7 @@
 import type { Hono, MiddlewareHandler } from 'hono';
 import { notFound } from '../core/refusal.ts';
 import { createDashboard } from '../web/app.ts';
+import { problemsAsPages } from '../web/errors.ts';
 import { mountRoutes } from '../api/mount.ts';
 import { openApiDocument } from '../api/openapi.ts';
 import { problemResponse } from '../http/problem.ts';
@@ -35,6 +36,7 @@ export function createRest(deps: ApiDeps): Hono<HttpEnv> {
     c.set('trace', (c.env as { trace: Trace }).trace);
     return next();
   });
+  app.use(problemsAsPages(deps.services));
   let document: object | undefined;
   app.get('/openapi.json', (c) => {
     assertKnownQuery(c);

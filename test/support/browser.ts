@@ -109,6 +109,48 @@ export async function installWallet(page, keypair) {
   return wallet;
 }
 
+/**
+ * Poses as xBull or Hana, by the object that each puts on the window. xBull's may come after the page has loaded.
+ * Each signs only when it is asked in its maker's own terms.
+ */
+export async function injectWallet(page, name, keypair) {
+  const address = keypair.publicKey();
+  await page.exposeFunction(`signAs${name}`, (signer, { xdr, passphrase, message }) => {
+    if (signer !== address) throw new Error('No such account.');
+    if (message) return Buffer.from(keypair.signMessage(message)).toString('base64');
+    const transaction = new Transaction(xdr, passphrase);
+    transaction.sign(keypair);
+    return transaction.toXdr();
+  });
+  const scripts = {
+    xBull(address) {
+      const sdk = {
+        getAddress: async () => ({ address }),
+        signTransaction: async ({ xdr, opts }) => ({
+          signedTxXdr: await window.signAsxBull(opts.address, { xdr, passphrase: opts.networkPassphrase }),
+        }),
+        signMessage: async (message, opts) => ({
+          signedMessage: await window.signAsxBull(opts.address, { message }),
+        }),
+      };
+      const inject = () => {
+        window.xBullSDK = sdk;
+        window.postMessage({ type: 'XBULL_INJECTED' }, window.origin);
+      };
+      addEventListener('load', () => setTimeout(inject));
+    },
+    Hana(address) {
+      const stellar = {
+        getPublicKey: async () => address,
+        signTransaction: ({ xdr, accountToSign, networkPassphrase }) =>
+          window.signAsHana(accountToSign, { xdr, passphrase: networkPassphrase }),
+      };
+      window.hanaWallet = { stellar };
+    },
+  };
+  await page.addInitScript(`({ ${String(scripts[name])} }).${name}(${JSON.stringify(address)})`);
+}
+
 /** Whatever axe finds, of any gravity, and a page wider than its window. */
 export async function accessibilityFaults(page) {
   if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
