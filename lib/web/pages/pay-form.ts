@@ -22,7 +22,7 @@ const paymentFields = (filled: Filled): Content => [
   ),
   html`<div class="fields">
     ${input({ name: 'amount', label: 'Amount', required: true, decimal: true, hint: 'Such as 1250.50, with no commas.' }, filled)}
-    ${input({ name: 'asset', label: 'Asset', required: true, hint: 'XLM, or CODE:ISSUER.' }, { ...filled, fields: { asset: XLM, ...filled.fields } })}
+    ${input({ name: 'asset', label: 'Asset', required: true, hint: 'XLM, USDC, EURC or CODE:ISSUER.' }, { ...filled, fields: { asset: XLM, ...filled.fields } })}
   </div>`,
   html`<div class="fields">
     ${input({ name: 'memo', label: 'Memo (optional)', hint: 'Public, on the ledger.' }, filled)}
@@ -35,7 +35,7 @@ const paymentFields = (filled: Filled): Content => [
 ];
 
 const trustlineFields = (filled: Filled): Content => [
-  input({ name: 'asset', label: 'Asset', required: true, hint: 'CODE:ISSUER' }, filled),
+  input({ name: 'asset', label: 'Asset', required: true, hint: 'USDC, EURC or CODE:ISSUER.' }, filled),
   input(
     {
       name: 'limit',

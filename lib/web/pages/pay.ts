@@ -6,6 +6,7 @@ import { parseForm, typedAmount } from '../faults.ts';
 import { reachAgent } from '../../http/context.ts';
 import { isUncertain } from '../../core/forecast.ts';
 import { hashOf } from '../../core/hash.ts';
+import { onNetwork } from '../../core/asset.ts';
 import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import { type ClassicIntent, classicIntentSchema } from '../../kinds/schema.ts';
 import { idSchema } from '../../core/text.ts';
@@ -70,7 +71,9 @@ async function resolve({
   fields,
 }: Visit): Promise<{ agent: Agent; intent: ClassicIntent | null }> {
   const agent = await reachAgent(services, caller, parseForm(formSchema, fields).agent);
-  const request = parseForm(classicIntentSchema, requestFrom(fields));
+  const request = onNetwork(services.config.networkPassphrase, () =>
+    parseForm(classicIntentSchema, requestFrom(fields)),
+  );
   return { agent, intent: resolveIntent(await readPolicy(services.db.sql, agent), request) };
 }
 
