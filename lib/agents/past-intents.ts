@@ -11,9 +11,9 @@ export interface History {
 }
 
 export async function readHistory(db: Sql, agentId: string, newest: number): Promise<History> {
-  const { id, keyId, intent, status, decision, untrustedValues, fee, createdAt, updatedAt } = intents;
+  const { id, keyId, intent, status, decision, untrustedValues, fee, cost, createdAt, updatedAt } = intents;
   const rows = await db
-    .select({ id, keyId, intent, status, decision, untrustedValues, fee, createdAt, updatedAt })
+    .select({ id, keyId, intent, status, decision, untrustedValues, fee, cost, createdAt, updatedAt })
     .from(intents)
     .where(eq(intents.agentId, agentId))
     .orderBy(desc(intents.serial))

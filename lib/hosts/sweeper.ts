@@ -31,7 +31,6 @@ async function wakeOverdue(services: Services): Promise<void> {
 }
 
 export const JOBS = {
-const JOBS = {
   // First: in a restored database, the others would act on what is no longer so.
   tellWitness,
   expireApprovals,

@@ -5,6 +5,7 @@ import type { ActivityEvent } from '../db/chain.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
 import { pausedAfter } from './pause.ts';
 import { countTaskFailure, forgetTaskFailures } from './task-ends.ts';
+import { SYSTEM } from './services.ts';
 import { hurryQueued } from './wake.ts';
 
 type Sender = { keyId: string | null };
@@ -33,7 +34,7 @@ export async function pauseAutomatically(
   // Drift is shown even on an agent that was paused already, or its owner would resume it unawares.
   await locked.changeAgent({ standing: 'paused', pause: why.error });
   if (standing === 'paused') return;
-  locked.record({ event: 'agent.halted', ...why });
+  locked.record({ event: 'agent.halted', ...why }, SYSTEM);
   unit.afterCommit(() => hurryQueued(services, locked.agent.id));
 }
 

@@ -8,6 +8,7 @@ import { recollections } from '../db/schema/attempts.ts';
 import { keptPair } from '../settlement/attempts.ts';
 import type { Actor } from '../db/chain.ts';
 import { saveApproval } from './approvals/approvals.ts';
+import { assertNotStopped } from './approvals/not-stopped.ts';
 import { type UnitOfWork, changeIntent } from './unit-of-work.ts';
 import type { Services } from './services.ts';
 import { failure, moveIntent, recordIntent } from './status.ts';
@@ -85,6 +86,7 @@ export function retryIntent(services: Services, ref: IntentRef, actor: Actor): P
         `Only a dead letter can be retried, and this intent is ${intent.status}.`,
       );
     }
+    assertNotStopped(unit.locked, intent.intent);
     recordDecision(unit, intent, 'retry');
     if ([UNPROVEN, RESTORED].includes(intent.error?.code ?? '')) await overrule(unit, intent);
     return moveIntent(unit, intent, 'queued', { tries: 0, error: null });

@@ -14,6 +14,8 @@ export interface PastIntent {
   decision: Ruling;
   untrustedValues: readonly unknown[] | null;
   fee: bigint | null;
+  /** What a path payment took, where that was less than its most. */
+  cost?: bigint | null;
   createdAt: Date;
   updatedAt: Date;
   /** The task that sent it, and those above. */
