@@ -62,7 +62,10 @@ export class HttpFront extends Construct {
     const method = gateway.HttpMethod.PUT;
     stage.node.addDependency(...this.api.addRoutes({ path: KILL_SWITCH, methods: [method], integration }));
     (stage.node.defaultChild as gateway.CfnStage).routeSettings = {
-      [`${method} ${KILL_SWITCH}`]: { ThrottlingRateLimit: size.requestsPerSecond, ThrottlingBurstLimit: size.requestsPerSecond },
+      [`${method} ${KILL_SWITCH}`]: {
+        ThrottlingRateLimit: size.requestsPerSecond,
+        ThrottlingBurstLimit: size.requestsPerSecond,
+      },
     };
     this.url = domain ? `https://${domainName}` : this.api.apiEndpoint;
     this.domainTarget = domain?.regionalDomainName;

@@ -157,7 +157,10 @@ export async function readDailySpend(
     .select({
       asset,
       dayNumber,
-      stroops: sql`sum(coalesce(${intents.cost}, replace(coalesce(outflow->'payWith'->>'max', outflow->>'amount'), '.', '')::numeric))`.mapWith(BigInt),
+      stroops:
+        sql`sum(coalesce(${intents.cost}, replace(coalesce(outflow->'payWith'->>'max', outflow->>'amount'), '.', '')::numeric))`.mapWith(
+          BigInt,
+        ),
     })
     .from(intents)
     .leftJoin(attempts, and(eq(attempts.id, intents.attemptId), eq(attempts.outcome, 'succeeded')))

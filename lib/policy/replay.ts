@@ -131,7 +131,8 @@ function rulingsUnder<Past extends PastIntent>(
     for (const draw of admitted.get(past) ?? []) {
       accounts.of(draw.accountId).reserved -= draw.amount;
       const cost = draw.asset === planOf(past.intent).legs[0]?.asset ? past.cost : null;
-      if (past.status === 'confirmed' || past.status === 'denied') accounts.post(draw.accountId, cost ?? draw.amount);
+      if (past.status === 'confirmed' || past.status === 'denied')
+        accounts.post(draw.accountId, cost ?? draw.amount);
     }
   }
 

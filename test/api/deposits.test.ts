@@ -87,7 +87,10 @@ describe.each(['horizon', 'rpc'])('deposits, on %s', (ledger) => {
     await others.run(leaver, Operation.accountMerge({ destination: agent.address }));
     purser.sandbox.setPool({ XLM: XLM(2000), [usd.asset]: XLM(1000) });
     const route = { sendAsset: Asset.native(), destAsset: sdkAsset(usd.asset), destination: agent.address };
-    await others.run(agent.alice, Operation.pathPaymentStrictReceive({ ...route, sendMax: '20', destAmount: '5' }));
+    await others.run(
+      agent.alice,
+      Operation.pathPaymentStrictReceive({ ...route, sendMax: '20', destAmount: '5' }),
+    );
     await agent.pay('1');
 
     const found = await listed(agent, 6);

@@ -351,7 +351,8 @@ test('spend is grouped by the budgets that it drew on at the time, and by the ta
   await agent.pay('1');
   await agent.setPolicy({ budgets: ['lab'] });
   await agent.pay('2');
-  const task = (await agent.api.post(`${agent.path}/tasks`, { name: 'crawl', limits, expiresInSeconds: 600 })).body;
+  const task = (await agent.api.post(`${agent.path}/tasks`, { name: 'crawl', limits, expiresInSeconds: 600 }))
+    .body;
   const payment = { type: 'payment', destination: 'alice', asset: 'XLM', amount: '4' };
   await caller(purser.url, task.apiKey).post(`${agent.path}/intents`, payment, WAIT);
   // With no statement first: the report itself reads what has just been paid.
@@ -360,8 +361,15 @@ test('spend is grouped by the budgets that it drew on at the time, and by the ta
       const { warnings, data } = (await owner.get(`/v1/spend?agentId=${agent.id}&by=${groups}`)).body;
       return warnings.length === 0 && data.map(({ group, amount }) => [group, Number(amount)]);
     }, 'a whole report');
-  expect(await by('budget')).toEqual([[{ budget: 'company' }, 6], [{ budget: 'lab' }, 6], [{ budget: null }, 1]]);
-  expect(await by('task')).toEqual([[{ task: task.id, taskName: 'crawl' }, 4], [{ task: null, taskName: null }, 3]]);
+  expect(await by('budget')).toEqual([
+    [{ budget: 'company' }, 6],
+    [{ budget: 'lab' }, 6],
+    [{ budget: null }, 1],
+  ]);
+  expect(await by('task')).toEqual([
+    [{ task: task.id, taskName: 'crawl' }, 4],
+    [{ task: null, taskName: null }, 3],
+  ]);
 });
 
 // test/api/routes.test.ts tries an auditor on every route of the API.

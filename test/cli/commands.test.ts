@@ -363,7 +363,11 @@ test('a dead letter is retried, and nothing else is', async () => {
 test('a delivery is sent again', async () => {
   // Outside development mode the notifier refuses this target without connecting.
   const development = { ...purser.services, webhooks: { allowPrivateTargets: true } };
-  const { webhook } = await createWebhook(development, 'acme', { url: purser.url, format: 'standard', events: ['agent.paused'] });
+  const { webhook } = await createWebhook(development, 'acme', {
+    url: purser.url,
+    format: 'standard',
+    events: ['agent.paused'],
+  });
   await owner('agents', 'pause', (await purser.agent()).id);
   const [{ id }] = (await owner('webhooks', 'deliveries', webhook.id, '--json')).json;
   expect((await as(purser.stranger)('webhooks', 'redeliver', id)).code).toBe(1);

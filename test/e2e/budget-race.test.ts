@@ -111,7 +111,9 @@ async function readLedger(url, payees) {
   const found = new Map();
   for (const payee of Object.values(payees)) {
     for (let cursor = '0'; cursor;) {
-      const { body } = await caller(url).get(`/accounts/${String(payee)}/payments?limit=200&cursor=${cursor}`);
+      const { body } = await caller(url).get(
+        `/accounts/${String(payee)}/payments?limit=200&cursor=${cursor}`,
+      );
       const { records } = body._embedded;
       for (const { type, transaction_hash: hash, amount, created_at: at } of records)
         if (type === 'payment') found.set(hash, { amount: Number(amount), day: dayOf(Date.parse(at)) });

@@ -146,7 +146,7 @@ describe.each(['small', 'production'])('size %s', (size) => {
         'DeadLetters',
         'SignerRefusals',
         'Drift',
-      'Restored',
+        'Restored',
         'Throttles',
         'OldestUnfinishedSeconds',
         'LowBalanceAgents',

@@ -71,7 +71,10 @@ describe.each(['horizon', 'rpc'])('What others do to an account, on %s', (ledger
   test('an issuer’s clawback is a line and an event, and pauses nobody', async () => {
     const usd = await revocable();
     const agent = await holderOf(usd);
-    const hook = await purser.owner.post('/v1/webhooks', { url: `${purser.ledgerUrl}/hook`, events: ['agent.clawback', 'agent.drift', 'agent.halted'] });
+    const hook = await purser.owner.post('/v1/webhooks', {
+      url: `${purser.ledgerUrl}/hook`,
+      events: ['agent.clawback', 'agent.drift', 'agent.halted'],
+    });
     onTestFinished(() => purser.owner.delete(`/v1/webhooks/${hook.body.id}`));
     await usd.clawback(agent.address, '20');
     const { hash } = purser.sandbox.transactions().at(-1);

@@ -97,8 +97,11 @@ export function* recorded(evidence: Evidence) {
 /** A restore that loses a change of which the signer had been told makes Purser hold itself. */
 export function* noticed({ restores, changes, turnEnds, deployment }: Evidence) {
   for (const { from, witnessed } of restores) {
-    const lost = changes.find(({ turn }) => from <= (turnEnds[turn]?.after ?? 0) && (turnEnds[turn]?.after ?? 0) < witnessed);
-    if (lost && !deployment[0]?.restore) yield `nobody noticed the loss of ${lost.intentId} becoming ${lost.status}`;
+    const lost = changes.find(
+      ({ turn }) => from <= (turnEnds[turn]?.after ?? 0) && (turnEnds[turn]?.after ?? 0) < witnessed,
+    );
+    if (lost && !deployment[0]?.restore)
+      yield `nobody noticed the loss of ${lost.intentId} becoming ${lost.status}`;
   }
 }
 

@@ -46,7 +46,8 @@ export function* truthful(evidence: Evidence) {
   yield* answersStand(evidence);
   const { intents, transfers, kept, outsider } = evidence;
   for (const { id, agentId, intent, status, txHash, ledger, fee, error } of intents) {
-    if (kept.filter((change) => change.intentId === id && isFinal(change.status)).length > 1) yield `${id} ended twice`;
+    if (kept.filter((change) => change.intentId === id && isFinal(change.status)).length > 1)
+      yield `${id} ended twice`;
     if (!isFinal(status)) continue;
     const ofOrder = transfers.filter(({ order }) => order?.name === intent.reason);
     // After a restore, a repeated request ends with the transaction of the intent that was lost.
@@ -73,7 +74,15 @@ export function* truthful(evidence: Evidence) {
 }
 
 /** An envelope that anyone outside has seen is given up only once it can no longer land. */
-export function* proof({ changes, departures, applied, turnEnds, network, transfers, signedBefore }: Evidence) {
+export function* proof({
+  changes,
+  departures,
+  applied,
+  turnEnds,
+  network,
+  transfers,
+  signedBefore,
+}: Evidence) {
   for (const { intentId, status, txHash, formerTxHash: hash, turn } of changes) {
     const departure = departures.find((departure) => departure.hash === hash);
     if (!departure || (txHash === hash && (status === 'signing' || status === 'submitted'))) continue;

@@ -58,7 +58,9 @@ export function* bounded(evidence: Evidence) {
     const { limits, payee, policy, order, intentId, turn } = signing;
     const { from, to, asset, day, closeTime } = transfer;
     // Purser cannot count what its only server denies, or what a restore has lost before it notices.
-    const isHidden = (other: Landed) => other.denied || (isForgotten(evidence, other) && !isForgotten(evidence, transfer) && !signing.reconciled);
+    const isHidden = (other: Landed) =>
+      other.denied ||
+      (isForgotten(evidence, other) && !isForgotten(evidence, transfer) && !signing.reconciled);
     const soFar = landed
       .slice(0, index + 1)
       .map((earlier) => earlier.transfer)

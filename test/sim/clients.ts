@@ -58,7 +58,9 @@ export async function ask(stage: Stage, order: Order): Promise<void> {
 export async function cancel({ world, purser }: Stage, { agentId, caller, acknowledged, cancelled }: Order) {
   const id = [...acknowledged].at(-1);
   if (id === undefined) return;
-  const { result: outcome, undisturbed } = await world.timed(WITNESS_MS, () => purser.api((services) => cancelIntent(services, { id, agentId }, caller)));
+  const { result: outcome, undisturbed } = await world.timed(WITNESS_MS, () =>
+    purser.api((services) => cancelIntent(services, { id, agentId }, caller)),
+  );
   if ('value' in outcome) cancelled.set(id, undisturbed);
   world.note('Events', 'refusal' in outcome ? 'client cancels too late' : 'client cancels', 'client', id);
 }

@@ -93,29 +93,31 @@ const readApplied = (network: Network) =>
 
 /** All that Purser's signatures got into a ledger, successful or not. */
 export function readTransfers({ network, scenario, purser: { departures } }: Stage, story: Story) {
-  return readApplied(network)
-    .filter(({ hash }) => !story.outsider.hashes.has(hash))
-    .flatMap(({ envelope, ...transaction }) =>
-      transfersOf(envelope).map((transfer) => {
-        const bySeller = envelope.source === addressOf('seller');
-        return {
-          ...transaction,
-          ...transfer,
-          bySeller,
-          /** The only server denied it for a time, so Purser may believe that it never landed. */
-          denied: !scenario.secondServer && network.denied.has(transaction.ledger),
-          day: dayOf(transaction.closeTime),
-          fee: bySeller ? 0n : transaction.feeCharged / BigInt(envelope.operations.length),
-          order: story.orders.find(({ stroops }) => stroops === transfer.stroops),
-          /** The intent that the signer was told of. */
-          intentId: bySeller
-            ? story.headers.get(story.settlements.get(transaction.hash) ?? '')
-            : departures.find(({ to, hash }) => to === 'signer' && hash === transaction.hash)?.intentId,
-        };
-      }),
-    )
-    // A seller's failure costs the agent nothing, and ends nothing.
-    .filter(({ bySeller, successful }) => successful || !bySeller);
+  return (
+    readApplied(network)
+      .filter(({ hash }) => !story.outsider.hashes.has(hash))
+      .flatMap(({ envelope, ...transaction }) =>
+        transfersOf(envelope).map((transfer) => {
+          const bySeller = envelope.source === addressOf('seller');
+          return {
+            ...transaction,
+            ...transfer,
+            bySeller,
+            /** The only server denied it for a time, so Purser may believe that it never landed. */
+            denied: !scenario.secondServer && network.denied.has(transaction.ledger),
+            day: dayOf(transaction.closeTime),
+            fee: bySeller ? 0n : transaction.feeCharged / BigInt(envelope.operations.length),
+            order: story.orders.find(({ stroops }) => stroops === transfer.stroops),
+            /** The intent that the signer was told of. */
+            intentId: bySeller
+              ? story.headers.get(story.settlements.get(transaction.hash) ?? '')
+              : departures.find(({ to, hash }) => to === 'signer' && hash === transaction.hash)?.intentId,
+          };
+        }),
+      )
+      // A seller's failure costs the agent nothing, and ends nothing.
+      .filter(({ bySeller, successful }) => successful || !bySeller)
+  );
 }
 
 /** The ledger and the database as a run left them. */
@@ -123,7 +125,10 @@ export async function gatherEvidence(stage: Stage, postgres: Postgres, story: St
   const { network, purser, database } = stage;
   const { turnEnds } = database;
   const tables = await readTables(postgres);
-  const isLost = ({ turn }: Change) => story.restores.some(({ from, to }) => from <= (turnEnds[turn]?.after ?? 0) && (turnEnds[turn]?.after ?? 0) < to);
+  const isLost = ({ turn }: Change) =>
+    story.restores.some(
+      ({ from, to }) => from <= (turnEnds[turn]?.after ?? 0) && (turnEnds[turn]?.after ?? 0) < to,
+    );
   return {
     ...story,
     ...tables,
@@ -148,8 +153,13 @@ export const paid = ({ successful, stroops }: Landed) => (successful ? stroops :
 
 /** Whether Purser has recorded it as the end of an intent. */
 export const isSettled = ({ intents }: Evidence, { hash, intentId, bySeller }: Landed) =>
-  intents.some(({ id, txHash, ledger }) => ledger !== null && (txHash === hash || (bySeller && id === intentId)));
+  intents.some(
+    ({ id, txHash, ledger }) => ledger !== null && (txHash === hash || (bySeller && id === intentId)),
+  );
 
 /** Whether it was signed for a database that was then lost. */
 export const isForgotten = ({ kept }: Evidence, { hash, intentId, bySeller }: Landed) =>
-  !kept.some((change) => change.status === 'signing' && change.intentId === intentId && (bySeller || change.txHash === hash));
+  !kept.some(
+    (change) =>
+      change.status === 'signing' && change.intentId === intentId && (bySeller || change.txHash === hash),
+  );

@@ -20,13 +20,16 @@ export interface DeadLetter {
 export async function decideOn(stage: Stage, story: Story, { code, reason, ...ref }: DeadLetter) {
   const { world, purser } = stage;
   const order = story.orders.find(({ name }) => name === reason);
-  const payment = code === 'unproven' && readTransfers(stage, story).find((each) => each.order === order && each.successful);
+  const payment =
+    code === 'unproven' &&
+    readTransfers(stage, story).find((each) => each.order === order && each.successful);
   const isCancelled = (code === 'restored' || code === 'unproven') && order?.cancelled.has(ref.id);
   const decision = payment ? 'matches' : isCancelled ? 'cancels' : 'retries';
   world.note('Events', `operator ${decision} a dead letter: ${code}`, 'operator', ref.id);
   // With few tries, each retry may end before the next ledger has closed.
   purser.config.maxAttempts = 16;
-  if (!payment) return purser.api((services) => (isCancelled ? cancelIntent : retryIntent)(services, ref, OPERATOR));
+  if (!payment)
+    return purser.api((services) => (isCancelled ? cancelIntent : retryIntent)(services, ref, OPERATOR));
   // A transaction can be matched once the account's history has it.
   if ('refusal' in (await purser.api((services) => matchByHand(services, ref, payment.hash, OPERATOR))))
     await runSweep(stage, 'the history’s job');
@@ -40,7 +43,11 @@ export async function seeRestoreThrough({ world, database, purser }: Stage) {
   }));
   if (restore?.released !== false) return unreconciled === 0;
   if (unreconciled === 0 || world.random.chance(0.1)) {
-    world.note('Events', `operator releases the hold ${unreconciled === 0 ? 'after' : 'before'} reconciliation`, 'operator');
+    world.note(
+      'Events',
+      `operator releases the hold ${unreconciled === 0 ? 'after' : 'before'} reconciliation`,
+      'operator',
+    );
     world.spawn(() => purser.api((services) => setHold(services, OPERATOR, false, null)));
   }
   return false;

@@ -67,6 +67,7 @@ export function attendTo(stage: Stage, unfinished: Unfinished, story: Story) {
       headers.set(paymentHeader, id);
       world.spawn(() => beSeller(stage, paymentHeader, story));
     }
-    if (status === 'dead_letter') world.spawn(() => decideOn(stage, story, { id, agentId, code: error?.code, reason: intent.reason }));
+    if (status === 'dead_letter')
+      world.spawn(() => decideOn(stage, story, { id, agentId, code: error?.code, reason: intent.reason }));
   }
 }

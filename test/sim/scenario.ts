@@ -37,7 +37,9 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
     server,
     restores: often(0.07),
     lie,
-    secondServer: often(lie ? 0.4 : 0.03) ? random.pick(special.length > 0 ? (['RPC'] as const) : (['Horizon', 'RPC'] as const)) : undefined,
+    secondServer: often(lie ? 0.4 : 0.03)
+      ? random.pick(special.length > 0 ? (['RPC'] as const) : (['Horizon', 'RPC'] as const))
+      : undefined,
     kinds,
     orders: large
       ? random.between(5, 10)
@@ -52,7 +54,10 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
 
 export type Scenario = ReturnType<typeof drawScenario>;
 
-export function countScenario(world: World, { server, channels, approvals, anHourApart, lie, secondServer }: Scenario) {
+export function countScenario(
+  world: World,
+  { server, channels, approvals, anHourApart, lie, secondServer }: Scenario,
+) {
   if (lie) world.count('Runs', `with a server that lies, ${secondServer ? 'and a second' : 'alone'}`);
   if (anHourApart) world.count('Runs', 'in two parts, an hour apart');
   world.count('Runs', `on ${server}, ${channels.length > 0 ? 'with' : 'without'} channels`);

@@ -52,7 +52,11 @@ export function triggersOf(template, functionId) {
     .flatMap(([, { Type, Properties }]) => {
       if (Type === 'AWS::Lambda::EventSourceMapping') return `${labelOf(Properties.EventSourceArn)} queue`;
       if (Type === 'AWS::Lambda::Permission') return Properties.Principal;
-      if (Type === 'AWS::IAM::Policy' && Properties.PolicyDocument.Statement.some(({ Effect }) => Effect === 'Allow')) return `role ${Properties.Roles.map(labelOf).join()}`;
+      if (
+        Type === 'AWS::IAM::Policy' &&
+        Properties.PolicyDocument.Statement.some(({ Effect }) => Effect === 'Allow')
+      )
+        return `role ${Properties.Roles.map(labelOf).join()}`;
       return Type === 'AWS::Lambda::Url' ? 'function URL' : [];
     })
     .toSorted();

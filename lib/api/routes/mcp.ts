@@ -19,7 +19,14 @@ const roles = ['agent'] as const;
 function apiFor(deps: ApiDeps, caller: RequestContext): Hono {
   const { log } = deps.services;
   const api = new Hono();
-  for (const spec of [...agentRoutes, ...intentRoutes, ...policyRoutes, ...taskRoutes, payOnceRoute, depositsRoute]) {
+  for (const spec of [
+    ...agentRoutes,
+    ...intentRoutes,
+    ...policyRoutes,
+    ...taskRoutes,
+    payOnceRoute,
+    depositsRoute,
+  ]) {
     if (spec.roles.includes('agent'))
       api.on(spec.method, spec.path, async (c) => {
         assertOpenToTask(caller, spec);

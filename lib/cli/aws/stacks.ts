@@ -55,10 +55,12 @@ export type Resources = Record<string, z.infer<typeof declared>>;
 export async function readTemplate(aws: AwsAccount, stack: Stack): Promise<Resources> {
   // A stack that never got past its first change set has none.
   if (stack.status === 'REVIEW_IN_PROGRESS') return {};
-  const reply = await aws.query('cloudformation', 'GetTemplate', { StackName: stack.id }).catch((error: unknown) => {
-    if (isDeleted(stack) && isAwsError(error, /ValidationError/)) return {};
-    throw error;
-  });
+  const reply = await aws
+    .query('cloudformation', 'GetTemplate', { StackName: stack.id })
+    .catch((error: unknown) => {
+      if (isDeleted(stack) && isAwsError(error, /ValidationError/)) return {};
+      throw error;
+    });
   const { TemplateBody } = z.object({ TemplateBody: z.string().optional() }).parse(reply);
   return z
     .object({ Resources: z.record(z.string(), declared).default({}) })

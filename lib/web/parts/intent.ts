@@ -30,7 +30,8 @@ function figureOf(intent: AgentIntent): Content {
   if (legs.length === 0) return null;
   return Object.entries(FIGURE_LABELS).flatMap(([kind, label]) =>
     [...totalsOf(legs.filter((leg) => leg.kind === kind))].map(
-      ([asset, stroops]) => html`<div>${legs.some((leg) => leg.delivers) ? 'At most ' : label}${money(stroops, asset)}</div>`,
+      ([asset, stroops]) =>
+        html`<div>${legs.some((leg) => leg.delivers) ? 'At most ' : label}${money(stroops, asset)}</div>`,
     ),
   );
 }
