@@ -106,7 +106,11 @@ export function countIntents(db: Sql, scope: Scope, filter: IntentFilter, most: 
     .where(and(eq(intents.agentId, agents.id), matches(filter)))
     .limit(most)
     .as('of_agent');
-  const found = db.select({ id: ofAgent.id }).from(agents).crossJoinLateral(ofAgent).where(chosenAgents(scope, { agentId: filter.agent }));
+  const found = db
+    .select({ id: ofAgent.id })
+    .from(agents)
+    .crossJoinLateral(ofAgent)
+    .where(chosenAgents(scope, { agentId: filter.agent }));
   return db.$count(sql`(${found.limit(most)}) as found`);
 }
 
