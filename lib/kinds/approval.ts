@@ -38,15 +38,17 @@ export interface PinnedApprovers {
   origin: string | undefined;
 }
 
-export function needsSignedApproval(
+/** Of stroops by asset: one payment's, or a batch's. */
+export const drawsNeedSignatures = (
+  pinned: PinnedApprovers | null | undefined,
+  draws: ReadonlyMap<string, bigint>,
+): pinned is PinnedApprovers =>
+  !!pinned && [...draws].some(([asset, stroops]) => stroops >= (pinned.from.get(asset) ?? 0n));
+
+export const needsSignedApproval = (
   pinned: PinnedApprovers | null | undefined,
   intent: AgentIntent,
-): pinned is PinnedApprovers {
-  return (
-    !!pinned &&
-    [...planOf(intent).draws].some(([asset, stroops]) => stroops >= (pinned.from.get(asset) ?? 0n))
-  );
-}
+): pinned is PinnedApprovers => drawsNeedSignatures(pinned, planOf(intent).draws);
 
 /** Time for an approval given at the last moment to reach the signer. */
 const GRACE_MS = 3_600_000;
