@@ -46,27 +46,10 @@ export interface Surroundings {
   memory: Memory;
 }
 
-<<<<<<< HEAD
 const urlsOf = (server: Scenario['server']) => ({
   horizonUrl: server.includes('Horizon') ? ORIGIN : undefined,
   rpcUrl: server.includes('RPC') ? `${ORIGIN}/rpc` : undefined,
 });
-=======
-function reachedFrom(process: Process, memory: SignerMemory): SignerMemory {
-  async function call<Result>(operation: () => Promise<Result>) {
-    await process.step('before the signer’s memory');
-    const result = await operation();
-    await process.step('after the signer’s memory');
-    return result;
-  }
-  return {
-    read: (...args) => call(() => memory.read(...args)),
-    writeOnce: (...args) => call(() => memory.writeOnce(...args)),
-    swap: (...args) => call(() => memory.swap(...args)),
-    addWithin: (...args) => call(() => memory.addWithin(...args)),
-  };
-}
->>>>>>> once
 
 /** Purser's functions, each a few processes that are replaced when they die. */
 export function deploy({ world, scenario, network, database, memory }: Surroundings) {
@@ -144,9 +127,17 @@ export function deploy({ world, scenario, network, database, memory }: Surroundi
   function servicesOf(process: Process): Services {
     const { runtime, log } = process;
     function connectTo(urls: Pick<typeof settings, 'horizonUrl' | 'rpcUrl'>, honest: boolean) {
-      const transport = createTransport(process, network, (envelopeXdr) => depart('ledger', envelopeXdr), honest);
+      const transport = createTransport(
+        process,
+        network,
+        (envelopeXdr) => depart('ledger', envelopeXdr),
+        honest,
+      );
       const connection = { ...urls, transport, runtime, timeoutMs: REAL_TIMEOUT_MS };
-      return { ledger: connectLedger(connection), soroban: urls.rpcUrl ? connectSoroban(urls.rpcUrl, connection) : undefined };
+      return {
+        ledger: connectLedger(connection),
+        soroban: urls.rpcUrl ? connectSoroban(urls.rpcUrl, connection) : undefined,
+      };
     }
     const { ledger, soroban } = connectTo(settings, false);
     const watch = watchLedger(ledger, runtime, settings.pollMs);
