@@ -20,6 +20,6 @@ export const intentsOf = (
     .where(
       inArray(
         intents.id,
-        records.map(({ intentId }) => intentId),
+        records.flatMap(({ intentId }) => intentId ?? []),
       ),
     );

@@ -120,7 +120,11 @@ export async function withdrawVotes(locked: LockedAgent, keyId: string): Promise
     );
   for (const { id, intentId, votes } of voted) {
     await saveApproval(locked, id, { votes: votes.filter((vote) => vote.keyId !== keyId) });
-    locked.record({ event: 'approval.vote_withdrawn', intentId, details: { approvalId: id, keyId } });
+    locked.record({
+      event: 'approval.vote_withdrawn',
+      intentId: intentId ?? undefined,
+      details: { approvalId: id, keyId },
+    });
   }
 }
 

@@ -85,6 +85,8 @@ export function newIntent(
     status: denied ? 'denied' : 'queued',
     decision,
     approvalId: null,
+    batchId: null,
+    batchIndex: null,
     simulation: null,
     txHash: null,
     paymentHeader: null,

@@ -8,6 +8,7 @@ export type { Policy, PolicyInput } from '../policy/schema.ts';
 export type * from './activity.ts';
 export type * from './agents.ts';
 export type * from './approvals.ts';
+export type * from './batches.ts';
 export type * from './budgets.ts';
 export type * from './contracts.ts';
 export type * from './fleet.ts';

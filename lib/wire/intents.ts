@@ -78,6 +78,8 @@ export const intentViewSchema = z.lazy(() =>
     status: z.enum(INTENT_STATUSES),
     decision: decisionSchema,
     approvalId: z.string().nullable(),
+    batchId: z.string().optional(),
+    batchIndex: z.int().optional().describe('Its place in its batch, from 0.'),
     simulation: simulationSchema.nullable(),
     txHash: z.string().nullable(),
     paymentHeader: z

@@ -27,7 +27,7 @@ async function cautionsOn(
   { agentId, intentId }: ApprovalRecord,
 ): Promise<Pick<ApprovalView, 'wouldFail' | 'risks' | 'reasons'>> {
   const { sql } = services.db;
-  const stored = await reachIntent(services, caller, intentId);
+  const stored = await reachIntent(services, caller, intentId ?? '');
   const agent = await reachAgent(services, caller, agentId);
   const risks = await findRisks(sql, await readHistory(sql, caller), { ...stored, agent });
   const reasons = await reasonsToAsk(services, agent, stored);

@@ -49,6 +49,28 @@ CREATE TABLE "recollections" (
 	"answered_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "batches" (
+	"id" text PRIMARY KEY NOT NULL,
+	"serial" bigint GENERATED ALWAYS AS IDENTITY (sequence name "batches_serial_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
+	"agent_id" text NOT NULL,
+	"head" jsonb NOT NULL,
+	"hash" text NOT NULL,
+	"status" text NOT NULL,
+	"decision" jsonb NOT NULL,
+	"approval_id" text,
+	"reason" text,
+	"reference" text,
+	"retry_of" text,
+	"failure_counted" boolean DEFAULT false NOT NULL,
+	"short_since" timestamp with time zone,
+	"submitted_by" text NOT NULL,
+	"key_id" text,
+	"idempotency_key" text,
+	"request_hash" text,
+	"created_at" timestamp with time zone NOT NULL,
+	"updated_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "waiters" (
 	"slot" integer PRIMARY KEY NOT NULL,
 	"holder" text NOT NULL,
@@ -90,6 +112,8 @@ CREATE TABLE "spending" (
 --> statement-breakpoint
 DROP INDEX "intents_housekeeping";
 --> statement-breakpoint
+ALTER TABLE "approvals" ALTER COLUMN "intent_id" DROP NOT NULL;
+--> statement-breakpoint
 ALTER TABLE "budget_accounts" ADD COLUMN "posted_hour" numeric(30, 0) DEFAULT 0 NOT NULL;
 --> statement-breakpoint
 ALTER TABLE "budget_accounts" ADD COLUMN "posted_week" numeric(30, 0) DEFAULT 0 NOT NULL;
@@ -106,6 +130,8 @@ ALTER TABLE "agents" ADD COLUMN "tags" jsonb DEFAULT '{}'::jsonb NOT NULL;
 --> statement-breakpoint
 ALTER TABLE "agents" ADD COLUMN "unreconciled_since" timestamp with time zone;
 --> statement-breakpoint
+ALTER TABLE "approvals" ADD COLUMN "batch_id" text;
+--> statement-breakpoint
 ALTER TABLE "attempts" ADD COLUMN "pair" text;
 --> statement-breakpoint
 ALTER TABLE "attempts" ADD COLUMN "replaces" text[];
@@ -115,6 +141,10 @@ ALTER TABLE "attempts" ADD COLUMN "noted" boolean DEFAULT false NOT NULL;
 ALTER TABLE "deployment" ADD COLUMN "beat" jsonb;
 --> statement-breakpoint
 ALTER TABLE "deployment" ADD COLUMN "restore" jsonb;
+--> statement-breakpoint
+ALTER TABLE "intents" ADD COLUMN "batch_id" text;
+--> statement-breakpoint
+ALTER TABLE "intents" ADD COLUMN "batch_index" integer;
 --> statement-breakpoint
 ALTER TABLE "intents" ADD COLUMN "cost" numeric(30, 0);
 --> statement-breakpoint
@@ -126,11 +156,21 @@ ALTER TABLE "tasks" ADD CONSTRAINT "tasks_id_api_keys_id_fk" FOREIGN KEY ("id") 
 --> statement-breakpoint
 ALTER TABLE "tasks" ADD CONSTRAINT "tasks_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE no action ON UPDATE no action;
 --> statement-breakpoint
+ALTER TABLE "batches" ADD CONSTRAINT "batches_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE no action ON UPDATE no action;
+--> statement-breakpoint
 CREATE INDEX "shared_budgets_due" ON "shared_budgets" USING btree ("effective_at") WHERE effective_at is not null;
 --> statement-breakpoint
 CREATE INDEX "tasks_agent_id_serial_index" ON "tasks" USING btree ("agent_id","serial");
 --> statement-breakpoint
 CREATE INDEX "tasks_open" ON "tasks" USING btree ("agent_id","due_at") WHERE due_at is not null;
+--> statement-breakpoint
+CREATE INDEX "batches_agent_id_serial_index" ON "batches" USING btree ("agent_id","serial");
+--> statement-breakpoint
+CREATE UNIQUE INDEX "batches_agent_id_idempotency_key_index" ON "batches" USING btree ("agent_id","idempotency_key") WHERE idempotency_key is not null;
+--> statement-breakpoint
+CREATE INDEX "batches_retries" ON "batches" USING btree ("retry_of") WHERE retry_of is not null;
+--> statement-breakpoint
+CREATE INDEX "batches_open" ON "batches" USING btree ("agent_id") WHERE status in ('awaiting_approval', 'running');
 --> statement-breakpoint
 CREATE INDEX "deposits_agent_id_serial_index" ON "deposits" USING btree ("agent_id","serial");
 --> statement-breakpoint
@@ -138,17 +178,25 @@ CREATE INDEX "deposits_ration_index" ON "deposits" USING btree ("ration") WHERE 
 --> statement-breakpoint
 CREATE INDEX "spending_owner_id_closed_at_index" ON "spending" USING btree ("owner_id","closed_at");
 --> statement-breakpoint
+ALTER TABLE "approvals" ADD CONSTRAINT "approvals_batch_id_batches_id_fk" FOREIGN KEY ("batch_id") REFERENCES "public"."batches"("id") ON DELETE no action ON UPDATE no action;
+--> statement-breakpoint
+ALTER TABLE "intents" ADD CONSTRAINT "intents_batch_id_batches_id_fk" FOREIGN KEY ("batch_id") REFERENCES "public"."batches"("id") ON DELETE no action ON UPDATE no action;
+--> statement-breakpoint
 CREATE INDEX "reservations_posted" ON "reservations" USING btree ("account_id","posted_at") WHERE posted_at is not null;
 --> statement-breakpoint
 CREATE INDEX "attempts_source_nonce_index" ON "attempts" USING btree ("source","nonce");
 --> statement-breakpoint
 CREATE INDEX "intents_by_reference" ON "intents" USING btree ("agent_id","reference") WHERE reference is not null;
 --> statement-breakpoint
+CREATE UNIQUE INDEX "intents_by_batch" ON "intents" USING btree ("batch_id","batch_index") WHERE batch_id is not null;
+--> statement-breakpoint
 CREATE INDEX "intents_by_tag" ON "intents" USING gin ((intent -> 'tags') jsonb_path_ops) WHERE intent -> 'tags' is not null;
 --> statement-breakpoint
 CREATE INDEX "movements_unbooked" ON "movements" USING btree ("ledger","place") WHERE verdict is not null and booking <> 'done';
 --> statement-breakpoint
 CREATE INDEX "intents_housekeeping" ON "intents" USING btree ("agent_id","serial") WHERE intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep', 'open_trustlines');
+--> statement-breakpoint
+ALTER TABLE "approvals" ADD CONSTRAINT "approvals_for_one" CHECK ((intent_id is null) <> (batch_id is null));
 --> statement-breakpoint
 -- An agent's day and month of one asset become one account, which counts the other windows too.
 ALTER TABLE reservations DISABLE TRIGGER reservations_end_once;

@@ -1,7 +1,8 @@
 import { sql } from 'drizzle-orm';
-import { index, integer, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
+import { check, index, integer, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
 import type { ApprovalSignature } from '../../kinds/approval.ts';
 import type { ApprovalStatus } from '../../wire/approvals.ts';
+import { batches } from './batches.ts';
 import { instant, whole } from './columns.ts';
 import { intents } from './intents.ts';
 
@@ -21,9 +22,9 @@ export const approvals = pgTable(
     serial: whole().generatedAlwaysAsIdentity(),
     agentId: text().notNull(),
     ownerId: text().notNull(),
-    intentId: text()
-      .notNull()
-      .references(() => intents.id),
+    /** It is for one intent or for one batch, whose hash is then its `intentHash`. */
+    intentId: text().references(() => intents.id),
+    batchId: text().references(() => batches.id),
     intentHash: text().notNull(),
     status: text().$type<ApprovalStatus>().notNull(),
     required: integer().notNull(),
@@ -33,6 +34,7 @@ export const approvals = pgTable(
   },
   (table) => [
     index().on(table.ownerId, table.serial),
+    check('approvals_for_one', sql`(intent_id is null) <> (batch_id is null)`),
     index('approvals_pending')
       .on(table.ownerId, table.expiresAt)
       .where(sql`status = 'pending'`),

@@ -5,6 +5,7 @@ import type { AgentIntent } from '../../kinds/schema.ts';
 import { IS_SYSTEM_INTENT } from '../kinds.ts';
 import type { Decision } from '../../policy/decision.ts';
 import { agents } from './agents.ts';
+import { batches } from './batches.ts';
 import { instant, stroops, whole } from './columns.ts';
 
 /** An intent in one of these has not paid and never will, so its reference is free again. */
@@ -27,6 +28,9 @@ export const intents = pgTable(
     status: text().$type<IntentStatus>().notNull(),
     decision: jsonb().$type<Decision>().notNull(),
     approvalId: text(),
+    /** For a row of a batch: the batch, and its place there, from 0. */
+    batchId: text().references(() => batches.id),
+    batchIndex: integer(),
     simulation: jsonb().$type<Simulation>(),
     txHash: text(),
     /** What a seller is to be handed, while its attempt is live. */
@@ -70,6 +74,9 @@ export const intents = pgTable(
     index('intents_by_reference')
       .on(table.agentId, table.reference)
       .where(sql`reference is not null`),
+    uniqueIndex('intents_by_batch')
+      .on(table.batchId, table.batchIndex)
+      .where(sql`batch_id is not null`),
     index('intents_by_tag')
       .using('gin', sql`(intent -> 'tags') jsonb_path_ops`)
       .where(sql`intent -> 'tags' is not null`),

@@ -39,7 +39,7 @@ function changeApproval<Result>(
   actor: Caller | typeof SYSTEM,
   work: (unit: UnitOfWork, intent: StoredIntent, approval: ApprovalRecord) => Promise<Result>,
 ): Promise<Result> {
-  return changeIntent(services, { id: intentId, agentId }, actor, async (unit, intent) => {
+  return changeIntent(services, { id: intentId ?? '', agentId }, actor, async (unit, intent) => {
     const { locked } = unit;
     const approval = one(await locked.tx.select().from(approvals).where(eq(approvals.id, id)));
     if (approval.status !== 'pending' || approval.expiresAt > locked.now || locked.agent.unreconciledSince)

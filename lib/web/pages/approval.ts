@@ -29,7 +29,7 @@ async function show(visit: Visit): Promise<View> {
   const { services, caller, id, now } = visit;
   const { sql } = services.db;
   const approval = await reachApproval(services, caller, id);
-  const stored = await reachIntent(services, caller, approval.intentId);
+  const stored = await reachIntent(services, caller, approval.intentId ?? '');
   const described = one(await describeIntents(sql, [stored]));
   const { agent, shown } = described;
   const open = approval.status === 'pending';
