@@ -2,7 +2,7 @@ import { and, desc, eq, inArray, type SQL, sql } from 'drizzle-orm';
 import type { SystemIntent } from '../kinds/schema.ts';
 import { inSeconds, NOW, one, param, prepared, type Sql } from './database.ts';
 import { BY_ENTRY, IS_SYSTEM_INTENT } from './kinds.ts';
-import { intents, type StoredIntent } from './schema/intents.ts';
+import { intents, IS_RIDER, type Pack, type StoredIntent } from './schema/intents.ts';
 
 export type IntentRef = Pick<StoredIntent, 'id' | 'agentId'>;
 export type IntentChanges = Partial<Omit<StoredIntent, 'id' | 'agentId' | 'intent' | 'intentHash'>>;
@@ -16,6 +16,13 @@ const selectIntent = prepared('select_intent', (db) =>
 
 export async function findIntent(db: Sql, id: string): Promise<StoredIntent | undefined> {
   return (await selectIntent(db).execute({ id }))[0];
+}
+
+export async function readPack(db: Sql, lead: StoredIntent, ids: readonly string[]): Promise<Pack> {
+  const others = ids.filter((id) => id !== lead.id);
+  if (others.length === 0) return [lead];
+  const found = await db.select().from(intents).where(inArray(intents.id, others));
+  return [lead, ...found.toSorted((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id))];
 }
 
 const selectForUpdate = prepared('lock_intent', (db) =>
@@ -70,7 +77,7 @@ export async function setDue(
 
 export const OVERDUE = and(
   inArray(intents.status, ['queued', 'signing', 'awaiting_signature']),
-  sql`${intents.dueAt} <= ${NOW}`,
+  sql`${intents.dueAt} <= ${NOW} and not ${IS_RIDER}`,
 );
 
 /** Those that wait for a person cost nothing meanwhile, and are left out. */

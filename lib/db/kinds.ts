@@ -21,3 +21,7 @@ const paths = allKinds.map(({ type, legsAt }) => `when '${type}' then '${legsAt}
 export const STORED_LEGS = sql.raw(
   `jsonb_path_query_array(intent, case intent ->> 'type' ${paths.join(' ')} end)`,
 );
+
+/** For a batch's row: `isPackable`. */
+export const PACKABLE = sql`(not intent ?| array['memo', 'payWith', 'account']
+  and not starts_with(intent ->> 'destination', 'C'))`;

@@ -7,6 +7,8 @@ import { changeAgent, type UnitOfWork, type UnitOptions } from './unit-of-work.t
 // queue for the agent's lock, so the steps that come while one transaction runs share the next.
 
 const MAX_GROUP = 100;
+/** About as many as a ledger holds. */
+const MAX_INTENTS = 1_100;
 /** Nothing beside a ledger's five seconds, and long enough for the steps that one ledger sets off to meet. */
 const GATHER_MS = 10;
 
@@ -16,6 +18,12 @@ interface Step {
   work(unit: UnitOfWork): Promise<unknown>;
   resolve(result: unknown): void;
   reject(error: unknown): void;
+}
+
+function takeGroup(line: Step[]): Step[] {
+  let intents = 0;
+  const fitting = line.slice(0, MAX_GROUP).filter(({ intentIds }) => (intents += intentIds.length) <= MAX_INTENTS);
+  return line.splice(0, Math.max(fitting.length, 1));
 }
 
 const lines = new WeakMap<Database, Map<string, Step[]>>();
@@ -62,7 +70,7 @@ export function inGroup<Result>(
       await services.runtime.sleep(GATHER_MS).catch(() => {});
       // The next group does not wait for this one's messages to be sent.
       await new Promise<void>(
-        (next) => void commit(services, agentId, line.splice(0, MAX_GROUP), next).then(next),
+        (next) => void commit(services, agentId, takeGroup(line), next).then(next),
       );
     }
     byAgent.delete(agentId);

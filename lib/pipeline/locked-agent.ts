@@ -3,7 +3,7 @@ import type { Policy } from '../policy/schema.ts';
 import { type ActivityEvent, type ActivityRecord, type Actor, extendChain } from '../db/chain.ts';
 import { param, prepared, type Sql } from '../db/database.ts';
 import { readPolicy } from '../db/policies.ts';
-import type { StoredIntent } from '../db/schema/intents.ts';
+import { type Lane, lesseesOf, type StoredIntent } from '../db/schema/intents.ts';
 import { eq, sql } from 'drizzle-orm';
 import { Accounts } from '../budgets/accounts.ts';
 import type { Budget } from '../budgets/budget.ts';
@@ -14,7 +14,7 @@ import type { IntentChanges } from '../db/intents.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import type { Attempt } from '../db/schema/attempts.ts';
 import { type InFlight, isUnseenAt, readInFlight } from '../settlement/attempts.ts';
-import type { LaneUse } from '../settlement/lanes.ts';
+import type { LaneUse, Release } from '../settlement/lanes.ts';
 import { type IntentState, lockIntents } from './intent-state.ts';
 import { writeAll } from './writes.ts';
 
@@ -58,7 +58,7 @@ export class LockedAgent {
   readonly #intents = new Map<string, StoredIntent>();
   readonly #newAttempts = new Map<string, Attempt>();
   readonly #attempts = new Map<string, Attempt>();
-  readonly #freed = new Map<string, LaneUse & { id: string }>();
+  readonly #freed = new Map<string, Release>();
   readonly #chains = new Map<string, TaskScope[]>();
   #inFlight: { asOf: number; attempts: InFlight[] } | undefined;
 
@@ -122,6 +122,11 @@ export class LockedAgent {
     return state;
   }
 
+  /** Null too for an intent that was locked some other way. The sweeper then wakes the rest of its pack. */
+  laneOf(id: string): Lane | null {
+    return this.#states.get(id)?.lane ?? null;
+  }
+
   saveIntent(from: StoredIntent, changes: IntentChanges = {}): StoredIntent {
     if ((this.#intents.get(from.id) ?? from).status !== from.status)
       throw new Error('The intent has moved on.');
@@ -132,7 +137,7 @@ export class LockedAgent {
     return intent;
   }
 
-  /** Its intents must have been locked. The commit fails if its id is taken. */
+  /** The commit fails if its id is taken. */
   addAttempt(attempt: Attempt): Attempt {
     return this.#keep(this.#newAttempts, attempt);
   }
@@ -143,15 +148,28 @@ export class LockedAgent {
 
   #keep(list: Map<string, Attempt>, attempt: Attempt): Attempt {
     list.set(attempt.id, attempt);
-    for (const id of attempt.intentIds) this.stateOf(id).attempt = attempt;
+    for (const id of attempt.intentIds) {
+      const state = this.#states.get(id);
+      // One that has left its pack may have had an attempt of its own since.
+      if (state && (list === this.#newAttempts || state.intent.attemptId === attempt.id)) state.attempt = attempt;
+    }
     return attempt;
   }
 
   /** Also for an intent that was read with none: a lane is leased without the agent's lock, so that may be stale. */
-  releaseLane(id: string, use: LaneUse = { ledger: 0, feeCharged: 0n }): void {
+  releaseLane({ id, batchId }: StoredIntent): void {
     const state = this.#states.get(id);
-    if (state) state.lane = null;
-    if (!this.#freed.has(id)) this.#freed.set(id, { id, ...use });
+    if (state?.lane) {
+      const [intentId = null, ...riders] = lesseesOf(state.lane).filter((each) => each !== id);
+      Object.assign(state.lane, { intentId, riders });
+      state.lane = null;
+    }
+    this.#freed.set(id, { ledger: 0, feeCharged: 0n, ...this.#freed.get(id), id, batchId, stays: null });
+  }
+
+  /** Before the intent gives that lane up, if it does. */
+  noteLaneUse({ id, batchId }: StoredIntent, use: LaneUse): void {
+    this.#freed.set(id, { stays: true, ...this.#freed.get(id), id, batchId, ...use });
   }
 
   /** The agent's attempts whose effect a read of that ledger may not show, this transaction's too. */

@@ -8,7 +8,6 @@ import type { IntentChanges } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { planOf } from '../kinds/kinds.ts';
 import { countsTowardPause } from '../policy/decision.ts';
-import type { LaneUse } from '../settlement/lanes.ts';
 import { countFailure, forgetFailures } from './automatic-pause.ts';
 import type { LockedAgent } from './locked-agent.ts';
 import { tellWitness } from './tell-witness.ts';
@@ -81,8 +80,16 @@ export function recordIntent(
   locked.record(eventOf(intent, event, details));
 }
 
-export function giveUpLane(unit: UnitOfWork, intent: StoredIntent, use?: LaneUse): void {
-  unit.locked.releaseLane(intent.id, use);
+/** Wakes the intent or, once for them all, whichever leads its lane's pack by the commit. */
+function wakePack({ locked, services, afterCommit }: UnitOfWork, { id }: StoredIntent): void {
+  const lane = locked.laneOf(id);
+  if (!lane) return afterCommit(() => wake(services, id));
+  afterCommit(async () => (lane.intentId === null ? undefined : wake(services, lane.intentId)), lane.address);
+}
+
+export function giveUpLane(unit: UnitOfWork, intent: StoredIntent): void {
+  if (unit.locked.laneOf(intent.id)?.intentId === intent.id) wakePack(unit, intent);
+  unit.locked.releaseLane(intent);
   unit.afterCommit(() => handOutLanes(unit.services), 'lanes');
 }
 

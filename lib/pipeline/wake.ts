@@ -2,10 +2,11 @@ import { and, eq, gt, sql } from 'drizzle-orm';
 import { describeError } from '../core/log.ts';
 import { NOW, param, prepared } from '../db/database.ts';
 import { setDue } from '../db/intents.ts';
-import { BEHIND_OWN, intents } from '../db/schema/intents.ts';
+import { BEHIND_OWN, intents, IS_RIDER } from '../db/schema/intents.ts';
+import { MAX_OPERATIONS } from '../kinds/pack.ts';
 import type { WorkMessage } from '../queue/messages.ts';
 import { listDue } from '../settlement/attempts.ts';
-import { handOutLane } from '../settlement/lanes.ts';
+import { handOutLane } from '../settlement/hand-out.ts';
 import type { Services } from './services.ts';
 
 const MAX_HAND_OUTS = 1_000;
@@ -24,11 +25,19 @@ export async function hint(services: Services, message: WorkMessage, delaySecond
 export const wake = (services: Services, intentId: string, delaySeconds = 0): Promise<void> =>
   hint(services, { v: 1, kind: 'intent', intentId }, delaySeconds);
 
+/**
+ * A pack's last operation is the bump that makes it safe to pack its survivors again. Only where a second server must
+ * agree that it failed, and no signed approval rests on it, may a payment have that place.
+ */
+export const mostInPack = ({ second, config }: Services): number =>
+  second && !config.approvers ? MAX_OPERATIONS : MAX_OPERATIONS - 1;
+
 /** Gives free lanes to the intents that wait for one, and wakes them. */
 export async function handOutLanes(services: Services, most = MAX_HAND_OUTS): Promise<void> {
   const { db, config } = services;
+  const terms = { minimum: config.maxFee, seconds: config.claimSeconds, riders: mostInPack(services) - 1 };
   for (let count = 0; count < most; count++) {
-    const intentId = await handOutLane(db, config.maxFee, config.claimSeconds);
+    const intentId = await handOutLane(db, terms);
     if (intentId === undefined) return;
     await wake(services, intentId);
   }
@@ -58,6 +67,7 @@ const freeThoseBehind = prepared('free_those_behind', (db) =>
     .where(
       sql`id = any(array(
       select id from intents where agent_id = ${param('agentId')} and ${BEHIND_OWN}
+        and not waiting_for_lane and not ${IS_RIDER}
       order by serial limit ${sql.raw(String(MAX_HURRIED_AT_ONCE))} for no key update skip locked))`,
     )
     .returning({ id: intents.id }),

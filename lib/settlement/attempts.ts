@@ -9,6 +9,7 @@ export const ATTEMPT_ROWS = jsonRows(attempts, 'id');
 /** What every attempt starts with, unless it gives its own. */
 export const UNSIGNED = {
   sourceUnproved: false,
+  bumpTo: null,
   maxTime: null,
   expiresAtLedger: null,
   xdr: null,
@@ -25,13 +26,19 @@ export const UNSIGNED = {
   resultXdr: null,
 } as const satisfies Partial<typeof attempts.$inferSelect>;
 
-/** The dead envelope whose source and sequence number its intents must be built on again, if this is one. */
+/** The dead or failed envelope whose pair its queued intents must be built on again, if this is one. */
 export const keptPair = (last: Attempt | null): Envelope | null =>
   last?.type === 'envelope' &&
-  ['expired', 'superseded'].includes(last.outcome ?? '') &&
+  ['expired', 'superseded', 'failed'].includes(last.outcome ?? '') &&
   last.pair !== 'released'
     ? last
     : null;
+
+/** The sequence numbers that are left of its pair. With none, `next` is past `last`. */
+export const numbersLeft = ({ nonce, bumpTo, outcome }: Envelope): { next: bigint; last: bigint } => ({
+  next: outcome === 'failed' ? nonce + 1n : nonce,
+  last: bumpTo ?? nonce,
+});
 
 /** The signer needs only the latest. */
 export const replacing = ({ replaces }: Attempt, hashes: string[]): string[] =>

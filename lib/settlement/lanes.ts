@@ -1,6 +1,5 @@
 import { eq, type SQL, sql } from 'drizzle-orm';
-import { type Database, inSeconds, NOW, param, prepared, type Sql } from '../db/database.ts';
-import { IS_SYSTEM_INTENT } from '../db/kinds.ts';
+import { inSeconds, NOW, param, prepared, type Sql } from '../db/database.ts';
 import { jsonRows } from '../db/rows.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import { intents, lanes, type StoredIntent } from '../db/schema/intents.ts';
@@ -13,16 +12,16 @@ const feesToday = (ownerId: SQL): SQL =>
   sql`coalesce(case when fees_day = ${TODAY} then (fees_by_owner ->> ${ownerId})::numeric end, 0)`;
 
 /** A channel needs the signer function's signature, which an agent with a person's wallet never asks for. */
-const takesChannels = (signer: SQL): SQL => sql`${signer} not in ('wallet', 'hardware')`;
+export const takesChannels = (signer: SQL): SQL => sql`${signer} not in ('wallet', 'hardware')`;
 
-const channelFitFor = (ownerId: SQL): SQL =>
+export const channelFitFor = (ownerId: SQL): SQL =>
   sql`agent_id is null and spendable >= ${param('minimum')}
     and ${feesToday(ownerId)} * ${sql.raw(String(OWNER_SHARES))} < spendable`;
 
 export const LANE_ROWS = jsonRows(lanes);
 
 /** A freed lane wakes whoever waits for it. This is only the sweeper's safety net. */
-const LANE_WAIT_SECONDS = 600;
+export const LANE_WAIT_SECONDS = 600;
 
 const FREE_LANE = sql`
   select address from lanes
@@ -41,8 +40,9 @@ const claim = prepared('claim_intent', (db) =>
       db.$with('unchanged', {}).as(sql`
         select from intents where id = ${param('id')} and xmin::text = ${param('rowVersion')} for no key update`),
       db.$with('leased', {}).as(sql`
-        update lanes set intent_id = ${param('id')}, leased_to_agent = ${param('agentId')}
-        where ${param('needsLane')} and exists (select from unchanged) and address = (${FREE_LANE})
+        update lanes set intent_id = ${param('id')}, leased_to_agent = ${param('agentId')}, batch_id = ${param('batchId')}
+        where ${param('needsLane')} and (${param('batchId')}::text is null or ${param('pinned')}::text is not null)
+          and exists (select from unchanged) and address = (${FREE_LANE})
         returning address`),
     )
     .update(intents)
@@ -71,16 +71,16 @@ export interface ClaimRequest {
 
 /**
  * Makes a queued intent this worker's for some seconds, with the agent's own account if that is free, else the
- * channel that has rested longest. It never jumps the line: while others wait, so does it. Undefined if the
- * intent has changed since it was read.
+ * channel that has rested longest. It never jumps the line: while others wait, so does it, and a batch's row always
+ * does, since packs are made there. Undefined if the intent has changed since it was read.
  */
 export async function claimIntent(
   db: Sql,
-  { id, agentId, ownLane }: StoredIntent,
+  { id, agentId, ownLane, batchId }: StoredIntent,
   { ownerId, signer }: Agent,
   request: ClaimRequest,
 ): Promise<{ waiting: boolean; leased: string | null } | undefined> {
-  return (await claim(db).execute({ id, agentId, ownLane, ownerId, signer, ...request }))[0];
+  return (await claim(db).execute({ id, agentId, ownLane, batchId, ownerId, signer, ...request }))[0];
 }
 
 /** The ledger in which the lane's sequence number moved, and what that cost the lane. */
@@ -89,88 +89,38 @@ export interface LaneUse {
   feeCharged: bigint;
 }
 
-/** Ends the leases of the intents in `json`, each a `LaneUse` with its `id`. */
+/** An intent that gives up its lane or, if it `stays`, only tells of its use. */
+export type Release = Pick<StoredIntent, 'id' | 'batchId'> & LaneUse & { stays: true | null };
+
+/** For the `Release`s in `json`. A lane is free once the last of its pack has left. */
 export const releaseLanes = (json: SQL): SQL => sql`
-  update lanes set intent_id = null, leased_to_agent = null, last_ledger = greatest(last_ledger, used.ledger),
+  with given as (
+    select * from json_to_recordset(${json}::text::json)
+      as given (id text, "batchId" text, ledger integer, "feeCharged" numeric, stays boolean)),
+  held as (
+    select address, intent_id as id from lanes where intent_id = any(array(select id from given))
+    union all
+    select address, unnest(riders) from lanes
+    where intent_id is not null and batch_id = any(array(select distinct "batchId" from given))),
+  used as (
+    select address, coalesce(array_agg(id) filter (where stays is null), '{}') as leaving,
+      max(ledger) as ledger, sum("feeCharged") as fee
+    from held join given using (id) group by address)
+  update lanes set
+    (intent_id, riders, leased_to_agent) = (
+      select rest[1], rest[2:], case when rest[1] is not null then leased_to_agent end
+      from (select array(
+        select id from unnest(intent_id || riders) with ordinality as pack (id, place)
+        where id <> all(leaving) order by place) as rest) as remaining),
+    last_ledger = greatest(last_ledger, used.ledger),
     -- Balances are read seldom, and a surge can drain a channel in between.
-    spendable = spendable - "feeCharged",
+    spendable = spendable - fee,
     fees_by_owner = (
       select case when fees_day = ${TODAY} then fees_by_owner else '{}' end
-        || jsonb_build_object(owner_id, ${feesToday(sql`owner_id`)} + "feeCharged")
+        || jsonb_build_object(owner_id, ${feesToday(sql`owner_id`)} + fee)
       from agents where agents.id = leased_to_agent),
     fees_day = ${TODAY}
-  from json_to_recordset(${json}::text::json) as used (id text, ledger integer, "feeCharged" numeric)
-  where intent_id = used.id`;
-
-/**
- * An owner's and Purser's own intents go first, so that no queue of an agent's making holds up a withdrawal.
- * Only the latest few are looked at: an agent has an anchor for every hour of its life.
- */
-const FIRST_SYSTEM_INTENT = sql`
-  select id from (
-    select id, serial, waiting_for_lane from intents
-    where agent_id = turn.agent_id and ${IS_SYSTEM_INTENT} order by serial desc limit 20) as latest
-  where waiting_for_lane order by serial limit 1`;
-
-// `agents_waiting` has each waiting agent's oldest intent, found by hopping through the index, so a long backlog
-// costs nothing. The owner with the fewest channels goes first, and its agent with the fewest lanes.
-// Nothing here waits for a lock.
-const pairUp = prepared('hand_out_lane', (db) =>
-  db
-    .with(
-      db.$with('pair', {}).as(sql`
-        with recursive agents_waiting as (
-          (select agent_id, serial from intents where waiting_for_lane order by agent_id, serial limit 1)
-          union all
-          select next.* from agents_waiting, lateral (
-            select agent_id, serial from intents where waiting_for_lane and agent_id > agents_waiting.agent_id
-            order by agent_id, serial limit 1) as next
-        )
-        select waiter.id as intent, waiter.agent_id as agent, lane.address as lane
-        from (
-          select agent_id, owner_id, signer from agents_waiting
-          join agents on agents.id = agent_id
-          left join (
-            select owner_id, count(*) as channels from lanes join agents on agents.id = leased_to_agent
-            where lanes.agent_id is null group by owner_id) as holders using (owner_id)
-          order by coalesce(channels, 0),
-            (select count(*) from lanes where leased_to_agent = agents_waiting.agent_id), agents_waiting.serial
-        ) as turn,
-        lateral (
-          select address, agent_id is not null as own from lanes
-          where intent_id is null
-            and (agent_id = turn.agent_id or (${takesChannels(sql`turn.signer`)} and ${channelFitFor(sql`turn.owner_id`)}))
-          order by agent_id is null, last_ledger, address limit 1 for update skip locked) as lane,
-        lateral (
-          select * from (
-            select id, agent_id from intents where id = (${FIRST_SYSTEM_INTENT})
-              and waiting_for_lane::int = 1 -- Spelled so that the whole backlog's index is no choice.
-              and (lane.own or not own_lane)
-            for no key update skip locked) as system_intent
-          union all
-          select * from (
-            select id, agent_id from intents where waiting_for_lane and agent_id = turn.agent_id
-              and (lane.own or not own_lane)
-            order by serial limit 1 for no key update skip locked) as oldest
-          limit 1) as waiter
-        limit 1`),
-      db.$with('leased', {}).as(sql`
-        update lanes set intent_id = pair.intent, leased_to_agent = pair.agent from pair where address = pair.lane`),
-    )
-    .update(intents)
-    .set({ waitingForLane: false, dueAt: inSeconds(param('seconds')) })
-    .where(sql`${intents.id} = (select intent from pair)`)
-    .returning({ id: intents.id }),
-);
-
-/** Gives one free lane to the intent whose turn it is, and returns that intent's id. */
-export async function handOutLane(
-  db: Database,
-  minimum: bigint,
-  dueInSeconds: number,
-): Promise<string | undefined> {
-  return (await pairUp(db.sql).execute({ minimum, seconds: dueInSeconds }))[0]?.id;
-}
+  from used where lanes.address = used.address and intent_id is not null`;
 
 export async function noteSpendable(db: Sql, address: string, spendable: bigint): Promise<void> {
   await db

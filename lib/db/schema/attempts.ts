@@ -36,6 +36,8 @@ export const attempts = pgTable(
     sourceUnproved: boolean().notNull().default(false),
     /** What the chain takes once from that source: a sequence number, or an entry's nonce. */
     nonce: bigint({ mode: 'bigint' }).notNull(),
+    /** The last of a pack's sequence numbers, if that is not its own: see `kinds/pack.ts`. */
+    bumpTo: bigint({ mode: 'bigint' }),
     debits: jsonb().$type<Debits>().notNull(),
     /** The transaction's whole fee, with any resource fee. A seller pays an entry's. */
     bid: stroops().notNull(),
@@ -45,12 +47,12 @@ export const attempts = pgTable(
     xdr: text(),
     walletSignature: text(),
     signedXdr: text(),
-    /** Why it was not signed. That ends nothing, since a copy of the request may have been. */
-    refusal: jsonb().$type<Failure>(),
+    /** Why it was not signed, and for which intents if not all. That ends nothing, since a copy of the request may have been. */
+    refusal: jsonb().$type<Failure & { intentIds?: string[] | undefined }>(),
     /** Set once its proof is overdue: the follower passes over it until then. */
     lookAt: instant(),
     outcome: text().$type<'succeeded' | 'failed' | 'expired' | 'superseded' | 'unproven'>(),
-    /** Once it is dead, its intents keep its source and nonce until `released`. A person has `waived` the evidence for that. */
+    /** Once it is dead or has failed, its queued intents keep its pair until `released`. A person has `waived` the evidence for that. */
     pair: text().$type<'waived' | 'released'>(),
     /** For the signer: the hashes of earlier signatures that are known not to have paid. */
     replaces: text().array(),

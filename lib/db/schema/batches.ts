@@ -31,6 +31,8 @@ export const batches = pgTable(
     failureCounted: boolean().notNull().default(false),
     /** When its owner was last told that it is short of funds. */
     shortSince: instant(),
+    /** Set while its last pack could not go. It gets no lane until then, and one at a time until a pack does go. */
+    restUntil: instant(),
     submittedBy: text().notNull(),
     keyId: text(),
     idempotencyKey: text(),

@@ -15,6 +15,9 @@ export const UNFINISHED = sql`status in ('queued', 'awaiting_approval', 'awaitin
 
 export const BEHIND_OWN = sql`status = 'queued' and error ->> 'code' = 'payments_in_flight'`;
 
+/** An agent's single intents wait for lanes in one line, and each batch's rows in another. */
+export const LINE = sql`coalesce(batch_id, '')`;
+
 export const intents = pgTable(
   'intents',
   {
@@ -91,11 +94,14 @@ export const intents = pgTable(
     index('intents_housekeeping').on(table.agentId, table.serial).where(IS_SYSTEM_INTENT),
     index('intents_behind_own').on(table.agentId).where(BEHIND_OWN),
     index('intents_waiting_for_lane')
-      .on(table.agentId, table.serial)
+      .on(table.agentId, LINE, table.serial)
       .where(sql`waiting_for_lane`),
   ],
 );
 export type StoredIntent = Omit<typeof intents.$inferSelect, 'serial'>;
+
+/** The intents that one envelope carries, in the order of its operations. They share their last attempt. */
+export type Pack = readonly [lead: StoredIntent, ...riders: StoredIntent[]];
 
 export const lanes = pgTable(
   'lanes',
@@ -106,8 +112,15 @@ export const lanes = pgTable(
     agentId: text()
       .unique()
       .references(() => agents.id),
-    /** The lease. It ends when its intent gives it up, never by a clock. */
+    /** The lease. It ends when its intents have all given it up, never by a clock. */
     intentId: text().unique(),
+    /** The rest of that intent's pack, in order. The first takes its place when it leaves. */
+    riders: text()
+      .array()
+      .notNull()
+      .default(sql`'{}'`),
+    /** The batch that has it, or that had it last. */
+    batchId: text(),
     leasedToAgent: text(),
     /** A read older than this ledger shows a sequence number that is already used. */
     lastLedger: integer().notNull().default(0),
@@ -117,6 +130,19 @@ export const lanes = pgTable(
     feesDay: text(),
     checkedAt: instant(),
   },
-  (table) => [index().on(table.leasedToAgent)],
+  (table) => [
+    index().on(table.leasedToAgent),
+    index('lanes_of_batch')
+      .on(table.batchId)
+      .where(sql`batch_id is not null and intent_id is not null`),
+  ],
 );
 export type Lane = typeof lanes.$inferSelect;
+
+export const lesseesOf = ({ intentId, riders }: Lane): string[] => (intentId === null ? [] : [intentId, ...riders]);
+
+/** For a query of `lanes` within one of `intents`. */
+export const RIDDEN = sql`lanes.batch_id = intents.batch_id and lanes.intent_id is not null and intents.id = any(riders)`;
+
+/** Its pack's lead is woken for it. */
+export const IS_RIDER = sql`(intents.batch_id is not null and exists (select from lanes where ${RIDDEN}))`;

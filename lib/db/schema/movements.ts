@@ -100,6 +100,8 @@ export const movements = pgTable(
     verdict: text().$type<MovementVerdict>(),
     judgedAt: instant(),
     intentId: text(),
+    /** The other intents of a pack. */
+    riders: text().array(),
     /** Into spending and deposits, once it is judged. What is booked `again` is no news, and makes no event. */
     booking: text().$type<'due' | 'again' | 'done'>().notNull().default('due'),
   },
