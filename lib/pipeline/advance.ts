@@ -2,34 +2,31 @@ import { describeError } from '../core/log.ts';
 import type { Failure } from '../core/status.ts';
 import { addressOf, personSigns } from '../db/agents.ts';
 import { addSeconds } from '../db/database.ts';
-import type { IntentRef } from '../db/intents.ts';
+import { readPack } from '../db/intents.ts';
 import type { Envelope } from '../db/schema/attempts.ts';
-import type { StoredIntent } from '../db/schema/intents.ts';
+import { asPack, lesseesOf, type Pack, type StoredIntent } from '../db/schema/intents.ts';
 import { needsSignedApproval } from '../kinds/approval.ts';
 import { planOf } from '../kinds/kinds.ts';
-import type { Decision } from '../policy/decision.ts';
 import { keptPair } from '../settlement/attempts.ts';
 import { claimIntent } from '../settlement/lanes.ts';
 import type { PairVerdict } from '../settlement/pair.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
-import { cancel } from './cancel.ts';
-import { askForApproval, askForSignature, isAuthorised } from './gates/authorise.ts';
+import { askForApproval, askForSignature } from './gates/authorise.ts';
 import { buildAndSimulate } from './gates/build-and-simulate.ts';
 import { checkPair, settlePair } from './gates/pair.ts';
-import { deny, judgeAgain } from './gates/policy.ts';
 import { type Live, storeAttempt } from './gates/sign.ts';
 import { LAGGING } from './gates/simulate.ts';
 import { readSnapshot, type Snapshot } from './gates/snapshot.ts';
-import { isStillValid } from './gates/validate.ts';
 import { inGroup } from './group-commit.ts';
-import type { Situation } from './intent-state.ts';
-import { leaveLane, retryLater } from './retry.ts';
+import type { IntentState, Situation } from './intent-state.ts';
+import { type Next, recheck } from './recheck.ts';
+import { retryLater } from './retry.ts';
 import type { Services } from './services.ts';
 import { failure, moveIntent } from './status.ts';
 import { isHeld, type UnitOfWork } from './unit-of-work.ts';
 import { handOutLanes, wake } from './wake.ts';
 
-// A queued intent's way to the signer: one statement to claim it and a lane, a read of the ledger with no
+// A queued pack's way to the signer: one statement to claim it and a lane, a read of the ledger with no
 // transaction open, and one transaction that judges it again and commits the result.
 
 const MAX_SNAPSHOT_AGE_SECONDS = 20;
@@ -38,47 +35,21 @@ const LANE_BUSY = failure(
   'Another payment has the lane that it must be built on again.',
 );
 
-/** For the first two, gates 4 and 5 only show a person what would happen. */
-type Next = 'approval' | 'signature' | 'attempt';
+/** The ids of the intent's pack, which is itself alone until it has a lane. */
+const packIdsOf = ({ intent, lane }: IntentState): string[] => (lane ? lesseesOf(lane) : [intent.id]);
 
-interface Rechecked {
-  decision: Decision;
-  next: Next;
-}
-
-/** Gates 1 to 3 for a stored intent. Null if it has ended here, or is held. */
-async function recheck(unit: UnitOfWork, intent: StoredIntent): Promise<Rechecked | null> {
-  // Before any judgement: in a restored database, a queued intent may have been paid.
-  if (isHeld(unit)) {
-    leaveLane(unit, intent);
-    const dueAt = addSeconds(unit.locked.now, unit.services.config.claimSeconds);
-    unit.locked.saveIntent(intent, { waitingForLane: false, busyUntil: null, dueAt });
-    return null;
-  }
-  if (!isStillValid(intent.intent)) {
-    await moveIntent(unit, intent, 'failed', {
-      error: failure('invalid_intent', 'The stored intent is not valid.'),
-    });
-    return null;
-  }
-  // Revoking a key leaves an intent whose envelope is live, and the tail of a very long queue.
-  if (unit.locked.stateOf(intent.id).keyRevoked) {
-    await cancel(unit, intent, 'The key that submitted it was revoked.');
-    return null;
-  }
-  const decision = await judgeAgain(unit, intent);
-  if (decision.result === 'deny') {
-    await deny(unit, intent, decision.rule);
-    return null;
-  }
-  if (!(await isAuthorised(unit, intent, decision))) return { decision, next: 'approval' };
-  return { decision, next: personSigns(unit.locked.agent) && !intent.signerReady ? 'signature' : 'attempt' };
+/** Null unless the intent is queued, and leads a pack of no others than were locked. */
+function lockedPack({ locked }: UnitOfWork, id: string, lockedIds: readonly string[]): Pack | null {
+  const state = locked.stateOf(id);
+  const ids = packIdsOf(state);
+  if (state.intent.status !== 'queued' || ids[0] !== id || !ids.every((each) => lockedIds.includes(each))) return null;
+  return asPack(ids.map((each) => locked.stateOf(each).intent).filter(({ status }) => status === 'queued'));
 }
 
 /** Nothing has changed since it was allowed, so it need not be judged before it takes a lane as well as after. */
 function isAsAdmitted(
   { config }: Services,
-  { intent, agent, killSwitch, held, keyRevoked }: Situation,
+  { intent, agent, lane, killSwitch, held, keyRevoked }: Situation,
 ): boolean {
   const { result, policyVersion } = intent.decision;
   const stopped =
@@ -88,26 +59,34 @@ function isAsAdmitted(
     keyRevoked ||
     agent.standing !== 'active' ||
     agent.unreconciledSince !== null;
+  // A batch's rows are judged together, once they have their lane.
   const allowed =
-    result === 'allow' &&
-    policyVersion === agent.policyVersion &&
-    !needsSignedApproval(config.approvers, intent.intent);
+    intent.batchId === null
+      ? result === 'allow' &&
+        policyVersion === agent.policyVersion &&
+        !needsSignedApproval(config.approvers, intent.intent)
+      : lane !== null;
   return allowed && !stopped && !personSigns(agent) && intent.tries < config.maxAttempts;
 }
 
 const isBusy = ({ busyUntil }: StoredIntent, now: Date): boolean => busyUntil !== null && busyUntil > now;
 
 /** What an intent that may have been stopped, denied or approved needs next. Null if nothing, for now. */
-function findNext(services: Services, ref: IntentRef): Promise<Next | null> {
-  return inGroup(services, ref.agentId, [ref.id], async (unit) => {
-    const { intent } = unit.locked.stateOf(ref.id);
-    const rechecked = intent.status === 'queued' ? await recheck(unit, intent) : null;
-    if (!rechecked || isBusy(intent, unit.locked.now)) return null;
-    if (intent.tries < services.config.maxAttempts) return rechecked.next;
-    const last = intent.error?.message ?? 'The worker stopped each time.';
-    await moveIntent(unit, intent, 'dead_letter', {
-      error: failure('retries_exhausted', `Gave up after ${intent.tries} attempts. ${last}`),
-    });
+function findNext(services: Services, situation: Situation): Promise<Next | null> {
+  const { id, agentId } = situation.intent;
+  const ids = packIdsOf(situation);
+  return inGroup(services, agentId, ids, async (unit) => {
+    const given = lockedPack(unit, id, ids);
+    const rechecked = given && (await recheck(unit, given));
+    if (!rechecked || rechecked.pack[0].id !== id || isBusy(given[0], unit.locked.now)) return null;
+    const { tries, error } = given[0];
+    if (tries < services.config.maxAttempts) return rechecked.next;
+    const last = error?.message ?? 'The worker stopped each time.';
+    for (const intent of rechecked.pack) {
+      await moveIntent(unit, unit.locked.stateOf(intent.id).intent, 'dead_letter', {
+        error: failure('retries_exhausted', `Gave up after ${tries} attempts. ${last}`),
+      });
+    }
     return null;
   });
 }
@@ -149,12 +128,10 @@ interface Reading {
 
 async function read(services: Services, claimed: Claim): Promise<Reading> {
   const { intent, agent, kept, leased } = claimed;
-  const snapshot = await readSnapshot(
-    services,
-    intent.intent,
-    agent,
-    kept?.source ?? leased ?? addressOf(agent),
-  );
+  const [, ...riders] = await readPack(services.db.sql, intent, packIdsOf(claimed));
+  const source = kept?.source ?? leased ?? addressOf(agent);
+  const others = riders.map((rider) => rider.intent);
+  const snapshot = await readSnapshot(services, intent.intent, agent, source, others);
   return { snapshot, pair: kept && (await checkPair(services, claimed, kept, snapshot)) };
 }
 
@@ -167,39 +144,37 @@ async function commit(
   const { intent, lane, attempt } = locked.stateOf(claimed.intent.id);
   const kept = claimed.sending ? keptPair(attempt) : null;
   const unmoved =
-    intent.status === 'queued' &&
     !intent.waitingForLane &&
     intent.attemptId === claimed.intent.attemptId &&
     intent.approvalId === claimed.intent.approvalId &&
     kept?.id === claimed.kept?.id &&
     (lane?.address ?? null) === claimed.leased;
+  const given = unmoved ? lockedPack(unit, intent.id, packIdsOf(claimed)) : null;
+  if (!given) return null;
   // Before any judgement, which could call a paid intent denied.
-  if (unmoved && kept && !isHeld(unit) && 'pair' in reading && reading.pair) {
-    await settlePair(unit, intent, kept, reading.pair);
+  if (kept && !isHeld(unit) && 'pair' in reading && reading.pair) {
+    await settlePair(unit, given, kept, reading.pair);
     return null;
   }
-  const rechecked = unmoved ? await recheck(unit, intent) : null;
+  const rechecked = await recheck(unit, given);
   if (!rechecked) return null;
 
-  const putAside = (why: Failure): null => (retryLater(unit, intent, why), null);
+  const { pack, next } = rechecked;
+  const putAside = (why: Failure): Promise<null> => retryLater(unit, pack, why).then(() => null);
   if (reading instanceof LedgerUnavailableError) return putAside(failure(reading.code, reading.message));
   const { snapshot } = reading;
   if (locked.now > addSeconds(claimed.now, MAX_SNAPSHOT_AGE_SECONDS)) return putAside(LAGGING);
-  const { decision, next } = rechecked;
   if (next === 'attempt' && !claimed.sending)
     return putAside(failure('policy_changed', 'Approval is no longer needed.'));
 
   if (kept && lane?.address !== kept.source && !locked.agent.addressUnproved) return putAside(LANE_BUSY);
 
-  const simulated = await buildAndSimulate(unit, intent, lane, snapshot, kept);
+  const simulated = await buildAndSimulate(unit, pack, lane, snapshot, kept);
   if (!simulated) return null;
-  if (next === 'attempt') return storeAttempt(unit, intent, decision, simulated, snapshot);
-  await (next === 'approval' ? askForApproval : askForSignature)(
-    unit,
-    intent,
-    decision,
-    simulated.simulation,
-  );
+  if (next === 'attempt') return storeAttempt(unit, simulated, snapshot);
+  const [first] = simulated.pack;
+  const ask = next === 'approval' ? askForApproval : askForSignature;
+  await ask(unit, first, first.decision, simulated.simulation);
   return null;
 }
 
@@ -210,7 +185,7 @@ export async function advance(
   maySign: boolean,
 ): Promise<Live | null> {
   const { intent, agent } = situation;
-  const next = isAsAdmitted(services, situation) ? 'attempt' : await findNext(services, intent);
+  const next = isAsAdmitted(services, situation) ? 'attempt' : await findNext(services, situation);
   if (next === 'attempt' && !maySign) await wake(services, intent.id);
   const claimed =
     next && (next !== 'attempt' || maySign) && (await claim(services, situation, next === 'attempt'));
@@ -221,5 +196,5 @@ export async function advance(
     services.log.warn('ledger_unavailable', { intentId: intent.id, error: describeError(error) });
     return error;
   });
-  return inGroup(services, agent.id, [intent.id], (unit) => commit(unit, claimed, reading), claimed);
+  return inGroup(services, agent.id, packIdsOf(situation), (unit) => commit(unit, claimed, reading), claimed);
 }

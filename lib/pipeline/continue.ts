@@ -14,7 +14,10 @@ export type LaterJob = { kind: 'stored'; intentId: string; answer?: SignerAnswer
 /** With a live attempt an intent resumes at gate 6 or 7, and is never judged afresh. Without one it starts at gate 1. */
 export async function continueJob(worker: WorkerServices, job: LaterJob): Promise<void> {
   if (job.kind === 'follow') return followerOf(worker).run();
-  const situation = await readSituation(worker.db.sql, job.intentId);
+  const named = await readSituation(worker.db.sql, job.intentId);
+  // A pack goes by its lead.
+  const lead = named?.lane?.intentId ?? job.intentId;
+  const situation = lead === job.intentId ? named : await readSituation(worker.db.sql, lead);
   if (!situation) return;
   const { status } = situation.intent;
   if (job.answer) {

@@ -55,6 +55,7 @@ export class LockedAgent {
   /** Known once an intent has been locked. */
   channelKey: string | null = null;
   readonly #states = new Map<string, IntentState>();
+  readonly #lanes = new Map<string, Lane>();
   readonly #intents = new Map<string, StoredIntent>();
   readonly #newAttempts = new Map<string, Attempt>();
   readonly #attempts = new Map<string, Attempt>();
@@ -109,9 +110,16 @@ export class LockedAgent {
     return chain;
   }
 
-  async lockIntents(ids: string[]): Promise<void> {
-    const { states, channelKey } = await lockIntents(this.tx, this.agent.id, [...new Set(ids)], this.budgets);
-    for (const state of states) this.#states.set(state.intent.id, state);
+  async lockIntents(ids: readonly string[]): Promise<void> {
+    const wanted = [...new Set(ids)].filter((id) => !this.#states.has(id));
+    if (wanted.length === 0) return;
+    const { states, channelKey } = await lockIntents(this.tx, this.agent.id, wanted, this.budgets);
+    for (const state of states) {
+      // A pack shares one, which knows who has left.
+      state.lane &&= this.#lanes.get(state.lane.address) ?? state.lane;
+      if (state.lane) this.#lanes.set(state.lane.address, state.lane);
+      this.#states.set(state.intent.id, state);
+    }
     this.channelKey = channelKey;
   }
 

@@ -81,7 +81,7 @@ export function recordIntent(
 }
 
 /** Wakes the intent or, once for them all, whichever leads its lane's pack by the commit. */
-function wakePack({ locked, services, afterCommit }: UnitOfWork, { id }: StoredIntent): void {
+export function wakePack({ locked, services, afterCommit }: UnitOfWork, { id }: StoredIntent): void {
   const lane = locked.laneOf(id);
   if (!lane) return afterCommit(() => wake(services, id));
   afterCommit(async () => (lane.intentId === null ? undefined : wake(services, lane.intentId)), lane.address);
@@ -134,7 +134,7 @@ export async function moveIntent(
   if (from.status === 'queued' && status !== 'signing') giveUpLane(unit, intent);
   if (hasLiveAttempt(from) && !hasLiveAttempt(intent))
     unit.afterCommit(() => wakeThoseBehind(services, intent.agentId), 'behind');
-  if (status === 'queued') unit.afterCommit(() => wake(services, intent.id));
+  if (status === 'queued') wakePack(unit, intent);
   // Before the caller hears of it, so that no restore can bring the intent back unnoticed.
   if ((status === 'cancelled' || status === 'rejected') && locked.actor.role !== 'system')
     unit.afterCommit(() => tellWitness(services), 'witness');

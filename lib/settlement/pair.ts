@@ -1,14 +1,17 @@
 import { Transaction, TransactionBuilder } from '@stellar/stellar-sdk/base';
-import { and, eq } from 'drizzle-orm';
+import { and, between, eq } from 'drizzle-orm';
+import { greatest } from '../core/amount.ts';
 import { verifySignature } from '../core/verify.ts';
 import type { Sql } from '../db/database.ts';
 import { attempts, type Envelope } from '../db/schema/attempts.ts';
+import { MAX_OPERATIONS } from '../kinds/pack.ts';
 import { summarizeEnvelope } from '../stellar/envelope.ts';
 import type { Ledger, LedgerTransaction } from '../stellar/ledger.ts';
+import { numbersLeft } from './attempts.ts';
 import { agreesUnpaid, type SecondServer } from './proof.ts';
 
 // The chain takes a source's sequence number once. While an intent keeps that pair, at most one of its envelopes
-// can land, whatever a server says. So it leaves the pair only on more than one server's word.
+// can succeed, whatever a server says. So it leaves the pair only on more than one server's word.
 
 export type PairVerdict =
   | { verdict: 'landed'; envelope: Envelope; transaction: LedgerTransaction }
@@ -22,10 +25,11 @@ interface PairServices {
   config: { networkPassphrase: string };
 }
 
-/** The hash of an envelope that one of these keys signed, and that uses or jumps over the pair. A server cannot make one up. */
+/** The hash of an envelope that one of these keys signed, and that uses or jumps over the number. A server cannot make one up. */
 function signedTaker(
   envelopeXdr: string,
-  { source, nonce }: Envelope,
+  source: string,
+  nonce: bigint,
   keys: string[],
   passphrase: string,
 ): string | null {
@@ -59,32 +63,37 @@ export async function judgePair(
   last: Envelope,
   keys: string[],
 ): Promise<PairVerdict> {
-  const onPair = (await db.sql
+  const end = numbersLeft(last).last;
+  const near = (await db.sql
     .select()
     .from(attempts)
     .where(
-      and(eq(attempts.source, last.source), eq(attempts.nonce, last.nonce), eq(attempts.type, 'envelope')),
+      and(eq(attempts.source, last.source), between(attempts.nonce, end - BigInt(MAX_OPERATIONS), end), eq(attempts.type, 'envelope')),
     )
     .orderBy(attempts.createdAt, attempts.id)) as Envelope[];
-  const own = onPair.filter(({ intentIds }) => intentIds.includes(intentId));
+  const own = near.filter((each) => each.intentIds.includes(intentId) && numbersLeft(each).last === end);
   for (const envelope of own) {
     const lookup = await ledger.find(envelope.id);
-    if (lookup.found) return { verdict: 'landed', envelope, transaction: lookup.transaction };
+    if (lookup.found && (lookup.transaction.successful || envelope.outcome !== 'failed'))
+      return { verdict: 'landed', envelope, transaction: lookup.transaction };
   }
 
   async function isTaken(): Promise<boolean> {
-    if (onPair.some(({ outcome }) => outcome === 'succeeded' || outcome === 'failed')) return true;
+    // Had any of its own succeeded, nothing else could have used this number.
+    const next = greatest(last.nonce, ...own.map((each) => numbersLeft(each).next));
+    if (next > end) return false;
+    if (near.some(({ nonce, outcome }) => nonce === next && (outcome === 'succeeded' || outcome === 'failed'))) return true;
     const since = Math.min(...own.map(({ builtAtLedger }) => builtAtLedger));
-    const taker = await ledger.findBySequence(last.source, last.nonce, since);
-    const hash = taker && signedTaker(taker.envelopeXdr, last, keys, config.networkPassphrase);
+    const taker = await ledger.findBySequence(last.source, next, since);
+    const hash = taker && signedTaker(taker.envelopeXdr, last.source, next, keys, config.networkPassphrase);
     // The server has been sent all of ours, and has said that those which are dead never landed.
-    return hash !== null && !onPair.some(({ id }) => id === hash);
+    return hash !== null && !near.some(({ id }) => id === hash);
   }
 
   async function isUnpaid(): Promise<boolean> {
     if (!second) return last.pair === 'waived' || isTaken();
     const ask = async (envelope: Envelope): Promise<boolean> =>
-      last.pair === 'waived'
+      last.pair === 'waived' && envelope.outcome !== 'failed'
         ? !(await second.ledger.find(envelope.id)).found
         : agreesUnpaid(second, envelope);
     return (await Promise.all(own.map(ask))).every(Boolean);

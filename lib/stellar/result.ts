@@ -29,8 +29,7 @@ const IRREGULAR_NAMES: Readonly<Record<string, string>> = {
 /** Horizon's name for the first failed operation's result, else, or if that is new, the (inner) transaction's. */
 export function resultCode(resultXdr: string): string {
   try {
-    const outer = xdr.TransactionResult.fromXdr(resultXdr, 'base64').result;
-    const result = 'innerResultPair' in outer ? outer.innerResultPair.result.result : outer;
+    const result = innerResult(resultXdr);
     const operations = result.type === 'txFailed' ? result.results.map(operationCode) : [];
     return operations.find((code) => code !== 'op_success') ?? horizonName('', result.type);
   } catch {
@@ -38,6 +37,22 @@ export function resultCode(resultXdr: string): string {
     const name = code === undefined ? undefined : Code.schema.nameByValue.get(code);
     return name ? horizonName('', name) : 'unknown';
   }
+}
+
+/** For a transaction that failed in its operations: each one's name, or null if that one did not fail. Else none. */
+export function operationFailures(resultXdr: string): (string | null)[] {
+  try {
+    const result = innerResult(resultXdr);
+    const codes = result.type === 'txFailed' ? result.results.map(operationCode) : [];
+    return codes.map((code) => (code === 'op_success' ? null : code));
+  } catch {
+    return [];
+  }
+}
+
+function innerResult(resultXdr: string): xdr.TransactionResultResult | xdr.InnerTransactionResultResult {
+  const outer = xdr.TransactionResult.fromXdr(resultXdr, 'base64').result;
+  return 'innerResultPair' in outer ? outer.innerResultPair.result.result : outer;
 }
 
 function operationCode(result: xdr.OperationResult): string {

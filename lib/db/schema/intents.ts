@@ -103,6 +103,8 @@ export type StoredIntent = Omit<typeof intents.$inferSelect, 'serial'>;
 /** The intents that one envelope carries, in the order of its operations. They share their last attempt. */
 export type Pack = readonly [lead: StoredIntent, ...riders: StoredIntent[]];
 
+export const asPack = ([lead, ...riders]: readonly StoredIntent[]): Pack | null => (lead ? [lead, ...riders] : null);
+
 export const lanes = pgTable(
   'lanes',
   {

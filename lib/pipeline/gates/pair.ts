@@ -2,13 +2,13 @@ import { eq } from 'drizzle-orm';
 import { addressOf } from '../../db/agents.ts';
 import { addSeconds } from '../../db/database.ts';
 import type { Envelope } from '../../db/schema/attempts.ts';
-import { lanes, type StoredIntent } from '../../db/schema/intents.ts';
+import { lanes, type Pack } from '../../db/schema/intents.ts';
 import { needsSignedApproval } from '../../kinds/approval.ts';
-import { replacing } from '../../settlement/attempts.ts';
+import { numbersLeft, replacing } from '../../settlement/attempts.ts';
 import { judgePair, type PairVerdict } from '../../settlement/pair.ts';
 import { canSign, spendableXlm } from '../../stellar/spendable.ts';
 import type { Situation } from '../intent-state.ts';
-import { retryLater } from '../retry.ts';
+import { backInLine, retryLater } from '../retry.ts';
 import type { Services } from '../services.ts';
 import { failure, giveUpLane, moveIntent, recordIntent } from '../status.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
@@ -26,14 +26,16 @@ export async function checkPair(
   last: Envelope,
   { accounts, head }: Snapshot,
 ): Promise<PairVerdict | null> {
-  const { source, nonce } = last;
+  const { source } = last;
+  const { next, last: end } = numbersLeft(last);
   const account = accounts.get(source);
   const isOwn = source === addressOf(agent);
+  const isOpen = next <= end && (!account || account.sequence < next);
   // Gate 5 fails an intent whose own account is gone.
-  if (isOwn && (!account || account.sequence < nonce)) return null;
+  if (isOwn && isOpen) return null;
   const isUsable =
     account &&
-    account.sequence < nonce &&
+    isOpen &&
     canSign(account, channelKey ?? '', 'low') &&
     spendableXlm(account, head.baseReserve) >= services.config.maxFee &&
     (await services.db.sql.$count(lanes, eq(lanes.address, source))) > 0;
@@ -47,7 +49,7 @@ const IN_DOUBT =
 
 export async function settlePair(
   unit: UnitOfWork,
-  intent: StoredIntent,
+  pack: Pack,
   last: Envelope,
   found: PairVerdict,
 ): Promise<void> {
@@ -55,19 +57,24 @@ export async function settlePair(
   if (found.verdict === 'landed') return recordLateLanding(unit, found.envelope, found.transaction);
   if (found.verdict === 'unknown') {
     // A server that lags soon catches up. The lane waits no longer than that.
-    if (locked.now < addSeconds(intent.updatedAt, services.config.claimSeconds))
-      return retryLater(unit, intent, failure('sequence_moved', IN_DOUBT));
-    await moveIntent(unit, intent, 'dead_letter', { error: unproven(IN_DOUBT, found.hashes) });
+    if (locked.now < addSeconds(pack[0].updatedAt, services.config.claimSeconds))
+      return retryLater(unit, pack, failure('sequence_moved', IN_DOUBT));
+    for (const intent of pack) await moveIntent(unit, intent, 'dead_letter', { error: unproven(IN_DOUBT, found.hashes) });
     return;
   }
   locked.saveAttempt({ ...last, pair: 'released', replaces: replacing(last, found.hashes) });
-  const released = locked.saveIntent(intent, {
-    busyUntil: null,
-    tries: intent.tries - 1,
-    // The signer honours a signed approval for one pair.
-    ...(needsSignedApproval(services.config.approvers, intent.intent) && { approvalId: null }),
-  });
-  recordIntent(locked, released, 'intent.sequence_released', { unpaid: found.hashes });
-  giveUpLane(unit, released);
-  unit.afterCommit(() => wake(services, intent.id));
+  for (const intent of pack) {
+    recordIntent(locked, intent, 'intent.sequence_released', { unpaid: found.hashes });
+    // The signer honours a signed approval for one pair. It refuses such a row, which is then retried in a new batch.
+    if (intent.batchId !== null) {
+      backInLine(unit, intent, intent.error);
+      continue;
+    }
+    const asksAgain = needsSignedApproval(services.config.approvers, intent.intent);
+    giveUpLane(
+      unit,
+      locked.saveIntent(intent, { busyUntil: null, tries: intent.tries - 1, ...(asksAgain && { approvalId: null }) }),
+    );
+    unit.afterCommit(() => wake(services, intent.id));
+  }
 }
