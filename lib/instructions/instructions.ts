@@ -83,7 +83,10 @@ export function startInstruction(services: Services, job: NewInstruction): Promi
     await assertKeyStands(locked, job.caller);
     await assertMayAsk(unit);
 
-    const id = services.runtime.newId('ins');
+    // Its intents' keys hold its id, so one that is repeated after a restore must get the same.
+    const id = idempotencyKey
+      ? `ins_${hashOf('purser/instruction-id/1', [agentId, idempotencyKey]).slice(0, 32)}`
+      : services.runtime.newId('ins');
     const policy = await locked.policy();
     const request = buildPlanRequest({
       ...said,

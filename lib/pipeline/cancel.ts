@@ -12,6 +12,7 @@ import { assertNotStopped } from './approvals/not-stopped.ts';
 import { type UnitOfWork, changeIntent } from './unit-of-work.ts';
 import type { Services } from './services.ts';
 import { failure, moveIntent, recordIntent } from './status.ts';
+import { tellWitness } from './tell-witness.ts';
 import { isUnproven, RESTORED, UNPROVEN } from './unproven.ts';
 import { hurryQueued } from './wake.ts';
 
@@ -63,8 +64,10 @@ async function overrule({ locked }: UnitOfWork, intent: StoredIntent): Promise<v
   await locked.tx.update(recollections).set({ overruled: true }).where(eq(recollections.intentId, intent.id));
 }
 
-export const cancelIntent = (services: Services, ref: IntentRef, actor: Actor): Promise<StoredIntent> =>
-  changeIntent(services, ref, actor, (unit, intent) => {
+export async function cancelIntent(services: Services, ref: IntentRef, actor: Actor): Promise<StoredIntent> {
+  // A restore that no sweep has noticed yet must not let a paid intent read as cancelled.
+  await tellWitness(services);
+  return changeIntent(services, ref, actor, (unit, intent) => {
     if (actor.role === 'agent' && isSystemIntent(intent.intent))
       throw new Refusal(403, 'forbidden', 'This intent is not the agent’s own to cancel.');
     if (actor.role === 'agent' && isUnproven(intent))
@@ -76,6 +79,7 @@ export const cancelIntent = (services: Services, ref: IntentRef, actor: Actor): 
     recordDecision(unit, intent, 'cancel');
     return cancel(unit, intent, `Cancelled by the ${actor.role}.`);
   });
+}
 
 export function retryIntent(services: Services, ref: IntentRef, actor: Actor): Promise<StoredIntent> {
   return changeIntent(services, ref, actor, async (unit, intent) => {
@@ -88,7 +92,8 @@ export function retryIntent(services: Services, ref: IntentRef, actor: Actor): P
     }
     assertNotStopped(unit.locked, intent.intent);
     recordDecision(unit, intent, 'retry');
-    if ([UNPROVEN, RESTORED].includes(intent.error?.code ?? '')) await overrule(unit, intent);
+    // Not one that is merely `restored`: that it is unpaid is only a server's word, and nobody was asked to check.
+    if (isUnproven(intent)) await overrule(unit, intent);
     return moveIntent(unit, intent, 'queued', { tries: 0, error: null });
   });
 }

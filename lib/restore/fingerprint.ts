@@ -16,7 +16,10 @@ export type Planned = Pick<StoredIntent, 'intent'> & Partial<Pick<StoredIntent, 
 
 const memoText = (memo: Memo | null | undefined): string => (memo ? `${memo.type}:${memo.value}` : '');
 
-const paid = (asset: string, stroops: bigint, to: string | null, memo?: Memo | null): string =>
+/** What a path payment cost is known only to the ledger. */
+const ANY = 'any';
+
+const paid = (asset: string, stroops: bigint | typeof ANY, to: string | null, memo?: Memo | null): string =>
   `paid ${stroops} ${asset} ${to} ${memoText(memo)}`;
 
 export function fingerprintsOfMovement(movement: Movement): string[] {
@@ -24,9 +27,10 @@ export function fingerprintsOfMovement(movement: Movement): string[] {
   return [
     // A hash may be the memo of an intent that was given none.
     ...debitsOf(movement).flatMap(({ asset, amount, counterparty }) =>
-      (memo?.type === 'hash' ? [memo, null] : [memo]).map((given) =>
+      (memo?.type === 'hash' ? [memo, null] : [memo]).flatMap((given) => [
         paid(asset, amount, counterparty, given),
-      ),
+        paid(asset, ANY, counterparty, given),
+      ]),
     ),
     ...nonces.map((nonce) => `nonce ${nonce}`),
     ...(memo?.type === 'hash' ? [`hash ${memo.value}`] : []),
@@ -38,7 +42,9 @@ export function fingerprintsOfMovement(movement: Movement): string[] {
 
 function fingerprintsOfContent({ call, legs, carrier, account, memo }: Plan): string[] {
   if (call) return [`called ${call.contractId}`];
-  const payments = legs.map(({ asset, maxOut, to }) => paid(asset, maxOut, to, memo));
+  const payments = legs.map(({ asset, maxOut, to, delivers }) =>
+    paid(asset, delivers ? ANY : maxOut, to, memo),
+  );
   if (payments.length === 0 || carrier.type === 'entry') return payments;
   if (account) return [`called ${account}`];
   if (carrier.type === 'contract') return [...payments, 'failed call'];
@@ -60,6 +66,8 @@ export function carriesOut(movement: Movement, intent: AgentIntent): boolean {
   // Its own transaction would not bear the hash.
   if (carrier.type === 'contract' || memo) return false;
   if (!movement.successful) return true;
+  // The payer's history does not show what a path payment delivered.
+  if (legs.some(({ delivers }) => delivers)) return false;
   const merge = operations.find((operation) => operation.type === 'merge');
   if (merge) return debits.length > 0 && debits.every(({ counterparty }) => counterparty === merge.to);
   // A history does not show a token that is no asset of Stellar's.

@@ -6,10 +6,11 @@ import { isFinal } from '../core/status.ts';
 import type { Actor } from '../db/chain.ts';
 import { addSeconds } from '../db/database.ts';
 import type { IntentRef } from '../db/intents.ts';
-import { checkedOf, setVerdict } from '../db/movements.ts';
+import { checkedOf, debitsOf, setVerdict } from '../db/movements.ts';
 import { judgePlainMovements } from '../db/plain-movements.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { historyCursors, type Movement, movements } from '../db/schema/movements.ts';
+import { planOf } from '../kinds/kinds.ts';
 import { recordDecision } from '../pipeline/cancel.ts';
 import type { Services } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
@@ -46,11 +47,14 @@ export async function recover(
     await setVerdict(locked.tx, part, 'recovered', intent.id);
   }
   await locked.budgets.charge(unit.services.runtime.newId('fee'), feeBudgetOf(intent.intent), fee, closedAt);
-  if (successful) await locked.budgets.post(intent.id, closedAt);
+  const bought = planOf(intent.intent).legs.find(({ delivers }) => delivers);
+  const cost = debitsOf(movement).find(({ asset }) => asset === bought?.asset)?.amount;
+  if (successful) await locked.budgets.post(intent.id, closedAt, cost, bought?.asset);
   return endWait(unit, intent, successful ? 'confirmed' : 'failed', {
     txHash: hash,
     ledger,
     fee,
+    cost: cost ?? null,
     // With no envelope, this is what puts its spend on the right day of the dashboard's chart.
     updatedAt: closedAt > intent.updatedAt ? closedAt : intent.updatedAt,
     error: successful ? null : failure(code, `The ledger took the fee and refused the operation: ${code}.`),

@@ -89,10 +89,7 @@ export async function settleBySignings(
         signing.agentId === intent.agentId
           ? `in transaction ${movement.hash}`
           : 'by another agent of this owner';
-      const error = failure(
-        'already_paid',
-        `Its idempotency key or reference was paid before a restore, ${by}.`,
-      );
+      const error = failure('already_paid', `Its idempotency key or reference has been paid, ${by}.`);
       await endWait(unit, intent, 'failed', { error });
     } else continue;
     return true;
@@ -120,14 +117,18 @@ async function unknownAmong(db: Sql, signings: Signing[]): Promise<Signing[]> {
   );
 }
 
-/** Whether the ledger's servers leave it open that none of these paid. The history may have a gap, or be a lie. */
-async function noneIsFound({ ledger, second }: Services, signings: Signing[]): Promise<boolean> {
+/** Those that a ledger's server says have paid. The history may have a gap, and an earlier answer may have been a lie. */
+async function paidAmong({ ledger, second }: Services, signings: Signing[]): Promise<Signing[]> {
   const servers = second ? [ledger, second.ledger] : [ledger];
-  const envelopes = signings.filter((each) => !isEntry(each));
-  const lookups = await Promise.all(
-    servers.flatMap((server) => envelopes.map(({ txHash }) => server.find(txHash))),
+  const paid = await Promise.all(
+    signings.map(async (each) => {
+      const lookups = isEntry(each)
+        ? []
+        : await Promise.all(servers.map((server) => server.find(each.txHash)));
+      return lookups.some((lookup) => lookup.found && lookup.transaction.successful) ? [each] : [];
+    }),
   );
-  return !lookups.some((lookup) => lookup.found && lookup.transaction.successful);
+  return paid.flat();
 }
 
 /** Has the signer asked again now, if the intent still waits for it. */
@@ -173,12 +174,14 @@ export async function acceptSignedBefore(
   const overruled = new Set(decided?.signings.map((each) => each.txHash));
   const unknown = await unknownAmong(db, signings);
   const failed = (await findLanded(db, unknown)).filter(({ movement }) => !movement.successful);
+  const paid = await paidAmong(services, signings);
   // Admission knew what became of another intent that the database has, and gave this one its reference.
   const isSettled = (each: Signing): boolean =>
     each.intentId !== intentId &&
+    !paid.includes(each) &&
     (!unknown.includes(each) || failed.some(({ signing }) => signing.pair === each.pair));
   const open = signings.filter((each) => !isSettled(each));
-  if (open.every((each) => overruled.has(each.txHash)) && (await noneIsFound(services, open)))
+  if (paid.length === 0 && open.every((each) => overruled.has(each.txHash)))
     return askAgain(
       services,
       intentId,

@@ -5,21 +5,13 @@ import { buy, eventsOf, settle, settledStatement } from '../support/books.ts';
 import { caller, eventually } from '../support/http.ts';
 import { missingPostgres, query, startPostgres } from '../support/postgres.ts';
 import { approve } from '../support/purser.ts';
-import { restorable } from '../support/restorable.ts';
+import { backUpUnheld, noticed, restorable } from '../support/restorable.ts';
 import { missingSoroban, soroban } from '../support/soroban.ts';
 import { XLM } from '../support/stellar.ts';
 
 const MEMO = { memo: { type: 'id', value: '42' } };
 const queue = async (agent, amount, extra) => (await agent.submit(amount, extra)).body.id;
 const decide = (who, id, decision, body) => who.post(`/v1/intents/${id}/${decision}`, body);
-const noticed = (purser) => eventually(async () => (await purser.health()).status === 'held', 'the hold');
-
-/** So that the backup has its intents queued, and no hold of its own. */
-async function backUpUnheld(purser) {
-  const restored = await purser.backUp();
-  await query(restored, 'update deployment set held_since = null');
-  return restored;
-}
 
 describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 120_000 }, () => {
   let postgres;
@@ -177,6 +169,25 @@ describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 120_00
     await second.hold(false);
     expect((await second.owner.post(`${agent.path}/intents`, body)).body.code).toBe('duplicate_reference');
     expect(agent.received()).toBe(XLM(65));
+  });
+
+  test('nor can it be cancelled before any sweep has noticed the restore', async () => {
+    const { start, first } = await restorable(postgres, { env: { SWEEP_SECONDS: '3600' } });
+    const agent = await first.agent();
+    await first.hold(true);
+    const id = await queue(agent, '5', MEMO);
+    const restored = await first.backUp();
+    await first.hold(false);
+    await agent.reaches(id, 'confirmed');
+    await first.stop();
+
+    // The database is replaced under a server that is running.
+    const second = await start(await postgres.createDatabase());
+    await second.putBack(restored);
+    expect((await decide(caller(second.url, agent.api.key), id, 'cancel')).body.code).toBe('unproven');
+    await second.command('reconcile');
+    expect((await second.read(id)).status).toBe('confirmed');
+    expect(agent.received()).toBe(XLM(5));
   });
 
   test('a wallet is not shown an envelope for what it paid after the backup', async () => {

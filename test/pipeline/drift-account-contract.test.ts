@@ -5,7 +5,7 @@ import { formatAmount } from '../../lib/core/amount.ts';
 import { bearerEntry, payloadOf } from '../../lib/kinds/xdr/authorisation.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { toHostFunction } from '../../lib/kinds/xdr/values.ts';
-import { command } from '../cli/terminal.ts';
+import { command, commandsFor } from '../cli/terminal.ts';
 import { buy, eventsOf, settle, settledStatement } from '../support/books.ts';
 import { contractsAs } from '../support/contracts.ts';
 import { caller, eventually } from '../support/http.ts';
@@ -241,6 +241,19 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
     });
     expect(error?.code).toBe('unproven');
     expect((await agent.api.post(`/v1/intents/${id}/cancel`)).status).toBe(409);
+    if (ledger === 'rpc') {
+      const other = await purser.agent();
+      await purser.operator.put('/v1/hold', { engaged: true });
+      const hurry = setInterval(() => purser.sandbox.skip(10), 400);
+      const reconciled = await commandsFor(purser.url)(purser.operator)('reconcile', '--json');
+      clearInterval(hurry);
+      expect(reconciled.json.slice(-2)).toMatchObject([
+        { agentId: agent.id, parked: 1, waitingFor: null },
+        { agentId: other.id, waitingFor: null },
+      ]);
+      await purser.operator.put('/v1/hold', { engaged: false });
+      expect((await other.pay('1')).body.status).toBe('confirmed');
+    }
     const matched = await purser.owner.post(`/v1/intents/${id}/match`, { txHash: 'a'.repeat(64) });
     expect(matched.body.status).toBe('confirmed');
     expect((await agent.api.get(`${agent.path}/budget`)).body.data).toMatchObject([{ held: '0.0000000' }]);

@@ -2,11 +2,11 @@ import { Account, Keypair, Operation, Transaction, TransactionBuilder } from '@s
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { walletApprover } from '../support/approvers.ts';
-import { stopWatching } from '../support/books.ts';
+import { settledStatement, stopWatching } from '../support/books.ts';
 import { eventually } from '../support/http.ts';
 import { coreAnswer } from '../support/ledger-checks.ts';
 import { missingPostgres, startPostgres } from '../support/postgres.ts';
-import { restorable } from '../support/restorable.ts';
+import { backUpUnheld, noticed, restorable } from '../support/restorable.ts';
 import { XLM } from '../support/stellar.ts';
 
 const NOT_FOUND = () => Response.json({ type: 'not_found', status: 404 }, { status: 404 });
@@ -121,6 +121,68 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
       expect(agent.received()).toBe(XLM(8));
     },
   );
+
+  test('a reference that a lie has freed is not paid again once the truth is told', async () => {
+    const { first: purser } = await restorable(postgres, { env: { MAX_ATTEMPTS: '1' } });
+    const agent = await purser.agent();
+    const lie = await deceive(purser, agent);
+    lie.sequence = () => lie.before;
+    const { id, error } = (await agent.pay('7', { reference: 'INV-4' })).body;
+    expect(error.code).toBe('retries_exhausted');
+    await agent.api.post(`/v1/intents/${id}/cancel`);
+    purser.proxy.intercept(null);
+    const again = (await agent.pay('7', { reference: 'INV-4' })).body;
+    expect([agent.received(), again.error?.code]).toEqual([XLM(7), 'unproven']);
+  });
+
+  test('"reconcile resume" does not send on what was signed, on the word of a history that hides it', async () => {
+    const { first, start } = await restorable(postgres);
+    const agent = await first.agent();
+    await settledStatement(first, agent);
+    const path = `/accounts/${agent.address}`;
+    const { balances } = await (await fetch(first.ledgerUrl + path)).json();
+    await first.hold(true);
+    const { id } = (await agent.submit('7')).body;
+    const restored = await backUpUnheld(first);
+    await first.hold(false);
+    await agent.reaches(id, 'confirmed');
+    await first.stop();
+
+    const second = await start(restored, {}, async (request) => {
+      if (request.kind === 'find') return NOT_FOUND();
+      const reply = await request.forward();
+      if (!request.path.includes(path) || !reply.ok) return reply;
+      const json = await reply.json();
+      if (request.kind === 'account') json.balances = balances;
+      else json._embedded.records = [];
+      return Response.json(json, { headers: { 'latest-ledger': reply.headers.get('latest-ledger') ?? '' } });
+    });
+    await noticed(second);
+    expect((await second.command('reconcile', '--json')).json).toMatchObject([{ unpaid: 1 }]);
+    await second.hold(false);
+    await second.command('reconcile', 'resume');
+    await eventually(async () => !['queued', 'signing'].includes((await second.read(id)).status));
+    expect((await second.read(id)).error?.code).toBe('unproven');
+    expect(agent.received()).toBe(XLM(7));
+  });
+
+  test('with a second server too, a rebuild keeps its lane from those that wait, and counts once against the ceiling', async () => {
+    const { first, start } = await restorable(postgres);
+    const agent = await first.agent();
+    await first.stop();
+    const env = { WITNESS_HORIZON_URL: first.ledgerUrl, SIGNER_DAILY_AMOUNTS: 'XLM=8' };
+    let lost;
+    const purser = await start(first.database, env, (request) =>
+      request.kind === 'submit' && (lost ??= request.body) === request.body
+        ? coreAnswer(request, 'PENDING')
+        : request.forward(),
+    );
+    const { id } = await purser.pay(agent, '7', {}, { prefer: 'wait=0' });
+    await eventually(() => lost);
+    expect((await purser.pay(agent, '1')).status).toBe('confirmed');
+    await purser.reaches(id, 'confirmed');
+    expect(agent.received()).toBe(XLM(8));
+  });
 
   test('a signed approval outlasts an expiry and a hold with others waiting, and counts once against the ceiling', async () => {
     const ann = walletApprover();

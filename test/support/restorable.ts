@@ -11,7 +11,7 @@ import { serveSandbox } from '../../lib/sandbox/index.ts';
 import { commandsFor } from '../cli/terminal.ts';
 import { startFaultProxy } from './fault-proxy.ts';
 import { caller, eventually, newKey } from './http.ts';
-import { POSTGRES_BIN } from './postgres.ts';
+import { POSTGRES_BIN, query } from './postgres.ts';
 import { createTestAgent, WAIT } from './purser.ts';
 import { outsiders } from './stellar.ts';
 
@@ -29,8 +29,9 @@ export async function restorable(postgres, { ledger = 'horizon', sandbox = {}, e
     await rm(dataDir, { recursive: true });
   });
 
-  async function start(database, env = {}) {
+  async function start(database, env = {}, intercept = null) {
     const proxy = await startFaultProxy(ledger === 'rpc' ? `${served.url}/rpc` : served.url);
+    proxy.intercept(intercept);
     const settings = readLocalSettings({
       PORT: '0',
       PURSER_DATA_DIR: dataDir,
@@ -87,6 +88,12 @@ export async function restorable(postgres, { ledger = 'horizon', sandbox = {}, e
         await tool('pg_restore', '--exit-on-error', `--dbname=${restored}`, file);
         return restored;
       },
+      /** Overwrites this server's database with that one. */
+      async putBack(backup) {
+        const file = join(dataDir, 'backup');
+        await tool('pg_dump', '--format=custom', `--file=${file}`, backup);
+        await tool('pg_restore', '--clean', '--single-transaction', `--dbname=${database}`, file);
+      },
     };
     return purser;
   }
@@ -95,4 +102,14 @@ export async function restorable(postgres, { ledger = 'horizon', sandbox = {}, e
     first: await start(await postgres.createDatabase()),
     loseMemory: () => rm(join(dataDir, 'signer-memory.jsonl')),
   };
+}
+
+export const noticed = (purser) =>
+  eventually(async () => (await purser.health()).status === 'held', 'the hold');
+
+/** So that the backup has its intents queued, and no hold of its own. */
+export async function backUpUnheld(purser) {
+  const restored = await purser.backUp();
+  await query(restored, 'update deployment set held_since = null');
+  return restored;
 }
