@@ -11,6 +11,12 @@ import { XLM } from '../support/stellar.ts';
 
 const NOT_FOUND = () => Response.json({ type: 'not_found', status: 404 }, { status: 404 });
 const envelopeOf = ({ body }) => new Transaction(new URLSearchParams(body).get('tx'), SANDBOX_PASSPHRASE);
+/** Answers a submission as taken, and passes nothing on. */
+const swallow = (request) =>
+  coreAnswer(
+    { ...request, envelope: { hash: Buffer.from(envelopeOf(request).hash()).toString('hex') } },
+    'PENDING',
+  );
 
 describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', { timeout: 90_000 }, () => {
   let postgres;
@@ -114,7 +120,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
       let lost;
       purser.proxy.intercept((request) =>
         request.kind === 'submit' && (lost ??= request.body) === request.body
-          ? coreAnswer(request, 'PENDING')
+          ? swallow(request)
           : request.forward(),
       );
       expect((await purser.pay(agent, '1')).status).toBe('confirmed');
@@ -174,7 +180,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
     let lost;
     const purser = await start(first.database, env, (request) =>
       request.kind === 'submit' && (lost ??= request.body) === request.body
-        ? coreAnswer(request, 'PENDING')
+        ? swallow(request)
         : request.forward(),
     );
     const { id } = await purser.pay(agent, '7', {}, { prefer: 'wait=0' });
@@ -195,9 +201,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
     const agent = await purser.agent();
     const { id, approvalId, intentHash } = (await agent.pay('80')).body;
     const { message } = (await purser.owner.get(`/v1/approvals/${approvalId}`)).body;
-    purser.proxy.intercept((request) =>
-      request.kind === 'submit' ? coreAnswer(request, 'PENDING') : request.forward(),
-    );
+    purser.proxy.intercept((request) => (request.kind === 'submit' ? swallow(request) : request.forward()));
     await purser.owner.post(`/v1/approvals/${approvalId}/approve`, {
       intentHash,
       signature: ann.sign(message),
@@ -221,9 +225,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
       env: { MAX_ATTEMPTS: '1', TX_TIMEOUT_SECONDS: '1' },
     });
     const agent = await purser.agent();
-    purser.proxy.intercept((request) =>
-      request.kind === 'submit' ? coreAnswer(request, 'PENDING') : request.forward(),
-    );
+    purser.proxy.intercept((request) => (request.kind === 'submit' ? swallow(request) : request.forward()));
     for (let count = 0; count < 2; count++) {
       const { id, error } = (await agent.pay('2', { reference: 'INV-3' })).body;
       expect(error.code).toBe('retries_exhausted');
