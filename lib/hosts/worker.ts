@@ -6,7 +6,8 @@ import { TransactionPipeline } from '../pipeline/pipeline.ts';
 import { removeOldKeys, submitRekeying } from '../agents/recovery/old-keys.ts';
 import { acceptAgentKey, provisionAgent } from '../agents/provisioning.ts';
 import { acceptBeat, sendBeat } from '../restore/detect.ts';
-import { acceptSignedBefore, askAgain, saveRecollection } from '../restore/witness.ts';
+import { acceptSignedBefore, askAgain } from '../restore/signed-before.ts';
+import { saveRecollection } from '../restore/witness.ts';
 import type { WorkerServices } from '../pipeline/services.ts';
 
 export interface Worker {

@@ -138,6 +138,12 @@ export interface Plan extends Spelt<Outline> {
   clearsFailures: boolean;
 }
 
+/** Whether a debit that the ledger shows is this leg, in full. */
+export const isLeg = (
+  { asset, maxOut, to }: Leg,
+  debit: { asset: string; amount: bigint; counterparty: string | null },
+): boolean => asset === debit.asset && maxOut === debit.amount && to === debit.counterparty;
+
 export function totalsOf(legs: readonly Leg[]): Map<string, bigint> {
   const totals = new Map<string, bigint>();
   for (const { asset, maxOut } of legs) totals.set(asset, (totals.get(asset) ?? 0n) + maxOut);

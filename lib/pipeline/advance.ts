@@ -174,7 +174,7 @@ async function commit(
   if (next === 'attempt') return storeAttempt(unit, simulated, snapshot);
   const [first] = simulated.pack;
   const ask = next === 'approval' ? askForApproval : askForSignature;
-  await ask(unit, first, first.decision, simulated.simulation);
+  if (first.simulation) await ask(unit, first, first.decision, first.simulation);
   return null;
 }
 

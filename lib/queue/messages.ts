@@ -5,6 +5,8 @@ import { oldKeysSchema } from '../kinds/recovery-signer.ts';
 import { hashOf } from '../core/hash.ts';
 import { type AgentIntent, resolvedIntentSchema } from '../kinds/schema.ts';
 import { hashSchema, idSchema } from '../core/text.ts';
+import { batchHeadSchema, batchProofSchema } from '../kinds/batch.ts';
+import { MAX_OPERATIONS } from '../kinds/pack.ts';
 
 const v = z.literal(1);
 const MAX_APPROVAL_SIGNATURES = 20;
@@ -43,8 +45,10 @@ export const signingSchema = z.object({
   intentId: idSchema,
   attemptId: hashSchema,
   txHash: hashSchema,
-  /** `SOURCE/SEQUENCE`, or `entry/LAST_LEDGER`. Of all that is signed for one, at most one can land. */
+  /** `SOURCE/SEQUENCE`, or `entry/LAST_LEDGER`. Of all that is signed for one, at most one can succeed. */
   pair: z.string().max(100),
+  /** The envelope's own sequence number, where it bumps its source to that of the pair. */
+  sequence: z.string().max(19).optional(),
   bid: z.string().regex(/^\d{1,19}$/),
   /** The hash of what the intent asks, which a repeat of its request shares. */
   content: hashSchema,
@@ -69,15 +73,21 @@ export const workMessageSchema = z.discriminatedUnion('kind', [
 ]);
 export type WorkMessage = z.output<typeof workMessageSchema>;
 
+const member = {
+  intentId: idSchema,
+  intent: resolvedIntentSchema,
+  intentHash: hashSchema,
+  /** Hashes of its idempotency key and reference. One intent has each, until a request replaces it. */
+  claims: z.array(hashSchema).max(MAX_CLAIMS).optional(),
+};
+
 const signing = {
   v,
   network: z.string().max(200),
   agentId: idSchema,
   agentAddress: accountIdSchema,
   signer: z.enum(['managed', 'testnet']),
-  intentId: idSchema,
-  intent: resolvedIntentSchema,
-  intentHash: hashSchema,
+  ...member,
   /** Of the envelope, or of the auth entry's preimage. The answer repeats it. */
   txHash: hashSchema,
   approval: z
@@ -86,9 +96,13 @@ const signing = {
       signatures: z.array(approvalSignatureSchema).max(MAX_APPROVAL_SIGNATURES),
     })
     .optional(),
+  /** The rest of its pack, for an envelope that the signer signs. */
+  riders: z.array(z.object(member)).max(MAX_OPERATIONS - 1).optional(),
+  /** Where the approval is a batch's: the pack's places in it, with their proof. */
+  batch: z
+    .object({ head: batchHeadSchema, places: z.array(z.int()).max(MAX_OPERATIONS), proof: batchProofSchema })
+    .optional(),
   beat: beatSchema.optional(),
-  /** Hashes of its idempotency key and reference. One intent has each, until a request replaces it. */
-  claims: z.array(hashSchema).max(MAX_CLAIMS).optional(),
   /** The hashes of what was signed before, for it or for a holder of its claims, and is known not to have paid. */
   replaces: z.array(hashSchema).max(MAX_SIGNINGS).optional(),
 };
@@ -124,6 +138,12 @@ export type RekeyRequest = Extract<SignMessage, { kind: 'rekey_channel' }>;
 /** What both ask alike. */
 export type SigningRequest = Omit<SignRequest, 'kind' | 'envelopeXdr'>;
 
+/** The request as each intent of its pack would make it. */
+export const membersOf = <Request extends Pick<SigningRequest, 'riders'>>(request: Request): Request[] => [
+  request,
+  ...(request.riders ?? []).map((rider) => ({ ...request, claims: undefined, ...rider })),
+];
+
 const refusal = { code: idSchema, message: z.string().max(1000) };
 
 /** From the signer. */
@@ -137,7 +157,15 @@ export const signedMessageSchema = z.discriminatedUnion('kind', [
     txHash: hashSchema,
     signatures: z.array(z.object({ publicKey: accountIdSchema, signature: z.base64().max(88) })).max(2),
   }),
-  z.object({ v, kind: z.literal('refused'), intentId: idSchema, txHash: hashSchema, ...refusal }),
+  z.object({
+    v,
+    kind: z.literal('refused'),
+    intentId: idSchema,
+    txHash: hashSchema,
+    ...refusal,
+    /** Those of a pack that are at fault. Without it, all are. */
+    intentIds: z.array(idSchema).optional(),
+  }),
   z.object({ v, kind: z.literal('noted'), intentId: idSchema, txHash: hashSchema }),
   // It has not signed, because of these.
   z.object({
@@ -146,6 +174,8 @@ export const signedMessageSchema = z.discriminatedUnion('kind', [
     intentId: idSchema,
     txHash: hashSchema,
     signings: z.array(signingSchema),
+    /** The same for others of its pack. */
+    others: z.array(z.object({ intentId: idSchema, signings: z.array(signingSchema) })).optional(),
   }),
   z.object({ v, kind: z.literal('recalled'), intentId: idSchema, signings: z.array(signingSchema) }),
   z.object({

@@ -1,5 +1,6 @@
 import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import type { ExecutionQueue } from './queue.ts';
+import { atMost } from '../core/at-most.ts';
 
 const MAX_DELAY_SECONDS = 900;
 const SENDS_AT_ONCE = 20;
@@ -18,7 +19,7 @@ const encode = (message: unknown): string =>
 /** A standard queue. A delay past SQS's longest is cut short, which is harmless for a hint. */
 export function createSqsQueue<Message>(client: SQSClient, queueUrl: string): ExecutionQueue<Message> {
   // A sweep sends a thousand at once, and the client's time-outs would run out while they wait for a socket.
-  const lines = Array.from({ length: SENDS_AT_ONCE }, (): Promise<unknown> => Promise.resolve());
+  const inTurn = atMost(SENDS_AT_ONCE);
   return {
     async send(message, { delaySeconds = 0 } = {}) {
       const command = new SendMessageCommand({
@@ -26,9 +27,7 @@ export function createSqsQueue<Message>(client: SQSClient, queueUrl: string): Ex
         MessageBody: encode(message),
         DelaySeconds: Math.min(Math.max(Math.ceil(delaySeconds), 0), MAX_DELAY_SECONDS),
       });
-      const sent = Promise.resolve(lines.shift()).then(() => client.send(command));
-      lines.push(sent.catch(() => {}));
-      await sent;
+      await inTurn(() => client.send(command));
     },
   };
 }

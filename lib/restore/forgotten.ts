@@ -10,7 +10,7 @@ import { explain } from '../statements/history/explain.ts';
 import { beyondRecoveryKeys } from '../settlement/history/weights.ts';
 import { BATCH, type Step, whileHeld } from './step.ts';
 
-async function countSpend(
+export async function countSpend(
   { locked, services }: UnitOfWork,
   debits: Debit[],
   closedAt: Date,

@@ -20,15 +20,12 @@ import { accountsOf } from '../settlement/history/accounts.ts';
 import { areAlike } from './fingerprint.ts';
 import { countForgotten, feeOf } from './forgotten.ts';
 import { endWait } from './step.ts';
+import { hasRoomFor, isPackOf, takeShare } from './pack.ts';
 
-/** Gate 8, for a transaction whose envelope was lost with the rest. */
-export async function recover(
-  unit: UnitOfWork,
-  intent: StoredIntent,
-  movement: Movement,
-): Promise<StoredIntent> {
+/** Gives the intent all of the transaction. Returns its fee. */
+async function takeWhole(unit: UnitOfWork, movement: Movement, intent: StoredIntent): Promise<bigint> {
   const { locked } = unit;
-  const { successful, ledger, hash, closedAt } = movement;
+  const { ledger, closedAt } = movement;
   // A payment from an account contract has its fee in one account's history, and its amount in the other's.
   const parts = await locked.tx
     .select()
@@ -41,12 +38,20 @@ export async function recover(
       ),
     );
   const fee = parts.reduce((sum, part) => sum + feeOf(part), 0n);
-  const code = movement.resultCode ?? 'unknown';
   for (const part of parts) {
     if (part.verdict === 'forgotten') await countForgotten(unit, part, -1n);
     await setVerdict(locked.tx, part, 'recovered', intent.id);
   }
   await locked.budgets.charge(unit.services.runtime.newId('fee'), feeBudgetOf(intent.intent), fee, closedAt);
+  return fee;
+}
+
+/** Gate 8, for a transaction whose envelope was lost with the rest. */
+export async function recover(unit: UnitOfWork, intent: StoredIntent, movement: Movement): Promise<StoredIntent> {
+  const { locked } = unit;
+  const { successful, ledger, hash, closedAt } = movement;
+  const code = movement.resultCode ?? 'unknown';
+  const fee = await (isPackOf(movement, intent) ? takeShare : takeWhole)(unit, movement, intent);
   const bought = planOf(intent.intent).legs.find(({ delivers }) => delivers);
   const cost = debitsOf(movement).find(({ asset }) => asset === bought?.asset)?.amount;
   if (successful) await locked.budgets.post(intent.id, closedAt, cost, bought?.asset);
@@ -81,7 +86,7 @@ async function mayBeInGap({ locked }: UnitOfWork, intent: StoredIntent, txHash: 
   return known === 0 && gaps > 0;
 }
 
-/** A person's word that a parked intent is this transaction. Each transaction answers for one intent. */
+/** A person's word that a parked intent is this transaction. Each payment in it answers for one intent. */
 export function matchByHand(
   services: Services,
   ref: IntentRef,
@@ -106,10 +111,10 @@ export function matchByHand(
           or(...checked),
           eq(movements.hash, txHash),
           eq(movements.signed, true),
-          isNull(movements.intentId),
         ),
       );
-    const movement = found.find((each) => areAlike(each, intent));
+    const alike = found.find((each) => areAlike(each, intent));
+    const movement = alike && (await hasRoomFor(tx, alike, intent)) ? alike : undefined;
     recordDecision(unit, intent, 'match');
     if (!movement && (await mayBeInGap(unit, intent, txHash))) {
       // After a restore, what left during a gap has been counted already.

@@ -1,7 +1,9 @@
-import { greatest } from '../core/amount.ts';
-import { approvalMessage, needsSignedApproval, type PinnedApprovers } from '../kinds/approval.ts';
+import { approvalMessage, drawsNeedSignatures, type PinnedApprovers } from '../kinds/approval.ts';
+import { batchApprovalMessage, drawsOfBatch, provesRows } from '../kinds/batch.ts';
+import { payerOf } from '../kinds/bound.ts';
+import { planOf } from '../kinds/kinds.ts';
 import type { Plan } from '../kinds/plan.ts';
-import type { SigningRequest } from '../queue/messages.ts';
+import { membersOf, type SigningRequest } from '../queue/messages.ts';
 import { pinnedSigners } from './approval-signature.ts';
 import type { SignerMemory } from './memory.ts';
 import { type SignerCeilings, SignerRefusal } from './signer.ts';
@@ -12,78 +14,100 @@ const KEEP_TOTALS_MS = 3 * 86_400_000;
 
 /** What one signature can cost. */
 export interface Exposure {
-  /** Of all that is signed for one slot, such as a source and its sequence number, at most one can land. */
+  /** Of all that is signed for one slot, such as a pair, at most one can succeed. */
   slot: string;
+  /** The same for being charged a fee, where that differs: each of a pack's sequence numbers can be. */
+  feeSlot?: string;
   fee: bigint;
-  /** Bids that were signed for the slot before. Only the highest can be charged. */
-  earlierBids?: bigint[];
+  /** The intents that have had another slot. */
+  moved?: string[];
 }
 
-export async function spendApproval(
-  memory: SignerMemory,
-  pinned: PinnedApprovers | null,
-  request: SigningRequest,
-  { slot }: Exposure,
-  now: number,
-): Promise<void> {
-  if (!needsSignedApproval(pinned, request.intent)) return;
-  const { approval } = request;
-  if (
-    !approval ||
-    pinnedSigners(pinned, approvalMessage(request, approval.validUntil), approval.signatures).size <
-      pinned.quorum
-  ) {
+/** Stroops by asset, for the whole pack. */
+export function drawsOfPack(request: SigningRequest): Map<string, bigint> {
+  const draws = new Map<string, bigint>();
+  for (const { intent } of membersOf(request))
+    for (const [asset, stroops] of planOf(intent).draws) draws.set(asset, (draws.get(asset) ?? 0n) + stroops);
+  return draws;
+}
+
+/** Undefined unless the batch's head is proved to cover each member. */
+function batchMessageOf(request: SigningRequest, until: string): string | undefined {
+  if (!request.batch) return undefined;
+  const { head, places, proof } = request.batch;
+  const members = membersOf(request);
+  const rows = members.map(({ intent, intentHash }, index) => ({ intent, intentHash, place: places[index] ?? -1 }));
+  const isOurs = head.network === request.network && members.every((member) => payerOf(member) === head.payer);
+  return isOurs && provesRows(head, rows, proof) ? batchApprovalMessage(head, until) : undefined;
+}
+
+function checkApproval(pinned: PinnedApprovers, request: SigningRequest, now: number): string {
+  const { approval: { validUntil = '', signatures = [] } = {}, batch, riders } = request;
+  const message = batch || riders?.length ? batchMessageOf(request, validUntil) : approvalMessage(request, validUntil);
+  if (message === undefined || pinnedSigners(pinned, message, signatures).size < pinned.quorum) {
     throw new SignerRefusal(
       'approval_missing',
       `This amount needs the signatures of ${pinned.quorum} of the deployment’s pinned approvers.`,
     );
   }
-  if (Date.parse(approval.validUntil) < now)
-    throw new SignerRefusal('approval_expired', 'The signed approval is no longer valid.');
+  if (Date.parse(validUntil) < now) throw new SignerRefusal('approval_expired', 'The signed approval is no longer valid.');
+  return validUntil;
+}
+
+const USED = 'This approval was used for another envelope. Submit the intent again.';
+
+export async function spendApproval(
+  memory: SignerMemory,
+  pinned: PinnedApprovers | null,
+  request: SigningRequest,
+  { slot, moved = [] }: Exposure,
+  now: number,
+): Promise<void> {
+  const { batch } = request;
+  const isLarge = (draws: ReadonlyMap<string, bigint>): boolean => drawsNeedSignatures(pinned, draws);
+  if (!pinned || !(isLarge(drawsOfPack(request)) || (batch && isLarge(drawsOfBatch(batch.head))))) return;
+  const validUntil = checkApproval(pinned, request, now);
+  // A batch's approval is for each row's first pair, which the witness knows already.
+  if (batch && moved.length > 0) throw new SignerRefusal('approval_used', USED, moved);
+  if (batch) return;
   // The signer cannot see that a slot did not pay, so another needs the approvers again. 0.1.0 kept one for each intent.
   const key = `approval/${request.intentHash}`;
-  const spentOn = (await memory.read(key)) ?? (await memory.writeOnce(`${key}/${approval.validUntil}`, slot));
-  if (spentOn !== slot) {
-    throw new SignerRefusal(
-      'approval_used',
-      'This approval was used for another envelope. Submit the intent again.',
-    );
-  }
+  const spentOn = (await memory.read(key)) ?? (await memory.writeOnce(`${key}/${validUntil}`, slot));
+  if (spentOn !== slot) throw new SignerRefusal('approval_used', USED);
 }
 
 /**
- * The signer cannot see the ledger, so all that it signs counts, landed or not. A repeat is marked only
- * after it has been counted: a crash or a race may count it twice, but never lets it through uncounted.
+ * The signer cannot see the ledger, so the most that it has signed for each slot counts, landed or not. That is
+ * marked only after it has been counted: a crash or a race may count it twice, but never lets it through uncounted.
  */
 export async function spendDailyCeilings(
   memory: SignerMemory,
   { dailyAmounts, dailyFees }: SignerCeilings,
   account: string,
   { draws, rescues }: Pick<Plan, 'draws' | 'rescues'>,
-  { slot, fee, earlierBids = [] }: Exposure,
+  { slot, feeSlot = slot, fee }: Exposure,
   now: number,
 ): Promise<void> {
   const day = new Date(now).toISOString().slice(0, 10);
   const keepUntil = new Date(now + KEEP_TOTALS_MS);
 
-  async function count(what: string, amount: bigint, ceiling: bigint, earlier: bigint[] = []): Promise<void> {
+  async function count(what: string, on: string, amount: bigint, ceiling: bigint): Promise<void> {
     const total = `total/${day}/${account}/${what}`;
-    const mark = `${total}/${slot}/${amount}`;
-    if ((await memory.read(mark)) !== undefined) return;
-    const highest = greatest(0n, ...earlier);
-    const counted = highest > 0n && (await memory.read(`${total}/${slot}/${highest}`)) !== undefined;
-    if (counted && highest >= amount) return;
-    if (!(await memory.addWithin(total, counted ? amount - highest : amount, ceiling, keepUntil))) {
+    const mark = `${total}/${on}`;
+    const counted = await memory.read(mark);
+    const more = amount - BigInt(counted ?? 0);
+    if (more <= 0n) return;
+    if (!(await memory.addWithin(total, more, ceiling, keepUntil))) {
       throw new SignerRefusal(
         'daily_ceiling',
         `This would pass what the deployment signs in a day for one account, in ${what}.`,
       );
     }
-    await memory.writeOnce(mark, 'counted', keepUntil);
+    await memory.swap(mark, counted, String(amount), keepUntil);
   }
 
   if (dailyAmounts)
-    for (const [asset, stroops] of draws) await count(asset, stroops, dailyAmounts.get(asset) ?? 0n);
+    for (const [asset, stroops] of draws) await count(asset, slot, stroops, dailyAmounts.get(asset) ?? 0n);
   // Counted apart, so that an agent that has burnt its day's fees cannot trap its owner's money, or keep an old key on.
-  if (dailyFees !== null) await count(rescues ? 'withdrawal fees' : 'fees', fee, dailyFees, earlierBids);
+  if (dailyFees !== null) await count(rescues ? 'withdrawal fees' : 'fees', feeSlot, fee, dailyFees);
 }

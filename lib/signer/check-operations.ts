@@ -111,8 +111,9 @@ function checkClassic(bodies: readonly Body[], operation: ClassicOperation): voi
   }
 }
 
-export function checkOperations(tx: xdr.Transaction, carrier: Carrier, invocation: Invocation | null): void {
-  const bodies = tx.operations.map(({ body }) => body);
+/** `operations` are those of the transaction that are this intent's. */
+export function checkOperations(tx: xdr.Transaction, operations: readonly xdr.Operation[], carrier: Carrier, invocation: Invocation | null): void {
+  const bodies = operations.map(({ body }) => body);
   mustMatch(carrier.type !== 'entry', 'kind');
   if (carrier.type === 'classic') {
     // Each of the plan's operations is one of Stellar's, but for the last, which answers for all the rest.

@@ -2,7 +2,7 @@ import { type Transaction, TransactionBuilder, type xdr } from '@stellar/stellar
 import { formatAmount } from '../core/amount.ts';
 import { type BoundIntent, payerOf } from '../kinds/bound.ts';
 import { nonceOf } from '../kinds/x402-terms.ts';
-import type { AuthoriseRequest, SignRequest } from '../queue/messages.ts';
+import { type AuthoriseRequest, membersOf, type SignRequest } from '../queue/messages.ts';
 import { bearerEntry, payloadOf } from '../kinds/xdr/authorisation.ts';
 import { invocationOf } from '../kinds/xdr/invocation.ts';
 import { planOf } from '../kinds/kinds.ts';
@@ -10,6 +10,8 @@ import { checkPlan } from './check-plan.ts';
 import { checkOperations } from './check-operations.ts';
 import { addressOf, hex, memoMatches, mustMatch } from './match.ts';
 import { type SignerCeilings, SignerRefusal } from './signer.ts';
+import { packHash } from '../kinds/pack.ts';
+import { checkMembers, withoutBump } from './check-pack.ts';
 
 function checkCeilings(tx: xdr.Transaction, ceilings: SignerCeilings, now: number): void {
   const maxFee = ceilings.maxFee + (tx.ext.type === 'v0' ? 0n : ceilings.maxResourceFee);
@@ -34,16 +36,17 @@ function decode(envelopeXdr: string, network: string): ReturnType<typeof Transac
 }
 
 /**
- * Decodes the envelope and returns it only if it does what the intent says and nothing more. Another
- * account may be its source: as every operation names the agent, that account risks only the fee.
+ * Decodes the envelope and returns it only if it does what its intents say and nothing more. Another
+ * account may be its source: as every payment names the agent, that account risks only the fee.
  */
 export function checkEnvelope(
-  request: BoundIntent & Pick<SignRequest, 'intentHash' | 'txHash' | 'envelopeXdr'>,
+  request: BoundIntent & Pick<SignRequest, 'intentHash' | 'txHash' | 'envelopeXdr' | 'riders'>,
   ceilings: SignerCeilings,
   now: number,
 ): Transaction {
   const { intent, agentAddress } = request;
-  checkPlan(request, ceilings);
+  const members = membersOf(request);
+  checkMembers(members, ceilings);
   const { carrier, memo } = planOf(intent);
   const onSoroban = carrier.type !== 'classic';
 
@@ -55,14 +58,19 @@ export function checkEnvelope(
   mustMatch((tx.ext.type !== 'v0') === onSoroban, 'contract data');
   mustMatch(tx.sourceAccount.type === 'keyTypeEd25519', 'source');
 
-  for (const { sourceAccount } of tx.operations)
+  const operations = withoutBump(tx, request);
+  for (const { sourceAccount } of operations)
     mustMatch(addressOf(sourceAccount ?? tx.sourceAccount) === agentAddress, 'source');
-  checkOperations(tx, carrier, invocationOf(request));
+  // Each member has one, but for the last, which answers for all the rest.
+  for (const [place, member] of members.entries()) {
+    const own = operations.slice(place, member === members.at(-1) ? undefined : place + 1);
+    checkOperations(tx, own, planOf(member.intent).carrier, invocationOf(member));
+  }
 
   mustMatch(
     onSoroban
       ? tx.memo.type === 'memoNone' && !memo
-      : memoMatches(tx.memo, memo ?? { type: 'hash', value: request.intentHash }),
+      : memoMatches(tx.memo, memo ?? { type: 'hash', value: packHash(request.intentHash, request.riders) }),
     'memo',
   );
   checkCeilings(tx, ceilings, now);
@@ -75,7 +83,7 @@ export function checkAuthorisation(request: AuthoriseRequest, ceilings: SignerCe
   const { expiresAtLedger, network } = request;
   checkPlan(request, ceilings);
   const [transfer] = invocationOf(request)?.authorises ?? [];
-  mustMatch(planOf(request.intent).carrier.type === 'entry' && transfer !== undefined, 'kind');
+  mustMatch(planOf(request.intent).carrier.type === 'entry' && transfer !== undefined && !request.riders, 'kind');
   const terms = { payer: payerOf(request), nonce: nonceOf(request.intentHash), expiresAtLedger };
   const payload = payloadOf(bearerEntry(transfer, terms), expiresAtLedger, network);
   mustMatch(hex(payload) === request.txHash, 'auth entry');

@@ -7,6 +7,10 @@ import {
   UpdateItemCommand,
 } from '@aws-sdk/client-dynamodb';
 import type { SignerMemory } from './memory.ts';
+import { atMost } from '../core/at-most.ts';
+
+/** As many as the client has sockets. */
+const REQUESTS_AT_ONCE = 50;
 
 export function createDynamoClient(): DynamoDBClient {
   return new DynamoDBClient({
@@ -15,6 +19,12 @@ export function createDynamoClient(): DynamoDBClient {
 }
 
 const epochSeconds = (date: Date): AttributeValue => ({ N: String(Math.ceil(date.getTime() / 1000)) });
+
+const itemOf = (key: string, value: string, keepUntil?: Date): Record<string, AttributeValue> => ({
+  id: { S: key },
+  written: { S: value },
+  ...(keepUntil && { keepUntil: epochSeconds(keepUntil) }),
+});
 
 /** False when the write's condition did not hold. Any other failure is thrown, and nothing is signed. */
 async function applied(write: Promise<unknown>): Promise<boolean> {
@@ -29,9 +39,12 @@ async function applied(write: Promise<unknown>): Promise<boolean> {
 
 /** The table's key is `id`, and its time to live is `keepUntil`. An item without one stays for good. */
 export function createDynamoMemory(client: DynamoDBClient, TableName: string): SignerMemory {
+  // A pack asks for hundreds at once, and the client's time-outs would run out while they wait for a socket.
+  const inTurn = atMost(REQUESTS_AT_ONCE);
+
   async function read(key: string): Promise<string | undefined> {
     const get = new GetItemCommand({ TableName, Key: { id: { S: key } }, ConsistentRead: true });
-    return (await client.send(get)).Item?.written?.S;
+    return (await inTurn(() => client.send(get))).Item?.written?.S;
   }
 
   return {
@@ -39,21 +52,17 @@ export function createDynamoMemory(client: DynamoDBClient, TableName: string): S
     async writeOnce(key, value, keepUntil) {
       const put = new PutItemCommand({
         TableName,
-        Item: {
-          id: { S: key },
-          written: { S: value },
-          ...(keepUntil && { keepUntil: epochSeconds(keepUntil) }),
-        },
+        Item: itemOf(key, value, keepUntil),
         ConditionExpression: 'attribute_not_exists(id)',
       });
-      const kept = (await applied(client.send(put))) ? value : await read(key);
+      const kept = (await applied(inTurn(() => client.send(put)))) ? value : await read(key);
       if (kept === undefined) throw new Error(`The signer's memory holds ${key}, but no value for it.`);
       return kept;
     },
-    async swap(key, expected, value) {
+    async swap(key, expected, value, keepUntil) {
       const put = new PutItemCommand({
         TableName,
-        Item: { id: { S: key }, written: { S: value } },
+        Item: itemOf(key, value, keepUntil),
         ...(expected === undefined
           ? { ConditionExpression: 'attribute_not_exists(id)' }
           : {
@@ -61,7 +70,7 @@ export function createDynamoMemory(client: DynamoDBClient, TableName: string): S
               ExpressionAttributeValues: { ':expected': { S: expected } },
             }),
       });
-      return (await applied(client.send(put))) ? value : read(key);
+      return (await applied(inTurn(() => client.send(put)))) ? value : read(key);
     },
     // DynamoDB's numbers are exact to 38 digits. A retry after a lost reply may add twice, which errs safely.
     async addWithin(key, amount, ceiling, keepUntil) {
@@ -77,7 +86,7 @@ export function createDynamoMemory(client: DynamoDBClient, TableName: string): S
           ':keepUntil': epochSeconds(keepUntil),
         },
       });
-      return applied(client.send(add));
+      return applied(inTurn(() => client.send(add)));
     },
   };
 }

@@ -7,6 +7,7 @@ import { leaveIfNewer } from '../core/newer-message.ts';
 import type { Runtime } from '../core/runtime.ts';
 import {
   type AuthoriseRequest,
+  membersOf,
   type NoteRequest,
   type RekeyRequest,
   type SignedMessage,
@@ -17,7 +18,7 @@ import {
   type SignRequest,
 } from '../queue/messages.ts';
 import type { ExecutionQueue, MessageHandler } from '../queue/queue.ts';
-import { type Exposure, spendApproval, spendDailyCeilings } from './allowance.ts';
+import { drawsOfPack, type Exposure, spendApproval, spendDailyCeilings } from './allowance.ts';
 import { checkAuthorisation, checkEnvelope } from './check.ts';
 import type { SignerMemory } from './memory.ts';
 import { checkOwnTreasury, createOwnedKey } from './owners.ts';
@@ -25,6 +26,7 @@ import { AgentPermissionSigner } from './permission.ts';
 import { buildRekeying } from './recovery.ts';
 import { type Keyring, type KeySigner, type Signer, type SignerCeilings, SignerRefusal } from './signer.ts';
 import { keepBeat, noteLastAttempt, readLastAttempt, recall, remember } from './witness.ts';
+import { lastNumberOf, refuseAny } from './check-pack.ts';
 
 export interface SignerServices {
   keyring: Keyring;
@@ -57,7 +59,7 @@ async function spendAllowances(
     memory,
     ceilings,
     request.agentAddress,
-    planOf(request.intent),
+    { draws: drawsOfPack(request), rescues: planOf(request.intent).rescues },
     exposure,
     runtime.now(),
   );
@@ -71,9 +73,10 @@ const signatureBy = (signer: Signer, bytes: Uint8Array): Signature => ({
 });
 
 /** A request that has passed every check which needs no memory. */
-interface Checked extends Pick<Signing, 'attemptId' | 'pair'> {
+interface Checked extends Pick<Signing, 'attemptId' | 'pair' | 'sequence'> {
   fee: bigint;
-  finish(earlierBids: bigint[]): Promise<SignedMessage>;
+  /** `moved` are the intents that have had another pair. */
+  finish(moved: string[]): Promise<SignedMessage>;
 }
 
 function signedBy(
@@ -93,10 +96,11 @@ async function openEnvelope(services: SignerServices, request: SignRequest): Pro
   const payer = payerOf(request);
   const signers = [payer === request.agentAddress ? key : new AgentPermissionSigner(key, payer)];
   if (source !== request.agentAddress) signers.push(await services.keyring.open({ kind: 'channels' }));
-  const [pair, fee] = [`${source}/${sequence}`, BigInt(transaction.fee)];
+  const last = lastNumberOf(transaction);
+  const [pair, fee] = [`${source}/${last}`, BigInt(transaction.fee)];
 
-  async function finish(earlierBids: bigint[]): Promise<SignedMessage> {
-    await spendAllowances(services, request, { slot: pair, fee, earlierBids });
+  async function finish(moved: string[]): Promise<SignedMessage> {
+    await spendAllowances(services, request, { slot: pair, feeSlot: `${source}/${sequence}`, fee, moved });
     const signatures = [];
     for (const signer of signers) {
       const added = (await signer.sign(transaction)).signatures.at(-1);
@@ -105,7 +109,7 @@ async function openEnvelope(services: SignerServices, request: SignRequest): Pro
     }
     return signedBy(services, request, signatures);
   }
-  return { attemptId: request.txHash, pair, fee, finish };
+  return { attemptId: request.txHash, pair, ...(last !== sequence && { sequence }), fee, finish };
 }
 
 async function openEntry(services: SignerServices, request: AuthoriseRequest): Promise<Checked> {
@@ -126,6 +130,9 @@ const openNote = ({ intentId, txHash, pair }: NoteRequest): Checked => ({
   finish: async () => ({ v: 1, kind: 'noted', intentId, txHash }),
 });
 
+/** So that an answer fits a queue's message. The rest are told when it asks again. */
+const MAX_TOLD = 300;
+
 async function sign(
   services: SignerServices,
   request: SignRequest | AuthoriseRequest | NoteRequest,
@@ -139,13 +146,24 @@ async function sign(
   const kept = beat && (await keepBeat(memory, beat));
   if (beat && kept !== beat.token) return { v: 1, kind: 'beat', beat, kept: kept ?? null, intentId };
 
-  const { attemptId, pair, fee } = checked;
-  const [{ against, earlierBids }] = await Promise.all([
-    remember(memory, request, { attemptId, pair, bid: String(fee), at: runtime.now() }),
+  const { attemptId, pair, sequence, fee } = checked;
+  const terms = { attemptId, pair, sequence, bid: String(fee), at: runtime.now() };
+  const members = membersOf(request);
+  const [settled] = await Promise.all([
+    Promise.allSettled(
+      members.map(async (member) => ({ intentId: member.intentId, ...(await remember(memory, member, terms)) })),
+    ),
     beat && noteLastAttempt(memory, beat, attemptId),
   ]);
-  if (against.length > 0) return { v: 1, kind: 'signed_before', intentId, txHash, signings: against };
-  return checked.finish(earlierBids);
+  refuseAny(members, settled.map((each) => (each.status === 'rejected' ? each.reason : undefined)));
+  const testimonies = settled.flatMap((each) => (each.status === 'fulfilled' ? each.value : []));
+  let told = 0;
+  const [first, ...others] = testimonies
+    .filter(({ against }) => against.length > 0)
+    .filter(({ against }, place) => (told += against.length) <= MAX_TOLD || place === 0)
+    .map((each) => ({ intentId: each.intentId, signings: each.against }));
+  if (first) return { v: 1, kind: 'signed_before', txHash, ...first, ...(others.length > 0 && { others }) };
+  return checked.finish(testimonies.filter(({ hasMoved }) => hasMoved).map((each) => each.intentId));
 }
 
 async function rekeyChannel(services: SignerServices, request: RekeyRequest): Promise<SignedMessage> {
@@ -190,7 +208,7 @@ async function answer(
     if (message.kind === 'rekey_channel')
       return { v: 1, kind: 'key_refused', owner: { kind: 'channels' }, ...why };
     return message.kind !== 'create_key'
-      ? { v: 1, kind: 'refused', intentId: message.intentId, txHash: message.txHash, ...why }
+      ? { v: 1, kind: 'refused', intentId: message.intentId, txHash: message.txHash, ...why, ...(error.intentIds && { intentIds: error.intentIds }) }
       : { v: 1, kind: 'key_refused', owner: message.owner, ...why };
   }
 }

@@ -30,10 +30,13 @@ export interface Keyring {
 export class SignerRefusal extends Error {
   override readonly name = 'SignerRefusal';
   readonly code: string;
+  /** Those of a pack that are at fault, if not all are. */
+  readonly intentIds: string[] | undefined;
 
-  constructor(code: string, message: string) {
+  constructor(code: string, message: string, intentIds?: string[]) {
     super(message);
     this.code = code;
+    this.intentIds = intentIds;
   }
 }
 

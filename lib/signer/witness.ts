@@ -89,26 +89,26 @@ async function takeClaim(
 export interface Testimony {
   /** What may have paid this intent, its key or its reference. While there is any, nothing is signed. */
   against: Signing[];
-  /** The intent's earlier bids on this pair. */
-  earlierBids: bigint[];
+  /** The intent has had another pair. */
+  hasMoved: boolean;
 }
 
 /** Runs before each signature. An intent's first costs one write, and one more for each claim. */
 export async function remember(
   memory: SignerMemory,
   request: Request,
-  terms: Pick<Signing, 'attemptId' | 'pair' | 'bid' | 'at'>,
+  terms: Pick<Signing, 'attemptId' | 'pair' | 'sequence' | 'bid' | 'at'>,
 ): Promise<Testimony> {
   const { agentId, intentId, txHash, intent, claims = [] } = request;
   const signing = { agentId, intentId, txHash, content: contentOf(intent), ...terms };
   // First, so that a claim's holder always has a signing to show.
   const { earlier, added } = await addSigning(memory, request, signing);
-  if (!added) return { against: earlier, earlierBids: [] };
+  if (!added) return { against: earlier, hasMoved: false };
   const held = (
     await Promise.all(claims.map((claim) => takeClaim(memory, request, claim, earlier.length > 0)))
   ).flat();
   return {
     against: [...new Map(held.map((each) => [each.txHash, each])).values()],
-    earlierBids: earlier.filter(({ pair }) => pair === terms.pair).map(({ bid }) => BigInt(bid)),
+    hasMoved: earlier.some(({ pair }) => pair !== terms.pair),
   };
 }

@@ -51,7 +51,7 @@ async function readScopes(tx: Sql, intentIds: string[]): Promise<Map<string | nu
 async function bookSpending(tx: Sql, lines: Line[]): Promise<void> {
   const spent = lines.filter(({ kind }) => kind === 'payment' || kind === 'allowance');
   if (spent.length === 0) return;
-  const scopes = await readScopes(tx, [...new Set(spent.flatMap(({ movement }) => movement.intentId ?? []))]);
+  const scopes = await readScopes(tx, [...new Set(spent.flatMap(({ intentId }) => intentId ?? []))]);
   const rows: Row<typeof spending>[] = [];
   for (const { id: agentId, ownerId } of new Set(spent.map(({ agent }) => agent))) {
     const own = spent.filter(({ agent }) => agent.id === agentId);
@@ -61,8 +61,8 @@ async function bookSpending(tx: Sql, lines: Line[]): Promise<void> {
       own.flatMap(({ policyVersion }) => policyVersion ?? []),
     );
     for (const part of own) {
-      const { movement, intent, line, asset, amount, counterparty } = part;
-      const { closedAt, ledger, place, account, intentId } = movement;
+      const { movement, intent, intentId, line, asset, amount, counterparty } = part;
+      const { closedAt, ledger, place, account } = movement;
       rows.push({
         closedAt,
         ledger,

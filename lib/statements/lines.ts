@@ -9,26 +9,40 @@ import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { type Movement, movements, type StoredChange } from '../db/schema/movements.ts';
 import type { NamePayee } from './payees.ts';
 import type { AssetStatement, StatementLine } from '../wire/statements.ts';
+import { isLeg } from '../kinds/plan.ts';
 
-export interface Entry {
-  movement: Movement;
+interface Payer {
+  intentId: string | null;
   intent: StoredIntent['intent'] | null;
   policyVersion: number | null;
   reference: string | null;
   submittedBy: string | null;
-  votes: Vote[] | null;
 }
+
+export interface Entry extends Payer {
+  movement: Movement;
+  votes: Vote[] | null;
+  /** The other intents of a pack, in order. They share its approval. */
+  riders: Payer[] | null;
+}
+
+const RIDERS = sql<Payer[] | null>`(
+  select json_agg(json_build_object('intentId', rider.id, 'intent', rider.intent, 'reference', rider.reference,
+    'policyVersion', rider.decision -> 'policyVersion', 'submittedBy', rider.submitted_by) order by listed.place)
+  from unnest(movements.riders) with ordinality as listed (id, place) join intents as rider using (id))`;
 
 /** Oldest first. With `lock`, it passes over any that another transaction has. */
 export function readEntries(db: Sql, which: SQL | undefined, limit: number, lock = false): Promise<Entry[]> {
   const entries = db
     .select({
       movement: movements,
+      intentId: movements.intentId,
       intent: intents.intent,
       policyVersion: sql<number | null>`(${intents.decision} ->> 'policyVersion')::int`,
       reference: intents.reference,
       submittedBy: intents.submittedBy,
       votes: approvals.votes,
+      riders: RIDERS,
     })
     .from(movements)
     .leftJoin(intents, eq(intents.id, movements.intentId))
@@ -37,6 +51,20 @@ export function readEntries(db: Sql, which: SQL | undefined, limit: number, lock
     .orderBy(movements.ledger, movements.place, movements.account, movements.agentId)
     .limit(limit);
   return lock ? entries.for('no key update', { of: movements, skipLocked: true }) : entries;
+}
+
+const NOBODY = { intentId: null, intent: null, policyVersion: null, reference: null, submittedBy: null, votes: null };
+
+/** The entry as each of its changes sees it. In a pack that is with the first intent left that it fits. */
+function sharesOf(entry: Entry): (change: StoredChange) => Entry {
+  // After a restore, a pack may have an intent for only one of its payments.
+  if (!entry.riders && entry.movement.verdict !== 'forgotten') return () => entry;
+  const left: Payer[] = [entry, ...(entry.riders ?? [])];
+  return ({ asset, amount, counterparty }) => {
+    const debit = { asset, amount: -BigInt(amount), counterparty };
+    const place = left.findIndex(({ intent }) => intent && planOf(intent).legs.some((leg) => isLeg(leg, debit)));
+    return { ...entry, ...(place < 0 ? NOBODY : left.splice(place, 1)[0]) };
+  };
 }
 
 function kindOf({ movement, intent }: Entry, { amount, cause }: StoredChange): StatementLine['kind'] {
@@ -59,15 +87,16 @@ export type Line = Part & { agent: Agent; line: number };
 /** The fee comes first, as it does on the ledger. */
 export function partsOf(entry: Entry): Part[] {
   const { fee, changes } = entry.movement;
-  const parts = changes.map((change) => ({
-    ...entry,
-    kind: kindOf(entry, change),
-    asset: change.asset,
-    amount: BigInt(change.amount),
-    counterparty: change.counterparty,
-  }));
+  const shareOf = sharesOf(entry);
+  const parts = changes.map((change) => {
+    const share = shareOf(change);
+    const { asset, amount, counterparty } = change;
+    return { ...share, kind: kindOf(share, change), asset, amount: BigInt(amount), counterparty };
+  });
+  // A pack's fee is no one intent's.
+  const payer = entry.riders ? NOBODY : {};
   return fee > 0n
-    ? [{ ...entry, kind: 'fee', asset: XLM, amount: -fee, counterparty: null }, ...parts]
+    ? [{ ...entry, ...payer, kind: 'fee', asset: XLM, amount: -fee, counterparty: null }, ...parts]
     : parts;
 }
 
@@ -97,7 +126,7 @@ export function assetStatement(asset: string, closing: bigint, all: Part[], name
       balance: formatAmount((balance += amount)),
       counterparty,
       memo: movement.memo,
-      intentId: movement.intentId,
+      intentId: part.intentId,
       payee: payeeOf(part, name),
       reference,
       approvers: (votes ?? []).filter(({ decision }) => decision === 'approve').map(({ subject }) => subject),

@@ -63,6 +63,7 @@ CREATE TABLE "batches" (
 	"retry_of" text,
 	"failure_counted" boolean DEFAULT false NOT NULL,
 	"short_since" timestamp with time zone,
+	"rest_until" timestamp with time zone,
 	"submitted_by" text NOT NULL,
 	"key_id" text,
 	"idempotency_key" text,
@@ -112,6 +113,8 @@ CREATE TABLE "spending" (
 --> statement-breakpoint
 DROP INDEX "intents_housekeeping";
 --> statement-breakpoint
+DROP INDEX "intents_waiting_for_lane";
+--> statement-breakpoint
 ALTER TABLE "approvals" ALTER COLUMN "intent_id" DROP NOT NULL;
 --> statement-breakpoint
 ALTER TABLE "budget_accounts" ADD COLUMN "posted_hour" numeric(30, 0) DEFAULT 0 NOT NULL;
@@ -132,6 +135,8 @@ ALTER TABLE "agents" ADD COLUMN "unreconciled_since" timestamp with time zone;
 --> statement-breakpoint
 ALTER TABLE "approvals" ADD COLUMN "batch_id" text;
 --> statement-breakpoint
+ALTER TABLE "attempts" ADD COLUMN "bump_to" bigint;
+--> statement-breakpoint
 ALTER TABLE "attempts" ADD COLUMN "pair" text;
 --> statement-breakpoint
 ALTER TABLE "attempts" ADD COLUMN "replaces" text[];
@@ -147,6 +152,12 @@ ALTER TABLE "intents" ADD COLUMN "batch_id" text;
 ALTER TABLE "intents" ADD COLUMN "batch_index" integer;
 --> statement-breakpoint
 ALTER TABLE "intents" ADD COLUMN "cost" numeric(30, 0);
+--> statement-breakpoint
+ALTER TABLE "lanes" ADD COLUMN "riders" text[] DEFAULT '{}' NOT NULL;
+--> statement-breakpoint
+ALTER TABLE "lanes" ADD COLUMN "batch_id" text;
+--> statement-breakpoint
+ALTER TABLE "movements" ADD COLUMN "riders" text[];
 --> statement-breakpoint
 ALTER TABLE "movements" ADD COLUMN "booking" text DEFAULT 'due' NOT NULL;
 --> statement-breakpoint
@@ -192,9 +203,13 @@ CREATE UNIQUE INDEX "intents_by_batch" ON "intents" USING btree ("batch_id","bat
 --> statement-breakpoint
 CREATE INDEX "intents_by_tag" ON "intents" USING gin ((intent -> 'tags') jsonb_path_ops) WHERE intent -> 'tags' is not null;
 --> statement-breakpoint
+CREATE INDEX "lanes_of_batch" ON "lanes" USING btree ("batch_id") WHERE batch_id is not null and intent_id is not null;
+--> statement-breakpoint
 CREATE INDEX "movements_unbooked" ON "movements" USING btree ("ledger","place") WHERE verdict is not null and booking <> 'done';
 --> statement-breakpoint
 CREATE INDEX "intents_housekeeping" ON "intents" USING btree ("agent_id","serial") WHERE intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep', 'open_trustlines');
+--> statement-breakpoint
+CREATE INDEX "intents_waiting_for_lane" ON "intents" USING btree ("agent_id",coalesce(batch_id, ''),"serial") WHERE waiting_for_lane;
 --> statement-breakpoint
 ALTER TABLE "approvals" ADD CONSTRAINT "approvals_for_one" CHECK ((intent_id is null) <> (batch_id is null));
 --> statement-breakpoint

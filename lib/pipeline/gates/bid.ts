@@ -1,6 +1,6 @@
 import { feeBudgetOf } from '../../budgets/budget.ts';
 import { formatAmount, greatest, least, toStroops } from '../../core/amount.ts';
-import type { StoredIntent } from '../../db/schema/intents.ts';
+import type { Pack } from '../../db/schema/intents.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import { retryLater } from '../retry.ts';
 import { failure, moveIntent } from '../status.ts';
@@ -14,14 +14,15 @@ import type { Snapshot } from './snapshot.ts';
 /** In a day. It is no policy's to set, since a deactivated agent's can no longer be changed. */
 const WINDING_DOWN_FEE_LIMIT = toStroops('5');
 
-/** The bid for each operation. Null when a limit on fees stops the intent, for now or for good. */
+/** The bid for each operation. Null when a limit on fees stops the pack, for now or for good. */
 export async function bidFor(
   unit: UnitOfWork,
-  intent: StoredIntent,
+  pack: Pack,
   { head, fees, contract }: Snapshot,
   operationCount: number,
 ): Promise<bigint | null> {
   const { locked, services } = unit;
+  const [intent] = pack;
   const { maxFee, maxResourceFee } = services.config;
   const resourceFee = contract?.run.ok ? contract.run.data.resourceFee : 0n;
   if (resourceFee < 0n || resourceFee > maxResourceFee) {
@@ -38,13 +39,15 @@ export async function bidFor(
   const leftNow = each(limit - spentToday - resourceFee - held);
   // A bid below this would only block the lane until it expired, when other bids are about to be released.
   const worthBidding = greatest(head.baseFee, least(fees.goingRate, each(maxFee), leftToday));
-  if (leftToday < head.baseFee) await deny(unit, intent, 'fee_limit');
-  else if (leftNow < worthBidding) retryLater(unit, intent, IN_FLIGHT);
+  if (leftToday < head.baseFee) for (const member of pack) await deny(unit, member, 'fee_limit');
+  else if (leftNow < worthBidding) await retryLater(unit, pack, IN_FLIGHT);
   else {
     // There are no fee bumps, and the network charges only the going rate, so the first bid is generous.
     const last = locked.stateOf(intent.id).attempt;
     const expiredBid = last?.outcome === 'expired' ? each(last.bid - resourceFee) : 0n;
-    return least(greatest(head.baseFee * 10n, fees.goingRate * 2n, expiredBid * 4n), each(maxFee), leftNow);
+    // A pack bids half, so that a batch that fills the ledger neither outbids single payments nor drives up its own price.
+    const opening = greatest(head.baseFee * 10n, fees.goingRate * 2n) / (pack.length > 1 ? 2n : 1n);
+    return least(greatest(opening, expiredBid * 4n), each(maxFee), leftNow);
   }
   return null;
 }

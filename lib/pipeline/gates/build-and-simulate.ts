@@ -1,35 +1,39 @@
 import { dayOf, feeBudgetOf, startOfDay } from '../../budgets/budget.ts';
-import type { Simulation } from '../../core/status.ts';
 import { addressOf, personSigns } from '../../db/agents.ts';
 import type { Envelope } from '../../db/schema/attempts.ts';
-import type { Lane, StoredIntent } from '../../db/schema/intents.ts';
+import { asPack, type Lane, type Pack } from '../../db/schema/intents.ts';
 import { planOf } from '../../kinds/kinds.ts';
-import { noteSpendable, OWNER_SHARES } from '../../settlement/lanes.ts';
-import { retryLater } from '../retry.ts';
-import { failure, moveIntent } from '../status.ts';
+import { MAX_OPERATIONS, packHash } from '../../kinds/pack.ts';
+import { numbersLeft } from '../../settlement/attempts.ts';
+import { OWNER_SHARES } from '../../settlement/lanes.ts';
+import { endRest, retryLater } from '../retry.ts';
+import { failure } from '../status.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { ownMinTime } from '../wallet-address.ts';
 import { bidFor } from './bid.ts';
-import { buildEnvelope, type Built, type EnvelopePlan, operationsFor } from './build.ts';
-import { CHANNEL_UNUSABLE, LAGGING, simulate } from './simulate.ts';
+import { buildEnvelope, type Built, type EnvelopePlan, operationsForAll } from './build.ts';
+import { fitFee, sift } from './sift.ts';
+import { simulatePack } from './simulate.ts';
 import { ledgerOf, type Snapshot } from './snapshot.ts';
 
 // Gates 4 and 5 together, under the agent's lock, so that two payments cannot both count on one balance.
 
 export interface Simulated {
+  /** Those that passed, each with its own `simulation`. */
+  pack: Pack;
   /** Null for an auth entry, which has no envelope of ours. */
   envelope: (Built & EnvelopePlan) | null;
-  simulation: Simulation;
 }
 
 async function timeBounds(
   { locked, services }: UnitOfWork,
-  { id, intent, intentHash }: StoredIntent,
+  pack: Pack,
   { head }: Snapshot,
 ): Promise<{ minTime: number; maxTime: number }> {
+  const [{ id, intent, intentHash }] = pack;
   // It must not settle on a day that a budget has already left behind.
   let minTime = 0;
-  for (const asset of [feeBudgetOf(intent), ...planOf(intent).assets])
+  for (const asset of new Set([feeBudgetOf(intent), ...pack.flatMap((each) => planOf(each.intent).assets)]))
     minTime = Math.max(minTime, startOfDay((await locked.budget(asset)).day).getTime() / 1000);
   if (locked.agent.addressUnproved) minTime = ownMinTime(intentHash, minTime, head.closeTime);
   const now = Math.max(minTime, head.closeTime, Math.floor(locked.now.getTime() / 1000));
@@ -41,25 +45,31 @@ async function timeBounds(
 
 async function build(
   unit: UnitOfWork,
-  stored: StoredIntent,
+  pack: Pack,
   source: string,
   snapshot: Snapshot,
   kept: Envelope | null,
 ): Promise<Simulated['envelope']> {
-  const { intent, intentHash } = stored;
-  const operations = operationsFor(intent, addressOf(unit.locked.agent), snapshot);
-  const bid = await bidFor(unit, stored, snapshot, operations.length);
+  const [{ intent, intentHash }, ...riders] = pack;
+  const operations = operationsForAll(pack.map((each) => each.intent), addressOf(unit.locked.agent), snapshot);
+  const first = (snapshot.accounts.get(source)?.sequence ?? 0n) + 1n;
+  const { next, last } = kept
+    ? numbersLeft(kept)
+    : { next: first, last: first + BigInt(pack.length < MAX_OPERATIONS ? riders.length : 0) };
+  const bumpTo = last > next ? last : null;
+  const bid = await bidFor(unit, pack, snapshot, operations.length + (bumpTo ? 1 : 0));
   if (bid === null) return null;
   const plan: EnvelopePlan = {
     networkPassphrase: unit.services.config.networkPassphrase,
     intent,
-    intentHash,
+    intentHash: packHash(intentHash, riders),
     operations,
     contract: snapshot.contract,
     source,
-    sourceSequence: kept ? kept.nonce - 1n : (snapshot.accounts.get(source)?.sequence ?? 0n),
+    sourceSequence: next - 1n,
+    bumpTo,
     bid,
-    ...(await timeBounds(unit, stored, snapshot)),
+    ...(await timeBounds(unit, pack, snapshot)),
   };
   // Gate 5 fails one whose deadline has passed, and needs an envelope for that.
   plan.maxTime = Math.min(plan.maxTime, Math.max(planOf(intent).deadline ?? Infinity, plan.minTime));
@@ -78,35 +88,33 @@ function isTooDear({ locked, services }: UnitOfWork, lane: Lane, fee: bigint): b
   return (BigInt(paid?.get(locked.agent.ownerId) ?? 0) + fee) * OWNER_SHARES > (lane.spendable ?? 0n);
 }
 
-/** What was done on the ledger just before the intent was sent, or approved, may be missing from an older one. */
-const predates = ({ head }: Snapshot, { updatedAt }: StoredIntent): boolean =>
-  head.closeTime < Math.floor(updatedAt.getTime() / 1000);
-
 /**
- * Builds and simulates on the lane, or without one on the agent's own account. Null means that it did
- * not pass, and that the intent has been failed, denied or put aside.
+ * Builds and simulates on the lane, or without one on the agent's own account, and again without any intent that
+ * did not pass. Each of those has been failed, denied or put aside. Null if none is left.
  */
 export async function buildAndSimulate(
   unit: UnitOfWork,
-  stored: StoredIntent,
+  given: Pack,
   lane: Lane | null,
   snapshot: Snapshot,
   kept: Envelope | null = null,
 ): Promise<Simulated | null> {
   const { locked, services } = unit;
-  const { intent } = stored;
+  const pack = kept ? given : fitFee(unit, given, snapshot);
+  const [lead, ...riders] = pack;
   const agentAddress = addressOf(locked.agent);
   const source = lane?.address ?? agentAddress;
-  const isEntry = planOf(intent).carrier.type === 'entry';
-  const envelope = isEntry ? null : await build(unit, stored, source, snapshot, kept);
+  const isEntry = planOf(lead.intent).carrier.type === 'entry';
+  const envelope = isEntry ? null : await build(unit, pack, source, snapshot, kept);
   if (!envelope && !isEntry) return null;
 
   if (lane && envelope && !kept && isTooDear(unit, lane, envelope.fee)) {
-    retryLater(unit, locked.saveIntent(stored, { ownLane: true }), TOO_DEAR);
+    await retryLater(unit, [{ ...lead, ownLane: true }], TOO_DEAR);
     return null;
   }
-  const result = simulate({
-    intent,
+  const results = simulatePack({
+    intent: lead.intent,
+    riders: riders.map(({ intent }) => intent),
     envelopeXdr: envelope?.xdr ?? null,
     networkPassphrase: services.config.networkPassphrase,
     agentAddress,
@@ -117,16 +125,9 @@ export async function buildAndSimulate(
     now: locked.now,
   });
 
-  if (result.outcome === 'pass') return { envelope, simulation: result.simulation };
-  if (result.outcome === 'fail' && predates(snapshot, stored)) {
-    const message = `Waiting for a ledger as new as this intent. By the last one it would fail: ${result.error.message}`;
-    retryLater(unit, stored, { ...LAGGING, message });
-  } else if (result.outcome === 'fail')
-    await moveIntent(unit, stored, 'failed', { simulation: result.simulation, error: result.error });
-  else {
-    // No longer leased out, until the sweeper sees that it is fit again.
-    if (result.error === CHANNEL_UNUSABLE) await noteSpendable(locked.tx, source, 0n);
-    retryLater(unit, stored, result.error);
-  }
-  return null;
+  const passed = asPack(await sift(unit, pack, results, snapshot, source));
+  if (!passed) return null;
+  if (passed.length < pack.length) return buildAndSimulate(unit, passed, lane, snapshot, kept);
+  await endRest(unit, lead);
+  return { pack: passed, envelope };
 }

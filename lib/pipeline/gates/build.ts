@@ -12,6 +12,7 @@ import { toHostFunction } from '../../kinds/xdr/values.ts';
 import type { ClassicOperation, Merge } from '../../kinds/plan.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import type { Snapshot } from './snapshot.ts';
+import { newAccount } from './debit.ts';
 
 // Gate 4. Pure.
 
@@ -61,14 +62,27 @@ export function operationsFor(intent: AgentIntent, source: string, snapshot: Sna
   return [Operation.invokeHostFunction({ source, func: toHostFunction(contract.call), auth })];
 }
 
+/** A pack's, in order. Of several rows that may create one account, the first does. */
+export function operationsForAll(intents: readonly AgentIntent[], source: string, snapshot: Snapshot): xdr.Operation[] {
+  const accounts = new Map(snapshot.accounts);
+  return intents.flatMap((intent) => {
+    const operations = operationsFor(intent, source, { ...snapshot, accounts });
+    for (const each of planOf(intent).operations)
+      if (each.type === 'pay' && each.mayCreate && !accounts.has(each.to)) accounts.set(each.to, newAccount(each.to));
+    return operations;
+  });
+}
+
 export interface EnvelopePlan {
   networkPassphrase: string;
   intent: AgentIntent;
+  /** The `packHash`, where others ride with it. */
   intentHash: string;
   operations: xdr.Operation[];
   contract: Snapshot['contract'];
   source: string;
   sourceSequence: bigint;
+  bumpTo?: bigint | null;
   /** For each operation. */
   bid: bigint;
   minTime: number;
@@ -95,6 +109,7 @@ export function buildEnvelope(plan: EnvelopePlan): Built {
     sorobanData: contract?.run.ok ? contract.run.data : undefined,
   });
   for (const operation of plan.operations) builder.addOperation(operation);
+  if (plan.bumpTo) builder.addOperation(Operation.bumpSequence({ bumpTo: String(plan.bumpTo) }));
   const transaction = builder.build();
   return {
     xdr: transaction.toXdr(),

@@ -8,17 +8,72 @@ import type { LedgerTransaction } from '../../stellar/ledger.ts';
 import { inGroup } from '../group-commit.ts';
 import { liveAttemptOf } from '../intent-state.ts';
 import type { Services } from '../services.ts';
-import { failure, giveUpLane, moveIntent } from '../status.ts';
+import { failure, giveUpLane, hasLiveAttempt, moveIntent, wakePack } from '../status.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { isUnreconciled, unproven } from '../unproven.ts';
 import { proveAddress } from '../wallet-address.ts';
 import { costOf, MARKET_REFUSALS } from './market.ts';
+import { type Failure, isFinal } from '../../core/status.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import { operationFailures } from '../../stellar/result.ts';
+import { chargeScopes } from '../scopes.ts';
 
 // Gate 8.
 
 type Landing = Pick<LedgerTransaction, 'successful' | 'ledger' | 'feeCharged' | 'resultCode'> & {
   closedAt: Date;
 };
+
+/** Each intent's code, or null for one that only shared another's failure. If none is at fault, all are. */
+function faultsOf(count: number, resultCode: string, resultXdr: string | null): (string | null)[] {
+  const codes = count > 1 ? operationFailures(resultXdr ?? '').slice(0, count) : [];
+  return codes.some(Boolean) ? codes : Array.from({ length: count }, () => resultCode);
+}
+
+/** With its own share of the landing. */
+async function end(
+  unit: UnitOfWork,
+  attempt: Attempt,
+  intent: StoredIntent,
+  { successful, ledger, feeCharged: fee, resultCode, closedAt }: Landing,
+  resultXdr: string | null,
+  late?: true,
+): Promise<void> {
+  giveUpLane(unit, intent);
+  const plan = planOf(intent.intent);
+  const cost = costOf(plan, resultXdr);
+  if (successful) await unit.locked.budgets.post(intent.id, closedAt, cost, plan.legs[0]?.asset);
+  const why = MARKET_REFUSALS[resultCode] ?? `The ledger took the fee and refused the operation: ${resultCode}.`;
+  await moveIntent(unit, intent, successful ? 'confirmed' : 'failed', {
+    ledger,
+    cost: cost ?? null,
+    fee,
+    paymentHeader: null,
+    ...(late && { reconciled: late, attemptId: attempt.id, txHash: attempt.id }),
+    error: successful ? null : failure(resultCode, why),
+    details: attempt.type === 'envelope' ? { ledger, fee: formatAmount(fee) } : { ledger },
+  });
+}
+
+const PACK_FAILED = failure('pack_failed', 'Another payment made its transaction fail. It is being sent again.');
+
+/** It keeps its lane and its pair. A failure that was not its own uses up no try. */
+async function survive(unit: UnitOfWork, attempt: Attempt, intent: StoredIntent, late?: true): Promise<void> {
+  const changes = { attemptId: attempt.id, txHash: null, tries: 0, busyUntil: null };
+  if (late) return wakePack(unit, unit.locked.saveIntent(intent, changes));
+  await moveIntent(unit, intent, 'queued', { ...changes, error: PACK_FAILED, details: { failedEnvelope: attempt.id } });
+}
+
+/** A row that has ended as unpaid, on a server's word, was paid with its pack after all. Its limits must know. */
+async function countPaidUnseen(
+  { locked, services }: UnitOfWork,
+  { intent, status }: StoredIntent,
+  { successful, closedAt }: Landing,
+): Promise<void> {
+  if (!successful || !isFinal(status) || status === 'confirmed') return;
+  for (const { asset, maxOut: amount, to: counterparty } of planOf(intent).legs)
+    await chargeScopes(locked, services.runtime.newId('late'), { asset, amount, counterparty }, closedAt);
+}
 
 async function recordLanded(
   unit: UnitOfWork,
@@ -41,32 +96,24 @@ async function recordLanded(
     resultXdr,
   });
   if (!late) await locked.budgets.post(attempt.id, closedAt, feeCharged);
-  const fee = feeCharged / BigInt(attempt.intentIds.length);
-  for (const id of attempt.intentIds) {
-    const { intent } = locked.stateOf(id);
-    giveUpLane(unit, intent, { ledger, feeCharged });
-    const plan = planOf(intent.intent);
-    const cost = costOf(plan, resultXdr);
-    if (successful) await locked.budgets.post(id, closedAt, cost, plan.legs[0]?.asset);
-    await moveIntent(unit, intent, successful ? 'confirmed' : 'failed', {
-      ledger,
-      cost: cost ?? null,
-      fee,
-      paymentHeader: null,
-      ...(late && { reconciled: late, attemptId: attempt.id, txHash: attempt.id }),
-      error: successful
-        ? null
-        : failure(
-            resultCode,
-            MARKET_REFUSALS[resultCode] ??
-              `The ledger took the fee and refused the operation: ${resultCode}.`,
-          ),
-      details: attempt.type === 'envelope' ? { ledger, fee: formatAmount(fee) } : { ledger },
-    });
+  const members = attempt.intentIds.map((id) => locked.stateOf(id).intent);
+  const codes = successful ? [] : faultsOf(members.length, resultCode, resultXdr);
+  // The rows at fault share the fee, and the first has what does not divide.
+  const payers = members.filter((_, place) => successful || codes[place]);
+  const share = feeCharged / BigInt(payers.length);
+  if (attempt.outcome !== 'failed') locked.noteLaneUse(one(members), { ledger, feeCharged: landing.feeCharged });
+
+  for (const [place, intent] of members.entries()) {
+    const code = codes[place];
+    if (late && (isFinal(intent.status) || hasLiveAttempt(intent))) await countPaidUnseen(unit, intent, landing);
+    else if (successful || code) {
+      const fee = intent === payers[0] ? feeCharged - share * BigInt(payers.length - 1) : share;
+      await end(unit, attempt, intent, { ...landing, feeCharged: fee, resultCode: code ?? '' }, resultXdr, late);
+    } else await survive(unit, attempt, intent, late);
   }
 }
 
-/** For an envelope that a server had shown to be dead, and whose fee is therefore no longer reserved. */
+/** For an envelope that a server had shown to be dead or to have failed, and whose fee is therefore no longer reserved. */
 export async function recordLateLanding(
   unit: UnitOfWork,
   envelope: Attempt,
@@ -74,11 +121,15 @@ export async function recordLateLanding(
 ): Promise<void> {
   const { locked, services } = unit;
   const closedAt = new Date(transaction.closeTime * 1000);
+  await locked.lockIntents(envelope.intentIds);
   const budget = feeBudgetOf(locked.stateOf(one(envelope.intentIds)).intent.intent);
-  await locked.budgets.charge(services.runtime.newId('fee'), budget, transaction.feeCharged, closedAt);
+  if (envelope.outcome !== 'failed') await locked.budgets.charge(services.runtime.newId('fee'), budget, transaction.feeCharged, closedAt);
   await recordLanded(unit, envelope, { ...transaction, closedAt }, transaction.resultXdr, true);
   unit.afterCommit(async () => services.log.error('dead_envelope_landed', { txHash: envelope.id }));
 }
+
+const refusalOf = ({ refusal }: Attempt, id: string): Failure | null =>
+  refusal && (refusal.intentIds?.includes(id) ?? true) ? { code: refusal.code, message: refusal.message } : null;
 
 /** An envelope's intent is built again on its pair, unless it was refused. An entry's never is: its nonce is its intent's. */
 async function recordDead(
@@ -92,7 +143,7 @@ async function recordDead(
   await locked.budgets.void(attempt.id);
   for (const id of attempt.intentIds) {
     const { intent } = locked.stateOf(id);
-    const refusal = intent.status === 'signing' ? attempt.refusal : null;
+    const refusal = intent.status === 'signing' ? refusalOf(attempt, id) : null;
     if (outcome === 'unproven') {
       const error = unproven(
         'The network has forgotten its nonce, and the account’s history has a gap there.',
@@ -119,7 +170,7 @@ async function recordDead(
         refusal ?? failure(`envelope_${outcome}`, 'The ledger shows that the last envelope can never land.'),
       details: { deadEnvelope: attempt.id, proof: outcome },
     });
-    unit.afterCommit(async () => services.metrics('EnvelopesExpired', 1));
+    unit.afterCommit(async () => services.metrics('EnvelopesExpired', 1), attempt.id);
   }
 }
 

@@ -3,18 +3,14 @@ import { describeError } from '../../core/log.ts';
 import { hashOf } from '../../core/hash.ts';
 import { addressOf, keyKindOf, personSigns } from '../../db/agents.ts';
 import { readBeat } from '../../db/beat.ts';
-import { findApproval } from '../../db/approvals.ts';
-import { addSeconds } from '../../db/database.ts';
+import { addSeconds, one } from '../../db/database.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import type { Attempt } from '../../db/schema/attempts.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
-import { needsSignedApproval, validUntil } from '../../kinds/approval.ts';
 import { planOf } from '../../kinds/kinds.ts';
-import type { Decision } from '../../policy/decision.ts';
-import { beatSchema, MAX_CLAIMS, type SigningRequest } from '../../queue/messages.ts';
+import { beatSchema, MAX_CLAIMS } from '../../queue/messages.ts';
 import { readInFlight, replacing, UNSIGNED } from '../../settlement/attempts.ts';
 import { LedgerUnavailableError } from '../../stellar/ledger.ts';
-import { signaturesOf } from '../approvals/signed-approvals.ts';
 import { liveAttemptOf, type Situation } from '../intent-state.ts';
 import type { Services, WorkerServices } from '../services.ts';
 import { moveIntent } from '../status.ts';
@@ -23,26 +19,29 @@ import type { UnitOfWork } from '../unit-of-work.ts';
 import { hint } from '../wake.ts';
 import type { Simulated } from './build-and-simulate.ts';
 import { entryFor, entryPayload } from './entry.ts';
-import { simulate } from './simulate.ts';
+import { simulatePack } from './simulate.ts';
 import { inFlightDebitsOf, ledgerOf, readSnapshot, type Snapshot } from './snapshot.ts';
+import { readPack } from '../../db/intents.ts';
+import { signedApprovalOf } from './signed-approval.ts';
 
 // Gate 6, up to the request.
 
 export interface Live {
   intent: StoredIntent;
+  /** The rest of its pack. */
+  riders?: StoredIntent[];
   attempt: Attempt;
 }
 
 /** From this commit on the attempt is live, whether or not the signer ever hears of it. */
 export async function storeAttempt(
   unit: UnitOfWork,
-  stored: StoredIntent,
-  decision: Decision,
-  { envelope, simulation }: Simulated,
+  { pack, envelope }: Simulated,
   snapshot: Snapshot,
 ): Promise<Live> {
   const { locked, services } = unit;
   const { agent, now } = locked;
+  const [stored] = pack;
   const builtAtLedger = Math.min(envelope ? snapshot.head.sequence : Infinity, ledgerOf(snapshot));
   const last = locked.stateOf(stored.id).attempt;
   // Only a person's decision sends an entry's intent on again.
@@ -50,8 +49,8 @@ export async function storeAttempt(
   const shared = {
     ...UNSIGNED,
     agentId: agent.id,
-    intentIds: [stored.id],
-    debits: inFlightDebitsOf(stored.intent, snapshot.head),
+    intentIds: pack.map(({ id }) => id),
+    debits: inFlightDebitsOf(pack, snapshot.head),
     builtAtLedger,
     replaces: last && replacing(last, overruled),
     createdAt: now,
@@ -66,6 +65,7 @@ export async function storeAttempt(
           source: envelope.source,
           sourceUnproved: agent.addressUnproved,
           nonce: envelope.sourceSequence + 1n,
+          bumpTo: envelope.bumpTo ?? null,
           bid: envelope.fee,
           maxTime: envelope.maxTime,
           xdr: envelope.xdr,
@@ -73,31 +73,23 @@ export async function storeAttempt(
       : { ...shared, ...entryFor(agent, stored, builtAtLedger, now) },
   );
   if (envelope) await locked.budgets.reserve(attempt.id, feeBudgetOf(stored.intent), attempt.bid);
-  const intent = await moveIntent(unit, stored, 'signing', {
-    decision,
-    simulation,
-    error: null,
-    attemptId: attempt.id,
-    busyUntil: addSeconds(now, services.config.claimSeconds / 2),
-    ...(envelope && { txHash: envelope.hash, envelopeCount: stored.envelopeCount + 1 }),
-  });
-  return { intent, attempt };
+  const busyUntil = addSeconds(now, services.config.claimSeconds / 2);
+  const moved: StoredIntent[] = [];
+  for (const each of pack) {
+    const signing = await moveIntent(unit, each, 'signing', {
+      error: null,
+      attemptId: attempt.id,
+      busyUntil,
+      ...(envelope && { txHash: envelope.hash, envelopeCount: each.envelopeCount + 1 }),
+    });
+    moved.push(signing);
+  }
+  return { intent: one(moved), riders: moved.slice(1), attempt };
 }
 
 /** What its keys sign: an envelope's hash, or that of an entry's preimage. */
 export const payloadOfAttempt = (services: Services, agent: Agent, { intent, attempt }: Live): string =>
   attempt.type === 'envelope' ? attempt.id : entryPayload(services, agent, intent, attempt);
-
-async function signedApprovalOf(
-  { db, config }: Services,
-  intent: StoredIntent,
-): Promise<SigningRequest['approval']> {
-  const approval =
-    needsSignedApproval(config.approvers, intent.intent) && (await findApproval(db.sql, intent.approvalId));
-  return approval
-    ? { validUntil: validUntil(approval.expiresAt), signatures: signaturesOf(approval) }
-    : undefined;
-}
 
 /** What makes another request a repeat of this one. The signer remembers only their hashes. */
 function claimsOf({ id, ownerId }: Agent, { intent, idempotencyKey, reference }: StoredIntent): string[] {
@@ -111,7 +103,7 @@ function claimsOf({ id, ownerId }: Agent, { intent, idempotencyKey, reference }:
 
 /** When a person holds the key, the signer is asked only to be the witness. */
 export async function requestSignature(services: WorkerServices, agent: Agent, live: Live): Promise<void> {
-  const { intent, attempt } = live;
+  const { intent, riders = [], attempt } = live;
   const signer = keyKindOf(agent);
   const beat = await readBeat(services.db.sql, () => services.runtime.newId('beat'));
   const request = {
@@ -132,7 +124,15 @@ export async function requestSignature(services: WorkerServices, agent: Agent, l
   await services.sign.send({
     ...request,
     signer,
-    approval: await signedApprovalOf(services, intent),
+    ...(await signedApprovalOf(services, [intent, ...riders])),
+    ...(riders.length > 0 && {
+      riders: riders.map((rider) => ({
+        intentId: rider.id,
+        intent: rider.intent,
+        intentHash: rider.intentHash,
+        claims: claimsOf(agent, rider),
+      })),
+    }),
     ...(attempt.type === 'envelope'
       ? { kind: 'sign', envelopeXdr: attempt.xdr }
       : { kind: 'authorise', expiresAtLedger: attempt.expiresAtLedger }),
@@ -144,21 +144,25 @@ export async function simulatesAfresh(
   services: Services,
   situation: Situation,
   attempt: Attempt,
+  others: StoredIntent[] = [],
 ): Promise<boolean> {
   const { agent, intent, channelKey, now } = situation;
   const agentAddress = addressOf(agent);
   const isEnvelope = attempt.type === 'envelope';
+  const riders = others.map((rider) => rider.intent);
   const snapshot = await readSnapshot(
     services,
     intent.intent,
     agent,
     isEnvelope ? attempt.source : agentAddress,
+    riders,
   );
   if (isEnvelope ? snapshot.head.closeTime > attempt.maxTime : ledgerOf(snapshot) >= attempt.expiresAtLedger)
     return false;
   const inFlight = await readInFlight(services.db.sql, agent.id, ledgerOf(snapshot));
-  const { outcome } = simulate({
+  const results = simulatePack({
     intent: intent.intent,
+    riders,
     envelopeXdr: attempt.xdr,
     networkPassphrase: services.config.networkPassphrase,
     agentAddress,
@@ -168,7 +172,7 @@ export async function simulatesAfresh(
     channelKey,
     now,
   });
-  return outcome === 'pass';
+  return results.every(({ outcome }) => outcome === 'pass');
 }
 
 /** For a request or an answer that was lost. The follower and the sweeper ask for this while the intent is `signing`. */
@@ -179,8 +183,9 @@ export async function requestSignatureAgain(services: WorkerServices, situation:
   if (attempt.walletSignature) return hint(services, { v: 1, kind: 'wallet_signed', intentId: intent.id });
   if ((personSigns(agent) && attempt.noted) || (intent.busyUntil && intent.busyUntil > now)) return;
   try {
-    if (await simulatesAfresh(services, situation, attempt))
-      await requestSignature(services, agent, { intent, attempt });
+    const [, ...riders] = await readPack(services.db.sql, intent, attempt.intentIds);
+    if (await simulatesAfresh(services, situation, attempt, riders))
+      await requestSignature(services, agent, { intent, riders, attempt });
   } catch (error) {
     if (!(error instanceof LedgerUnavailableError)) throw error;
     services.log.warn('ledger_unavailable', { intentId: intent.id, error: describeError(error) });

@@ -6,7 +6,6 @@ import { verifySignature } from '../../core/verify.ts';
 import { addressOf } from '../../db/agents.ts';
 import { failure, moveIntent } from '../status.ts';
 import { stopOn } from '../stop.ts';
-import type { Failure } from '../../core/status.ts';
 import { one } from '../../db/database.ts';
 import type { IntentChanges } from '../../db/intents.ts';
 import type { Attempt } from '../../db/schema/attempts.ts';
@@ -25,7 +24,7 @@ export type SignerAnswer =
 
 /** What a signed attempt adds to its own row and to its intent's, or why it cannot be sent. */
 type Signed =
-  { attempt?: Pick<Attempt, 'signedXdr'>; intent?: IntentChanges } | { refusal: Failure } | { noted: true };
+  { attempt?: Pick<Attempt, 'signedXdr'>; intent?: IntentChanges } | { refusal: NonNullable<Attempt['refusal']> } | { noted: true };
 
 /** The signatures that the attempt needs, by key, or null if one is missing or false. */
 function verified(
@@ -61,7 +60,7 @@ async function assemble(
   const { agent, intent } = situation;
   const payload = payloadOfAttempt(services, agent, { intent, attempt });
   if ('txHash' in answer && answer.txHash !== payload) return null;
-  if (answer.kind === 'refused') return { refusal: failure(`signer_${answer.code}`, answer.message) };
+  if (answer.kind === 'refused') return { refusal: { ...failure(`signer_${answer.code}`, answer.message), intentIds: answer.intentIds } };
   if (answer.kind === 'noted') return { noted: true };
   const signatures = verified(situation, attempt, payload, answer);
   if (!signatures) {
@@ -102,8 +101,9 @@ export async function acceptAnswer(
     if (locked.agent.unreconciledSince) return null;
     if ('noted' in signed) return locked.saveAttempt({ ...attempt, ...signed });
     if (stopOn(locked, intent.intent)) return null;
-    await moveIntent(unit, intent, 'submitted', signed.intent);
+    for (const each of attempt.intentIds)
+      await moveIntent(unit, locked.stateOf(each).intent, 'submitted', signed.intent);
     return locked.saveAttempt({ ...attempt, ...signed.attempt });
   };
-  return inGroup(services, agentId, [id], accept, { sending: true });
+  return inGroup(services, agentId, [id, ...asked.intentIds], accept, { sending: true });
 }

@@ -1,4 +1,3 @@
-import type { Asset, Transaction } from '@stellar/stellar-sdk/base';
 import { splitAddress } from '../../core/address.ts';
 import { formatAmount, MAX_STROOPS, toStroops } from '../../core/amount.ts';
 import { splitAsset, XLM } from '../../core/asset.ts';
@@ -7,10 +6,12 @@ import type { InFlight } from '../../settlement/attempts.ts';
 import type { LedgerAccount } from '../../stellar/ledger.ts';
 import { minimumBalance, spendableOf, spendableXlm } from '../../stellar/spendable.ts';
 import { failure } from '../status.ts';
+import { apply, nameOf, type Step } from './debit.ts';
 
 export interface SimulationContext {
+  /** These two change with each operation that passes. */
   agent: LedgerAccount;
-  accounts: ReadonlyMap<string, LedgerAccount>;
+  accounts: Map<string, LedgerAccount>;
   baseReserve: bigint;
   /** Zero when a channel pays. */
   ownFee: bigint;
@@ -23,8 +24,6 @@ export const IN_FLIGHT = failure(
   'payments_in_flight',
   'Waiting for this agent’s earlier payments to settle.',
 );
-
-const nameOf = (asset: Asset): string => (asset.isNative() ? XLM : `${asset.code}:${asset.issuer}`);
 
 function inFlightOf({ inFlight, agent }: SimulationContext, asset: string): bigint {
   let total = 0n;
@@ -184,8 +183,6 @@ function merge(context: SimulationContext, address: string): Failure | null {
   return reach(context, address, XLM, agent.balance) ?? coverXlm(context, 0n);
 }
 
-type Step = Transaction['operations'][number];
-
 type NewSigner = NonNullable<Extract<Step, { type: 'setOptions' }>['signer']>;
 
 const keyOf = (signer: NewSigner): string => signer.ed25519PublicKey ?? '';
@@ -212,34 +209,12 @@ function simulateOperation(context: SimulationContext, operation: Step): Failure
   return failure('unknown_operation', 'The envelope holds an operation that cannot be simulated.');
 }
 
-/** Only closing and replacing a recovery key have several operations, so only what they remove is carried over. */
-function after(agent: LedgerAccount, operation: Step): LedgerAccount {
-  if (operation.type === 'setOptions' && operation.signer?.weight === 0)
-    return { ...agent, subentries: agent.subentries - Number(agent.signers.has(keyOf(operation.signer))) };
-  const trustlines = new Map(agent.trustlines);
-  if (operation.type === 'payment') {
-    const line = trustlines.get(nameOf(operation.asset));
-    if (line)
-      trustlines.set(nameOf(operation.asset), {
-        ...line,
-        balance: line.balance - toStroops(operation.amount),
-      });
-  } else if (operation.type === 'changeTrust' && 'code' in operation.line)
-    trustlines.delete(nameOf(operation.line));
-  return { ...agent, trustlines, subentries: agent.subentries - (agent.trustlines.size - trustlines.size) };
-}
-
-/** Null if they would all succeed. */
-export function simulateOperations(
-  context: SimulationContext,
-  [operation, ...rest]: readonly Step[],
-): Failure | null {
-  if (!operation) return null;
-  const error = simulateOperation(context, operation);
-  return (
-    error ??
-    (rest.length > 0
-      ? simulateOperations({ ...context, agent: after(context.agent, operation) }, rest)
-      : null)
-  );
+/** Null if they would all succeed. It debits as it goes. */
+export function simulateOperations(context: SimulationContext, operations: readonly Step[]): Failure | null {
+  for (const operation of operations) {
+    const error = simulateOperation(context, operation);
+    if (error) return error;
+    context.agent = apply(context.accounts, context.agent, operation);
+  }
+  return null;
 }

@@ -10,6 +10,7 @@ import { simulateContract } from './simulate-contract.ts';
 import type { InFlight } from '../../settlement/attempts.ts';
 import { simulateOperations, type SimulationContext } from './simulate-operation.ts';
 import { ledgerOf, type Snapshot } from './snapshot.ts';
+import { one } from '../../db/database.ts';
 
 // Gate 5. Pure: it judges the envelope's own bytes against a snapshot.
 
@@ -23,6 +24,8 @@ const MIN_SECONDS_LEFT = 12;
 
 export interface SimulationInput {
   intent: AgentIntent;
+  /** The rest of its pack. */
+  riders?: readonly AgentIntent[];
   /** Null for an auth entry, whose transaction someone else builds and pays for. */
   envelopeXdr: string | null;
   networkPassphrase: string;
@@ -69,58 +72,63 @@ function laneTrouble(
   return null;
 }
 
-export function simulate(input: SimulationInput): SimulationResult {
-  const { intent, snapshot, agentAddress, inFlight } = input;
+/** A result for each intent of the pack. Each is judged as though those before it that passed had been paid. */
+export function simulatePack(input: SimulationInput): SimulationResult[] {
+  const { intent, riders = [], snapshot, agentAddress, inFlight } = input;
+  const intents = [intent, ...riders];
+  const all = (result: SimulationResult): SimulationResult[] => intents.map(() => result);
   const { head, accounts, contract } = snapshot;
   const ledger = ledgerOf(snapshot);
   const transaction =
     input.envelopeXdr === null ? null : new Transaction(input.envelopeXdr, input.networkPassphrase);
-  const operations = transaction?.operations ?? [];
+  const operations = (transaction?.operations ?? []).filter(({ type }) => type !== 'bumpSequence');
   const fee = BigInt(transaction?.fee ?? 0);
-  const warnings: Failure[] = [];
   const summary = {
-    fee: formatAmount(fee),
-    operationCount: Math.max(operations.length, 1),
-    warnings,
+    fee: formatAmount(fee / BigInt(intents.length)),
+    operationCount: Math.max(operations.length / intents.length, 1),
     ledger,
   };
 
   // A failure is final, so it is believed only from a server that shows everything we know of.
-  const fail = (error: Failure): SimulationResult =>
+  const fail = (error: Failure, warnings: Failure[] = []): SimulationResult =>
     ledger < head.sequence || inFlight.some((envelope) => envelope.ledger !== null)
       ? wait(LAGGING)
-      : { outcome: 'fail', simulation: { ok: false, ...summary }, error };
+      : { outcome: 'fail', simulation: { ok: false, ...summary, warnings }, error };
 
   const stalled = input.now.getTime() / 1000 - head.closeTime > MAX_LAG_SECONDS;
   if (stalled || ledger < Math.max(head.sequence - MAX_LAG_LEDGERS, input.laneLastLedger))
-    return wait(LAGGING);
+    return all(wait(LAGGING));
 
   const agent = accounts.get(agentAddress);
-  if (!agent) return fail(failure('source_not_found', 'The agent’s account does not exist on the ledger.'));
+  if (!agent) return all(fail(failure('source_not_found', 'The agent’s account does not exist on the ledger.')));
   const plan = planOf(intent);
   if ((plan.deadline ?? Infinity) - input.now.getTime() / 1000 < MIN_SECONDS_LEFT)
-    return fail(failure('offer_expired', 'The seller’s offer has run out. Ask the seller again.'));
+    return all(fail(failure('offer_expired', 'The seller’s offer has run out. Ask the seller again.')));
   const changesAccount = plan.operations.some(({ type }) => type === 'merge' || type === 'change_keys');
   if (!canSign(agent, agentAddress, changesAccount ? 'high' : 'medium')) {
-    return fail(
-      failure('key_not_authorized', 'The agent’s key is no longer allowed to sign for its account.'),
-    );
+    return all(fail(failure('key_not_authorized', 'The agent’s key is no longer allowed to sign for its account.')));
   }
   const trouble = transaction && laneTrouble(transaction, input);
-  if (trouble) return wait(trouble);
+  if (trouble) return all(wait(trouble));
 
   const context: SimulationContext = {
     agent,
-    accounts,
+    accounts: new Map(accounts),
     baseReserve: head.baseReserve,
     ownFee: transaction?.source === agentAddress ? fee : 0n,
     memoGiven: plan.memo !== undefined,
     inFlight,
-    warnings,
+    warnings: [],
   };
-  const error = contract
-    ? simulateContract(context, intent, contract)
-    : (simulateOperations(context, operations) ?? checkPrices(snapshot.prices, warnings));
-  if (error) return error.code === 'payments_in_flight' ? wait(error) : fail(error);
-  return { outcome: 'pass', simulation: { ok: true, ...summary } };
+  return intents.map((_, place) => {
+    const warnings: Failure[] = (context.warnings = []);
+    const own = riders.length > 0 ? operations.slice(place, place + 1) : operations;
+    const error = contract
+      ? simulateContract(context, intent, contract)
+      : (simulateOperations(context, own) ?? checkPrices(snapshot.prices, warnings));
+    if (error) return error.code === 'payments_in_flight' ? wait(error) : fail(error, warnings);
+    return { outcome: 'pass', simulation: { ok: true, ...summary, warnings } };
+  });
 }
+
+export const simulate = (input: Omit<SimulationInput, 'riders'>): SimulationResult => one(simulatePack(input));

@@ -18,6 +18,7 @@ import { NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
 import type { ContractRun } from '../../stellar/soroban/contract-run.ts';
 import type { Debits } from '../../db/schema/attempts.ts';
 import { type Prices, readPrices } from './market.ts';
+import type { Pack } from '../../db/schema/intents.ts';
 
 // What gates 4 and 5 need to know, read before their transaction opens.
 
@@ -51,6 +52,7 @@ export async function readSnapshot(
   intent: AgentIntent,
   agent: Agent,
   source: string,
+  riders: readonly AgentIntent[] = [],
 ): Promise<Snapshot> {
   const { ledger, watch, config } = services;
   const agentAddress = addressOf(agent);
@@ -61,6 +63,7 @@ export async function readSnapshot(
     intent,
   });
   const plan = planOf(intent);
+  const plans = [plan, ...riders.map(planOf)];
   const soroban = plan.carrier.type === 'classic' ? null : reachSoroban(services);
   const isOurs = plan.carrier.type !== 'entry';
   const rent = plan.operations.find((operation) => operation.type === 'pay_rent');
@@ -68,8 +71,8 @@ export async function readSnapshot(
     watch.head(),
     soroban && isOurs ? soroban.fees() : watch.fees(),
     ledger.accounts(
-      [...new Set([source, agentAddress, ...counterpartiesOf(plan)])],
-      plan.assets.filter((asset) => asset !== XLM),
+      [...new Set([source, agentAddress, ...plans.flatMap(counterpartiesOf)])],
+      [...new Set(plans.flatMap(({ assets }) => assets))].filter((asset) => asset !== XLM),
     ),
     rent
       ? soroban?.simulateUpkeep(rent, agentAddress)
@@ -86,12 +89,13 @@ export const ledgerOf = ({ asOf, head, contract }: Snapshot): number =>
 export const transfersOf = ({ legs }: Plan): Map<string, bigint> =>
   totalsOf(legs.filter(({ from, kind }) => from === null && kind !== 'approve'));
 
-/** What later intents must not count on while this one is in flight. */
-export function inFlightDebitsOf(intent: AgentIntent, { baseReserve }: LedgerHead): Debits {
+/** What later intents must not count on while this pack is in flight. */
+export function inFlightDebitsOf([{ intent }, ...riders]: Pack, { baseReserve }: LedgerHead): Debits {
   const plan = planOf(intent);
   const debits = transfersOf(plan);
   const add = (asset: string, stroops: bigint): unknown =>
     debits.set(asset, (debits.get(asset) ?? 0n) + stroops);
+  for (const rider of riders) for (const [asset, stroops] of transfersOf(planOf(rider.intent))) add(asset, stroops);
   for (const operation of plan.operations) {
     if (operation.type === 'trust') add(operation.asset, 0n);
     if (operation.type === 'trust' || (operation.type === 'change_keys' && !operation.replaces))

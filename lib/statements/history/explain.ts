@@ -43,7 +43,8 @@ async function ownDuringGap(
       sql`${attempts.agentId} = ${agent.id} and ${inNoEarlierGap}
         and case type when 'envelope' then ${unseenEnvelope} else ${unseenEntry} end`,
     );
-  const covered = unseen.flatMap(
+  // An envelope's debits and fee are its whole pack's.
+  const covered = [...new Map(unseen.map((each) => [each.attempt.id, each])).values()].flatMap(
     ({ attempt: { type, source, outcome, debits, feeCharged, bid }, intent }) => {
       if (type === 'entry' || gap.account === 'contract')
         return outcome === 'failed' ? [] : [drawnBy(intent)];
