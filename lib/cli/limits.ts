@@ -5,7 +5,7 @@ import { ADJECTIVES, fieldOf, type Window, WINDOWS } from '../policy/windows.ts'
 import { CommandError, EXIT } from './exit.ts';
 import { table } from './text.ts';
 
-export type LimitOptions = { asset: string } & Partial<Record<(typeof ADJECTIVES)[Window], string>>;
+export type LimitOptions = { asset?: string } & Partial<Record<(typeof ADJECTIVES)[Window], string>>;
 
 const SPANS: Record<Window, string> = {
   hour: 'in any 60 minutes',
@@ -18,7 +18,7 @@ const SPANS: Record<Window, string> = {
 export function withLimits(command: Command): Command {
   for (const window of WINDOWS)
     command.option(`--${ADJECTIVES[window]} <amount>`, `the most ${SPANS[window]}`);
-  return command.option('--asset <asset>', 'the asset that they limit', 'XLM');
+  return command.option('--asset <asset>', 'the asset that they limit (default: its only one)');
 }
 
 /** Empty if no limit was given. */
@@ -32,6 +32,13 @@ export const windowsOf = (options: LimitOptions): SharedBudgetInput['limits'][st
 
 export const noLimitGiven = (): CommandError =>
   new CommandError('Give a limit, such as --daily 100 or --total 5.', EXIT.usage);
+
+/** Never XLM by default: a limit on the wrong asset would limit nothing. */
+export function limitedAsset({ asset }: LimitOptions, known: readonly string[]): string {
+  const [only, another] = asset === undefined ? known : [asset];
+  if (only !== undefined && another === undefined) return only;
+  throw new CommandError('Say which asset to limit, such as --asset USDC or --asset XLM.', EXIT.usage);
+}
 
 export const limitLines = (limits: readonly Limit[]): string[] =>
   table(limits, {

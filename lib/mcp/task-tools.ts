@@ -1,6 +1,13 @@
 import * as z from 'zod';
+import { ApiError } from '../client/index.ts';
 import { idSchema } from '../core/text.ts';
-import { type Tool, tool } from './tool.ts';
+import { type Tool, tool, type Wallet } from './tool.ts';
+
+async function onlyAsset({ client, agentId }: Wallet): Promise<string> {
+  const [only, another] = (await client.agents.budget(agentId)).data;
+  if (only && !another) return only.asset;
+  throw new ApiError(400, { code: 'invalid_request', detail: 'asset: name one of those that get_budget lists.' });
+}
 
 export const TASK_TOOLS: Tool[] = [
   tool({
@@ -12,7 +19,7 @@ export const TASK_TOOLS: Tool[] = [
     input: z.strictObject({
       name: z.string().describe('What the task is for.'),
       amount: z.string('must be a string, in quotes, such as "5"').describe('The most in all, such as "5".'),
-      asset: z.string().describe('As get_budget gives it.'),
+      asset: z.string().optional().describe('As get_budget gives it. Needed if that lists several.'),
       expiresInSeconds: z.int().default(3600),
       payees: z.array(z.string()).optional().describe('Names from list_payees, if it is to pay only these.'),
     }),
@@ -21,8 +28,9 @@ export const TASK_TOOLS: Tool[] = [
       apiKey: z.string().describe('Shown this once.'),
       expiresAt: z.string(),
     }),
-    async run({ client, agentId }, { amount, asset, ...task }) {
-      const limits = { [asset]: { totalSpendingLimit: amount } };
+    async run(wallet, { amount, asset, ...task }) {
+      const { client, agentId } = wallet;
+      const limits = { [asset ?? (await onlyAsset(wallet))]: { totalSpendingLimit: amount } };
       const { id, apiKey, expiresAt } = await client.tasks.start(agentId, { ...task, limits });
       return { id, apiKey, expiresAt };
     },

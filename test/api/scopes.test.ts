@@ -242,8 +242,13 @@ describe('a shared budget', () => {
   test('the command changes what it is given, and keeps the rest', async () => {
     const run = commandsFor(purser.url)(purser.owner);
     const parent = await budget({ daily: '9' });
-    await run('budgets', 'set', 'ops', '--daily', '5', '--weekly', '20', '--parent', parent);
-    await run('budgets', 'set', 'ops', '--asset', 'USDC', '--monthly', '7');
+    const guessed = () => run('budgets', 'set', 'ops', '--daily', '1');
+    expect((await guessed()).stderr).toContain('Say which asset');
+    await run('budgets', 'set', 'ops', '--asset', 'USDC', '--monthly', '9', '--parent', parent);
+    const lowered = await run('budgets', 'set', 'ops', '--monthly', '7', '--json');
+    expect(Object.values(lowered.json.limits)).toEqual([{ monthlySpendingLimit: '7.0000000' }]);
+    await run('budgets', 'set', 'ops', '--asset', 'XLM', '--daily', '5', '--weekly', '20');
+    expect((await guessed()).stderr).toContain('Say which asset');
     await run('budgets', 'set', 'ops', '--asset', 'USDC', '--monthly', 'none');
     const { json } = await run('budgets', 'set', 'ops', '--daily', 'none', '--json');
     expect([json.limits, json.parent]).toEqual([xlm({ weekly: '20.0000000' }), parent]);

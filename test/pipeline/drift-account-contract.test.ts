@@ -135,7 +135,7 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
 
     const run = (...flags) => command(['statement', '-a', agent.id, ...flags], { env: asOwner });
     expect((await run()).stdout).toContain('XLM, in the account contract');
-    expect((await run('--csv')).stdout).toMatch(/,"closing",,,"394\.0000000",.*,"contract"\r?\n/);
+    expect((await run('--csv')).stdout).toMatch(/,"closing",,,"394\.0000000",.*,"contract",,\r\n/);
   });
 
   test('what the agentâ€™s key moves without an intent is drift, by either way', async () => {

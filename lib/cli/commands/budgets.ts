@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { ApiError, type SharedBudget } from '../../client/index.ts';
 import { onNetwork, parseAsset } from '../../core/asset.ts';
-import { limitLines, type LimitOptions, noLimitGiven, whatIsLeft, windowsOf, withLimits } from '../limits.ts';
+import { limitedAsset, limitLines, type LimitOptions, noLimitGiven, whatIsLeft, windowsOf, withLimits } from '../limits.ts';
 import { type LimitOption, limitOption } from '../options.ts';
 import type { Session } from '../session.ts';
 import { fields } from '../text.ts';
@@ -46,11 +46,14 @@ export function addBudgetCommands(program: Command, session: Session): void {
         if (error instanceof ApiError && error.status === 404) return null;
         throw error;
       });
-      const { network } = await session.client.me();
-      const asset = onNetwork(network, () => parseAsset(options.asset)) ?? options.asset;
-      const { [asset]: before, ...others } = old?.limits ?? {};
-      const kept = Object.entries({ ...before, ...given }).filter(([, amount]) => amount !== NONE);
-      const limits = kept.length > 0 ? { ...others, [asset]: Object.fromEntries(kept) } : others;
+      let limits = old?.limits ?? {};
+      if (Object.keys(given).length > 0) {
+        const named = limitedAsset(options, Object.keys(limits));
+        const asset = onNetwork(await session.network(), () => parseAsset(named)) ?? named;
+        const { [asset]: before, ...others } = limits;
+        const kept = Object.entries({ ...before, ...given }).filter(([, amount]) => amount !== NONE);
+        limits = kept.length > 0 ? { ...others, [asset]: Object.fromEntries(kept) } : others;
+      }
       show(
         await session.client.budgets.put(name, { limits, parent: (options.parent ?? old?.parent) || null }),
       );
