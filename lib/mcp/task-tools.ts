@@ -6,7 +6,10 @@ import { type Tool, tool, type Wallet } from './tool.ts';
 async function onlyAsset({ client, agentId }: Wallet): Promise<string> {
   const [only, another] = (await client.agents.budget(agentId)).data;
   if (only && !another) return only.asset;
-  throw new ApiError(400, { code: 'invalid_request', detail: 'asset: name one of those that get_budget lists.' });
+  throw new ApiError(400, {
+    code: 'invalid_request',
+    detail: 'asset: name one of those that get_budget lists.',
+  });
 }
 
 export const TASK_TOOLS: Tool[] = [

@@ -142,8 +142,7 @@ describe('Separate: a task’s key', () => {
   test('is made by an MCP tool, and is as confined there', async () => {
     const call = async (client, name, input) => client.callTool({ name, arguments: input });
     const outer = await connectMcp(purser, agent);
-    const { id, apiKey } = (await call(outer, 'start_task', { name: 'sub', amount: '2' }))
-      .structuredContent;
+    const { id, apiKey } = (await call(outer, 'start_task', { name: 'sub', amount: '2' })).structuredContent;
     const inner = await connectMcp(purser, { api: { key: apiKey } });
     const pay = async (amount) =>
       (await call(inner, 'pay', { destination: 'alice', asset: 'XLM', amount })).structuredContent;

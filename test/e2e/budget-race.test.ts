@@ -206,13 +206,5 @@ test.skipIf(missingPostgres())(
     expect(servers.map(({ output }) => output.stdout + output.stderr).join()).not.toMatch(/deadlock|40P01/);
     const deadlocks = 'select deadlocks from pg_stat_database where datname = current_database()';
     expect(await query(postgres.url, deadlocks)).toEqual([{ deadlocks: '0' }]);
-    console.log(
-      'RACE',
-      paid.length,
-      denied.length,
-      left,
-      [1, 2].map((d) => sum(payments.filter((p) => p.day === d))),
-      new Set(denied.map((d) => (d.type === 'budget' ? d.scope + d.day : d.type))),
-    );
   },
 );

@@ -1,7 +1,15 @@
 import type { Command } from 'commander';
 import { ApiError, type SharedBudget } from '../../client/index.ts';
 import { onNetwork, parseAsset } from '../../core/asset.ts';
-import { limitedAsset, limitLines, type LimitOptions, noLimitGiven, whatIsLeft, windowsOf, withLimits } from '../limits.ts';
+import {
+  limitedAsset,
+  limitLines,
+  type LimitOptions,
+  noLimitGiven,
+  whatIsLeft,
+  windowsOf,
+  withLimits,
+} from '../limits.ts';
 import { type LimitOption, limitOption } from '../options.ts';
 import type { Session } from '../session.ts';
 import { fields } from '../text.ts';

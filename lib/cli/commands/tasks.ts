@@ -1,6 +1,14 @@
 import type { Command } from 'commander';
 import type { Task } from '../../client/index.ts';
-import { limitedAsset, limitLines, type LimitOptions, noLimitGiven, whatIsLeft, windowsOf, withLimits } from '../limits.ts';
+import {
+  limitedAsset,
+  limitLines,
+  type LimitOptions,
+  noLimitGiven,
+  whatIsLeft,
+  windowsOf,
+  withLimits,
+} from '../limits.ts';
 import { type AgentOption, agentOption, type LimitOption, limitOption, wholeNumber } from '../options.ts';
 import type { Session } from '../session.ts';
 import { fields, quoted } from '../text.ts';
@@ -36,7 +44,10 @@ export function addTaskCommands(program: Command, session: Session): void {
       if (Object.keys(limits).length === 0) throw noLimitGiven();
       const agentId = await session.agentId(options.agent);
       const { data } = await session.client.agents.budget(agentId);
-      const asset = limitedAsset(options, data.map((each) => each.asset));
+      const asset = limitedAsset(
+        options,
+        data.map((each) => each.asset),
+      );
       const task = { name, limits: { [asset]: limits }, expiresInSeconds, payees };
       show(await session.client.tasks.start(agentId, task, { idempotencyKey }));
     });
