@@ -1,19 +1,23 @@
 import { formatAmount } from '../core/amount.ts';
+import { timingsSchema } from '../core/progress.ts';
 import { intentsOf } from '../db/approvals.ts';
 import { one } from '../db/database.ts';
+import type { Page } from '../db/page.ts';
 import type { ApprovalRecord } from '../db/schema/approvals.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import type { ApiKey } from '../db/schema/keys.ts';
 import { needsSignedApproval, pinOf } from '../kinds/approval.ts';
 import { messageToSign } from '../pipeline/approvals/signed-approvals.ts';
 import type { Services } from '../pipeline/services.ts';
+import { readWaits, waitOf } from '../pipeline/waiting.ts';
 import type { ApprovalView } from '../wire/approvals.ts';
 import type { IntentView } from '../wire/intents.ts';
 import type { KeyView } from '../wire/keys.ts';
 
 // What clients see of a row. Fields are picked one by one, so a new column is never shown by accident.
 
-export function intentView(stored: StoredIntent): IntentView {
+/** For one that has ended or was just admitted. Any other needs `readIntentView`. */
+export function intentView(stored: StoredIntent, waitingFor = waitOf(stored)): IntentView {
   const {
     id,
     agentId,
@@ -44,9 +48,25 @@ export function intentView(stored: StoredIntent): IntentView {
     fee: fee === null ? null : formatAmount(fee),
     error,
     untrustedValues: stored.untrustedValues ?? undefined,
+    waitingFor,
+    timings: timingsSchema.parse(stored.timings ?? {}),
+    requestId: stored.requestId,
     createdAt: stored.createdAt.toISOString(),
     updatedAt: stored.updatedAt.toISOString(),
   };
+}
+
+export async function readIntentView(services: Services, stored: StoredIntent): Promise<IntentView> {
+  const [waitingFor] = await readWaits(services, [stored]);
+  return intentView(stored, waitingFor);
+}
+
+export async function readIntentPage(
+  services: Services,
+  page: Page<StoredIntent>,
+): Promise<Page<IntentView>> {
+  const waits = await readWaits(services, page.data);
+  return { ...page, data: page.data.map((stored, index) => intentView(stored, waits[index])) };
 }
 
 export async function approvalViews(

@@ -45,7 +45,7 @@ export const INTENT_COLUMNS: Columns<Intent> = {
   id: (row) => row.id,
   created: (row) => row.createdAt,
   status: (row) => row.status,
-  why: (row) => (row.status === 'denied' ? null : row.error?.code) ?? row.decision.rule,
+  why: (row) => (row.status === 'denied' ? null : row.error?.code) ?? row.decision.rule ?? row.waitingFor?.code,
   intent: (row) => summary(row.intent),
 };
 
@@ -54,6 +54,14 @@ export function forecastText(wouldFail: Failure | null): string {
   const { code, message } = wouldFail;
   return isUncertain(wouldFail) ? `unknown (${code}): ${message}` : `would fail now (${code}): ${message}`;
 }
+
+const duration = (ms: number): string =>
+  ms < 1000 ? `${ms.toFixed(ms < 10 ? 1 : 0)} ms` : `${(ms / 1000).toFixed(1)} s`;
+
+const timingsText = (timings: Intent['timings'] = {}): string | null =>
+  Object.entries(timings)
+    .map(([stage, ms = 0]) => `${stage} ${duration(ms)}`)
+    .join(', ') || null;
 
 /** What will happen, kept apart from what the agent says. `wouldFail` is newer than the stored simulation. */
 export function describeIntent(record: Intent, wouldFail?: Failure | null): string[] {
@@ -70,6 +78,7 @@ export function describeIntent(record: Intent, wouldFail?: Failure | null): stri
     ...fields({
       Intent: record.id,
       Status: record.status,
+      Now: record.waitingFor?.message,
       Agent: record.agentId,
       Type: intent.type,
       Does: system ? summarise(content) : null,
@@ -96,6 +105,8 @@ export function describeIntent(record: Intent, wouldFail?: Failure | null): stri
       Transaction: record.txHash,
       Header: record.paymentHeader && 'issued, and not yet settled by the seller (--json prints it)',
       Ledger: record.ledger,
+      Took: timingsText(record.timings),
+      Request: record.requestId,
       Error: error && `${error.code}: ${error.message}`,
     }),
     ...(simulation?.warnings ?? []).map(({ message }) => `Warning: ${message}`),

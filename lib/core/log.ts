@@ -1,4 +1,5 @@
 import { redactSecrets } from './secrets.ts';
+import { currentRequestId } from './trace.ts';
 
 export type LogFields = Record<string, string | number | boolean | null | undefined>;
 
@@ -13,7 +14,7 @@ export function createLogger(write: (line: string) => void = (line) => console.l
   const at =
     (level: string) =>
     (event: string, fields: LogFields = {}): void => {
-      const line: LogFields = { time: new Date().toISOString(), level, event };
+      const line: LogFields = { time: new Date().toISOString(), level, event, requestId: currentRequestId() };
       for (const [name, value] of Object.entries(fields))
         line[name] = typeof value === 'string' ? redactSecrets(value) : value;
       write(JSON.stringify(line));

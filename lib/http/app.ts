@@ -2,6 +2,7 @@ import { Hono, type MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { randomUUID } from 'node:crypto';
 import { Refusal } from '../core/refusal.ts';
+import { currentRequestId, underRequest } from '../core/trace.ts';
 import type { Services } from '../pipeline/services.ts';
 import { describeError, type Logger } from '../core/log.ts';
 import { asRefusal, problemResponse } from './problem.ts';
@@ -45,10 +46,11 @@ export function limitBody(maxSize = DEFAULT_BODY_LIMIT): MiddlewareHandler {
 /** The path is logged as its pattern: a caller's own text never reaches the log. */
 export function logRequests(log: Logger): MiddlewareHandler<HttpEnv> {
   return async (c, next) => {
-    const trace: Trace = { requestId: randomUUID() };
+    // A page or an MCP tool asks the API in turn, as part of its own request.
+    const trace: Trace = { requestId: currentRequestId() ?? randomUUID() };
     const started = performance.now();
     c.set('trace', trace);
-    await next();
+    await underRequest(trace.requestId, next);
     c.res.headers.set('x-request-id', trace.requestId);
     if (!c.res.headers.has('cache-control')) c.res.headers.set('cache-control', 'no-store');
     const ms = Math.round(performance.now() - started);

@@ -1,6 +1,8 @@
 import { and, eq, type SQL, sql } from 'drizzle-orm';
 import { accountsJson } from '../budgets/budgets.ts';
 import { KEY_ENDED } from '../budgets/tasks.ts';
+import type { Timings } from '../core/progress.ts';
+import { currentRequestId } from '../core/trace.ts';
 import { addSeconds, one, param, prepared } from '../db/database.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import { intents, REFERENCE_TAKEN, type StoredIntent } from '../db/schema/intents.ts';
@@ -58,7 +60,7 @@ export async function readAdmissionFacts(
 export type Origin = Pick<
   StoredIntent,
   'submittedBy' | 'keyId' | 'idempotencyKey' | 'requestHash' | 'reference' | 'untrustedValues'
->;
+> & { timings?: Timings };
 
 export function newIntent(
   { runtime, config }: Services,
@@ -101,6 +103,8 @@ export function newIntent(
     ownLane: planOf(intent).ownLane,
     busyUntil: null,
     dueAt: denied ? null : addSeconds(now, config.claimSeconds),
+    requestId: currentRequestId() ?? null,
+    timings: {},
     createdAt: now,
     updatedAt: now,
     ...origin,

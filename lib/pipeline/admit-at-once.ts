@@ -25,6 +25,7 @@ import { resolvePlain } from './gates/validate.ts';
 import { readBounds } from './scopes.ts';
 import type { Services } from './services.ts';
 import { eventOf } from './status.ts';
+import { stopwatch } from './timings.ts';
 import { report, type UnitOfWork } from './unit-of-work.ts';
 
 // Admission in one statement, for a payment that is allowed outright. It is judged by what this process remembers
@@ -85,9 +86,9 @@ const STEPS = {
       then most else quiet end`,
   admitted: sql`
     insert into intents (id, agent_id, intent, intent_hash, status, decision, submitted_by, key_id, idempotency_key,
-      request_hash, due_at, created_at, updated_at)
+      request_hash, request_id, timings, due_at, created_at, updated_at)
     select ${p('id')}, ${p('agentId')}, ${p('intent')}::jsonb, ${p('intentHash')}, 'queued', ${p('decision')}::jsonb,
-      ${p('submittedBy')}, ${p('keyId')}, ${p('idempotencyKey')}, ${p('requestHash')},
+      ${p('submittedBy')}, ${p('keyId')}, ${p('idempotencyKey')}, ${p('requestHash')}, ${p('requestId')}, ${p('timings')}::jsonb,
       now + ${p('claimSeconds', 'float8')} * interval '1 second', now, now
     -- It is never sending. Naming a column makes it run after the lock, and so see what is true by then.
     from agent, deployment_state(chain_length is null)
@@ -145,6 +146,7 @@ export async function admitAtOnce(
     return null;
   const { agent, termsHash } = known;
   if (personSigns(agent)) return null;
+  const elapsed = stopwatch();
   const policy = await readPolicy(db.sql, agent);
   const intent = resolvePlain(agent, policy, request);
   const [leg, another] = intent ? planOf(intent).legs : [];
@@ -163,6 +165,7 @@ export async function admitAtOnce(
 
   const decision = { ...ruling, policyVersion: agent.policyVersion };
   const stored = newIntent(services, agent, intent, decision, origin, new Date(0));
+  stored.timings = { ...origin.timings, policy: elapsed() };
   const record = {
     ...eventOf(stored, 'intent.admitted'),
     agentId,
@@ -182,6 +185,8 @@ export async function admitAtOnce(
     ...origin,
     id: stored.id,
     intentHash: stored.intentHash,
+    requestId: stored.requestId,
+    timings: JSON.stringify(stored.timings),
     intent: JSON.stringify(intent),
     decision: JSON.stringify(decision),
     claimSeconds: config.claimSeconds,

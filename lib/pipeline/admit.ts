@@ -20,6 +20,7 @@ import { assertNoSiblingPays } from './references.ts';
 import { reserve } from './scopes.ts';
 import type { Services } from './services.ts';
 import { recordIntent } from './status.ts';
+import { stopwatch } from './timings.ts';
 import { changeAgent, type UnitOfWork } from './unit-of-work.ts';
 
 export interface Admission {
@@ -66,7 +67,9 @@ async function readRepeat(
 
 async function insertJudged(unit: UnitOfWork, intent: AgentIntent, origin: Origin): Promise<StoredIntent> {
   const { locked, services } = unit;
+  const elapsed = stopwatch();
   const { decision, error, draws } = await judge(unit, { ...origin, intent }, true);
+  const timings = { ...origin.timings, policy: elapsed() };
   const refusal = await refusalToAdmit(locked, intent, decision);
   if (refusal) throw refusal;
   const denied = decision.result === 'deny';
@@ -74,6 +77,7 @@ async function insertJudged(unit: UnitOfWork, intent: AgentIntent, origin: Origi
   if (origin.reference !== null && !denied) await assertNoSiblingPays(locked, intent, origin.reference);
   const stored = locked.saveIntent(newIntent(services, locked.agent, intent, decision, origin, locked.now), {
     error,
+    timings,
   });
   recordIntent(locked, stored, denied ? 'intent.denied' : 'intent.admitted');
   if (!denied) await reserve(locked, stored.id, draws);
@@ -86,6 +90,7 @@ export async function admit(
   services: Services,
   job: NewJob,
 ): Promise<{ intent: StoredIntent; repeated: boolean }> {
+  const elapsed = stopwatch();
   const request = job.kind === 'new' ? validate(services, job.input) : job.intent;
   const { untrustedValues = null, caller } = job;
   const idempotencyKey = job.idempotencyKey === undefined ? null : keyWithin(caller, job.idempotencyKey);
@@ -98,6 +103,7 @@ export async function admit(
     requestHash,
     reference: referenceOf(request),
     untrustedValues,
+    timings: { validate: elapsed() },
   };
   const plain =
     !isSystemIntent(request) &&

@@ -23,9 +23,10 @@ import { readSnapshot, type Snapshot } from './gates/snapshot.ts';
 import { isStillValid } from './gates/validate.ts';
 import { inGroup } from './group-commit.ts';
 import type { Situation } from './intent-state.ts';
-import { leaveLane, retryLater } from './retry.ts';
+import { LANE_BUSY, leaveLane, retryLater } from './retry.ts';
 import type { Services } from './services.ts';
 import { failure, moveIntent } from './status.ts';
+import { stopwatch } from './timings.ts';
 import { isHeld, type UnitOfWork } from './unit-of-work.ts';
 import { handOutLanes, wake } from './wake.ts';
 
@@ -33,10 +34,6 @@ import { handOutLanes, wake } from './wake.ts';
 // transaction open, and one transaction that judges it again and commits the result.
 
 const MAX_SNAPSHOT_AGE_SECONDS = 20;
-const LANE_BUSY = failure(
-  'payments_in_flight',
-  'Another payment has the lane that it must be built on again.',
-);
 
 /** For the first two, gates 4 and 5 only show a person what would happen. */
 type Next = 'approval' | 'signature' | 'attempt';
@@ -66,7 +63,7 @@ async function recheck(unit: UnitOfWork, intent: StoredIntent): Promise<Rechecke
     await cancel(unit, intent, 'The key that submitted it was revoked.');
     return null;
   }
-  const decision = await judgeAgain(unit, intent);
+  const decision = await unit.locked.gateTimes.time([intent.id], 'authorise', () => judgeAgain(unit, intent));
   if (decision.result === 'deny') {
     await deny(unit, intent, decision.rule);
     return null;
@@ -145,17 +142,19 @@ interface Reading {
   snapshot: Snapshot;
   /** Set if the pair that it keeps cannot be built on. */
   pair: PairVerdict | null;
+  ms: number;
 }
 
 async function read(services: Services, claimed: Claim): Promise<Reading> {
   const { intent, agent, kept, leased } = claimed;
+  const elapsed = stopwatch();
   const snapshot = await readSnapshot(
     services,
     intent.intent,
     agent,
     kept?.source ?? leased ?? addressOf(agent),
   );
-  return { snapshot, pair: kept && (await checkPair(services, claimed, kept, snapshot)) };
+  return { snapshot, pair: kept && (await checkPair(services, claimed, kept, snapshot)), ms: elapsed() };
 }
 
 async function commit(
@@ -191,6 +190,7 @@ async function commit(
 
   if (kept && lane?.address !== kept.source && !locked.agent.addressUnproved) return putAside(LANE_BUSY);
 
+  locked.gateTimes.add([intent.id], 'simulate', reading.ms);
   const simulated = await buildAndSimulate(unit, intent, lane, snapshot, kept);
   if (!simulated) return null;
   if (next === 'attempt') return storeAttempt(unit, intent, decision, simulated, snapshot);

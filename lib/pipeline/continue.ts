@@ -1,3 +1,4 @@
+import { underNoRequest, underRequest } from '../core/trace.ts';
 import { planOf } from '../kinds/kinds.ts';
 import { findIntent } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
@@ -6,19 +7,28 @@ import { expireUnsigned } from './approvals/wallet.ts';
 import { requestSignature, requestSignatureAgain } from './gates/sign.ts';
 import { acceptAnswer, type SignerAnswer } from './gates/signature.ts';
 import { followerOf, startFollowing, submit } from './gates/submit.ts';
-import { readSituation } from './intent-state.ts';
+import { readSituation, type Situation } from './intent-state.ts';
 import type { Services, WorkerServices } from './services.ts';
 
 export type LaterJob = { kind: 'stored'; intentId: string; answer?: SignerAnswer } | { kind: 'follow' };
 
 /** With a live attempt an intent resumes at gate 6 or 7, and is never judged afresh. Without one it starts at gate 1. */
 export async function continueJob(worker: WorkerServices, job: LaterJob): Promise<void> {
-  if (job.kind === 'follow') return followerOf(worker).run();
+  if (job.kind === 'follow') return underNoRequest(() => followerOf(worker).run());
   const situation = await readSituation(worker.db.sql, job.intentId);
-  if (!situation) return;
+  // Whoever woke it, what follows belongs to the request that made it.
+  if (situation)
+    await underRequest(situation.intent.requestId, () => continueIntent(worker, situation, job.answer));
+}
+
+async function continueIntent(
+  worker: WorkerServices,
+  situation: Situation,
+  answer?: SignerAnswer,
+): Promise<void> {
   const { status } = situation.intent;
-  if (job.answer) {
-    const signed = await acceptAnswer(worker, situation, job.answer);
+  if (answer) {
+    const signed = await acceptAnswer(worker, situation, answer);
     if (signed && !planOf(situation.intent.intent).handover) await submit(worker, signed);
   } else if (status === 'queued') {
     const live = await advance(worker, situation, true);

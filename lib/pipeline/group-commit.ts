@@ -1,3 +1,4 @@
+import { underNoRequest } from '../core/trace.ts';
 import type { Database } from '../db/database.ts';
 import { isDatabaseUnavailable } from '../db/unavailable.ts';
 import { type Services, SYSTEM } from './services.ts';
@@ -72,6 +73,6 @@ export function inGroup<Result>(
     line.push({ intentIds, sending, work, resolve, reject });
     if (byAgent.has(agentId)) return;
     byAgent.set(agentId, line);
-    void drain(line);
+    void underNoRequest(() => drain(line));
   });
 }

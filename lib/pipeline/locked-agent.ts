@@ -16,6 +16,7 @@ import type { Attempt } from '../db/schema/attempts.ts';
 import { type InFlight, isUnseenAt, readInFlight } from '../settlement/attempts.ts';
 import type { LaneUse } from '../settlement/lanes.ts';
 import { type IntentState, lockIntents } from './intent-state.ts';
+import { GateTimes } from './timings.ts';
 import { writeAll } from './writes.ts';
 
 // The function runs once the lock is held. Unlike the statement around it, it sees what is so by then.
@@ -52,6 +53,7 @@ export class LockedAgent {
   readonly held: boolean;
   readonly budgets: Budgets;
   readonly records: ActivityRecord[] = [];
+  readonly gateTimes = new GateTimes();
   /** Known once an intent has been locked. */
   channelKey: string | null = null;
   readonly #states = new Map<string, IntentState>();
@@ -120,6 +122,11 @@ export class LockedAgent {
     const state = this.#states.get(id);
     if (!state) throw new Error('The intent has not been locked.');
     return state;
+  }
+
+  /** The request that made an intent which this transaction has locked or changed. */
+  requestOf(id: string): string | null | undefined {
+    return (this.#states.get(id)?.intent ?? this.#intents.get(id))?.requestId;
   }
 
   saveIntent(from: StoredIntent, changes: IntentChanges = {}): StoredIntent {

@@ -3,11 +3,16 @@ import type { Failure } from '../core/status.ts';
 import { addSeconds } from '../db/database.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { keptPair } from '../settlement/attempts.ts';
-import { giveUpLane } from './status.ts';
+import { failure, giveUpLane } from './status.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
 import { wake } from './wake.ts';
 
 const FIRST_DELAY_SECONDS = 0.25;
+
+export const LANE_BUSY = failure(
+  'payments_in_flight',
+  'Another payment has the lane that it must be built on again.',
+);
 
 /** An intent that keeps its pair keeps that lane too, so that nothing else of ours is signed for the pair. */
 export function leaveLane(unit: UnitOfWork, intent: StoredIntent): void {
@@ -31,7 +36,8 @@ export function retryLater(unit: UnitOfWork, intent: StoredIntent, error: Failur
   });
   leaveLane(unit, intent);
   unit.afterCommit(() => {
-    services.log.info('intent_delayed', { intentId: intent.id, code: error.code, attempts: intent.tries });
+    const { id: intentId, requestId } = intent;
+    services.log.info('intent_delayed', { requestId, intentId, code: error.code, attempts: intent.tries });
     return wake(services, intent.id, delay);
   });
 }

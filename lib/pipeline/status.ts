@@ -120,6 +120,7 @@ export async function moveIntent(
         ? null
         : addSeconds(locked.now, services.config.claimSeconds),
     updatedAt: locked.now,
+    timings: locked.gateTimes.close(from, locked.now),
     ...changes,
   });
   recordIntent(locked, intent, `intent.${status}`, details);

@@ -1,5 +1,6 @@
 import { describeError } from '../core/log.ts';
 import type { MetricName } from '../core/metrics.ts';
+import { currentRequestId } from '../core/trace.ts';
 import type { ActivityEvent, Actor } from '../db/chain.ts';
 import { one, type Sql } from '../db/database.ts';
 import type { IntentRef } from '../db/intents.ts';
@@ -35,9 +36,12 @@ const COUNTED_EVENTS: Record<string, MetricName> = {
 export function report(
   { log, metrics }: Services,
   records: (ActivityEvent & Pick<ActivityRecord, 'agentId'>)[],
+  locked?: LockedAgent,
 ): void {
   for (const { event, agentId, intentId, txHash, error, decision } of records) {
+    const requestId = (intentId && locked?.requestOf(intentId)) || currentRequestId();
     log.info(event, {
+      requestId,
       agentId,
       intentId,
       txHash: txHash ?? undefined,
@@ -80,7 +84,7 @@ export async function changeAgents<Result>(
     }
     return outcome;
   });
-  for (const { locked } of changes) report(services, locked.records);
+  for (const { locked } of changes) report(services, locked.records, locked);
   const lost = (error: unknown): void => services.log.warn('hint_lost', { error: describeError(error) });
   await Promise.all([...effects.values()].map((effect) => effect().catch(lost)));
   return result;

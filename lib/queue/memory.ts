@@ -1,4 +1,5 @@
 import { describeError, type Logger } from '../core/log.ts';
+import { underMessage, withRequestId } from '../core/trace.ts';
 import type { ExecutionQueue, MessageHandler } from './queue.ts';
 
 const MAX_DELIVERIES = 3;
@@ -25,7 +26,7 @@ export class MemoryQueue<Message> implements ExecutionQueue<Message> {
   }
 
   async send(message: Message, options: { delaySeconds?: number } = {}): Promise<void> {
-    this.#schedule(JSON.stringify(message), options.delaySeconds ?? 0, 1);
+    this.#schedule(JSON.stringify(withRequestId(message)), options.delaySeconds ?? 0, 1);
   }
 
   /** Drops what has not started, and waits for what has. */
@@ -40,13 +41,14 @@ export class MemoryQueue<Message> implements ExecutionQueue<Message> {
     if (!handler) return;
     const timer = setTimeout(() => {
       this.#timers.delete(timer);
-      const run = handler(JSON.parse(body))
+      const message: unknown = JSON.parse(body);
+      const run = underMessage(message, () => handler(message)
         .catch((error: unknown) => {
           if (!this.#handler) return;
           this.#log.error('message_failed', { queue: this.#name, delivery, error: describeError(error) });
           if (delivery < MAX_DELIVERIES) this.#schedule(body, REDELIVERY_SECONDS, delivery + 1);
         })
-        .finally(() => this.#running.delete(run));
+        .finally(() => this.#running.delete(run)));
       this.#running.add(run);
     }, delaySeconds * 1000);
     this.#timers.add(timer);

@@ -1,4 +1,5 @@
 import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { withRequestId } from '../core/trace.ts';
 import type { ExecutionQueue } from './queue.ts';
 
 const MAX_DELAY_SECONDS = 900;
@@ -23,7 +24,7 @@ export function createSqsQueue<Message>(client: SQSClient, queueUrl: string): Ex
     async send(message, { delaySeconds = 0 } = {}) {
       const command = new SendMessageCommand({
         QueueUrl: queueUrl,
-        MessageBody: encode(message),
+        MessageBody: encode(withRequestId(message)),
         DelaySeconds: Math.min(Math.max(Math.ceil(delaySeconds), 0), MAX_DELAY_SECONDS),
       });
       const sent = Promise.resolve(lines.shift()).then(() => client.send(command));

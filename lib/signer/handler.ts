@@ -77,10 +77,11 @@ interface Checked extends Pick<Signing, 'attemptId' | 'pair'> {
 }
 
 function signedBy(
-  { metrics }: SignerServices,
+  { log, metrics }: SignerServices,
   request: SigningRequest,
   signatures: Signature[],
 ): SignedMessage {
+  log.info('signer_signed', { intentId: request.intentId, txHash: request.txHash });
   metrics('Signatures', signatures.length);
   return { v: 1, kind: 'signed', intentId: request.intentId, txHash: request.txHash, signatures };
 }

@@ -1,4 +1,5 @@
 import { MAX_LENGTH } from '../core/patterns.ts';
+import { timingsSchema, waitSchema } from '../core/progress.ts';
 import { failureSchema, INTENT_STATUSES, simulationSchema, untrustedValueSchema } from '../core/status.ts';
 import { tagListSchema } from '../core/tags.ts';
 import { idSchema, labelSchema } from '../core/text.ts';
@@ -91,6 +92,14 @@ export const intentViewSchema = z.lazy(() =>
     cost: z.string().optional().describe('What a confirmed payment took of the asset in payWith.'),
     error: failureSchema.nullable().describe('Why it ended badly or, while it is queued, why it is waiting.'),
     untrustedValues: z.array(untrustedValueSchema).optional(),
+    waitingFor: waitSchema.nullable().describe('Null once it has ended.'),
+    timings: timingsSchema.describe(
+      'Milliseconds in each stage that it has left behind, over all its tries.',
+    ),
+    requestId: z
+      .string()
+      .nullable()
+      .describe('The X-Request-Id of the request that made it, as in the logs.'),
     createdAt: time,
     updatedAt: time,
   }),

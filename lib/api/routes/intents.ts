@@ -1,6 +1,7 @@
 import type { Context } from 'hono';
 import { isAnswered } from '../../core/status.ts';
 import { Refusal } from '../../core/refusal.ts';
+import { currentRequestId } from '../../core/trace.ts';
 import { payLinkSchema } from '../../kinds/pay-link.ts';
 import { intentSchema } from '../../kinds/schema.ts';
 import { taskIdOf } from '../../budgets/tasks.ts';
@@ -11,12 +12,11 @@ import { TransactionPipeline } from '../../pipeline/pipeline.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { awaitIntent } from '../../pipeline/wait.ts';
 import { listIntents } from '../../db/lists.ts';
-import { mapPage } from '../../db/page.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { assertReach, reachIntent } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
 import { type Route, route } from '../route.ts';
-import { intentView } from '../views.ts';
+import { intentView, readIntentPage, readIntentView } from '../views.ts';
 import { pageOf } from '../../wire/pages.ts';
 import {
   checkViewSchema,
@@ -38,7 +38,9 @@ export async function answerAdmitted(
 ): Promise<Response> {
   const seconds = waitSeconds(c);
   const intent = await awaitRest(services, admitted, seconds);
-  return c.json(intentView(intent), seconds > 0 && isAnswered(intent) ? 200 : 202);
+  const isNew = intent === admitted && intent.requestId === currentRequestId();
+  const view = isNew ? intentView(intent) : await readIntentView(services, intent);
+  return c.json(view, seconds > 0 && isAnswered(intent) ? 200 : 202);
 }
 
 export const intentRoutes: Route[] = [
@@ -89,16 +91,8 @@ export const intentRoutes: Route[] = [
     replies: { 200: pageOf(intentViewSchema) },
     async handle({ c, services, caller, id, query }) {
       await assertReach(services, caller, id);
-      return c.json(
-        mapPage(
-          await listIntents(
-            services.db.sql,
-            { ...query, agentId: id, keyId: taskIdOf(caller) ?? undefined },
-            query,
-          ),
-          intentView,
-        ),
-      );
+      const filter = { ...query, agentId: id, keyId: taskIdOf(caller) ?? undefined };
+      return c.json(await readIntentPage(services, await listIntents(services.db.sql, filter, query)));
     },
   }),
   route({
@@ -109,9 +103,8 @@ export const intentRoutes: Route[] = [
     headers: PREFER,
     replies: { 200: intentViewSchema },
     async handle({ c, services, caller, id }) {
-      return c.json(
-        intentView(await awaitRest(services, await reachIntent(services, caller, id), waitSeconds(c))),
-      );
+      const intent = await awaitRest(services, await reachIntent(services, caller, id), waitSeconds(c));
+      return c.json(await readIntentView(services, intent));
     },
   }),
   route({
@@ -133,7 +126,12 @@ export const intentRoutes: Route[] = [
     roles: ['owner', 'operator'],
     replies: { 200: intentViewSchema },
     async handle({ c, services, caller, id }) {
-      return c.json(intentView(await retryIntent(services, await reachIntent(services, caller, id), caller)));
+      return c.json(
+        await readIntentView(
+          services,
+          await retryIntent(services, await reachIntent(services, caller, id), caller),
+        ),
+      );
     },
   }),
   route({
@@ -145,7 +143,9 @@ export const intentRoutes: Route[] = [
     async handle({ c, services, caller, id }) {
       const { prepareEnvelope } = await import('../../pipeline/approvals/wallet.ts');
       const envelope = await prepareEnvelope(services, await reachIntent(services, caller, id), caller);
-      return envelope ? c.json(envelope) : c.json(intentView(await reachIntent(services, caller, id)), 202);
+      return envelope
+        ? c.json(envelope)
+        : c.json(await readIntentView(services, await reachIntent(services, caller, id)), 202);
     },
   }),
   route({
@@ -164,7 +164,7 @@ export const intentRoutes: Route[] = [
         caller,
         body.envelopeXdr,
       );
-      return c.json(intentView(await awaitRest(services, intent, waitSeconds(c))));
+      return c.json(await readIntentView(services, await awaitRest(services, intent, waitSeconds(c))));
     },
   }),
 ];

@@ -68,7 +68,9 @@ export const operatorRoutes: Route[] = [
     replies: { 200: pageOf(intentViewSchema) },
     async handle({ c, services, query }) {
       return c.json(
-        mapPage(await listIntents(services.db.sql, { status: 'dead_letter' }, query), intentView),
+        mapPage(await listIntents(services.db.sql, { status: 'dead_letter' }, query), (stored) =>
+          intentView(stored),
+        ),
       );
     },
   }),

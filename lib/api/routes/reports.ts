@@ -16,7 +16,7 @@ import {
   spendReportSchema,
 } from '../../wire/reports.ts';
 import { type Route, route } from '../route.ts';
-import { intentView } from '../views.ts';
+import { readIntentPage } from '../views.ts';
 import { OFFERS_CSV, wantsCsv } from './statements.ts';
 
 /** A mistyped id must not read as an agent that has spent nothing. */
@@ -53,7 +53,12 @@ export const reportRoutes: Route[] = [
     async handle({ c, services, caller, query }) {
       await assertFilter(services, caller, query.agentId);
       const page = await findIntents(services.db.sql, caller, { ...query, agent: query.agentId }, query);
-      return c.json(mapPage(page, ({ stored }) => intentView(stored)));
+      return c.json(
+        await readIntentPage(
+          services,
+          mapPage(page, ({ stored }) => stored),
+        ),
+      );
     },
   }),
   route({

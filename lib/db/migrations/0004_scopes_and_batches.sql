@@ -118,6 +118,10 @@ ALTER TABLE "deployment" ADD COLUMN "restore" jsonb;
 --> statement-breakpoint
 ALTER TABLE "intents" ADD COLUMN "cost" numeric(30, 0);
 --> statement-breakpoint
+ALTER TABLE "intents" ADD COLUMN "request_id" text;
+--> statement-breakpoint
+ALTER TABLE "intents" ADD COLUMN "timings" jsonb;
+--> statement-breakpoint
 ALTER TABLE "movements" ADD COLUMN "booking" text DEFAULT 'due' NOT NULL;
 --> statement-breakpoint
 ALTER TABLE "wanted_trustlines" ADD CONSTRAINT "wanted_trustlines_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE no action ON UPDATE no action;

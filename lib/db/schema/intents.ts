@@ -1,5 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
+import type { Timings } from '../../core/progress.ts';
 import type { Failure, IntentStatus, Simulation, UntrustedValue } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import { IS_SYSTEM_INTENT } from '../kinds.ts';
@@ -57,6 +58,9 @@ export const intents = pgTable(
     busyUntil: instant(),
     /** When the sweeper wakes it. Null when only a person can. */
     dueAt: instant(),
+    /** The `X-Request-Id` of the request that made it. */
+    requestId: text(),
+    timings: jsonb().$type<Timings>(),
     createdAt: instant().notNull(),
     updatedAt: instant().notNull(),
   },

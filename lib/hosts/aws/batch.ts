@@ -1,5 +1,6 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { describeError, type Logger } from '../../core/log.ts';
+import { underMessage } from '../../core/trace.ts';
 import type { MessageHandler } from '../../queue/queue.ts';
 
 /** A body that is not JSON reaches the handler as text, to be refused like any other bad message. */
@@ -18,15 +19,18 @@ export async function handleBatch(
   log: Logger,
 ): Promise<SQSBatchResponse> {
   const failures = await Promise.all(
-    event.Records.map(async ({ messageId, body, attributes }) => {
-      try {
-        await handle(decode(body));
-        return [];
-      } catch (error) {
-        const deliveries = Number(attributes.ApproximateReceiveCount);
-        log.error('message_failed', { messageId, deliveries, error: describeError(error) });
-        return [{ itemIdentifier: messageId }];
-      }
+    event.Records.map(({ messageId, body, attributes }) => {
+      const message = decode(body);
+      return underMessage(message, async () => {
+        try {
+          await handle(message);
+          return [];
+        } catch (error) {
+          const deliveries = Number(attributes.ApproximateReceiveCount);
+          log.error('message_failed', { messageId, deliveries, error: describeError(error) });
+          return [{ itemIdentifier: messageId }];
+        }
+      });
     }),
   );
   return { batchItemFailures: failures.flat() };

@@ -7,6 +7,7 @@ import { planOf } from '../../kinds/kinds.ts';
 import { noteSpendable, OWNER_SHARES } from '../../settlement/lanes.ts';
 import { retryLater } from '../retry.ts';
 import { failure, moveIntent } from '../status.ts';
+import { stopwatch } from '../timings.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { ownMinTime } from '../wallet-address.ts';
 import { bidFor } from './bid.ts';
@@ -98,7 +99,10 @@ export async function buildAndSimulate(
   const agentAddress = addressOf(locked.agent);
   const source = lane?.address ?? agentAddress;
   const isEntry = planOf(intent).carrier.type === 'entry';
+  const elapsed = stopwatch();
   const envelope = isEntry ? null : await build(unit, stored, source, snapshot, kept);
+  const builtIn = elapsed();
+  locked.gateTimes.add([stored.id], 'build', builtIn);
   if (!envelope && !isEntry) return null;
 
   if (lane && envelope && !kept && isTooDear(unit, lane, envelope.fee)) {
@@ -117,6 +121,7 @@ export async function buildAndSimulate(
     now: locked.now,
   });
 
+  locked.gateTimes.add([stored.id], 'simulate', elapsed() - builtIn);
   if (result.outcome === 'pass') return { envelope, simulation: result.simulation };
   if (result.outcome === 'fail' && predates(snapshot, stored)) {
     const message = `Waiting for a ledger as new as this intent. By the last one it would fail: ${result.error.message}`;

@@ -13,6 +13,7 @@ import { inGroup } from '../group-commit.ts';
 import { liveAttemptOf } from '../intent-state.ts';
 import type { Services } from '../services.ts';
 import { failure, giveUpLane, moveIntent } from '../status.ts';
+import { stopwatch } from '../timings.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { isUnreconciled, unproven } from '../unproven.ts';
 import { proveAddress } from '../wallet-address.ts';
@@ -146,9 +147,11 @@ export function recordProof(
   { id, agentId, intentIds }: Attempt,
   proof: Proof,
 ): Promise<void> {
+  const elapsed = stopwatch();
   return inGroup(services, agentId, intentIds, async (unit) => {
     const attempt = liveAttemptOf(unit.locked.stateOf(one(intentIds)));
     if (attempt?.id !== id) return;
+    unit.locked.gateTimes.add(intentIds, 'record', elapsed());
     if (proof.outcome === 'landed') {
       const { transaction } = proof;
       const closedAt = new Date(transaction.closeTime * 1000);
