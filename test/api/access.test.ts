@@ -153,7 +153,7 @@ describe('with API_KEYS', () => {
 
     const lines = purser.logs.map((line) => JSON.parse(line));
     const requestId = paid.headers.get('x-request-id');
-    expect(lines.filter((line) => line.requestId === requestId)).toMatchObject([
+    expect(lines.filter((line) => line.requestId === requestId && line.event === 'request')).toMatchObject([
       { route: '/v1/agents/:id/intents', status: 200 },
     ]);
     expect(lines).toContainEqual(

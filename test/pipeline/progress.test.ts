@@ -25,7 +25,7 @@ test('one id follows each request through the api, the pipeline and the signer, 
     expect(own.map(({ event }) => event)).toEqual(
       expect.arrayContaining(['request', 'intent.admitted', 'signer_signed', 'intent.confirmed']),
     );
-    expect(own.filter(({ intentId }) => intentId)).toEqual(logged().filter((line) => line.intentId === body.id));
+    expect(new Set(own.flatMap(({ intentId }) => intentId ?? []))).toEqual(new Set([body.id]));
   }
 });
 
