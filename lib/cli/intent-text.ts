@@ -45,7 +45,8 @@ export const INTENT_COLUMNS: Columns<Intent> = {
   id: (row) => row.id,
   created: (row) => row.createdAt,
   status: (row) => row.status,
-  why: (row) => (row.status === 'denied' ? null : row.error?.code) ?? row.decision.rule ?? row.waitingFor?.code,
+  why: (row) =>
+    (row.status === 'denied' ? null : row.error?.code) ?? row.decision.rule ?? row.waitingFor?.code,
   intent: (row) => summary(row.intent),
 };
 

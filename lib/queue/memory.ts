@@ -42,13 +42,15 @@ export class MemoryQueue<Message> implements ExecutionQueue<Message> {
     const timer = setTimeout(() => {
       this.#timers.delete(timer);
       const message: unknown = JSON.parse(body);
-      const run = underMessage(message, () => handler(message)
-        .catch((error: unknown) => {
-          if (!this.#handler) return;
-          this.#log.error('message_failed', { queue: this.#name, delivery, error: describeError(error) });
-          if (delivery < MAX_DELIVERIES) this.#schedule(body, REDELIVERY_SECONDS, delivery + 1);
-        })
-        .finally(() => this.#running.delete(run)));
+      const run = underMessage(message, () =>
+        handler(message)
+          .catch((error: unknown) => {
+            if (!this.#handler) return;
+            this.#log.error('message_failed', { queue: this.#name, delivery, error: describeError(error) });
+            if (delivery < MAX_DELIVERIES) this.#schedule(body, REDELIVERY_SECONDS, delivery + 1);
+          })
+          .finally(() => this.#running.delete(run)),
+      );
       this.#running.add(run);
     }, delaySeconds * 1000);
     this.#timers.add(timer);

@@ -38,7 +38,8 @@ test('each gate has its time, a wait for approval is gate 3’s, and they add up
   const { timings, createdAt, updatedAt } = (await agent.api.get(`/v1/intents/${asked.id}`, WAIT)).body;
   expect(Object.keys(timings)).toEqual(STAGES);
   expect(timings.authorise).toBeGreaterThan(250);
-  for (const stage of ['validate', 'build', 'simulate', 'sign', 'record']) expect(timings[stage]).toBeGreaterThan(0);
+  for (const stage of ['validate', 'build', 'simulate', 'sign', 'record'])
+    expect(timings[stage]).toBeGreaterThan(0);
   const stored = STAGES.slice(2).reduce((sum, stage) => sum + timings[stage], 0);
   expect(stored / (Date.parse(updatedAt) - Date.parse(createdAt))).toBeCloseTo(1, 0);
 });
