@@ -20,9 +20,10 @@ import { readSnapshot, type Snapshot } from './gates/snapshot.ts';
 import { inGroup } from './group-commit.ts';
 import type { IntentState, Situation } from './intent-state.ts';
 import { type Next, recheck } from './recheck.ts';
-import { retryLater } from './retry.ts';
+import { LANE_BUSY, retryLater } from './retry.ts';
 import type { Services } from './services.ts';
 import { failure, moveIntent } from './status.ts';
+import { stopwatch } from './timings.ts';
 import { isHeld, type UnitOfWork } from './unit-of-work.ts';
 import { handOutLanes, wake } from './wake.ts';
 
@@ -30,10 +31,6 @@ import { handOutLanes, wake } from './wake.ts';
 // transaction open, and one transaction that judges it again and commits the result.
 
 const MAX_SNAPSHOT_AGE_SECONDS = 20;
-const LANE_BUSY = failure(
-  'payments_in_flight',
-  'Another payment has the lane that it must be built on again.',
-);
 
 /** The ids of the intent's pack, which is itself alone until it has a lane. */
 const packIdsOf = ({ intent, lane }: IntentState): string[] => (lane ? lesseesOf(lane) : [intent.id]);
@@ -124,15 +121,17 @@ interface Reading {
   snapshot: Snapshot;
   /** Set if the pair that it keeps cannot be built on. */
   pair: PairVerdict | null;
+  ms: number;
 }
 
 async function read(services: Services, claimed: Claim): Promise<Reading> {
   const { intent, agent, kept, leased } = claimed;
+  const elapsed = stopwatch();
   const [, ...riders] = await readPack(services.db.sql, intent, packIdsOf(claimed));
   const source = kept?.source ?? leased ?? addressOf(agent);
   const others = riders.map((rider) => rider.intent);
   const snapshot = await readSnapshot(services, intent.intent, agent, source, others);
-  return { snapshot, pair: kept && (await checkPair(services, claimed, kept, snapshot)) };
+  return { snapshot, pair: kept && (await checkPair(services, claimed, kept, snapshot)), ms: elapsed() };
 }
 
 async function commit(
@@ -169,6 +168,7 @@ async function commit(
 
   if (kept && lane?.address !== kept.source && !locked.agent.addressUnproved) return putAside(LANE_BUSY);
 
+  locked.gateTimes.add(packIdsOf(claimed), 'simulate', reading.ms);
   const simulated = await buildAndSimulate(unit, pack, lane, snapshot, kept);
   if (!simulated) return null;
   if (next === 'attempt') return storeAttempt(unit, simulated, snapshot);

@@ -34,7 +34,7 @@ async function judgeOne(unit: UnitOfWork, intent: StoredIntent): Promise<Decisio
     await cancel(unit, intent, 'The key that submitted it was revoked.');
     return null;
   }
-  const decision = await judgeAgain(unit, intent);
+  const decision = await unit.locked.gateTimes.time([intent.id], 'authorise', () => judgeAgain(unit, intent));
   if (decision.result !== 'deny') return decision;
   await deny(unit, intent, decision.rule);
   return null;

@@ -6,12 +6,17 @@ import { batches } from '../db/schema/batches.ts';
 import type { Pack, StoredIntent } from '../db/schema/intents.ts';
 import { keptPair } from '../settlement/attempts.ts';
 import { LANE_WAIT_SECONDS } from '../settlement/lanes.ts';
-import { giveUpLane } from './status.ts';
+import { failure, giveUpLane } from './status.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
 import { handOutLanes, wake } from './wake.ts';
 
 const FIRST_DELAY_SECONDS = 0.25;
 const LEDGER_SECONDS = 5;
+
+export const LANE_BUSY = failure(
+  'payments_in_flight',
+  'Another payment has the lane that it must be built on again.',
+);
 
 export const AWAITING_FUNDS = 'awaiting_funds';
 
@@ -77,7 +82,7 @@ export async function retryLater(unit: UnitOfWork, pack: Pack, error: Failure): 
   const isFree = error.code === 'payments_in_flight' || error.code === AWAITING_FUNDS;
   const tries = Math.max(lead.tries - Number(isFree), 0);
   unit.afterCommit(async () =>
-    services.log.info('intent_delayed', { intentId: lead.id, code: error.code, attempts: lead.tries }),
+    services.log.info('intent_delayed', { requestId: lead.requestId, intentId: lead.id, code: error.code, attempts: lead.tries }),
   );
   if (isLooseRow(unit, lead)) {
     for (const row of pack) backInLine(unit, { ...row, tries }, error);

@@ -153,6 +153,10 @@ ALTER TABLE "intents" ADD COLUMN "batch_index" integer;
 --> statement-breakpoint
 ALTER TABLE "intents" ADD COLUMN "cost" numeric(30, 0);
 --> statement-breakpoint
+ALTER TABLE "intents" ADD COLUMN "request_id" text;
+--> statement-breakpoint
+ALTER TABLE "intents" ADD COLUMN "timings" jsonb;
+--> statement-breakpoint
 ALTER TABLE "lanes" ADD COLUMN "riders" text[] DEFAULT '{}' NOT NULL;
 --> statement-breakpoint
 ALTER TABLE "lanes" ADD COLUMN "batch_id" text;

@@ -8,6 +8,7 @@ import { numbersLeft } from '../../settlement/attempts.ts';
 import { OWNER_SHARES } from '../../settlement/lanes.ts';
 import { endRest, retryLater } from '../retry.ts';
 import { failure } from '../status.ts';
+import { stopwatch } from '../timings.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { ownMinTime } from '../wallet-address.ts';
 import { bidFor } from './bid.ts';
@@ -105,7 +106,10 @@ export async function buildAndSimulate(
   const agentAddress = addressOf(locked.agent);
   const source = lane?.address ?? agentAddress;
   const isEntry = planOf(lead.intent).carrier.type === 'entry';
+  const [ids, elapsed] = [pack.map(({ id }) => id), stopwatch()];
   const envelope = isEntry ? null : await build(unit, pack, source, snapshot, kept);
+  const builtIn = elapsed();
+  locked.gateTimes.add(ids, 'build', builtIn);
   if (!envelope && !isEntry) return null;
 
   if (lane && envelope && !kept && isTooDear(unit, lane, envelope.fee)) {
@@ -125,6 +129,7 @@ export async function buildAndSimulate(
     now: locked.now,
   });
 
+  locked.gateTimes.add(ids, 'simulate', elapsed() - builtIn);
   const passed = asPack(await sift(unit, pack, results, snapshot, source));
   if (!passed) return null;
   if (passed.length < pack.length) return buildAndSimulate(unit, passed, lane, snapshot, kept);
