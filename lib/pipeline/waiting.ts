@@ -70,10 +70,10 @@ export function waitOf(intent: StoredIntent, around: Surroundings = {}): Wait | 
   return PUT_ASIDE.get(error?.code ?? '') ?? WORKER;
 }
 
-/** Other agents share the channels in turns and so have no place in this line, nor may their owners' work show. */
+/** Other agents and batches share the lanes in turns and so have no place in this line, nor may their owners' work show. */
 async function placesInLine(db: Sql, waiting: StoredIntent[]): Promise<Map<string, number>> {
   if (waiting.length === 0) return new Map();
-  const place = sql<number>`row_number() over (partition by agent_id order by (${IS_SYSTEM_INTENT}) desc, serial)::int`;
+  const place = sql<number>`row_number() over (partition by agent_id, batch_id order by (${IS_SYSTEM_INTENT}) desc, serial)::int`;
   const line = db
     .select({ id: intents.id, place: place.as('place') })
     .from(intents)

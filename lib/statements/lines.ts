@@ -53,6 +53,19 @@ export function readEntries(db: Sql, which: SQL | undefined, limit: number, lock
   return lock ? entries.for('no key update', { of: movements, skipLocked: true }) : entries;
 }
 
+/** How many movements to read for a page that has `room`. A pack takes room for each of its payments, and is never cut. */
+export async function fitting(db: Sql, which: SQL | undefined, room: number): Promise<{ count: number; used: number }> {
+  const sizes = await db
+    .select({ size: sql<number>`1 + coalesce(cardinality(riders), 0)` })
+    .from(movements)
+    .where(which)
+    .orderBy(movements.ledger, movements.place, movements.account, movements.agentId)
+    .limit(room);
+  let [count, used] = [0, 0];
+  for (const { size } of sizes) if (used < room) [count, used] = [count + 1, used + size];
+  return { count, used: Math.min(used, room) };
+}
+
 const NOBODY = { intentId: null, intent: null, policyVersion: null, reference: null, submittedBy: null, votes: null };
 
 /** The entry as each of its changes sees it. In a pack that is with the first intent left that it fits. */

@@ -10,7 +10,7 @@ import { accountsOf } from '../settlement/history/accounts.ts';
 import type { AssetStatement, Statement } from '../wire/statements.ts';
 import { badCursor, type Bookmark } from './cursor.ts';
 import { judgeMovements } from './history/drift.ts';
-import { assetStatement, type Part, partsOf, readEntries } from './lines.ts';
+import { assetStatement, fitting, type Part, partsOf, readEntries } from './lines.ts';
 import { readPayeeNames } from './payees.ts';
 import type { Period } from './period.ts';
 import { type Book, warningsOf } from './warnings.ts';
@@ -105,9 +105,10 @@ export async function statementOf(
     between(movements.closedAt, period.from, period.to),
     after && isAfter(after),
   );
-  const found = await readEntries(db, wanted, room + 1);
-  const entries = found.slice(0, room);
-  const cut = found.length > room ? entries.at(-1)?.movement : null;
+  const { count, used } = await fitting(db, wanted, room);
+  const found = await readEntries(db, wanted, count + 1);
+  const entries = found.slice(0, count);
+  const cut = found.length > count ? entries.at(-1)?.movement : null;
   if (cut === undefined) return null;
 
   const name = await readPayeeNames(
@@ -151,5 +152,5 @@ export async function statementOf(
     through,
     balances: carried.length <= MAX_CARRIED_BALANCES ? Object.fromEntries(carried) : undefined,
   };
-  return { statement, transactions: entries.length, rest: rest ?? undefined };
+  return { statement, transactions: used, rest: rest ?? undefined };
 }

@@ -9,7 +9,6 @@ import { inGroup } from '../group-commit.ts';
 import { liveAttemptOf } from '../intent-state.ts';
 import type { Services } from '../services.ts';
 import { failure, giveUpLane, hasLiveAttempt, moveIntent, wakePack } from '../status.ts';
-import { failure, giveUpLane, moveIntent } from '../status.ts';
 import { stopwatch } from '../timings.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { isUnreconciled, unproven } from '../unproven.ts';
