@@ -17,14 +17,19 @@ import { beatSchema, type SignedMessage } from '../queue/messages.ts';
 export const WORK_LOST = 'The database is a restored copy: the signer has seen work that it has not.';
 const BOTH_LOST = 'The database is a copy, and the signer’s memory cannot say whether it is up to date.';
 
+/** Tokens keep the first that their memory took, so a memory that began after the backup is known to lack some of it. */
+const FIRST_TOKEN = /^[^_]*_[^_]*/;
+const firstOf = (token: string | null): string => (token && FIRST_TOKEN.exec(token)?.[0]) ?? 'beat';
+
 const isToken = (token: string): SQL => sql`beat ->> 'token' = ${token}`;
 
 /** Sends the token to the signer: a new one, if anything has happened since the last. */
 export async function sendBeat({ db, sign, runtime }: WorkerServices): Promise<void> {
   const newToken = (): string => runtime.newId('beat');
+  const next = sql`substring(beat ->> 'token' from ${FIRST_TOKEN.source}::text) || ${runtime.newId('')}::text`;
   await db.sql
     .update(deployment)
-    .set({ beat: sql`beat || jsonb_build_object('token', ${newToken()}::text, 'position', ${POSITION})` })
+    .set({ beat: sql`beat || jsonb_build_object('token', ${next}, 'position', ${POSITION})` })
     .where(sql`beat -> 'token' = beat -> 'previous' and (beat ->> 'position')::bigint <> ${POSITION}`);
   const beat = await readBeat(db.sql, newToken);
   if (beat) await sign.send({ v: 1, kind: 'beat', beat: beatSchema.parse(beat) });
@@ -51,7 +56,7 @@ export async function declareRestore(services: Services, actor: Actor, finding: 
     const { beat, heldSince, now } = await lockDeployment(tx);
     if (answer && beat?.token !== answer.token) return null;
     await tx.update(agents).set({ unreconciledSince: now, version: sql`version + 1` });
-    const takeOver = answer && { token: services.runtime.newId('beat'), previous: answer.kept };
+    const takeOver = answer && { token: services.runtime.newId(firstOf(answer.kept)), previous: answer.kept };
     await recordForDeployment(
       tx,
       actor,
@@ -98,7 +103,7 @@ export async function acceptBeat(
     const reason = kept === null ? BOTH_LOST : WORK_LOST;
     return declareRestore(services, SYSTEM, {
       reason,
-      witnessed: kept !== null && beat.previous !== null,
+      witnessed: kept !== null && firstOf(kept) === firstOf(beat.previous),
       answer,
     });
   }

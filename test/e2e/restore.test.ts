@@ -257,6 +257,10 @@ describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 120_00
     await agent.pay('7');
     await first.stop();
     await loseMemory();
+    // The new memory has a token too, and knows nothing of what was paid.
+    const forgetful = await start(first.database);
+    await forgetful.pay(agent, '1');
+    await forgetful.stop();
 
     const second = await start(restored);
     await noticed(second);
@@ -271,8 +275,8 @@ describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 120_00
     expect((await second.command('reconcile', 'match', repeat, txHash)).code).toBe(1);
     expect((await second.command('reconcile', 'match', twin, txHash)).stdout).toContain('confirmed');
     expect((await second.command('reconcile', 'match', other, txHash)).code).toBe(1);
-    expect((await second.budget(agent)).data[0].spent).toBe('15.0000000');
-    expect(agent.received()).toBe(XLM(15));
+    expect((await second.budget(agent)).data[0].spent).toBe('16.0000000');
+    expect(agent.received()).toBe(XLM(16));
   });
 
   test('an agent whose history cannot be read stays held alone', async () => {
