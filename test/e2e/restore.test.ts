@@ -44,6 +44,7 @@ describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 120_00
       expect((await second.command('reconcile', '--json')).json).toMatchObject([
         { settled: 6, unpaid: 0, parked: 0, forgotten: 0 },
       ]);
+      expect((await second.command('doctor')).stdout).toContain('All is reconciled');
       await second.command('release');
       expect(await second.health()).toEqual({ status: 'ok' });
       paid.push(await second.pay(agent, '1'));

@@ -82,7 +82,10 @@ function recoveryFinding({
 function restoreFindings({ hold: { restored, reason, unreconciledAgents } }: Status): Finding[] {
   if (!restored && unreconciledAgents === 0) return [];
   const why = restored ? `${reason ?? 'The database was restored.'} ` : '';
-  const detail = `${why}${unreconciledAgents} agents are yet to be reconciled. Run "purser reconcile".`;
+  const detail =
+    unreconciledAgents > 0
+      ? `${why}Agents yet to be reconciled: ${unreconciledAgents}. Run "purser reconcile".`
+      : `${why}All is reconciled. Repeat what people did after the backup, then run "purser release".`;
   return [{ check: 'restore', result: 'failed', detail }];
 }
 

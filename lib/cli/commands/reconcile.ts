@@ -69,11 +69,11 @@ export function addReconcileCommand(program: Command, session: Session): void {
         '',
         ...(parked
           ? [
-              '"purser dead-letters" lists what waits for a decision. "purser reconcile resume" sends on all that is unpaid.',
+              '"purser dead-letters" lists what waits for a decision. Cancel what should not be paid: "purser reconcile resume" sends on the rest of the unpaid.',
             ]
           : []),
         ...stuck.map(({ agentId, waitingFor }) => `${agentId} stays held. ${waitingFor}`),
-        `${stuck.length > 0 ? 'The others are reconciled' : 'Reconciled'}. "purser release" lifts the hold.`,
+        `${stuck.length > 0 ? 'The others are reconciled' : 'Reconciled'}. Repeat the pauses, policy changes and revocations made after the backup, then run "purser release".`,
       ]);
     });
 
@@ -85,7 +85,7 @@ export function addReconcileCommand(program: Command, session: Session): void {
       for await (const { id, error } of session.client.operator.deadLetters())
         if (error?.code === 'restored') ids.push(id);
       for (const id of ids) await session.client.intents.retry(id);
-      session.show(ids, [`${ids.length} intents are queued again.`]);
+      session.show(ids, [`Intents queued again: ${ids.length}.`]);
     });
 
   reconcile
