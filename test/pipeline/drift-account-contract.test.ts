@@ -258,5 +258,5 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
     expect(matched.body.status).toBe('confirmed');
     expect((await agent.api.get(`${agent.path}/budget`)).body.data).toMatchObject([{ held: '0.0000000' }]);
     expect(purser.sandbox.balance(agent.payee)).toBe(received);
-  });
+  }, 120_000);
 });

@@ -108,9 +108,11 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
       const lie = await deceive(purser, agent);
       lie.sequence = () => lie.before;
       const { id } = await purser.pay(agent, '7', {}, { prefer: 'wait=0' });
-      const { txHash } = await purser.reaches(id, 'submitted');
+      // An envelope that lives for a second may really expire first.
+      await eventually(() => agent.received() > 0n);
+      const { txHash } = await purser.read(id);
       const asked = () => purser.proxy.requests.filter(({ kind }) => kind === 'find').length;
-      await eventually(() => Date.now() / 1000 > Number(lie.sent[0]?.timeBounds.maxTime) + 1);
+      await eventually(() => Date.now() / 1000 > Number(lie.sent.at(-1).timeBounds.maxTime) + 1);
       const before = asked();
       await eventually(() => asked() > before + 5);
       expect(await purser.read(id)).toMatchObject({ status: 'submitted', txHash });
