@@ -10,6 +10,7 @@ import { benchFirstSend } from './first-send.ts';
 import { benchHistory } from './history.ts';
 import { benchLedgerTraffic } from './ledger-traffic.ts';
 import { benchMemory } from './memory.ts';
+import { benchPacks } from './packs.ts';
 import { benchPayments } from './payments.ts';
 import { benchPolicy } from './policy.ts';
 import { benchReports } from './reports.ts';
@@ -32,6 +33,7 @@ const CORE = {
 const PARTS = {
   ...CORE,
   throughput: benchThroughput,
+  packs: benchPacks,
   'first-send': benchFirstSend,
   history: benchHistory,
   reports: benchReports,

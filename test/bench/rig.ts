@@ -97,6 +97,8 @@ export async function withRig(
     ledger = 'horizon',
     pollMs = 1000,
     protocolVersion,
+    payees,
+    witness,
     settings,
     release,
     profile,
@@ -114,7 +116,7 @@ export async function withRig(
     cleanups.push(() => rm(folder, { recursive: true }));
     const postgres = kept(await startServer({ settings: { fsync: 'on' } }));
     const { url: ledgerUrl } = kept(
-      await forkServer('ledger', { args: [JSON.stringify({ closeMs, protocolVersion })] }),
+      await forkServer('ledger', { args: [JSON.stringify({ closeMs, protocolVersion, payees })] }),
     );
 
     const ownerKey = newKey();
@@ -125,6 +127,7 @@ export async function withRig(
       PURSER_DATA_DIR: join(folder, 'data'),
       API_KEYS: `${ownerKey}:bench`,
       ...(ledger === 'rpc' ? { STELLAR_RPC_URL: `${ledgerUrl}/rpc` } : { HORIZON_URL: ledgerUrl }),
+      ...(witness && { WITNESS_HORIZON_URL: ledgerUrl }),
       CHANNEL_ACCOUNTS: String(channels),
       LEDGER_POLL_MS: String(pollMs),
       RATE_LIMIT_PER_MINUTE: '0',

@@ -1,0 +1,114 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { formatAmount, toStroops } from '../../lib/core/amount.ts';
+import { serveSandbox } from '../../lib/sandbox/index.ts';
+import { walletApprover } from '../support/approvers.ts';
+import { startFaultProxy } from '../support/fault-proxy.ts';
+import { caller, eventually, newKey } from '../support/http.ts';
+import {
+  asPaid,
+  closingTrustlines,
+  issueTo,
+  onLedger,
+  payrollPolicy,
+  rowsFor,
+  sendBatch,
+  strangers,
+  whenDone,
+} from '../support/payroll.ts';
+import { freePort, missingPostgres, query, startPostgres } from '../support/postgres.ts';
+import { spawnServer } from '../support/process.ts';
+import { createTestAgent } from '../support/purser.ts';
+import { sized } from '../support/soak.ts';
+import { outsiders } from '../support/stellar.ts';
+
+const ROWS = sized(200, 1000);
+const BAD = sized(6, 20);
+const CHANNELS = 2;
+const PATIENCE_MS = sized(240_000, 900_000);
+
+test.skipIf(missingPostgres())(
+  `Once: of ${ROWS} rows with one signed approval, ${BAD} go bad after simulation while servers are killed`,
+  { timeout: 2 * PATIENCE_MS },
+  async ({ onTestFinished }) => {
+    const postgres = await startPostgres();
+    onTestFinished(() => postgres.stop());
+    const served = await serveSandbox({ closeMs: 500 });
+    onTestFinished(() => served.stop());
+    const proxy = await startFaultProxy(`${served.url}/rpc`);
+    onTestFinished(() => proxy.stop());
+    const [ownerKey, approver] = [newKey(), walletApprover()];
+    const env = {
+      DATABASE_URL: postgres.url,
+      PURSER_DATA_DIR: await mkdtemp(join(tmpdir(), 'purser-chaos-')),
+      API_KEYS: `${ownerKey}:acme`,
+      STELLAR_RPC_URL: proxy.url,
+      FRIENDBOT_URL: `${served.url}/friendbot`,
+      CHANNEL_ACCOUNTS: String(CHANNELS),
+      APPROVER_KEYS: `ann=${approver.pin}`,
+      SIGNED_APPROVAL_FROM: 'XLM=10',
+      TX_TIMEOUT_SECONDS: '15',
+      SWEEP_SECONDS: '1',
+      LEDGER_POLL_MS: '100',
+      RATE_LIMIT_PER_MINUTE: '0',
+    };
+    onTestFinished(() => rm(env.PURSER_DATA_DIR, { recursive: true }));
+    const envs = [{ ...env, PORT: String(await freePort()) }, { ...env, PORT: String(await freePort()) }];
+    const servers = await Promise.all(envs.map((own) => spawnServer(own)));
+    onTestFinished(() => Promise.all(servers.map((server) => server.kill())));
+    const { url } = servers[0];
+    const world = { url, owner: caller(url, ownerKey), sandbox: served.sandbox, others: outsiders(served) };
+    const count = async (from) => Number((await query(postgres.url, `select count(*) from ${from}`))[0].count);
+
+    const usdc = world.others.issuer();
+    const agent = await createTestAgent(world, payrollPolicy(usdc.asset));
+    const payees = strangers(world, ROWS);
+    // Five in the first pack, which is more than a row has pairs, and the rest spread out.
+    const places = Array.from({ length: BAD }, (_, n) => (n < 5 ? 7 * n : Math.floor((n * ROWS) / BAD)));
+    const bad = places.map((place) => payees[place]);
+    await issueTo(world, usdc, agent, bad);
+    const payments = rowsFor(payees).map((row, n) => (places.includes(n) ? { ...row, asset: usdc.asset } : row));
+    await eventually(async () => (await count('lanes')) === 1 + CHANNELS, 'the channels');
+
+    const closing = closingTrustlines(world, bad, usdc.asset);
+    let submissions = 0;
+    proxy.intercept((request) => ((submissions += Number(request.kind === 'submit')), closing(request)));
+    const batch = await sendBatch(world, agent, payments, { approver });
+
+    // Each time that something more has been sent: both, then one, then the other.
+    const isOver = async () => (await count(`batches where status = 'done'`)) === 1;
+    let [kills, orphaned] = [0, 0];
+    for (let seen = 0; ; seen = submissions + sized(1, 0)) {
+      await eventually(async () => submissions > seen || (await isOver()), 'progress', PATIENCE_MS);
+      if (await isOver()) break;
+      const which = [[0, 1], [0], [1]][kills++ % 3];
+      const ends = await Promise.all(which.map((n) => servers[n].kill('SIGKILL')));
+      // A code means that it had already died by itself.
+      for (const { code, stderr } of ends) expect(code, stderr).toBeNull();
+      if (which.length === 2) orphaned += await count('attempts where outcome is null');
+      await Promise.all(which.map(async (n) => (servers[n] = await spawnServer(envs[n]))));
+    }
+
+    const rows = await whenDone(world, batch);
+    const good = payments.filter((_, n) => !places.includes(n));
+    expect(onLedger(world, agent).paid).toEqual(asPaid(good));
+    expect(rows.map(({ status, error }) => error?.code ?? status)).toEqual(
+      payments.map((_, n) => (places.includes(n) ? 'op_no_trust' : 'confirmed')),
+    );
+    const spent = formatAmount(good.reduce((sum, { amount }) => sum + toStroops(amount), 0n));
+    const { data, fees } = await agent.budget();
+    expect(Object.fromEntries(data.map((each) => [each.asset, [each.spent, each.held]]))).toEqual({
+      XLM: [spent, '0.0000000'],
+      [usdc.asset]: ['0.0000000', '0.0000000'],
+    });
+    // With the trustline's.
+    const charged = onLedger(world, agent).transactions.reduce((sum, { feeCharged }) => sum + feeCharged, 100n);
+    expect(fees).toMatchObject({ spent: formatAmount(charged), held: '0.0000000' });
+    expect(orphaned).toBeGreaterThan(0);
+    expect(await count('approvals')).toBe(1);
+    expect(await count('lanes where intent_id is not null')).toBe(0);
+    expect(await count('attempts where outcome is null')).toBe(0);
+  },
+);
