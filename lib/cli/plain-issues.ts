@@ -26,6 +26,7 @@ export const plainMessage: z.core.$ZodErrorMap = (issue) => {
     case 'invalid_value':
       return oneOf(issue.values);
     case 'invalid_union':
+      if (issue.input === undefined) return 'is missing';
       return Array.isArray(issue.options) ? oneOf(issue.options) : 'must be text or a set of fields';
     case 'invalid_key':
       return issue.issues[0]?.message;

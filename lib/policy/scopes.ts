@@ -161,6 +161,8 @@ export const narrowedTo = (policy: Policy, payees: TaskPayee[]): Policy => ({
 });
 
 function refusalBy(task: TaskScope, policy: Policy, plan: Plan, call: CallFacts | undefined): Rule | null {
+  // What the account can receive would stay changed after the task had ended.
+  if (plan.operations.some(({ type }) => type === 'trust')) return 'type';
   if (plan.assets.some((asset) => !task.limits[asset])) return 'asset';
   if (!task.payees) return null;
   const narrowed = narrowedTo(policy, task.payees);
@@ -170,7 +172,7 @@ function refusalBy(task: TaskScope, policy: Policy, plan: Plan, call: CallFacts 
   return plan.legs.every(isAllowed) && !strays ? null : 'destination';
 }
 
-/** The first task that does not name an asset or a payee of the plan. */
+/** The first task that may not carry the plan out, whatever is left of its limits. */
 export function taskRefusal(
   { policy, tasks }: Bounds,
   plan: Plan,

@@ -66,6 +66,9 @@ test('Bounded: it only narrows the assets and the payees', async () => {
     expect(outcome(await task.pay('1', { asset }))).toBe('task asset');
     expect((await task.api.get(`${agent.path}/payees`)).body.data).toEqual([{ name: 'alice' }]);
   }
+  const holder = await start(agent, { limits: { [asset]: { totalSpendingLimit: '1' } } });
+  const shut = await holder.api.post(`${agent.path}/intents`, { type: 'trustline', asset, limit: '0' });
+  expect(outcome(shut)).toBe('task type');
   for (const wider of [
     { payees: ['bob'] },
     { payees: ['nobody'] },
