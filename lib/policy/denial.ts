@@ -66,7 +66,10 @@ export function outrightDenial(
   return (
     refusal && {
       ruling: { result: 'deny', rule: refusal.rule, scope: 'task', scopeName: refusal.task.name },
-      message: refusal.rule === 'type' ? 'A task may not change a trustline.' : `The task does not name this ${refusal.rule}.`,
+      message:
+        refusal.rule === 'type'
+          ? 'A task may not change a trustline.'
+          : `The task does not name this ${refusal.rule}.`,
     }
   );
 }
