@@ -38,6 +38,7 @@ export const propsSchema = z
     maxAmounts: amountsByAsset,
     dailyAmounts: amountsByAsset.optional(),
     dailyFees: amountSchema.optional(),
+    dailyReserves: wholeNumber(0, 1_000_000).optional(),
     maxFee: amountSchema
       .prefault('0.1')
       .refine(

@@ -68,6 +68,7 @@ export function equipSigner(signer: PurserFunction, deployment: Deployment): voi
     SIGNER_MAX_AMOUNTS: amountsText(deployment.maxAmounts),
     SIGNER_DAILY_AMOUNTS: amountsText(deployment.dailyAmounts ?? defaultDailyAmounts(deployment)),
     SIGNER_DAILY_FEES: deployment.dailyFees ?? times(DEFAULT_BIDS_A_DAY, deployment.maxFee),
+    SIGNER_DAILY_RESERVES: deployment.dailyReserves,
     SIGNER_MAX_FEE: deployment.maxFee,
     SIGNER_MAX_TIMEOUT_SECONDS: deployment.maxTimeoutSeconds,
   });

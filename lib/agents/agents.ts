@@ -19,6 +19,8 @@ export type NewAgent = Pick<Agent, 'ownerId' | 'name' | 'capabilities' | 'signer
   id?: string;
   /** For a wallet or a hardware device. */
   address?: string | undefined;
+  fundedBy?: string | undefined;
+  funderAddress?: string | undefined;
   persona?: string | undefined;
   tags?: Agent['tags'] | undefined;
   policy: Policy;
@@ -44,8 +46,8 @@ async function insertAgent<Result>(
   const created = await db.transaction(async (tx) => {
     await tx.insert(agents).values({ ...fields, address: null, id, createdAt: NOW });
     const locked = await LockedAgent.open(tx, id, actor);
-    const { name, capabilities, signer, tags } = fields;
-    locked.record({ event: 'agent.created', details: { name, capabilities, signer, tags } });
+    const { name, capabilities, signer, tags, fundedBy } = fields;
+    locked.record({ event: 'agent.created', details: { name, capabilities, signer, tags, fundedBy } });
     if (fields.address !== undefined) await claimAddress(locked, fields.address);
     await writePolicy(locked, policy);
     const result = await finish(locked);

@@ -11,20 +11,24 @@ import { hasOtherOwners } from './owners.ts';
 import { type Services, SYSTEM, type WorkerServices } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
 import { NOW } from '../db/database.ts';
-import { agents } from '../db/schema/agents.ts';
+import { type Agent, agents } from '../db/schema/agents.ts';
 import { hint } from '../pipeline/wake.ts';
+import { askFunder } from './sponsored.ts';
 
 async function awaitFunding(
   services: WorkerServices,
-  agentId: string,
+  agent: Agent,
   address: string,
 ): Promise<LedgerAccount | undefined> {
   const { ledger, friendbot } = services;
-  const read = async (): Promise<LedgerAccount | undefined> =>
-    (await ledger.accounts([address], [])).accounts.get(address);
-  const account = (await read()) ?? (await friendbot?.(address).then(read));
+  let view = await ledger.accounts([address], []);
+  if (!view.accounts.has(address)) {
+    if (agent.fundedBy !== null) await askFunder(services, agent, view.asOf ?? 0);
+    else if (friendbot) view = await friendbot(address).then(() => ledger.accounts([address], []));
+  }
+  const account = view.accounts.get(address);
   if (!account) return undefined;
-  await changeAgent(services, agentId, SYSTEM, async ({ locked }) => {
+  await changeAgent(services, agent.id, SYSTEM, async ({ locked }) => {
     if (locked.agent.funded) return;
     await locked.changeAgent({ funded: true });
     locked.record({ event: 'agent.funded' });
@@ -41,7 +45,7 @@ export async function provisionAgent(services: WorkerServices, agentId: string):
   const kind = keyKindOf(agent);
   if (address === null) {
     if (!kind) return;
-    const heldFor = { ownerId: agent.ownerId, amongOthers: await hasOtherOwners(db.sql, agent.ownerId) };
+    const heldFor = { ownerId: agent.ownerId, amongOthers: await hasOtherOwners(db.sql, agent.ownerId), fundedBy: agent.fundedBy ?? undefined };
     return services.sign.send({ v: 1, kind: 'create_key', owner: { kind, agentId }, heldFor });
   }
   const { recovery } = config.pins;
@@ -49,7 +53,7 @@ export async function provisionAgent(services: WorkerServices, agentId: string):
   if (agent.funded && !lacksRecovery) return provideTrustlines(services, agent);
   const account = agent.funded
     ? (await ledger.accounts([address], [])).accounts.get(address)
-    : await awaitFunding(services, agentId, address);
+    : await awaitFunding(services, agent, address);
   if (!account) return;
   if (lacksRecovery) await setRecoveryKey(services, agentId, account);
   await provideTrustlines(services, { ...agent, funded: true });

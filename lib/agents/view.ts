@@ -17,6 +17,7 @@ export function agentView(agent: Agent): AgentView {
     tags,
     stellarAddress: agent.address,
     contractAddress: agent.contractAddress ?? undefined,
+    fundedBy: agent.fundedBy ?? undefined,
     capabilities,
     signer,
     status,

@@ -65,6 +65,7 @@ export async function signIntent(session: Session, id: string, options: SignOpti
       maxAmounts: null,
       dailyAmounts: null,
       dailyFees: null,
+      dailyReserves: 0n,
       maxFee,
       // `--max-fee` bounds the whole fee, a contract's resources too.
       maxResourceFee: 0n,

@@ -33,6 +33,7 @@ import { addReconcileCommand } from './commands/reconcile.ts';
 import { addRecoverCommand } from './commands/recover.ts';
 import { addReportCommands } from './commands/reports.ts';
 import { addScheduleCommands } from './commands/schedules.ts';
+import { addTopUpCommands } from './commands/top-ups.ts';
 import { addServerCommands } from './commands/servers.ts';
 import { addSignCommand } from './commands/sign.ts';
 import { addWebhookCommands } from './commands/webhooks.ts';
@@ -54,6 +55,7 @@ const GROUPS = {
     addWebhookCommands,
     addStatementCommand,
     addReportCommands,
+    addTopUpCommands,
     addCustodyCommands,
     addContractCommands,
     addAuditCommands,

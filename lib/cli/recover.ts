@@ -9,7 +9,7 @@ import { describeIssues } from '../core/refusal.ts';
 import { systemRuntime as runtime } from '../core/runtime.ts';
 import { readTreasury } from '../hosts/settings/pins.ts';
 import { createRescuer, type Rescue, startRescue } from '../stellar/recovery/rescue.ts';
-import { type Line, readAccount } from '../stellar/recovery/sender.ts';
+import { ACCOUNTS_AT_ONCE, type Line, readAccount } from '../stellar/recovery/sender.ts';
 import { lockStep, sweepSteps } from '../stellar/recovery/steps.ts';
 import { watchLedger } from '../stellar/watch.ts';
 import { CommandError, EXIT } from './exit.ts';
@@ -19,8 +19,6 @@ import { planLines, reportLines, reportOf } from './recover-text.ts';
 import { readSecretKey } from './secret-key.ts';
 import type { Session } from './session.ts';
 import { fields, quoted } from './text.ts';
-
-const ACCOUNTS_AT_ONCE = 50;
 
 export interface RecoverOptions extends YesOption, WaitOption {
   to?: string;
@@ -116,10 +114,15 @@ export async function recover(session: Session, named: string[], options: Recove
 
   line.deadline = runtime.now() + options.wait * 1000;
   const rescues = accounts.map(startRescue);
-  const run = createRescuer(line, (account, done) => session.tell(`${account}: ${done}`));
+  const funders = accounts.filter(({ sponsoring }) => sponsoring > 0).map((account) => account.address);
+  const run = createRescuer(line, (account, done) => session.tell(`${account}: ${done}`), funders);
   await inTurn(rescues, (rescue) => run(rescue, async (account) => [lockStep(account, key) ?? []].flat()));
-  if (to) {
-    await inTurn(rescues, (rescue) =>
+  // A funder goes last: it pays the others' fees, and cannot be merged while it holds their reserves.
+  for (const isFunder of [false, true]) {
+    if (!to) break;
+    const turn = rescues.filter((rescue) => funders.includes(rescue.address) === isFunder);
+    if (isFunder) for (const rescue of turn) rescue.ledger = Math.max(...rescues.map((each) => each.ledger));
+    await inTurn(turn, (rescue) =>
       run(rescue, async (account) => {
         const lock = lockStep(account, key);
         if (lock) return [lock];

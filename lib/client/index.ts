@@ -17,6 +17,7 @@ import {
 } from './people.ts';
 import { type Reports, reportsOf } from './reports.ts';
 import { type Schedules, schedulesOf } from './schedules.ts';
+import { type TopUps, topUpsOf } from './top-ups.ts';
 import { type ClientOptions, createSend } from './transport.ts';
 import type { Identity } from './types.ts';
 import { type Webhooks, webhooksOf } from './webhooks.ts';
@@ -41,6 +42,7 @@ export type * from './books.ts';
 export type * from './budgets.ts';
 export type * from './contracts.ts';
 export type * from './reports.ts';
+export type * from './top-ups.ts';
 export type { WaitOptions } from './wait.ts';
 export type { PaidResponse, Purchase } from './x402.ts';
 export type { ClientOptions, PayingFetch, PayingFetchOptions };
@@ -57,6 +59,7 @@ export interface PurserClient {
   intents: Intents;
   instructions: Instructions;
   schedules: Schedules;
+  topUps: TopUps;
   webhooks: Webhooks;
   approvals: Approvals;
   keys: Keys;
@@ -89,6 +92,7 @@ export function createClient(options: ClientOptions): PurserClient {
     intents,
     instructions: instructionsOf(send),
     schedules: schedulesOf(send),
+    topUps: topUpsOf(send),
     webhooks: webhooksOf(send),
     approvals: approvalsOf(send),
     keys: keysOf(send),

@@ -65,6 +65,8 @@ export interface NewAgent {
   signer?: 'managed' | 'testnet' | 'wallet' | 'hardware' | 'contract';
   /** For the signers `wallet` and `hardware`. */
   stellarAddress?: string;
+  /** Another agent's id. That one holds this one's reserves and pays its fees, so it needs no XLM. */
+  fundedBy?: string;
 }
 
 export interface AgentChanges {

@@ -6,8 +6,7 @@ import { treasuryOf } from '../kinds/pins.ts';
 import { Refusal } from '../core/refusal.ts';
 import { addressOf, personSigns } from '../db/agents.ts';
 import { findByIdempotencyKey } from '../db/intents.ts';
-import { readPolicy } from '../db/policies.ts';
-import type { Agent } from '../db/schema/agents.ts';
+import { type Agent, policies } from '../db/schema/agents.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { assertClosable } from './closable.ts';
 import { hasOtherOwners } from '../agents/owners.ts';
@@ -73,10 +72,11 @@ async function trustlinesOf({ db, ledger }: Services, agent: Agent): Promise<str
         sql`intent ->> 'type' = 'trustline'`,
       ),
     );
-  const candidates = new Set([
-    ...everTrusted.map(({ asset }) => asset),
-    ...(await readPolicy(db.sql, agent)).allowedAssets,
-  ]);
+  const everAllowed = await db.sql
+    .selectDistinct({ asset: sql<string>`jsonb_array_elements_text(policy -> 'allowedAssets')` })
+    .from(policies)
+    .where(eq(policies.agentId, agent.id));
+  const candidates = new Set([...everTrusted, ...everAllowed].map(({ asset }) => asset));
   candidates.delete(XLM);
   const { accounts } = await ledger.accounts([addressOf(agent)], [...candidates]);
   const account = accounts.get(addressOf(agent));
@@ -86,6 +86,8 @@ async function trustlinesOf({ db, ledger }: Services, agent: Agent): Promise<str
       'no_account',
       'The agent’s account is not on the ledger. It may be closed already.',
     );
+  if (account.sponsoring > 0)
+    throw new Refusal(409, 'is_funder', 'This account holds reserves for others. Close the agents that it funds first.');
   return [...account.trustlines.keys()].toSorted();
 }
 

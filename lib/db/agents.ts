@@ -6,7 +6,7 @@ import { type Agent, agents } from './schema/agents.ts';
 export function statusOf(agent: Agent): AgentStatus {
   if (agent.standing !== 'active') return agent.standing;
   if (agent.funded && (agent.signer !== 'contract' || agent.contractAddress !== null)) return 'active';
-  return agent.address === null ? 'provisioning' : 'unfunded';
+  return agent.address === null || agent.fundedBy !== null ? 'provisioning' : 'unfunded';
 }
 
 /** Null when a person holds the key, and the signer function has no part. */

@@ -17,7 +17,7 @@ const matching = (column: Column, wanted: string | undefined): SQL | undefined =
 /** `statusOf`, for a query. */
 export const STATUS = sql`case when standing <> 'active' then standing
   when funded and (signer <> 'contract' or contract_address is not null) then 'active'
-  when address is null then 'provisioning' else 'unfunded' end`;
+  when address is null or funded_by is not null then 'provisioning' else 'unfunded' end`;
 
 export const listAgents = (db: Sql, scope: Scope, page: PageRequest & AgentFilter): Promise<Page<Agent>> =>
   selectPage(db, agents, chosenAgents(scope, page), page);

@@ -14,9 +14,13 @@ import {
 /** Which of an agent's accounts. A history cursor and a movement each say so. */
 export type AccountRef = Pick<HistoryCursor, 'agentId' | 'account'>;
 
-/** A deactivated agent's account that has been merged, or emptied, has no more history to read. */
+/**
+ * A deactivated agent's account that has been merged, or emptied, has no more history to read. A
+ * sponsored one lives on with nothing in it, for as long as it has signers.
+ */
 export const IS_CLOSED = sql<boolean>`coalesce(standing = 'deactivated' and checked -> 'balances' ->> 'XLM' = '0'
-  and not jsonb_path_exists(checked, '$.balances.* ? (@ != "0")'), false)`;
+  and not jsonb_path_exists(checked, '$.balances.* ? (@ != "0")')
+  and (funded_by is null or checked -> 'weights' is null), false)`;
 
 export const keyOf = ({ agentId, account }: AccountRef): string => `${agentId} ${account}`;
 

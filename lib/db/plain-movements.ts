@@ -26,6 +26,15 @@ export async function judgePlainMovements(db: Sql, which: AccountRef): Promise<n
         sql`(outcome is null or outcome in ('succeeded', 'failed'))`,
       ),
     );
+  // As a funder, or as the account that one creates. Someone with this key could put a dearer fee bump in its place.
+  await db
+    .update(movements)
+    .set({ verdict: 'ours', judgedAt: NOW })
+    .from(attempts)
+    .where(
+      sql`${unjudgedOf(which, through)} and ${attempts.id} = hash and partner ->> 'agentId' = ${agentId}
+        and fee <= bid and not ${HAS_DEBIT}`,
+    );
   // An x402 payment is settled by the seller's transaction, and known by its nonce if no other names that.
   const since = sql`(select min(ledger) from movements where ${unjudgedOf(which, through)})`;
   const namedOnce = sql`select named from movements as near, jsonb_array_elements_text(near.nonces) as named

@@ -16,6 +16,7 @@ import { runSchedules } from '../schedules/schedule-runs.ts';
 import type { Services } from '../pipeline/services.ts';
 import { keepContractsAlive } from '../registry/upkeep/upkeep.ts';
 import { wakeProvisioning } from '../agents/provisioning.ts';
+import { runTopUps } from '../agents/top-ups/runs.ts';
 import { wakeChannels } from '../operator/channels.ts';
 import { checkLaneBalances } from '../operator/health.ts';
 import { countSweep, reportHealth } from '../operator/sweeps.ts';
@@ -51,6 +52,7 @@ export const JOBS = {
   bookMovements,
   applyDuePolicies,
   applyDueBudgets,
+  runTopUps,
   clearEndedTasks,
   keepRegistry,
   keepContractsAlive,

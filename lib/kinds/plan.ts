@@ -70,7 +70,12 @@ export interface EntryCarrier {
 
 /** What is signed. Soroban takes one operation to a transaction. With a `header`, a seller submits it. */
 export type Carrier =
-  | { type: 'classic'; operations: readonly ClassicOperation[] }
+  | {
+      type: 'classic';
+      operations: readonly ClassicOperation[];
+      /** The operations are this other agent's, whose account is created first. Its reserves are sponsored. */
+      creates?: { agentId: string; address: string };
+    }
   | { type: 'contract'; operation: ContractOperation; header?: Handover }
   | EntryCarrier;
 

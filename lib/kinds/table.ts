@@ -5,6 +5,7 @@ import { openTrustlines } from './open-trustlines.ts';
 import { payment } from './payment.ts';
 import { recoverySigner } from './recovery-signer.ts';
 import { registry } from './registry.ts';
+import { sponsorship } from './sponsorship.ts';
 import { trustline } from './trustline.ts';
 import { upkeep } from './upkeep.ts';
 import { withdrawal } from './withdrawal.ts';
@@ -15,4 +16,4 @@ import { x402 } from './x402.ts';
 export const AGENT_KINDS = [payment, trustline, contractCall, x402, mpp] as const;
 
 /** An index of `intents` names these, so a change to this list needs a migration. */
-export const SYSTEM_KINDS = [withdrawal, close, recoverySigner, registry, upkeep, openTrustlines] as const;
+export const SYSTEM_KINDS = [withdrawal, close, recoverySigner, registry, upkeep, openTrustlines, sponsorship] as const;

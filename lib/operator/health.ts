@@ -30,7 +30,7 @@ export async function checkLaneBalances({ db, ledger, watch, log, config }: Serv
     .from(lanes)
     .where(
       and(
-        sql`not exists (select from agents where id = lanes.agent_id and (not funded or standing = 'deactivated'))`,
+        sql`not exists (select from agents where id = lanes.agent_id and (not funded or funded_by is not null or standing = 'deactivated'))`,
         or(isNull(lanes.agentId), isNull(lanes.checkedAt), MOVED_SINCE_CHECK),
         or(
           isNull(lanes.checkedAt),

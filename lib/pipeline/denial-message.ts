@@ -5,7 +5,7 @@ import type { AgentStatus } from '../wire/agents.ts';
 import { pauseOf } from './pause.ts';
 
 const INACTIVE: Partial<Record<AgentStatus, string>> = {
-  provisioning: 'The agent is not active yet: its key is being made.',
+  provisioning: 'The agent is not active yet: its key or its account is being made.',
   unfunded: 'The agent is not active yet: its owner has not funded it.',
   deactivated: 'The agent is deactivated, which is final.',
 };

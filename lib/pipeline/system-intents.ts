@@ -32,19 +32,15 @@ export function standsInTheWay(
   return !stopped && addSeconds(last.updatedAt, RETRY_SECONDS) > now;
 }
 
-/**
- * Submits one of Purser's own intents, unless the agent is stopped or the last of its type stands in the way.
- * `asOf` is the ledger that showed the need for it.
- */
-export async function submitSystemIntent(
+/** Submits one of Purser's own intents, unless the agent is stopped or, under its lock, `isBarred`. */
+export async function submitUnless(
   services: Services,
   agentId: string,
   intent: SystemIntent,
-  asOf = Infinity,
+  isBarred: (locked: LockedAgent) => Promise<boolean>,
 ): Promise<void> {
   async function precondition(locked: LockedAgent): Promise<void> {
-    const last = await latestSystemIntent(locked.tx, agentId, intent.type);
-    if (stopOn(locked, intent) || standsInTheWay(last, intent, locked.now, asOf)) throw NOT_NOW;
+    if (stopOn(locked, intent) || (await isBarred(locked))) throw NOT_NOW;
   }
   const caller = { ...SYSTEM, keyId: null };
   await new TransactionPipeline(services)
@@ -53,3 +49,9 @@ export async function submitSystemIntent(
       if (error !== NOT_NOW) throw error;
     });
 }
+
+/** The same, unless the last of its type stands in the way. `asOf` is the ledger that showed the need for it. */
+export const submitSystemIntent = (services: Services, agentId: string, intent: SystemIntent, asOf = Infinity): Promise<void> =>
+  submitUnless(services, agentId, intent, async ({ tx, now }) =>
+    standsInTheWay(await latestSystemIntent(tx, agentId, intent.type), intent, now, asOf),
+  );

@@ -5,6 +5,7 @@ import { oldKeysSchema } from '../kinds/recovery-signer.ts';
 import { hashOf } from '../core/hash.ts';
 import { type AgentIntent, resolvedIntentSchema } from '../kinds/schema.ts';
 import { hashSchema, idSchema } from '../core/text.ts';
+import { partnerSchema } from '../kinds/partner.ts';
 
 const v = z.literal(1);
 const MAX_APPROVAL_SIGNATURES = 20;
@@ -23,8 +24,8 @@ export const keyOwnerSchema = z.discriminatedUnion('kind', [
 ]);
 export type KeyOwner = z.output<typeof keyOwnerSchema>;
 
-/** Whose money an agent's key will hold, and whether the deployment has other owners. */
-const heldForSchema = z.object({ ownerId: idSchema, amongOthers: z.boolean() });
+/** Whose money an agent's key will hold, whether the deployment has other owners, and its funder. */
+const heldForSchema = z.object({ ownerId: idSchema, amongOthers: z.boolean(), fundedBy: idSchema.optional() });
 export type HeldFor = z.output<typeof heldForSchema>;
 
 /** The token that a database shares with the signer's memory. A restored one has a token that the memory has left behind. */
@@ -98,7 +99,7 @@ export const signMessageSchema = z.discriminatedUnion('kind', [
   z
     .object({ v, kind: z.literal('create_key'), owner: keyOwnerSchema, heldFor: heldForSchema.optional() })
     .refine(({ owner, heldFor }) => owner.kind === 'channels' || heldFor !== undefined),
-  z.object({ ...signing, kind: z.literal('sign'), envelopeXdr: z.base64().max(MAX_ENVELOPE_LENGTH) }),
+  z.object({ ...signing, kind: z.literal('sign'), envelopeXdr: z.base64().max(MAX_ENVELOPE_LENGTH), partner: partnerSchema.optional() }),
   z.object({ ...signing, kind: z.literal('authorise'), expiresAtLedger: z.uint32() }),
   // A person signs this envelope. The signer is only its witness.
   z.object({ ...signing, kind: z.literal('note'), pair: signingSchema.shape.pair }).omit({ signer: true }),
@@ -135,7 +136,9 @@ export const signedMessageSchema = z.discriminatedUnion('kind', [
     kind: z.literal('signed'),
     intentId: idSchema,
     txHash: hashSchema,
-    signatures: z.array(z.object({ publicKey: accountIdSchema, signature: z.base64().max(88) })).max(2),
+    signatures: z.array(z.object({ publicKey: accountIdSchema, signature: z.base64().max(88) })).max(3),
+    /** The funder's signature, over the fee bump. */
+    feeBump: z.base64().max(88).optional(),
   }),
   z.object({ v, kind: z.literal('refused'), intentId: idSchema, txHash: hashSchema, ...refusal }),
   z.object({ v, kind: z.literal('noted'), intentId: idSchema, txHash: hashSchema }),

@@ -9,6 +9,7 @@ export const ATTEMPT_ROWS = jsonRows(attempts, 'id');
 /** What every attempt starts with, unless it gives its own. */
 export const UNSIGNED = {
   sourceUnproved: false,
+  partner: null,
   maxTime: null,
   expiresAtLedger: null,
   xdr: null,

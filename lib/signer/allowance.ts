@@ -51,22 +51,16 @@ export async function spendApproval(
   }
 }
 
+type Count = (what: string, slot: string, amount: bigint, ceiling: bigint, earlier?: bigint[]) => Promise<void>;
+
 /**
  * The signer cannot see the ledger, so all that it signs counts, landed or not. A repeat is marked only
  * after it has been counted: a crash or a race may count it twice, but never lets it through uncounted.
  */
-export async function spendDailyCeilings(
-  memory: SignerMemory,
-  { dailyAmounts, dailyFees }: SignerCeilings,
-  account: string,
-  { draws, rescues }: Pick<Plan, 'draws' | 'rescues'>,
-  { slot, fee, earlierBids = [] }: Exposure,
-  now: number,
-): Promise<void> {
+export function dailyCounter(memory: SignerMemory, account: string, now: number): Count {
   const day = new Date(now).toISOString().slice(0, 10);
   const keepUntil = new Date(now + KEEP_TOTALS_MS);
-
-  async function count(what: string, amount: bigint, ceiling: bigint, earlier: bigint[] = []): Promise<void> {
+  return async (what, slot, amount, ceiling, earlier = []) => {
     const total = `total/${day}/${account}/${what}`;
     const mark = `${total}/${slot}/${amount}`;
     if ((await memory.read(mark)) !== undefined) return;
@@ -80,10 +74,20 @@ export async function spendDailyCeilings(
       );
     }
     await memory.writeOnce(mark, 'counted', keepUntil);
-  }
+  };
+}
 
+export async function spendDailyCeilings(
+  memory: SignerMemory,
+  { dailyAmounts, dailyFees }: SignerCeilings,
+  account: string,
+  { draws, rescues }: Pick<Plan, 'draws' | 'rescues'>,
+  { slot, fee, earlierBids }: Exposure,
+  now: number,
+): Promise<void> {
+  const count = dailyCounter(memory, account, now);
   if (dailyAmounts)
-    for (const [asset, stroops] of draws) await count(asset, stroops, dailyAmounts.get(asset) ?? 0n);
+    for (const [asset, stroops] of draws) await count(asset, slot, stroops, dailyAmounts.get(asset) ?? 0n);
   // Counted apart, so that an agent that has burnt its day's fees cannot trap its owner's money, or keep an old key on.
-  if (dailyFees !== null) await count(rescues ? 'withdrawal fees' : 'fees', fee, dailyFees, earlierBids);
+  if (dailyFees !== null) await count(rescues ? 'withdrawal fees' : 'fees', slot, fee, dailyFees, earlierBids);
 }

@@ -10,10 +10,13 @@ import { checkPlan } from './check-plan.ts';
 import { checkOperations } from './check-operations.ts';
 import { addressOf, hex, memoMatches, mustMatch } from './match.ts';
 import { type SignerCeilings, SignerRefusal } from './signer.ts';
+import { entriesOf, type Sandwich, sandwichOf } from '../kinds/partner.ts';
+import type { Plan } from '../kinds/plan.ts';
+import { bumpedFee, sandwichOperations } from '../kinds/xdr/sponsorship.ts';
 
-function checkCeilings(tx: xdr.Transaction, ceilings: SignerCeilings, now: number): void {
+function checkCeilings(tx: xdr.Transaction, fee: bigint, ceilings: SignerCeilings, now: number): void {
   const maxFee = ceilings.maxFee + (tx.ext.type === 'v0' ? 0n : ceilings.maxResourceFee);
-  if (BigInt(tx.fee) > maxFee)
+  if (fee > maxFee)
     throw new SignerRefusal('fee_ceiling', `This deployment signs no fee above ${formatAmount(maxFee)} XLM.`);
   mustMatch(tx.cond.type === 'precondTime', 'preconditions');
   const { maxTime } = tx.cond.timeBounds;
@@ -23,6 +26,13 @@ function checkCeilings(tx: xdr.Transaction, ceilings: SignerCeilings, now: numbe
       `An envelope must expire within ${ceilings.maxTimeoutSeconds} seconds.`,
     );
   }
+}
+
+/** Byte for byte, with each operation's source. */
+function checkSandwich({ operations }: xdr.Transaction, sandwich: Sandwich, plan: Plan): void {
+  mustMatch(sandwich.creates || entriesOf(plan).length > 0, 'sponsorship');
+  const bytes = (each: readonly xdr.Operation[]): string => each.map((one) => one.toXdr('base64')).join();
+  mustMatch(bytes(operations) === bytes(sandwichOperations(sandwich, plan)), 'sponsored operations');
 }
 
 function decode(envelopeXdr: string, network: string): ReturnType<typeof TransactionBuilder.fromXdr> {
@@ -38,7 +48,7 @@ function decode(envelopeXdr: string, network: string): ReturnType<typeof Transac
  * account may be its source: as every operation names the agent, that account risks only the fee.
  */
 export function checkEnvelope(
-  request: BoundIntent & Pick<SignRequest, 'intentHash' | 'txHash' | 'envelopeXdr'>,
+  request: BoundIntent & Pick<SignRequest, 'intentHash' | 'txHash' | 'envelopeXdr' | 'partner'>,
   ceilings: SignerCeilings,
   now: number,
 ): Transaction {
@@ -55,9 +65,13 @@ export function checkEnvelope(
   mustMatch((tx.ext.type !== 'v0') === onSoroban, 'contract data');
   mustMatch(tx.sourceAccount.type === 'keyTypeEd25519', 'source');
 
+  const sandwich = sandwichOf(planOf(intent), agentAddress, request.partner);
+  if (sandwich) checkSandwich(tx, sandwich, planOf(intent));
+  else {
   for (const { sourceAccount } of tx.operations)
     mustMatch(addressOf(sourceAccount ?? tx.sourceAccount) === agentAddress, 'source');
   checkOperations(tx, carrier, invocationOf(request));
+  }
 
   mustMatch(
     onSoroban
@@ -65,7 +79,7 @@ export function checkEnvelope(
       : memoMatches(tx.memo, memo ?? { type: 'hash', value: request.intentHash }),
     'memo',
   );
-  checkCeilings(tx, ceilings, now);
+  checkCeilings(tx, request.partner?.paysFee ? bumpedFee(transaction) : BigInt(tx.fee), ceilings, now);
   mustMatch(hex(transaction.hash()) === request.txHash, 'transaction hash');
   return transaction;
 }

@@ -25,6 +25,9 @@ import { AgentPermissionSigner } from './permission.ts';
 import { buildRekeying } from './recovery.ts';
 import { type Keyring, type KeySigner, type Signer, type SignerCeilings, SignerRefusal } from './signer.ts';
 import { keepBeat, noteLastAttempt, readLastAttempt, recall, remember } from './witness.ts';
+import { openPartner, signFeeBump, spendFundersCeilings } from './partner.ts';
+import { bumpedFee } from '../kinds/xdr/sponsorship.ts';
+import { createdBy } from '../kinds/partner.ts';
 
 export interface SignerServices {
   keyring: Keyring;
@@ -80,9 +83,10 @@ function signedBy(
   { metrics }: SignerServices,
   request: SigningRequest,
   signatures: Signature[],
+  feeBump?: string,
 ): SignedMessage {
-  metrics('Signatures', signatures.length);
-  return { v: 1, kind: 'signed', intentId: request.intentId, txHash: request.txHash, signatures };
+  metrics('Signatures', signatures.length + Number(feeBump !== undefined));
+  return { v: 1, kind: 'signed', intentId: request.intentId, txHash: request.txHash, signatures, feeBump };
 }
 
 async function openEnvelope(services: SignerServices, request: SignRequest): Promise<Checked> {
@@ -93,17 +97,22 @@ async function openEnvelope(services: SignerServices, request: SignRequest): Pro
   const payer = payerOf(request);
   const signers = [payer === request.agentAddress ? key : new AgentPermissionSigner(key, payer)];
   if (source !== request.agentAddress) signers.push(await services.keyring.open({ kind: 'channels' }));
-  const [pair, fee] = [`${source}/${sequence}`, BigInt(transaction.fee)];
+  const partner = await openPartner(services, request, transaction);
+  if (partner && (request.partner?.sponsors || createdBy(planOf(request.intent)))) signers.push(partner);
+  const feeAccount = request.partner?.paysFee ? partner : null;
+  const [pair, fee] = [`${source}/${sequence}`, feeAccount ? bumpedFee(transaction) : BigInt(transaction.fee)];
 
   async function finish(earlierBids: bigint[]): Promise<SignedMessage> {
-    await spendAllowances(services, request, { slot: pair, fee, earlierBids });
+    const exposure = { slot: pair, fee, earlierBids };
+    await spendAllowances(services, request, exposure);
+    await spendFundersCeilings(services, request, exposure, services.runtime.now());
     const signatures = [];
     for (const signer of signers) {
       const added = (await signer.sign(transaction)).signatures.at(-1);
       if (!added) throw new Error('The signer added no signature.');
       signatures.push(signatureBy(signer, added.signature.toBytes()));
     }
-    return signedBy(services, request, signatures);
+    return signedBy(services, request, signatures, feeAccount ? await signFeeBump(feeAccount, transaction) : undefined);
   }
   return { attemptId: request.txHash, pair, fee, finish };
 }
@@ -180,7 +189,7 @@ async function answer(
     if (message.kind !== 'create_key') return await sign(services, message);
     const { owner, heldFor } = message;
     const signer = await (owner.kind !== 'channels' && heldFor
-      ? createOwnedKey(services.keyring, services.memory, owner, heldFor)
+      ? createOwnedKey(services.keyring, services.memory, owner, heldFor, services.ceilings.pins)
       : services.keyring.create(owner));
     return { v: 1, kind: 'key', owner, address: signer.getAccountId() };
   } catch (error) {

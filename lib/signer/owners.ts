@@ -10,20 +10,44 @@ const FIRST_OWNER = 'owners/first';
 const SEVERAL_OWNERS = 'owners/several';
 
 const ownerEntry = (agentId: string): string => `owner/${agentId}`;
+const funderEntry = (agentId: string): string => `funder/${agentId}`;
+
+export const funderOf = (memory: SignerMemory, agentId: string): Promise<string | undefined> =>
+  memory.read(funderEntry(agentId));
+
+/** A key that is older than this memory is taken for a sole owner's, unless the deployment says whose it is. */
+async function checkFunder(
+  keyring: Keyring,
+  memory: SignerMemory,
+  { treasury }: Pins,
+  agentId: string,
+  { ownerId, amongOthers }: HeldFor,
+): Promise<void> {
+  const agentAddress = (await keyring.open({ kind: 'managed', agentId })).getAccountId();
+  const accountOwners = treasury === null || typeof treasury === 'string' ? new Map() : treasury.accountOwners;
+  const known = await ownerOf(memory, { accountOwners }, { signer: 'managed', agentId, agentAddress });
+  const isSole = !amongOthers && (await memory.read(SEVERAL_OWNERS)) === undefined;
+  if (known === undefined ? !isSole : known !== ownerId)
+    throw new SignerRefusal('wrong_funder', 'The signer does not know the funder to be this owner’s.');
+}
 
 /**
- * The owner is written before the key exists, and never for a key that exists already. So no key made here
+ * The owner and the funder are written before the key exists, and never for a key that exists already. So no key made here
  * lacks one, and no later request can claim a key that may hold funds.
  */
 export async function createOwnedKey(
   keyring: Keyring,
   memory: SignerMemory,
   key: Exclude<KeyOwner, { kind: 'channels' }>,
-  { ownerId, amongOthers }: HeldFor,
+  heldFor: HeldFor,
+  pins: Pins,
 ): Promise<KeySigner> {
+  const { ownerId, amongOthers, fundedBy } = heldFor;
+  if (fundedBy) await checkFunder(keyring, memory, pins, fundedBy, heldFor);
   const entry = ownerEntry(key.agentId);
   const signer = await keyring.create(key, async () => {
-    await memory.writeOnce(entry, ownerId);
+    if ((await memory.writeOnce(entry, ownerId)) === ownerId && fundedBy)
+      await memory.writeOnce(funderEntry(key.agentId), fundedBy);
   });
   if (((await memory.read(entry)) ?? ownerId) !== ownerId)
     throw new SignerRefusal('wrong_owner', 'This agent’s key was made for another owner.');
@@ -34,8 +58,8 @@ export async function createOwnedKey(
 
 async function ownerOf(
   memory: SignerMemory,
-  { accountOwners }: Treasuries,
-  { signer, agentId, agentAddress }: SigningRequest,
+  { accountOwners }: Pick<Treasuries, 'accountOwners'>,
+  { signer, agentId, agentAddress }: Pick<SigningRequest, 'signer' | 'agentId' | 'agentAddress'>,
 ): Promise<string | undefined> {
   // Any agent's id opens the one testnet key, so there the id says nothing.
   const bound = signer === 'managed' ? await memory.read(ownerEntry(agentId)) : undefined;

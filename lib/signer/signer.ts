@@ -46,6 +46,8 @@ export interface SignerCeilings {
   dailyAmounts: ReadonlyMap<string, bigint> | null;
   /** Stroops of bids for one account in a UTC day. */
   dailyFees: bigint | null;
+  /** Base reserves that one funder takes on in a UTC day. */
+  dailyReserves: bigint;
   maxFee: bigint;
   /** What a Soroban transaction may pay on top of that. */
   maxResourceFee: bigint;

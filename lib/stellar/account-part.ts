@@ -25,7 +25,7 @@ export interface TokenEvent {
 
 export type AccountPart = Pick<
   AccountTransaction,
-  'memo' | 'changes' | 'signed' | 'asSource' | 'weights' | 'nonces' | 'contractId'
+  'memo' | 'changes' | 'signed' | 'asSource' | 'weights' | 'merged' | 'nonces' | 'contractId'
 >;
 
 function memoOf({ memo }: EnvelopeSummary): Memo | null {
@@ -195,6 +195,7 @@ export function accountPart(
   const call = operations[0] && callOf(operations[0]);
   const events = !envelope?.whole || applied[0]?.body.type === 'invokeHostFunction' ? eventsOf() : [];
   const asSource = envelope?.source === address || operations.some(({ source }) => source === address);
+  const merged = applied.some(({ source, body }) => source === address && body.type === 'accountMerge');
   // What cannot be read must not pass for the work of a contract's owner.
   const byAgentKey =
     isContract(address) &&
@@ -207,6 +208,7 @@ export function accountPart(
     signed: asSource || nonces.length > 0 || byAgentKey,
     asSource,
     weights: Object.fromEntries(applied.flatMap((operation) => weightsOf(operation, address))),
+    ...(merged && { merged }),
     nonces,
     contractId: call ? Address.fromScAddress(call.contractAddress).toString() : null,
   };

@@ -96,6 +96,8 @@ export interface LedgerAccount extends Holding {
   subentries: number;
   sponsoring: number;
   sponsored: number;
+  /** Who holds the account's own reserve. Only Horizon says. */
+  sponsor?: string;
   thresholds: { low: number; medium: number; high: number };
   /** Weight by key, the master key included. */
   signers: ReadonlyMap<string, number>;
@@ -172,6 +174,8 @@ export interface AccountTransaction extends LedgerTransaction {
   asSource: boolean;
   /** The weights that it gave the account's signers, by key, and its `low`, `medium` and `high` thresholds. */
   weights: Record<string, number>;
+  /** It removed the account. A balance of nothing does not tell, since reserves can be sponsored. */
+  merged?: true;
   /** Of the account's auth entries, if the transaction succeeded. */
   nonces: bigint[];
   /** The contract that it called. */

@@ -14,6 +14,7 @@ import { isNotifierBehind } from './pace.ts';
 import { recordsToTell } from '../pipeline/approvals/attention.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { ActivityRecord } from '../db/chain.ts';
+import { lowBalanceSchema } from '../wire/top-ups.ts';
 
 /** One statement may have 65,535 parameters, and a deactivation may cancel any number of intents. */
 const ROWS_PER_INSERT = 1000;
@@ -37,6 +38,7 @@ const detailsSchema = z
     effectiveAt: z.string(),
     loosens: z.array(z.string()),
     limit: limitViewSchema,
+    low: lowBalanceSchema,
   })
   .partial();
 

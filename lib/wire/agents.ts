@@ -3,7 +3,7 @@ import { failureSchema } from '../core/status.ts';
 import { INTENT_TYPES } from '../kinds/schema.ts';
 import { accountIdSchema } from '../core/address.ts';
 import { tagListSchema, tagsSchema } from '../core/tags.ts';
-import { nameSchema } from '../core/text.ts';
+import { idSchema, nameSchema } from '../core/text.ts';
 import { personaSchema } from '../model/guard/configuration.ts';
 import { policySchema } from '../policy/schema.ts';
 import { pageQuery } from './pages.ts';
@@ -20,6 +20,7 @@ export const agentViewSchema = z.object({
   tags: z.record(z.string(), z.string()),
   stellarAddress: z.string().nullable(),
   contractAddress: z.string().optional().describe('The account contract that holds its funds.'),
+  fundedBy: z.string().optional().describe('The agent that holds its reserves and pays its fees.'),
   capabilities: z.array(z.enum(INTENT_TYPES)),
   signer: z.string(),
   status: z.enum(AGENT_STATUSES),
@@ -43,6 +44,11 @@ export const newAgentSchema = z
     policy: policySchema.prefault({}),
     signer: z.enum(['managed', 'testnet', 'wallet', 'hardware', 'contract']).default('managed'),
     stellarAddress: accountIdSchema.optional().describe('For a wallet or a hardware device: its account.'),
+    fundedBy: idSchema.optional().describe('Another agent, which holds its reserves and pays its fees. It then needs no XLM.'),
+  })
+  .refine(({ signer, fundedBy }) => fundedBy === undefined || signer === 'managed', {
+    path: ['fundedBy'],
+    error: 'works only when signer is "managed"',
   })
   .refine(
     ({ signer, stellarAddress }) =>

@@ -2,6 +2,7 @@ import type { Failure } from '../core/status.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import type { DepositView } from './reports.ts';
 import type { LimitView } from './budgets.ts';
+import type { LowBalance } from './top-ups.ts';
 
 /** Each event that a webhook can get, with its headline for people. */
 export const HEADLINES = {
@@ -21,6 +22,8 @@ export const HEADLINES = {
   'agent.drift': 'An agent’s account was used without an intent',
   'agent.clawback': 'An issuer took back some of an agent’s funds',
   'deposit.received': 'An agent received a deposit',
+  'balance.low': 'An agent’s balance is low',
+  'top_up.blocked': 'An agent cannot be topped up',
   'agent.paused': 'An agent was paused',
   'agent.resumed': 'An agent was resumed',
   'agent.deactivated': 'An agent was deactivated',
@@ -74,6 +77,7 @@ export interface WebhookEvent {
     subject?: string | undefined;
     webhookId?: string | undefined;
     removedBy?: string | undefined;
+    low?: LowBalance | undefined;
     deposit?: DepositView | undefined;
   };
 }

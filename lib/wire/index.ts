@@ -23,4 +23,5 @@ export type * from './reconcile.ts';
 export type * from './reports.ts';
 export type * from './schedules.ts';
 export type * from './statements.ts';
+export type * from './top-ups.ts';
 export type * from './webhooks.ts';

@@ -66,6 +66,7 @@ const BODIES = {
   'POST /v1/approvals/:id/approve': [{ intentHash: HASH }],
   'POST /v1/approvals/:id/reject': [{ comment: 'no' }],
   // No event of this kind happens here, so nothing would be sent even if one were let in.
+  'PUT /v1/agents/:id/top-up': [{ asset: 'XLM', below: '1' }],
   'POST /v1/webhooks': [{ url: 'https://hooks.invalid/a', events: ['schedule.skipped'] }],
   'POST /v1/keys': [{ role: 'approver', subject: 's', agentIds: ['a'] }],
   'POST /v1/keys/:id/rotate': [{ expiresAt: '2999-01-01T00:00:00Z' }],

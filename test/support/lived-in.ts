@@ -101,6 +101,8 @@ async function spend(purser, agent, { counter, xlm }, usdc) {
   await accepted(agent.api.post(`${agent.path}/instructions`, { instruction: 'Pay alice 5 XLM' }, WAIT));
   const schedule = { cron: '0 0 29 2 *', timeZone: 'Europe/Paris', intent: payment('1') };
   await accepted(agent.api.post(`${agent.path}/schedules`, schedule));
+  await accepted(owner.put(`${agent.path}/top-up`, { asset: 'XLM', below: '1' }));
+  await accepted(owner.post('/v1/agents', { name: 'sponsored', fundedBy: agent.id }));
 }
 
 async function retire({ owner }, agent) {

@@ -39,27 +39,33 @@ export async function wantTrustlines(locked: LockedAgent, next: Policy): Promise
 
 const issuerOf = (asset: string): string => splitAsset(asset).issuer ?? '';
 
-/** Asks for as many as the account has the reserve for. Returns those that it needs no longer. */
+/** Those whose issuer exists. One that is sure to fail would take the others with it. */
+export async function withIssuers({ ledger, friendbot }: WorkerServices, assets: string[]): Promise<string[]> {
+  if (assets.length === 0) return [];
+  const wanted = new Set(assets.map(issuerOf));
+  const issuers = new Set((await ledger.accounts([...wanted], [])).accounts.keys());
+  if (friendbot && !issuers.has(PRACTICE_ISSUER) && wanted.has(PRACTICE_ISSUER)) {
+    await friendbot(PRACTICE_ISSUER);
+    issuers.add(PRACTICE_ISSUER);
+  }
+  return assets.filter((asset) => issuers.has(issuerOf(asset)));
+}
+
+/** Asks for as many as the account, or its funder, has the reserve for. Returns those that it needs no longer. */
 async function askFor(services: WorkerServices, agent: Agent, assets: string[]): Promise<string[]> {
-  const { ledger, watch, friendbot, log } = services;
+  const { ledger, watch, log } = services;
   const address = addressOf(agent);
-  const { accounts, asOf } = await ledger.accounts([...new Set([address, ...assets.map(issuerOf)])], assets);
+  const holder = agent.funderAddress ?? address;
+  const { accounts, asOf } = await ledger.accounts([...new Set([address, holder])], assets);
   const account = accounts.get(address);
   if (!account) return [];
   const held = assets.filter((asset) => account.trustlines.has(asset) || issuerOf(asset) === address);
   const lacking = assets.filter((asset) => !held.includes(asset));
   if (lacking.length === 0) return held;
 
-  const issuers = new Set(accounts.keys());
-  if (friendbot && !issuers.has(PRACTICE_ISSUER) && lacking.map(issuerOf).includes(PRACTICE_ISSUER)) {
-    await friendbot(PRACTICE_ISSUER);
-    issuers.add(PRACTICE_ISSUER);
-  }
   const { baseReserve } = await watch.head();
-  const room = Number((spendableXlm(account, baseReserve) - FEE_ROOM) / baseReserve);
-  // One that is sure to fail would take the others with it.
-  const ready = lacking
-    .filter((asset) => issuers.has(issuerOf(asset)))
+  const room = Number((spendableXlm(accounts.get(holder) ?? account, baseReserve) - FEE_ROOM) / baseReserve);
+  const ready = (await withIssuers(services, lacking))
     .slice(0, Math.min(room, MAX_OPENED_TRUSTLINES));
   if (ready.length > 0)
     await submitSystemIntent(

@@ -24,9 +24,14 @@ import {
 import { balanceViewSchema, budgetViewSchema } from '../../wire/funds.ts';
 import { agentView } from '../../agents/view.ts';
 import { POLICY_BODY_LIMIT } from './policy.ts';
+import { assertCanFund } from '../../agents/sponsored.ts';
+import { addressOf } from '../../db/agents.ts';
 
 /** Long enough for a key and one ledger of friendbot's, so that most agents can pay as soon as they are made. */
 const PROVISIONING_WAIT_SECONDS = 10;
+
+/** A key, and a few ledgers of a public network. API Gateway waits 30 seconds. */
+const SPONSORING_WAIT_SECONDS = 18;
 
 export const agentRoutes: Route[] = [
   route({
@@ -39,16 +44,20 @@ export const agentRoutes: Route[] = [
     replies: { 201: createdAgentSchema },
     async handle({ c, services, caller, body: { stellarAddress: address, ...body } }) {
       const { config } = services;
+      const funder = body.fundedBy === undefined ? undefined : await reachAgent(services, caller, body.fundedBy);
+      // A repeat has its answer already, so a refusal waits until this is known not to be one.
+      const vetted = funder && (await assertCanFund(services, funder, body.policy).then(() => null, (error: unknown) => ({ error })));
       // Not `creates`, since the wait that follows must not hold the transaction open.
       const { id, apiKey } = await createOnce(services, await attemptOf(c, caller), async (once) => {
-        const made = await createAgent(once, caller, { ...body, address, ownerId: ownerIdOf(caller) });
+        if (vetted) throw vetted.error;
+        const made = await createAgent(once, caller, { ...body, address, funderAddress: funder && addressOf(funder), ownerId: ownerIdOf(caller) });
         return { id: made.agent.id, apiKey: made.apiKey };
       });
       const isReady = (agent: Agent): boolean =>
-        agent.standing !== 'active' || (config.hasFriendbot ? agent.funded : agent.address !== null);
+        agent.standing !== 'active' || (config.hasFriendbot || funder ? agent.funded : agent.address !== null);
       const agent = await awaitAgent(
         services,
-        PROVISIONING_WAIT_SECONDS,
+        funder ? SPONSORING_WAIT_SECONDS : PROVISIONING_WAIT_SECONDS,
         await reachAgent(services, caller, id),
         isReady,
       );

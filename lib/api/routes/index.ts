@@ -18,6 +18,7 @@ import { statementRoutes } from './statements.ts';
 import { reconcileRoutes } from './reconcile.ts';
 import { custodyRoutes } from './custody.ts';
 import { contractRoutes } from './contracts.ts';
+import { topUpRoutes } from './top-ups.ts';
 import { webhookRoutes } from './webhooks.ts';
 
 export const ROUTES: readonly Route[] = [
@@ -36,6 +37,7 @@ export const ROUTES: readonly Route[] = [
   ...reportRoutes,
   ...reconcileRoutes,
   ...custodyRoutes,
+  ...topUpRoutes,
   ...contractRoutes,
   ...fleetRoutes,
   ...laneRoutes,

@@ -17,6 +17,7 @@ const describe = (agent: Agent): string[] =>
     Paused: agent.pause?.message,
     Address: agent.stellarAddress,
     Contract: agent.contractAddress,
+    'Funded by': agent.fundedBy,
     Tags: tagsText(agent.tags),
     Signer: agent.signer,
     Capabilities: agent.capabilities.join(', '),
@@ -31,7 +32,7 @@ const withTraits = (command: Command): Command =>
     .addOption(tagOption('for filters and reports, in place of all that it has'))
     .option('--persona <text>', 'standing text for the model that reads its instructions');
 
-type CreateOptions = Pick<NewAgent, 'capabilities' | 'persona' | 'signer'> & {
+type CreateOptions = Pick<NewAgent, 'capabilities' | 'persona' | 'signer' | 'fundedBy'> & {
   policy?: string;
   address?: string;
 };
@@ -70,6 +71,7 @@ export function addAgentCommands(program: Command, session: Session): void {
       ]),
     )
     .option('--address <address>', 'the account of a wallet or a hardware device')
+    .option('--funded-by <agent>', 'another agent, which holds its reserves and pays its fees')
     .addOption(keyOption())
     .action(
       async (

@@ -7,6 +7,7 @@ import { planAgents } from './plan-agents.ts';
 import { planBudgets } from './plan-budgets.ts';
 import { planWebhooks } from './plan-webhooks.ts';
 import { type Change, inTurn, type Part, planLines, waitingLines } from './plan.ts';
+import { planTopUps } from './plan-top-ups.ts';
 
 export interface ApplyOptions extends YesOption {
   check?: boolean;
@@ -19,14 +20,15 @@ const AGENTS_AT_ONCE = 20;
 export async function apply(session: Session, path: string, options: ApplyOptions): Promise<void> {
   const fleet = await readFleet(path, session.network, session.host.env);
   const keys = options.keysOut === undefined ? undefined : await new KeysFile(options.keysOut).read();
-  const planning = { client: session.client, fleet, keys };
+  const planning = { client: session.client, fleet, keys, agents: new Map() };
   // Webhooks come first, so that they hear of the rest. A policy can name only a budget that exists.
-  const [webhooks, budgets, agents] = [
+  const [webhooks, budgets, agents, topUps] = [
     await planWebhooks(planning),
     await planBudgets(planning),
     await planAgents(planning),
+    await planTopUps(planning),
   ];
-  const parts = [webhooks, budgets, agents];
+  const parts = [webhooks, budgets, agents, topUps];
   const plan: Part = {
     changes: parts.flatMap(({ changes }) => changes),
     waiting: parts.flatMap(({ waiting }) => waiting),
@@ -59,7 +61,11 @@ export async function apply(session: Session, path: string, options: ApplyOption
     session.tell(`${action === 'create' ? 'Created' : 'Changed'} ${kind} ${name}${note ? `: ${note}` : ''}`);
   }
   await inTurn([...webhooks.changes, ...budgets.changes], 1, make);
-  await inTurn(agents.changes, AGENTS_AT_ONCE, make);
+  // A funder must exist before those that it sponsors.
+  const sponsored = new Set(fleet.agents.flatMap(({ name, fundedBy }) => (fundedBy ? name : [])));
+  for (const last of [false, true])
+    await inTurn(agents.changes.filter(({ name }) => sponsored.has(name) === last), AGENTS_AT_ONCE, make);
+  await inTurn(topUps.changes, 1, make);
 
   session.show({ ...plan, changes, waiting: [...waiting.values()], applied: true }, [
     ...waitingLines([...waiting.values()]),

@@ -6,6 +6,7 @@ import { newAgentSchema } from '../../wire/agents.ts';
 import { newWebhookSchema } from '../../wire/webhooks.ts';
 import { type Path, readYamlFile, type YamlFile } from '../files.ts';
 import { type FilePolicy, type FleetFile, fleetFileSchema } from './schema.ts';
+import { foldName } from '../../core/text.ts';
 
 export type WantedAgent = Omit<FleetFile['agents'][string], 'policy'> & { name: string; policy: Policy };
 export type WantedWebhook = z.output<typeof newWebhookSchema>;
@@ -38,6 +39,28 @@ function webhooksOf(source: YamlFile, file: FleetFile, env: Environment): Wanted
     urls.add(href);
     return { ...rest, url: href };
   });
+}
+
+function checkFunding(source: YamlFile, agents: WantedAgent[]): void {
+  const byName = new Map(agents.map((agent) => [foldName(agent.name), agent]));
+  function follow(name: string, at: Path): WantedAgent {
+    const agent = byName.get(foldName(name));
+    if (agent) return agent;
+    throw source.mistake(at, notAmong('agents', name, agents.map((each) => each.name)));
+  }
+  for (const agent of agents) {
+    const at = ['agents', agent.name];
+    const funder = agent.fundedBy && follow(agent.fundedBy, [...at, 'fundedBy']);
+    if (funder && (funder.fundedBy || funder.signer !== 'managed'))
+      throw source.mistake([...at, 'fundedBy'], 'must be a "managed" agent that is not sponsored itself');
+    const seen = new Set<WantedAgent>();
+    for (let paid = agent; paid.topUp?.from; ) {
+      const from = ['agents', paid.name, 'topUp', 'from'];
+      seen.add(paid);
+      paid = follow(paid.topUp.from, from);
+      if (seen.has(paid)) throw source.mistake(from, 'makes a loop of top-ups');
+    }
+  }
 }
 
 export async function readFleet(
@@ -82,9 +105,13 @@ export async function readFleet(
     const at = ['agents', name, 'policy'];
     const policy = typeof given === 'string' ? policies.get(given) : withPayees(given, at);
     if (!policy) throw source.mistake(at, notAmong('policies', given as string, [...policies.keys()]));
-    const [fault] = newAgentSchema.safeParse({ name, ...traits }).error?.issues ?? [];
+    const { topUp, fundedBy, ...rest } = traits;
+    if (topUp && !policy.allowedAssets.includes(topUp.asset))
+      throw source.mistake(['agents', name, 'topUp', 'asset'], 'must be one that its policy allows');
+    const [fault] = newAgentSchema.safeParse({ name, ...rest, fundedBy: fundedBy && 'funder' }).error?.issues ?? [];
     if (fault) throw source.mistake(['agents', name, ...fault.path], fault.message);
     return { name, ...traits, policy };
   });
+  checkFunding(source, agents);
   return { source, budgets: file.budgets, budgetUses, agents, webhooks: webhooksOf(source, file, env) };
 }

@@ -6,9 +6,9 @@ import { newAgentSchema } from '../../wire/agents.ts';
 import { changedLines } from '../policy-diff.ts';
 import type { WantedAgent } from './file.ts';
 import { agentDebt } from './keys-file.ts';
-import { allOf, type Change, inTurn, type Part, type Planning } from './plan.ts';
-
-const READS_AT_ONCE = 8;
+import { allOf, type Change, inTurn, type Part, type Planning, READS_AT_ONCE } from './plan.ts';
+import { holderOf, withPayees } from '../agent-payees.ts';
+import { toppedUpBy } from './plan-top-ups.ts';
 
 const USUAL = newAgentSchema.parse({ name: 'usual' });
 /** What an agent may spend is always shown. */
@@ -21,8 +21,9 @@ const unlike = (usual: Record<string, unknown>, fields: object): object =>
   );
 
 /** `others` is the same for two runs at once, and so they create one agent between them. */
-function creation({ client, keys }: Planning, wanted: WantedAgent, others: string): Change {
-  const { name, policy, ...traits } = wanted;
+function creation({ client, keys, agents }: Planning, wanted: WantedAgent, others: string): Change {
+  const { topUp: _, ...fields } = wanted;
+  const { name, policy, ...traits } = fields;
   return {
     kind: 'agent',
     name,
@@ -32,9 +33,10 @@ function creation({ client, keys }: Planning, wanted: WantedAgent, others: strin
     debt: agentDebt(name),
     async make() {
       const idempotencyKey = hashOf('purser/apply/1', [foldName(name), others]);
-      const { id, apiKey, xlmNeeded, stellarAddress } = await client.agents.create(wanted, {
-        idempotencyKey,
-      });
+      const fundedBy = wanted.fundedBy && (agents.get(foldName(wanted.fundedBy))?.id ?? wanted.fundedBy);
+      const { apiKey, ...agent } = await client.agents.create({ ...fields, fundedBy }, { idempotencyKey });
+      const { id, xlmNeeded, stellarAddress } = agent;
+      agents.set(foldName(name), agent);
       await keys?.add({ agent: name, id, apiKey });
       return { note: xlmNeeded ? `${id}, which needs ${xlmNeeded} XLM at ${stellarAddress}` : id };
     },
@@ -42,11 +44,13 @@ function creation({ client, keys }: Planning, wanted: WantedAgent, others: strin
 }
 
 async function compare(
-  { client, keys }: Planning,
+  { client, keys, fleet, agents }: Planning,
   wanted: WantedAgent,
   agent: Agent,
 ): Promise<Omit<Part, 'unlisted'>> {
-  const { name, tags, persona = null, capabilities, policy } = wanted;
+  const { name, tags, persona = null, capabilities } = wanted;
+  const paid = toppedUpBy(fleet, name).flatMap((each) => holderOf(agents.get(foldName(each.name))));
+  const policy = withPayees(wanted.policy, paid);
   const { id } = agent;
   // In this order, a change that takes effect between the two reads is seen in one of them.
   const pending = await client.policies.pending(id);
@@ -126,6 +130,12 @@ export async function planAgents(planning: Planning): Promise<Part> {
     agent: match(planning, wanted, byName.get(foldName(wanted.name)) ?? []),
     part: { changes: [], waiting: [] } as Omit<Part, 'unlisted'>,
   }));
+  for (const { wanted, agent } of matches) if (agent) planning.agents.set(foldName(wanted.name), agent);
+  for (const { wanted, agent } of matches) {
+    const funder = wanted.fundedBy && (planning.agents.get(foldName(wanted.fundedBy))?.id ?? null);
+    if (agent && wanted.fundedBy && funder !== agent.fundedBy)
+      throw fleet.source.mistake(['agents', wanted.name, 'fundedBy'], 'cannot be changed once the agent exists');
+  }
   const matched = new Set(matches.map(({ agent }) => agent));
   const others = existing.filter((agent) => !matched.has(agent));
   const othersHash = hashOf(

@@ -1,4 +1,4 @@
-import type { PurserClient } from '../../client/index.ts';
+import type { Agent, PurserClient } from '../../client/index.ts';
 import type { Path } from '../files.ts';
 import { indent } from '../text.ts';
 import type { Fleet } from './file.ts';
@@ -8,10 +8,14 @@ export interface Planning {
   client: PurserClient;
   fleet: Fleet;
   keys: KeysFile | undefined;
+  /** The file's agents by folded name: those that the plan finds, and then those that it creates. */
+  agents: Map<string, Agent>;
 }
 
+export const READS_AT_ONCE = 8;
+
 interface Named {
-  kind: 'budget' | 'webhook' | 'agent';
+  kind: 'budget' | 'webhook' | 'agent' | 'top-up';
   name: string;
 }
 

@@ -7,6 +7,7 @@ import { newAgentSchema } from '../../wire/agents.ts';
 import { sharedBudgetSchema } from '../../wire/budgets.ts';
 import { newWebhookSchema } from '../../wire/webhooks.ts';
 import { plainMessage } from '../plain-issues.ts';
+import { topUpSchema } from '../../wire/top-ups.ts';
 
 // Made of the API's own schemas, so that the file takes whatever they do.
 
@@ -44,6 +45,10 @@ const agent = z.strictObject({
   capabilities,
   signer,
   stellarAddress,
+  fundedBy: nameSchema.optional().describe('A name from "agents". It holds this one’s reserves and pays its fees.'),
+  topUp: topUpSchema
+    .safeExtend({ from: nameSchema.optional().describe('A name from "agents". This one joins its payees.') })
+    .optional(),
 });
 
 const webhook = newWebhookSchema.extend({

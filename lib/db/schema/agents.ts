@@ -36,6 +36,9 @@ export const agents = pgTable(
     pause: jsonb().$type<Failure>(),
     /** When a restore was noticed. Until its books have caught up with the ledger, it is held. */
     unreconciledSince: instant(),
+    /** The agent that holds its reserves and pays its fees, and that agent's address. Written once. */
+    fundedBy: text(),
+    funderAddress: text(),
     funded: boolean().notNull().default(false),
     fundingCheckedAt: instant(),
     provisioningError: jsonb().$type<Failure>(),

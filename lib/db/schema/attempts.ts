@@ -13,6 +13,7 @@ import {
 import type { Failure } from '../../core/status.ts';
 import type { Signing } from '../../queue/messages.ts';
 import { instant, stroops, whole } from './columns.ts';
+import type { Partner } from '../../kinds/partner.ts';
 
 /** Stroops that may leave the agent's account, by asset. Zero marks a trustline that is changing. */
 export type Debits = Record<string, string>;
@@ -36,8 +37,9 @@ export const attempts = pgTable(
     sourceUnproved: boolean().notNull().default(false),
     /** What the chain takes once from that source: a sequence number, or an entry's nonce. */
     nonce: bigint({ mode: 'bigint' }).notNull(),
+    partner: jsonb().$type<Partner>(),
     debits: jsonb().$type<Debits>().notNull(),
-    /** The transaction's whole fee, with any resource fee. A seller pays an entry's. */
+    /** The transaction's whole fee, with any resource fee and fee bump. A seller pays an entry's. */
     bid: stroops().notNull(),
     builtAtLedger: integer().notNull(),
     maxTime: whole(),

@@ -72,11 +72,12 @@ export function readPinnedApprovers(env: Environment): PinnedApprovers | null {
 
 export function readAmountCeilings(
   env: Environment,
-): Pick<SignerCeilings, 'maxAmounts' | 'dailyAmounts' | 'dailyFees'> {
+): Pick<SignerCeilings, 'maxAmounts' | 'dailyAmounts' | 'dailyFees' | 'dailyReserves'> {
   return {
     maxAmounts: readAmounts(env, 'SIGNER_MAX_AMOUNTS') ?? null,
     dailyAmounts: readAmounts(env, 'SIGNER_DAILY_AMOUNTS') ?? null,
     dailyFees:
       readSetting(env, 'SIGNER_DAILY_FEES', amountOrZeroSchema.transform(toStroops).optional()) ?? null,
+    dailyReserves: BigInt(readSetting(env, 'SIGNER_DAILY_RESERVES', wholeNumber(0, 1_000_000).default(1000))),
   };
 }

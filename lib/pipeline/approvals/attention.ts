@@ -93,6 +93,7 @@ export async function takeTurnToAsk(locked: LockedAgent, intent: AgentIntent): P
 function costsNothing({ event, actor, error, details }: ActivityRecord): boolean {
   if (event === 'budget.low') return (details?.limit as LimitView | undefined)?.scope === 'task';
   if (event === 'intent.cancelled') return actor.role === 'agent' || error?.code === TOO_MANY;
+  if (event === 'balance.low' || event === 'top_up.blocked') return true;
   return event === 'intent.denied' || event === 'instruction.failed' || event === 'schedule.skipped';
 }
 

@@ -48,7 +48,9 @@ async function build(
 ): Promise<Simulated['envelope']> {
   const { intent, intentHash } = stored;
   const operations = operationsFor(intent, addressOf(unit.locked.agent), snapshot);
-  const bid = await bidFor(unit, stored, snapshot, operations.length);
+  // A fee bump counts as one more operation.
+  const bumps = snapshot.partner?.paysFee ? 1 : 0;
+  const bid = await bidFor(unit, stored, snapshot, operations.length + bumps);
   if (bid === null) return null;
   const plan: EnvelopePlan = {
     networkPassphrase: unit.services.config.networkPassphrase,
@@ -63,7 +65,8 @@ async function build(
   };
   // Gate 5 fails one whose deadline has passed, and needs an envelope for that.
   plan.maxTime = Math.min(plan.maxTime, Math.max(planOf(intent).deadline ?? Infinity, plan.minTime));
-  return { ...plan, ...buildEnvelope(plan) };
+  const built = buildEnvelope(plan);
+  return { ...plan, ...built, fee: built.fee + bid * BigInt(bumps) };
 }
 
 const TOO_DEAR = failure(

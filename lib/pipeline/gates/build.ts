@@ -12,6 +12,8 @@ import { toHostFunction } from '../../kinds/xdr/values.ts';
 import type { ClassicOperation, Merge } from '../../kinds/plan.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import type { Snapshot } from './snapshot.ts';
+import { sandwichOf } from '../../kinds/partner.ts';
+import { sandwichOperations } from '../../kinds/xdr/sponsorship.ts';
 
 // Gate 4. Pure.
 
@@ -53,6 +55,8 @@ function classic(operation: ClassicOperation, source: string, snapshot: Snapshot
 export function operationsFor(intent: AgentIntent, source: string, snapshot: Snapshot): xdr.Operation[] {
   const { carrier } = planOf(intent);
   const { contract } = snapshot;
+  const sandwich = sandwichOf(planOf(intent), source, snapshot.partner);
+  if (sandwich) return sandwichOperations(sandwich, planOf(intent));
   if (carrier.type === 'classic')
     return carrier.operations.flatMap((each) => classic(each, source, snapshot));
   if (carrier.operation.type === 'pay_rent') return [upkeepOperation(carrier.operation, source)];

@@ -1,6 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { feeBudgetOf } from '../../budgets/budget.ts';
-import { formatAmount } from '../../core/amount.ts';
+import { formatAmount, least } from '../../core/amount.ts';
 import { personSigns } from '../../db/agents.ts';
 import { one } from '../../db/database.ts';
 import { type Attempt, attempts } from '../../db/schema/attempts.ts';
@@ -17,12 +17,19 @@ import type { UnitOfWork } from '../unit-of-work.ts';
 import { isUnreconciled, unproven } from '../unproven.ts';
 import { proveAddress } from '../wallet-address.ts';
 import { costOf, MARKET_REFUSALS } from './market.ts';
+import { createdBy } from '../../kinds/partner.ts';
+import { summarizeResult } from '../../stellar/result.ts';
+import { hint } from '../wake.ts';
 
 // Gate 8.
 
 type Landing = Pick<LedgerTransaction, 'successful' | 'ledger' | 'feeCharged' | 'resultCode'> & {
   closedAt: Date;
 };
+
+/** A funder's fee counts as the agent's own. Anyone may put a dearer bump in its place, at their own cost. */
+const feeOf = ({ partner, bid }: Attempt, { feeCharged }: Pick<Landing, 'feeCharged'>, resultXdr: string | null): bigint =>
+  partner?.paysFee ? least(summarizeResult(resultXdr ?? '')?.feeCharged ?? bid, bid) : feeCharged;
 
 async function recordLanded(
   unit: UnitOfWork,
@@ -32,7 +39,8 @@ async function recordLanded(
   late?: true,
 ): Promise<void> {
   const { locked } = unit;
-  const { successful, ledger, feeCharged, resultCode, closedAt } = landing;
+  const { successful, ledger, resultCode, closedAt } = landing;
+  const feeCharged = feeOf(attempt, landing, resultXdr);
   // A wallet may have submitted by itself.
   const sourceUnproved = attempt.sourceUnproved && !(await proveAddress(locked, attempt));
   locked.saveAttempt({
@@ -48,8 +56,10 @@ async function recordLanded(
   const fee = feeCharged / BigInt(attempt.intentIds.length);
   for (const id of attempt.intentIds) {
     const { intent } = locked.stateOf(id);
-    giveUpLane(unit, intent, { ledger, feeCharged });
+    giveUpLane(unit, intent, { ledger, feeCharged: landing.feeCharged });
     const plan = planOf(intent.intent);
+    const created = successful && createdBy(plan);
+    if (created) unit.afterCommit(() => hint(unit.services, { v: 1, kind: 'agent', agentId: created.agentId }));
     const cost = costOf(plan, resultXdr);
     if (successful) await locked.budgets.post(id, closedAt, cost, plan.legs[0]?.asset);
     await moveIntent(unit, intent, successful ? 'confirmed' : 'failed', {
@@ -79,7 +89,7 @@ export async function recordLateLanding(
   const { locked, services } = unit;
   const closedAt = new Date(transaction.closeTime * 1000);
   const budget = feeBudgetOf(locked.stateOf(one(envelope.intentIds)).intent.intent);
-  await locked.budgets.charge(services.runtime.newId('fee'), budget, transaction.feeCharged, closedAt);
+  await locked.budgets.charge(services.runtime.newId('fee'), budget, feeOf(envelope, transaction, transaction.resultXdr), closedAt);
   await recordLanded(unit, envelope, { ...transaction, closedAt }, transaction.resultXdr, true);
   unit.afterCommit(async () => services.log.error('dead_envelope_landed', { txHash: envelope.id }));
 }

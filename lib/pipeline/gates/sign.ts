@@ -67,6 +67,7 @@ export async function storeAttempt(
           sourceUnproved: agent.addressUnproved,
           nonce: envelope.sourceSequence + 1n,
           bid: envelope.fee,
+          partner: snapshot.partner,
           maxTime: envelope.maxTime,
           xdr: envelope.xdr,
         }
@@ -134,7 +135,7 @@ export async function requestSignature(services: WorkerServices, agent: Agent, l
     signer,
     approval: await signedApprovalOf(services, intent),
     ...(attempt.type === 'envelope'
-      ? { kind: 'sign', envelopeXdr: attempt.xdr }
+      ? { kind: 'sign', envelopeXdr: attempt.xdr, partner: attempt.partner ?? undefined }
       : { kind: 'authorise', expiresAtLedger: attempt.expiresAtLedger }),
   });
 }
@@ -162,7 +163,7 @@ export async function simulatesAfresh(
     envelopeXdr: attempt.xdr,
     networkPassphrase: services.config.networkPassphrase,
     agentAddress,
-    snapshot,
+    snapshot: { ...snapshot, partner: attempt.partner },
     inFlight: inFlight.filter(({ intentIds }) => !intentIds.includes(intent.id)),
     laneLastLedger: isEnvelope ? attempt.builtAtLedger : 0,
     channelKey,

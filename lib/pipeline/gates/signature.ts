@@ -16,6 +16,8 @@ import type { WorkerServices } from '../services.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { headerFor } from './entry.ts';
 import { payloadOfAttempt } from './sign.ts';
+import { sandwichOf } from '../../kinds/partner.ts';
+import { feeBump } from '../../kinds/xdr/sponsorship.ts';
 
 // Gate 6, when the answer comes back.
 
@@ -41,7 +43,11 @@ function verified(
       ? answer.signatures
       : [{ publicKey: agentAddress, signature: attempt.walletSignature ?? '' }];
   const signatures = new Map<string, Buffer>();
-  for (const key of onChannel ? [agentAddress, situation.channelKey] : [agentAddress]) {
+  const keys = onChannel ? [agentAddress, situation.channelKey] : [agentAddress];
+  const { partner } = attempt;
+  // In the signer's order, since a fee bump's hash covers them.
+  if (partner && sandwichOf(planOf(situation.intent.intent), agentAddress, partner)) keys.push(partner.address);
+  for (const key of keys) {
     const signature = Buffer.from(
       given.find(({ publicKey }) => publicKey === key)?.signature ?? '',
       'base64',
@@ -50,6 +56,16 @@ function verified(
     signatures.set(key, signature);
   }
   return signatures;
+}
+
+/** What is sent. Null if the funder's signature is missing or false. */
+function wrapped(signed: Transaction, { partner }: Attempt, answer: SignerAnswer): string | null {
+  if (!partner?.paysFee) return signed.toXdr();
+  const bump = feeBump(signed, partner.address);
+  const signature = Buffer.from((answer.kind === 'signed' && answer.feeBump) || '', 'base64');
+  if (!verifySignature(partner.address, Buffer.from(bump.hash()), signature)) return null;
+  attachSignature(bump, partner.address, signature);
+  return bump.toXdr();
 }
 
 async function assemble(
@@ -64,17 +80,19 @@ async function assemble(
   if (answer.kind === 'refused') return { refusal: failure(`signer_${answer.code}`, answer.message) };
   if (answer.kind === 'noted') return { noted: true };
   const signatures = verified(situation, attempt, payload, answer);
-  if (!signatures) {
+  const invalid = (): null => {
     services.log.error('signature_invalid', { intentId: intent.id, txHash: payload });
     return null;
-  }
+  };
+  if (!signatures) return invalid();
   if (attempt.type === 'entry') {
     const header = await headerFor(services, situation, attempt, one([...signatures.values()]));
     return 'code' in header ? { refusal: header } : { intent: header };
   }
   const transaction = new Transaction(attempt.xdr, services.config.networkPassphrase);
   for (const [key, signature] of signatures) attachSignature(transaction, key, signature);
-  const signedXdr = transaction.toXdr();
+  const signedXdr = wrapped(transaction, attempt, answer);
+  if (signedXdr === null) return invalid();
   const paymentHeader = planOf(intent.intent).handover?.(intent.intentHash, signedXdr, attempt.source);
   return { attempt: { signedXdr }, intent: { paymentHeader: paymentHeader ?? null } };
 }

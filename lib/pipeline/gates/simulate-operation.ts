@@ -12,7 +12,7 @@ export interface SimulationContext {
   agent: LedgerAccount;
   accounts: ReadonlyMap<string, LedgerAccount>;
   baseReserve: bigint;
-  /** Zero when a channel pays. */
+  /** Zero when a channel or a funder pays. */
   ownFee: bigint;
   memoGiven: boolean;
   inFlight: readonly InFlight[];

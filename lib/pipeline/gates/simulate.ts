@@ -10,6 +10,9 @@ import { simulateContract } from './simulate-contract.ts';
 import type { InFlight } from '../../settlement/attempts.ts';
 import { simulateOperations, type SimulationContext } from './simulate-operation.ts';
 import { ledgerOf, type Snapshot } from './snapshot.ts';
+import { sandwichOf } from '../../kinds/partner.ts';
+import { bumpedFee } from '../../kinds/xdr/sponsorship.ts';
+import { simulateSandwich, unpaidFee } from './partner.ts';
 
 // Gate 5. Pure: it judges the envelope's own bytes against a snapshot.
 
@@ -76,7 +79,8 @@ export function simulate(input: SimulationInput): SimulationResult {
   const transaction =
     input.envelopeXdr === null ? null : new Transaction(input.envelopeXdr, input.networkPassphrase);
   const operations = transaction?.operations ?? [];
-  const fee = BigInt(transaction?.fee ?? 0);
+  const bumped = transaction && snapshot.partner?.paysFee;
+  const fee = bumped ? bumpedFee(transaction) : BigInt(transaction?.fee ?? 0);
   const warnings: Failure[] = [];
   const summary = {
     fee: formatAmount(fee),
@@ -113,14 +117,16 @@ export function simulate(input: SimulationInput): SimulationResult {
     agent,
     accounts,
     baseReserve: head.baseReserve,
-    ownFee: transaction?.source === agentAddress ? fee : 0n,
+    ownFee: transaction?.source === agentAddress && !bumped ? fee : 0n,
     memoGiven: plan.memo !== undefined,
     inFlight,
     warnings,
   };
-  const error = contract
+  const sandwich = sandwichOf(plan, agentAddress, snapshot.partner);
+  const error = unpaidFee(context, plan) ?? (contract
     ? simulateContract(context, intent, contract)
-    : (simulateOperations(context, operations) ?? checkPrices(snapshot.prices, warnings));
+    : sandwich && transaction ? simulateSandwich(context, sandwich, plan, transaction)
+    : (simulateOperations(context, operations) ?? checkPrices(snapshot.prices, warnings)));
   if (error) return error.code === 'payments_in_flight' ? wait(error) : fail(error);
   return { outcome: 'pass', simulation: { ok: true, ...summary } };
 }

@@ -18,6 +18,8 @@ import { NO_SOURCE, type Soroban } from '../../stellar/soroban/soroban.ts';
 import type { ContractRun } from '../../stellar/soroban/contract-run.ts';
 import type { Debits } from '../../db/schema/attempts.ts';
 import { type Prices, readPrices } from './market.ts';
+import { ACCOUNT_RESERVES, createdBy, type Partner } from '../../kinds/partner.ts';
+import { partnerFor } from './partner.ts';
 
 // What gates 4 and 5 need to know, read before their transaction opens.
 
@@ -27,6 +29,7 @@ export interface Snapshot extends AccountsView {
   head: LedgerHead;
   fees: FeeStats;
   prices: Prices;
+  partner: Partner | null;
   /** For an intent that a contract carries out: the call, and how it went just now. Upkeep calls nothing. */
   contract: ((Invocation | typeof NO_CALL) & { run: ContractRun }) | null;
 }
@@ -64,11 +67,12 @@ export async function readSnapshot(
   const soroban = plan.carrier.type === 'classic' ? null : reachSoroban(services);
   const isOurs = plan.carrier.type !== 'entry';
   const rent = plan.operations.find((operation) => operation.type === 'pay_rent');
+  const other = createdBy(plan)?.address ?? (plan.handover ? null : agent.funderAddress);
   const [head, fees, view, run, prices] = await Promise.all([
     watch.head(),
     soroban && isOurs ? soroban.fees() : watch.fees(),
     ledger.accounts(
-      [...new Set([source, agentAddress, ...counterpartiesOf(plan)])],
+      [...new Set([source, agentAddress, ...(other ? [other] : []), ...counterpartiesOf(plan)])],
       plan.assets.filter((asset) => asset !== XLM),
     ),
     rent
@@ -76,7 +80,9 @@ export async function readSnapshot(
       : invocation && soroban?.simulate(invocation.call, isOurs ? agentAddress : NO_SOURCE),
     readPrices(ledger, plan),
   ]);
-  return { head, fees, prices, ...view, contract: run ? { ...(invocation ?? NO_CALL), run } : null };
+  const maxFee = config.maxFee + (run?.ok ? run.data.resourceFee : 0n);
+  const partner = partnerFor(agent, plan, { ...view, source, baseReserve: head.baseReserve, maxFee });
+  return { head, fees, prices, partner, ...view, contract: run ? { ...(invocation ?? NO_CALL), run } : null };
 }
 
 export const ledgerOf = ({ asOf, head, contract }: Snapshot): number =>
@@ -92,6 +98,7 @@ export function inFlightDebitsOf(intent: AgentIntent, { baseReserve }: LedgerHea
   const debits = transfersOf(plan);
   const add = (asset: string, stroops: bigint): unknown =>
     debits.set(asset, (debits.get(asset) ?? 0n) + stroops);
+  if (createdBy(plan)) add(XLM, ACCOUNT_RESERVES * baseReserve);
   for (const operation of plan.operations) {
     if (operation.type === 'trust') add(operation.asset, 0n);
     if (operation.type === 'trust' || (operation.type === 'change_keys' && !operation.replaces))

@@ -187,7 +187,7 @@ function checkpointAfter(
   }
   // An account that was merged has no signers, and starts with new ones if it is made again.
   const weights =
-    before.weights && balances[XLM] !== '0'
+    before.weights && !transactions.some(({ merged }) => merged)
       ? transactions.reduce((all, { weights }) => ({ ...all, ...weights }), before.weights)
       : undefined;
   return { ledger: through, time: Math.max(time, before.time), balances, ...(weights && { weights }) };

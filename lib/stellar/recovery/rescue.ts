@@ -1,7 +1,8 @@
 import { type LedgerAccount, LedgerUnavailableError } from '../ledger.ts';
 import { type Line, nextLedger, type Outcome, readAccount, send } from './sender.ts';
 import { canRecover } from './signers.ts';
-import type { Step } from './steps.ts';
+import { FEE_FLOAT, type Step } from './steps.ts';
+import { spendableXlm } from '../spendable.ts';
 
 const MAX_FAILURES = 3;
 const OUTAGE_PAUSE_MS = 1_000;
@@ -36,10 +37,12 @@ export const startRescue = (account: LedgerAccount): Rescue => ({
  * Returns what takes an account through its steps, reading it afresh before each. An account pays for its own,
  * so all go in one ledger. A thief can use up its sequence numbers or its XLM, but not those of the recovery
  * key's own account, so that one steps in, if it exists, for a step that did not get through.
+ * A sponsored account with no XLM has its fee paid by its sponsor, or else by one of `funders`.
  */
 export function createRescuer(
   line: Line,
   progress: Progress,
+  funders: readonly string[],
 ): (rescue: Rescue, next: NextSteps) => Promise<void> {
   const key = line.key.publicKey();
   let turn: Promise<unknown> = Promise.resolve();
@@ -53,6 +56,16 @@ export function createRescuer(
     return sent;
   }
 
+  async function funderOf(account: LedgerAccount): Promise<LedgerAccount | undefined> {
+    const { baseReserve } = await line.watch.head();
+    if (account.sponsored === 0 || spendableXlm(account, baseReserve) >= FEE_FLOAT) return undefined;
+    for (const address of account.sponsor ? [account.sponsor] : funders) {
+      const funder = await readAccount(line, address);
+      if (funder && canRecover(funder, key) && spendableXlm(funder, baseReserve) > 0n) return funder;
+    }
+    return undefined;
+  }
+
   /** False when no step is left. */
   async function takeStep(rescue: Rescue, next: NextSteps): Promise<boolean> {
     const account = await readAccount(line, rescue.address, rescue.ledger);
@@ -63,7 +76,7 @@ export function createRescuer(
     if (!step) return false;
 
     rescue.mergeSent ||= step.kind === 'merge';
-    let outcome = await send(line, account, step);
+    let outcome = await send(line, account, step, await funderOf(account));
     // Once it is locked nobody else can take its turn, so a wait is then for an earlier run's transaction.
     const barred = outcome.result === 'again' ? step.kind === 'lock' : outcome.ledger === 0;
     if (barred) outcome = (await sendFromOwnAccount(step)) ?? outcome;

@@ -5,9 +5,11 @@ import { type Ledger, type LedgerAccount, LedgerUnavailableError } from '../ledg
 import { spendableXlm } from '../spendable.ts';
 import type { LedgerWatch } from '../watch.ts';
 import { FEE_FLOAT, type Step } from './steps.ts';
+import { feeBump } from '../../kinds/xdr/sponsorship.ts';
 
 const LIFETIME_SECONDS = 60;
 const LEAST_BID = 10_000n;
+export const ACCOUNTS_AT_ONCE = 50;
 
 export interface Line {
   ledger: Ledger;
@@ -43,8 +45,8 @@ export async function nextLedger({ watch }: Line): Promise<void> {
   await watch.after((await watch.head()).sequence, 10_000);
 }
 
-/** Sends one step with `source`'s sequence number and fee, and follows it while it can still land. */
-export async function send(line: Line, source: LedgerAccount, step: Step): Promise<Outcome> {
+/** Sends one step with `source`'s sequence number, and follows it while it can still land. A `funder` pays by a fee bump. */
+export async function send(line: Line, source: LedgerAccount, step: Step, funder?: LedgerAccount): Promise<Outcome> {
   const { ledger, watch, runtime } = line;
   const [head, { goingRate }] = await Promise.all([watch.head(), watch.fees()]);
   // The lock must not wait out a surge, and the network charges only what was needed.
@@ -52,8 +54,10 @@ export async function send(line: Line, source: LedgerAccount, step: Step): Promi
     step.kind === 'lock'
       ? least(greatest(goingRate * 10n, FEE_FLOAT), 10n * FEE_FLOAT)
       : least(greatest(goingRate * 2n, LEAST_BID), FEE_FLOAT / 2n);
-  const bid = least(wanted, spendableXlm(source, head.baseReserve) / BigInt(step.operations.length));
-  if (bid < head.baseFee) return { result: 'failed', ledger: 0, code: 'no XLM for the fee: send some to it' };
+  // The network wants a funder to cover all its bids that are waiting.
+  const bids = funder ? (step.operations.length + 1) * ACCOUNTS_AT_ONCE : step.operations.length;
+  const bid = least(wanted, spendableXlm(funder ?? source, head.baseReserve) / BigInt(bids));
+  if (bid < head.baseFee) return { result: 'failed', ledger: 0, code: 'no XLM for the fee: send some to it, or to the recovery address' };
   if (source.sequence === 2n ** 63n - 1n)
     return { result: 'failed', ledger: 0, code: 'no sequence number is left: fund the recovery address' };
 
@@ -67,10 +71,12 @@ export async function send(line: Line, source: LedgerAccount, step: Step): Promi
   for (const operation of step.operations) builder.addOperation(operation);
   const transaction = builder.build();
   transaction.sign(line.key);
+  const sent = funder ? feeBump(transaction, funder.address) : transaction;
+  if (funder) sent.sign(line.key);
   const hash = Buffer.from(transaction.hash()).toString('hex');
 
   for (let seen = head; seen.closeTime <= maxTime && runtime.now() < line.deadline;) {
-    const answer = await ledger.submit(transaction.toXdr());
+    const answer = await ledger.submit(sent.toXdr());
     if (answer.status === 'pending' || answer.status === 'duplicate')
       seen = await watch.after(seen.sequence, 10_000);
     const lookup = await ledger.find(hash);

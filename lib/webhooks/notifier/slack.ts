@@ -47,6 +47,7 @@ export function slackMessage({ type, data }: WebhookEvent): object {
         ['Memo', plan?.memo?.value],
         ['Received', data.deposit && `${data.deposit.amount} ${data.deposit.asset}`],
         ['From', data.deposit?.from ?? undefined],
+        ['Balance', data.low && `${data.low.balance} ${data.low.asset}, which is below ${data.low.below}`],
         ['Budget', data.budget],
         ['Limit', limit && [limit.window, limit.scope, limit.name ?? []].flat().join(', ')],
         ['Left', limit && `${limit.remaining} of ${limit.limit} ${limit.asset}`],
