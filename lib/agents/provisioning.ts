@@ -45,7 +45,11 @@ export async function provisionAgent(services: WorkerServices, agentId: string):
   const kind = keyKindOf(agent);
   if (address === null) {
     if (!kind) return;
-    const heldFor = { ownerId: agent.ownerId, amongOthers: await hasOtherOwners(db.sql, agent.ownerId), fundedBy: agent.fundedBy ?? undefined };
+    const heldFor = {
+      ownerId: agent.ownerId,
+      amongOthers: await hasOtherOwners(db.sql, agent.ownerId),
+      fundedBy: agent.fundedBy ?? undefined,
+    };
     return services.sign.send({ v: 1, kind: 'create_key', owner: { kind, agentId }, heldFor });
   }
   const { recovery } = config.pins;

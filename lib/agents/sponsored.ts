@@ -39,7 +39,11 @@ async function shortage(services: Services, funder: Agent, trustlines: number): 
 /** Refuses at once what could only wait for ever. */
 export async function assertCanFund(services: Services, funder: Agent, policy: Policy): Promise<void> {
   if (funder.signer !== 'managed' || funder.fundedBy !== null)
-    throw new Refusal(409, 'not_a_funder', 'fundedBy: must be a "managed" agent that is not sponsored itself.');
+    throw new Refusal(
+      409,
+      'not_a_funder',
+      'fundedBy: must be a "managed" agent that is not sponsored itself.',
+    );
   if (statusOf(funder) !== 'active')
     throw new Refusal(409, 'not_a_funder', `fundedBy: must be active, and is ${statusOf(funder)}.`);
   const short = await shortage(services, funder, issued(policy).length);
@@ -47,7 +51,11 @@ export async function assertCanFund(services: Services, funder: Agent, policy: P
 }
 
 /** The funder's latest intent to create this agent's account. */
-async function latestSponsorship(db: Sql, funderId: string, agentId: string): Promise<StoredIntent | undefined> {
+async function latestSponsorship(
+  db: Sql,
+  funderId: string,
+  agentId: string,
+): Promise<StoredIntent | undefined> {
   const forAgent = and(eq(intents.agentId, funderId), IS_SYSTEM_INTENT, sql`intent ->> 'agent' = ${agentId}`);
   return (await db.select().from(intents).where(forAgent).orderBy(desc(intents.serial)).limit(1))[0];
 }
@@ -57,7 +65,10 @@ export async function askFunder(services: WorkerServices, agent: Agent, asOf: nu
   const { db, config, log } = services;
   const funder = agent.fundedBy === null ? undefined : await findAgent(db.sql, agent.fundedBy);
   if (!funder) return;
-  const assets = (await withIssuers(services, issued(await readPolicy(db.sql, agent)))).slice(0, MAX_OPENED_TRUSTLINES);
+  const assets = (await withIssuers(services, issued(await readPolicy(db.sql, agent)))).slice(
+    0,
+    MAX_OPENED_TRUSTLINES,
+  );
   if (await shortage(services, funder, assets.length))
     return log.info('sponsorship_waits', { agentId: agent.id, code: 'low_reserve' });
   const { recovery } = config.pins;

@@ -12,7 +12,9 @@ export const holderOf = (agent: Agent | undefined): string[] => {
 export function withPayees(policy: Policy, addresses: readonly string[]): Policy {
   const listed = new Set(payeesOf(policy).map(({ address }) => address));
   const added = addresses.filter((address) => !listed.has(address));
-  return added.length === 0 ? policy : { ...policy, allowedDestinations: [...policy.allowedDestinations, ...added] };
+  return added.length === 0
+    ? policy
+    : { ...policy, allowedDestinations: [...policy.allowedDestinations, ...added] };
 }
 
 /** Adds to the policy that waits, if one does, since a new change takes its place. Gives when that takes effect. */

@@ -14,7 +14,8 @@ export interface TopUps {
 const pathOf = (agentId: string): string => at`/v1/agents/${agentId}/top-up`;
 
 export const topUpsOf = (send: Send): TopUps => ({
-  set: async (id, body) => (await send<TopUp>({ method: 'PUT', path: pathOf(id), body, effect: 'idempotent' })).body,
+  set: async (id, body) =>
+    (await send<TopUp>({ method: 'PUT', path: pathOf(id), body, effect: 'idempotent' })).body,
   get: async (id) => (await send<TopUp>({ method: 'GET', path: pathOf(id) })).body,
   remove: async (id) => remove(send, pathOf(id)),
 });

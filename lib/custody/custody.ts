@@ -87,7 +87,11 @@ async function trustlinesOf({ db, ledger }: Services, agent: Agent): Promise<str
       'The agent’s account is not on the ledger. It may be closed already.',
     );
   if (account.sponsoring > 0)
-    throw new Refusal(409, 'is_funder', 'This account holds reserves for others. Close the agents that it funds first.');
+    throw new Refusal(
+      409,
+      'is_funder',
+      'This account holds reserves for others. Close the agents that it funds first.',
+    );
   return [...account.trustlines.keys()].toSorted();
 }
 

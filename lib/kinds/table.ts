@@ -16,4 +16,12 @@ import { x402 } from './x402.ts';
 export const AGENT_KINDS = [payment, trustline, contractCall, x402, mpp] as const;
 
 /** An index of `intents` names these, so a change to this list needs a migration. */
-export const SYSTEM_KINDS = [withdrawal, close, recoverySigner, registry, upkeep, openTrustlines, sponsorship] as const;
+export const SYSTEM_KINDS = [
+  withdrawal,
+  close,
+  recoverySigner,
+  registry,
+  upkeep,
+  openTrustlines,
+  sponsorship,
+] as const;

@@ -51,7 +51,12 @@ export async function submitUnless(
 }
 
 /** The same, unless the last of its type stands in the way. `asOf` is the ledger that showed the need for it. */
-export const submitSystemIntent = (services: Services, agentId: string, intent: SystemIntent, asOf = Infinity): Promise<void> =>
+export const submitSystemIntent = (
+  services: Services,
+  agentId: string,
+  intent: SystemIntent,
+  asOf = Infinity,
+): Promise<void> =>
   submitUnless(services, agentId, intent, async ({ tx, now }) =>
     standsInTheWay(await latestSystemIntent(tx, agentId, intent.type), intent, now, asOf),
   );

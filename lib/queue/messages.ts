@@ -25,7 +25,11 @@ export const keyOwnerSchema = z.discriminatedUnion('kind', [
 export type KeyOwner = z.output<typeof keyOwnerSchema>;
 
 /** Whose money an agent's key will hold, whether the deployment has other owners, and its funder. */
-const heldForSchema = z.object({ ownerId: idSchema, amongOthers: z.boolean(), fundedBy: idSchema.optional() });
+const heldForSchema = z.object({
+  ownerId: idSchema,
+  amongOthers: z.boolean(),
+  fundedBy: idSchema.optional(),
+});
 export type HeldFor = z.output<typeof heldForSchema>;
 
 /** The token that a database shares with the signer's memory. A restored one has a token that the memory has left behind. */
@@ -99,7 +103,12 @@ export const signMessageSchema = z.discriminatedUnion('kind', [
   z
     .object({ v, kind: z.literal('create_key'), owner: keyOwnerSchema, heldFor: heldForSchema.optional() })
     .refine(({ owner, heldFor }) => owner.kind === 'channels' || heldFor !== undefined),
-  z.object({ ...signing, kind: z.literal('sign'), envelopeXdr: z.base64().max(MAX_ENVELOPE_LENGTH), partner: partnerSchema.optional() }),
+  z.object({
+    ...signing,
+    kind: z.literal('sign'),
+    envelopeXdr: z.base64().max(MAX_ENVELOPE_LENGTH),
+    partner: partnerSchema.optional(),
+  }),
   z.object({ ...signing, kind: z.literal('authorise'), expiresAtLedger: z.uint32() }),
   // A person signs this envelope. The signer is only its witness.
   z.object({ ...signing, kind: z.literal('note'), pair: signingSchema.shape.pair }).omit({ signer: true }),

@@ -51,7 +51,13 @@ export async function spendApproval(
   }
 }
 
-type Count = (what: string, slot: string, amount: bigint, ceiling: bigint, earlier?: bigint[]) => Promise<void>;
+type Count = (
+  what: string,
+  slot: string,
+  amount: bigint,
+  ceiling: bigint,
+  earlier?: bigint[],
+) => Promise<void>;
 
 /**
  * The signer cannot see the ledger, so all that it signs counts, landed or not. A repeat is marked only
@@ -89,5 +95,6 @@ export async function spendDailyCeilings(
   if (dailyAmounts)
     for (const [asset, stroops] of draws) await count(asset, slot, stroops, dailyAmounts.get(asset) ?? 0n);
   // Counted apart, so that an agent that has burnt its day's fees cannot trap its owner's money, or keep an old key on.
-  if (dailyFees !== null) await count(rescues ? 'withdrawal fees' : 'fees', slot, fee, dailyFees, earlierBids);
+  if (dailyFees !== null)
+    await count(rescues ? 'withdrawal fees' : 'fees', slot, fee, dailyFees, earlierBids);
 }

@@ -68,9 +68,9 @@ export function checkEnvelope(
   const sandwich = sandwichOf(planOf(intent), agentAddress, request.partner);
   if (sandwich) checkSandwich(tx, sandwich, planOf(intent));
   else {
-  for (const { sourceAccount } of tx.operations)
-    mustMatch(addressOf(sourceAccount ?? tx.sourceAccount) === agentAddress, 'source');
-  checkOperations(tx, carrier, invocationOf(request));
+    for (const { sourceAccount } of tx.operations)
+      mustMatch(addressOf(sourceAccount ?? tx.sourceAccount) === agentAddress, 'source');
+    checkOperations(tx, carrier, invocationOf(request));
   }
 
   mustMatch(

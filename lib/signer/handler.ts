@@ -100,7 +100,10 @@ async function openEnvelope(services: SignerServices, request: SignRequest): Pro
   const partner = await openPartner(services, request, transaction);
   if (partner && (request.partner?.sponsors || createdBy(planOf(request.intent)))) signers.push(partner);
   const feeAccount = request.partner?.paysFee ? partner : null;
-  const [pair, fee] = [`${source}/${sequence}`, feeAccount ? bumpedFee(transaction) : BigInt(transaction.fee)];
+  const [pair, fee] = [
+    `${source}/${sequence}`,
+    feeAccount ? bumpedFee(transaction) : BigInt(transaction.fee),
+  ];
 
   async function finish(earlierBids: bigint[]): Promise<SignedMessage> {
     const exposure = { slot: pair, fee, earlierBids };
@@ -112,7 +115,12 @@ async function openEnvelope(services: SignerServices, request: SignRequest): Pro
       if (!added) throw new Error('The signer added no signature.');
       signatures.push(signatureBy(signer, added.signature.toBytes()));
     }
-    return signedBy(services, request, signatures, feeAccount ? await signFeeBump(feeAccount, transaction) : undefined);
+    return signedBy(
+      services,
+      request,
+      signatures,
+      feeAccount ? await signFeeBump(feeAccount, transaction) : undefined,
+    );
   }
   return { attemptId: request.txHash, pair, fee, finish };
 }

@@ -24,7 +24,8 @@ async function checkFunder(
   { ownerId, amongOthers }: HeldFor,
 ): Promise<void> {
   const agentAddress = (await keyring.open({ kind: 'managed', agentId })).getAccountId();
-  const accountOwners = treasury === null || typeof treasury === 'string' ? new Map() : treasury.accountOwners;
+  const accountOwners =
+    treasury === null || typeof treasury === 'string' ? new Map() : treasury.accountOwners;
   const known = await ownerOf(memory, { accountOwners }, { signer: 'managed', agentId, agentAddress });
   const isSole = !amongOthers && (await memory.read(SEVERAL_OWNERS)) === undefined;
   if (known === undefined ? !isSole : known !== ownerId)

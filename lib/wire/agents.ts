@@ -44,7 +44,9 @@ export const newAgentSchema = z
     policy: policySchema.prefault({}),
     signer: z.enum(['managed', 'testnet', 'wallet', 'hardware', 'contract']).default('managed'),
     stellarAddress: accountIdSchema.optional().describe('For a wallet or a hardware device: its account.'),
-    fundedBy: idSchema.optional().describe('Another agent, which holds its reserves and pays its fees. It then needs no XLM.'),
+    fundedBy: idSchema
+      .optional()
+      .describe('Another agent, which holds its reserves and pays its fees. It then needs no XLM.'),
   })
   .refine(({ signer, fundedBy }) => fundedBy === undefined || signer === 'managed', {
     path: ['fundedBy'],

@@ -6,7 +6,9 @@ import { idSchema } from '../core/text.ts';
 
 export const topUpSchema = z
   .strictObject({
-    from: idSchema.optional().describe('The agent that pays, under its own policy. Without it there is only the event.'),
+    from: idSchema
+      .optional()
+      .describe('The agent that pays, under its own policy. Without it there is only the event.'),
     asset: assetSchema,
     below: amountSchema.describe('A balance under this is low.'),
     to: amountSchema.optional().describe('The balance that a top-up restores.'),

@@ -26,8 +26,11 @@ const sweeps = (count = 4) =>
 const holds = ({ address }, amount) =>
   eventually(() => purser.sandbox.balance(address, usd.asset) === XLM(amount), `a balance of ${amount}`);
 const paymentsOf = async ({ path }) =>
-  (await owner.get(`${path}/intents`)).body.data.filter(({ intent }) => intent.type === 'payment').toReversed();
-const set = (agent, from, below, to) => client.topUps.set(agent.id, { from: from.id, asset: usd.asset, below, to });
+  (await owner.get(`${path}/intents`)).body.data
+    .filter(({ intent }) => intent.type === 'payment')
+    .toReversed();
+const set = (agent, from, below, to) =>
+  client.topUps.set(agent.id, { from: from.id, asset: usd.asset, below, to });
 const blocked = (agent, code) =>
   eventually(async () => (await client.topUps.get(agent.id)).error?.code === code, code);
 
@@ -70,10 +73,9 @@ test('Once: one shortfall gets one top-up, whatever races, fails or lags, and it
   await agent.pay('0.5', { asset: usd.asset });
   await holds(agent, 50);
   expect((await paymentsOf(payer)).map(({ intent }) => intent.amount)).toEqual(['50.0000000', '30.5000000']);
-  expect((await eventsOf(purser, agent, 'balance.low')).map(({ details }) => details.low.balance).toSorted()).toEqual([
-    '0.0000000',
-    '19.5000000',
-  ]);
+  expect(
+    (await eventsOf(purser, agent, 'balance.low')).map(({ details }) => details.low.balance).toSorted(),
+  ).toEqual(['0.0000000', '19.5000000']);
 
   for (const each of [agent, payer]) await settledStatement(purser, each);
   const spend = async ({ id }) => (await owner.get(`/v1/spend?agentId=${id}`)).body.data;
@@ -86,7 +88,10 @@ test('Once: one shortfall gets one top-up, whatever races, fails or lags, and it
 
 test('it is paid under the payer’s policy, and what that denies does not pause the payer', async () => {
   const { payer, agent } = await pair({ haltAfterFailures: 1 });
-  const hook = await client.webhooks.create({ url: 'http://127.0.0.1:1/', events: ['balance.low', 'top_up.blocked'] });
+  const hook = await client.webhooks.create({
+    url: 'http://127.0.0.1:1/',
+    events: ['balance.low', 'top_up.blocked'],
+  });
   await payer.setPolicy({});
   expect((await set(agent, payer, '20', '101')).error.code).toBe('not_a_payee');
   const args = ['top-up', 'set', agent.id, '--from', payer.id, '--below', '20', '--to', '101', '--add-payee'];
@@ -95,13 +100,19 @@ test('it is paid under the payer’s policy, and what that denies does not pause
   expect(await paymentsOf(payer)).toEqual([]);
   const told = (await client.webhooks.deliveries(hook.id).page()).data.map(({ body }) => JSON.parse(body));
   await client.webhooks.remove(hook.id);
-  expect(told.at(0)).toMatchObject({ type: 'top_up.blocked', data: { error: { code: 'denied_max_amount' } } });
+  expect(told.at(0)).toMatchObject({
+    type: 'top_up.blocked',
+    data: { error: { code: 'denied_max_amount' } },
+  });
   expect(told.filter(({ type }) => type === 'balance.low')).toMatchObject([
     { data: { agentId: agent.id, low: { asset: usd.asset, balance: '0.0000000', below: '20.0000000' } } },
   ]);
 
   async function asking() {
-    return eventually(async () => (await paymentsOf(payer)).find(({ status }) => status === 'awaiting_approval'), 'an approval');
+    return eventually(
+      async () => (await paymentsOf(payer)).find(({ status }) => status === 'awaiting_approval'),
+      'an approval',
+    );
   }
   await set(agent, payer, '20', '70');
   await owner.post(`/v1/approvals/${(await asking()).approvalId}/reject`, {});
@@ -119,7 +130,8 @@ test('it is paid under the payer’s policy, and what that denies does not pause
 
 test('no loop of top-ups can be set, even by requests at once, nor a top-up from another owner', async () => {
   const agents = await Promise.all([1, 2, 3].map(() => purser.agent()));
-  const link = ({ path }, { id }, who = owner) => who.put(`${path}/top-up`, { from: id, asset: 'XLM', below: '1', to: '2' });
+  const link = ({ path }, { id }, who = owner) =>
+    who.put(`${path}/top-up`, { from: id, asset: 'XLM', below: '1', to: '2' });
   const replies = await Promise.all(agents.map((agent, place) => link(agent, agents[(place + 1) % 3])));
   expect(replies.map(({ status }) => status).toSorted()).toEqual([200, 200, 409]);
   expect((await link(agents[0], agents[0])).body.code).toBe('top_up_loop');

@@ -70,7 +70,8 @@ describe.each([
     await agent.setPolicy({ limits: { [usd.asset]: LIMITS, [eur.asset]: LIMITS } });
     await eventually(() => purser.sandbox.balance(agent.address, eur.asset) === 0n, 'the later trustline');
     const trust = async (limit) =>
-      (await agent.pay(undefined, { type: 'trustline', asset: eur.asset, destination: undefined, limit })).body;
+      (await agent.pay(undefined, { type: 'trustline', asset: eur.asset, destination: undefined, limit }))
+        .body;
     expect([(await trust('0')).status, (await trust()).status]).toEqual(['confirmed', 'confirmed']);
     expect((await onLedger(funder)).num_sponsoring).toBe(13);
     await agent.setPolicy({});
@@ -93,28 +94,34 @@ describe.each([
     expect((await owner.post(`${funder.path}/close`, {}, WAIT)).body.status).toBe('confirmed');
   });
 
-  test.runIf(channels === 0)('fees stay within its limit, and a funder that cannot do its part is named', async () => {
-    const funder = await purser.agent();
-    const agent = await sponsoredBy(funder, { dailyFeeLimit: '0.0000399' });
-    expect((await pay(agent)).status).toBe('confirmed');
-    const { intentId, id = intentId } = await pay(agent);
-    expect((await agent.reaches(id, 'denied')).decision.rule).toBe('fee_limit');
+  test.runIf(channels === 0)(
+    'fees stay within its limit, and a funder that cannot do its part is named',
+    async () => {
+      const funder = await purser.agent();
+      const agent = await sponsoredBy(funder, { dailyFeeLimit: '0.0000399' });
+      expect((await pay(agent)).status).toBe('confirmed');
+      const { intentId, id = intentId } = await pay(agent);
+      expect((await agent.reaches(id, 'denied')).decision.rule).toBe('fee_limit');
 
-    await agent.setPolicy({ dailyFeeLimit: '1' });
-    const [{ spendable: amount }] = (await owner.get(`${funder.path}/balances`)).body.data;
-    const all = formatAmount(toStroops(amount) - 100_000n);
-    await owner.post(`${funder.path}/withdrawals`, { asset: 'XLM', amount: all }, WAIT);
-    expect((await pay(agent)).error.code).toBe('funder_cannot_pay');
+      await agent.setPolicy({ dailyFeeLimit: '1' });
+      const [{ spendable: amount }] = (await owner.get(`${funder.path}/balances`)).body.data;
+      const all = formatAmount(toStroops(amount) - 100_000n);
+      await owner.post(`${funder.path}/withdrawals`, { asset: 'XLM', amount: all }, WAIT);
+      expect((await pay(agent)).error.code).toBe('funder_cannot_pay');
 
-    const create = async (who, fields) => (await who.post('/v1/agents', { name: 'x', ...fields })).body;
-    expect(await create(owner, { fundedBy: funder.id })).toMatchObject({ code: 'funder_cannot_pay' });
-    expect(await create(owner, { fundedBy: agent.id })).toMatchObject({ code: 'not_a_funder' });
-    expect(await create(owner, { fundedBy: funder.id, signer: 'contract' })).toMatchObject({ status: 400 });
-    expect(await create(purser.stranger, { fundedBy: funder.id })).toMatchObject({ status: 404 });
+      const create = async (who, fields) => (await who.post('/v1/agents', { name: 'x', ...fields })).body;
+      expect(await create(owner, { fundedBy: funder.id })).toMatchObject({ code: 'funder_cannot_pay' });
+      expect(await create(owner, { fundedBy: agent.id })).toMatchObject({ code: 'not_a_funder' });
+      expect(await create(owner, { fundedBy: funder.id, signer: 'contract' })).toMatchObject({ status: 400 });
+      expect(await create(purser.stranger, { fundedBy: funder.id })).toMatchObject({ status: 404 });
 
-    await purser.others.run(agent.alice, Operation.payment({ destination: agent.address, asset: Asset.native(), amount: '1' }));
-    expect((await pay(agent)).fee).toBe('0.0000100');
-  });
+      await purser.others.run(
+        agent.alice,
+        Operation.payment({ destination: agent.address, asset: Asset.native(), amount: '1' }),
+      );
+      expect((await pay(agent)).fee).toBe('0.0000100');
+    },
+  );
 
   test.skipIf(missingSoroban())('its funder pays for a contract’s resources too', async () => {
     const { StrKey } = await import('@stellar/stellar-sdk/base');
@@ -129,7 +136,14 @@ describe.each([
 
   test('"purser recover" empties it and its funder, with no XLM of the recovery key’s', async () => {
     const funder = await purser.agent();
-    const { json } = await commandsFor(purser.url)(owner)('agents', 'create', 'x', '--funded-by', funder.id, '--json');
+    const { json } = await commandsFor(purser.url)(owner)(
+      'agents',
+      'create',
+      'x',
+      '--funded-by',
+      funder.id,
+      '--json',
+    );
     const agent = await sponsoredBy(funder);
     const heir = purser.others.account();
     await usd.trustedBy(heir);

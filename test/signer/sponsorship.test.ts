@@ -62,19 +62,33 @@ async function sign({ agentId, address }, intent, operations, partner, fee = '10
 
 const begin = (source, sponsoredId) => Operation.beginSponsoringFutureReserves({ source, sponsoredId });
 const end = (source) => Operation.endSponsoringFutureReserves({ source });
-const trust = (source, asset = USD, limit) => Operation.changeTrust({ source, asset: sdkAsset(asset), limit });
-const addKey = (source, ed25519PublicKey, weight = 1) => Operation.setOptions({ source, signer: { ed25519PublicKey, weight } });
-const create = (destination, startingBalance = '0') => Operation.createAccount({ source: funder.address, destination, startingBalance });
+const trust = (source, asset = USD, limit) =>
+  Operation.changeTrust({ source, asset: sdkAsset(asset), limit });
+const addKey = (source, ed25519PublicKey, weight = 1) =>
+  Operation.setOptions({ source, signer: { ed25519PublicKey, weight } });
+const create = (destination, startingBalance = '0') =>
+  Operation.createAccount({ source: funder.address, destination, startingBalance });
 const pay = (source) => Operation.payment({ source, destination: thief, asset: Asset.native(), amount: '1' });
 
 function creating({ agentId, address }, change = (operations) => operations, signer = recovery) {
   const intent = { type: 'sponsorship', agent: agentId, address, assets: [USD], signer };
-  const operations = [begin(funder.address, address), create(address), trust(address), addKey(address, signer), end(address)];
+  const operations = [
+    begin(funder.address, address),
+    create(address),
+    trust(address),
+    addKey(address, signer),
+    end(address),
+  ];
   return sign(funder, intent, change(operations), { agentId, address });
 }
 
 const trusting = (who, asset = USD, filling = [trust(who.address, asset)]) =>
-  sign(who, { type: 'trustline', asset }, [begin(funder.address, who.address), ...filling, end(who.address)], { ...funder, sponsors: true });
+  sign(
+    who,
+    { type: 'trustline', asset },
+    [begin(funder.address, who.address), ...filling, end(who.address)],
+    { ...funder, sponsors: true },
+  );
 
 const PAYMENT = { type: 'payment', destination: thief, asset: 'XLM', amount: '1.0000000' };
 const paying = (who, fee) => sign(who, PAYMENT, [pay(who.address)], { ...funder, paysFee: true }, fee);
@@ -126,5 +140,8 @@ test('Signer: what a funder takes on in a day is bounded, in reserves and in fee
   expect(await trusting(agent, `GBP:${issuer}`)).toBe('daily_ceiling');
 
   expect(await paying(agent, '500001')).toBe('fee_ceiling');
-  expect([await paying(agent, '500000'), await paying(second, '500000')]).toEqual(['signed', 'daily_ceiling']);
+  expect([await paying(agent, '500000'), await paying(second, '500000')]).toEqual([
+    'signed',
+    'daily_ceiling',
+  ]);
 });

@@ -91,7 +91,10 @@ const noteBalance = (run: Run, balance: bigint, ledger: number, wasToppedUp: boo
     const low = balance < toStroops(below);
     // It may have been topped up and have fallen again between two readings.
     if (low && (!current.low || (wasToppedUp && current.ledger === run.row.ledger)))
-      locked.record({ event: 'balance.low', details: { low: { asset, balance: formatAmount(balance), below } } });
+      locked.record({
+        event: 'balance.low',
+        details: { low: { asset, balance: formatAmount(balance), below } },
+      });
     return { balance, ledger, low, ...(!low && { error: null }) };
   });
 
@@ -103,7 +106,8 @@ const noteObstacle = (run: Run, error: Failure): Promise<void> =>
   });
 
 function restAfter({ setAt }: TopUp, last: StoredIntent | undefined, now: Date): Failure | null {
-  if (!last || last.status === 'confirmed' || last.updatedAt < setAt || last.error?.message === PAUSED) return null;
+  if (!last || last.status === 'confirmed' || last.updatedAt < setAt || last.error?.message === PAUSED)
+    return null;
   const until = addSeconds(last.updatedAt, UNPAID_SECONDS);
   const message = `The last top-up, ${last.id}, ended as ${last.status}. The next waits until ${until.toISOString()}, or until the rule is set again.`;
   return until > now ? failure('last_unpaid', message) : null;
@@ -143,7 +147,9 @@ async function pay(run: Run, from: string, stroops: bigint): Promise<Failure | n
     const { result, rule: broken, message, wouldFail } = await checkIntent(services, from, caller, input);
     if (result === 'deny') return failure(`denied_${broken}`, `${from} may not pay it. ${message}`);
     if (wouldFail)
-      return isUncertain(wouldFail) ? null : failure(wouldFail.code, `${from} cannot pay it. ${wouldFail.message}`);
+      return isUncertain(wouldFail)
+        ? null
+        : failure(wouldFail.code, `${from} cannot pay it. ${wouldFail.message}`);
     const job = { kind: 'new', agentId: from, caller, input, idempotencyKey: lastKey, precondition } as const;
     await new TransactionPipeline(services).execute(job);
     return null;

@@ -21,7 +21,10 @@ import { type TopUp, topUps } from './tables.ts';
 export const findTopUp = async (db: Sql, agentId: string): Promise<TopUp | undefined> =>
   (await db.select().from(topUps).where(eq(topUps.agentId, agentId)))[0];
 
-export const lastPaymentOf = async (db: Sql, { lastPayer, lastKey }: TopUp): Promise<StoredIntent | undefined> =>
+export const lastPaymentOf = async (
+  db: Sql,
+  { lastPayer, lastKey }: TopUp,
+): Promise<StoredIntent | undefined> =>
   lastPayer === null || lastKey === null ? undefined : findByIdempotencyKey(db, lastPayer, lastKey);
 
 /** Where the agent's funds are. */
@@ -35,7 +38,10 @@ async function missingPayee(db: Sql, agent: Agent, { from }: TopUpRule): Promise
   const standing = destinationStanding(policy, { to });
   const asks = standing === 'unknown' && policy.unknownDestination === 'requires_approval';
   return standing === 'blocked' || (standing === 'unknown' && !asks)
-    ? failure('not_a_payee', `The policy of ${payer.id} does not let it pay this agent. It needs ${to} as a payee.`)
+    ? failure(
+        'not_a_payee',
+        `The policy of ${payer.id} does not let it pay this agent. It needs ${to} as a payee.`,
+      )
     : null;
 }
 
@@ -56,19 +62,38 @@ async function assertNoLoop({ tx, agent }: LockedAgent, from: string): Promise<v
   const payers = sql`(with recursive payers (id) as (
     select ${from}::text union select rule ->> 'from' from top_ups join payers on agent_id = payers.id
   ) select id from payers) as payers`;
-  const found = await tx.select({ id: sql`id` }).from(payers).where(sql`id = ${agent.id}`);
+  const found = await tx
+    .select({ id: sql`id` })
+    .from(payers)
+    .where(sql`id = ${agent.id}`);
   if (found.length > 0)
-    throw new Refusal(409, 'top_up_loop', 'from: is this agent, or is topped up by it, perhaps through others.');
+    throw new Refusal(
+      409,
+      'top_up_loop',
+      'from: is this agent, or is topped up by it, perhaps through others.',
+    );
 }
 
 /** One that is signed already goes on. */
-export async function cancelLastPayment(services: Services, row: TopUp, actor: Actor, why: string): Promise<void> {
+export async function cancelLastPayment(
+  services: Services,
+  row: TopUp,
+  actor: Actor,
+  why: string,
+): Promise<void> {
   const { lastPayer, lastKey } = row;
   if (lastPayer === null || lastKey === null) return;
-  await changeAgent(services, lastPayer, actor, (unit) => cancelWaiting(unit, why, eq(intents.idempotencyKey, lastKey)));
+  await changeAgent(services, lastPayer, actor, (unit) =>
+    cancelWaiting(unit, why, eq(intents.idempotencyKey, lastKey)),
+  );
 }
 
-export async function setTopUp(services: Services, agentId: string, caller: Caller, rule: TopUpRule): Promise<void> {
+export async function setTopUp(
+  services: Services,
+  agentId: string,
+  caller: Caller,
+  rule: TopUpRule,
+): Promise<void> {
   await changeAgent(services, agentId, caller, async ({ locked }) => {
     const { tx, agent, now } = locked;
     await assertKeyStands(locked, caller);
@@ -78,13 +103,25 @@ export async function setTopUp(services: Services, agentId: string, caller: Call
       throw new Refusal(400, 'invalid_request', 'asset: must be one that the agent’s policy allows');
     if (rule.from !== undefined) await assertNoLoop(locked, rule.from);
     const before = (await findTopUp(tx, agentId))?.rule;
-    const fresh = { rule, setBy: locked.actor, keyId: caller.keyId, balance: null, error: null, setAt: now, dueAt: now };
+    const fresh = {
+      rule,
+      setBy: locked.actor,
+      keyId: caller.keyId,
+      balance: null,
+      error: null,
+      setAt: now,
+      dueAt: now,
+    };
     await tx
       .insert(topUps)
       .values({ agentId, ...fresh })
       .onConflictDoUpdate({
         target: topUps.agentId,
-        set: { ...fresh, version: sql`${topUps.version} + 1`, ...(before?.asset !== rule.asset && { low: false }) },
+        set: {
+          ...fresh,
+          version: sql`${topUps.version} + 1`,
+          ...(before?.asset !== rule.asset && { low: false }),
+        },
       });
     locked.record({ event: 'top_up.set', details: { ...rule } });
   });

@@ -40,7 +40,10 @@ export async function wantTrustlines(locked: LockedAgent, next: Policy): Promise
 const issuerOf = (asset: string): string => splitAsset(asset).issuer ?? '';
 
 /** Those whose issuer exists. One that is sure to fail would take the others with it. */
-export async function withIssuers({ ledger, friendbot }: WorkerServices, assets: string[]): Promise<string[]> {
+export async function withIssuers(
+  { ledger, friendbot }: WorkerServices,
+  assets: string[],
+): Promise<string[]> {
   if (assets.length === 0) return [];
   const wanted = new Set(assets.map(issuerOf));
   const issuers = new Set((await ledger.accounts([...wanted], [])).accounts.keys());
@@ -65,8 +68,7 @@ async function askFor(services: WorkerServices, agent: Agent, assets: string[]):
 
   const { baseReserve } = await watch.head();
   const room = Number((spendableXlm(accounts.get(holder) ?? account, baseReserve) - FEE_ROOM) / baseReserve);
-  const ready = (await withIssuers(services, lacking))
-    .slice(0, Math.min(room, MAX_OPENED_TRUSTLINES));
+  const ready = (await withIssuers(services, lacking)).slice(0, Math.min(room, MAX_OPENED_TRUSTLINES));
   if (ready.length > 0)
     await submitSystemIntent(
       services,

@@ -44,17 +44,29 @@ export const agentRoutes: Route[] = [
     replies: { 201: createdAgentSchema },
     async handle({ c, services, caller, body: { stellarAddress: address, ...body } }) {
       const { config } = services;
-      const funder = body.fundedBy === undefined ? undefined : await reachAgent(services, caller, body.fundedBy);
+      const funder =
+        body.fundedBy === undefined ? undefined : await reachAgent(services, caller, body.fundedBy);
       // A repeat has its answer already, so a refusal waits until this is known not to be one.
-      const vetted = funder && (await assertCanFund(services, funder, body.policy).then(() => null, (error: unknown) => ({ error })));
+      const vetted =
+        funder &&
+        (await assertCanFund(services, funder, body.policy).then(
+          () => null,
+          (error: unknown) => ({ error }),
+        ));
       // Not `creates`, since the wait that follows must not hold the transaction open.
       const { id, apiKey } = await createOnce(services, await attemptOf(c, caller), async (once) => {
         if (vetted) throw vetted.error;
-        const made = await createAgent(once, caller, { ...body, address, funderAddress: funder && addressOf(funder), ownerId: ownerIdOf(caller) });
+        const made = await createAgent(once, caller, {
+          ...body,
+          address,
+          funderAddress: funder && addressOf(funder),
+          ownerId: ownerIdOf(caller),
+        });
         return { id: made.agent.id, apiKey: made.apiKey };
       });
       const isReady = (agent: Agent): boolean =>
-        agent.standing !== 'active' || (config.hasFriendbot || funder ? agent.funded : agent.address !== null);
+        agent.standing !== 'active' ||
+        (config.hasFriendbot || funder ? agent.funded : agent.address !== null);
       const agent = await awaitAgent(
         services,
         funder ? SPONSORING_WAIT_SECONDS : PROVISIONING_WAIT_SECONDS,

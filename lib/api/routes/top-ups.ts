@@ -33,7 +33,8 @@ export const topUpRoutes: Route[] = [
     method: 'GET',
     summary: 'Read the agent’s top-up, and what keeps it from paying',
     replies: { 200: topUpViewSchema },
-    handle: async ({ c, services, caller, id }) => c.json(await viewOf(services, await reachAgent(services, caller, id))),
+    handle: async ({ c, services, caller, id }) =>
+      c.json(await viewOf(services, await reachAgent(services, caller, id))),
   }),
   route({
     ...ofAgent,

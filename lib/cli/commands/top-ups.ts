@@ -41,12 +41,14 @@ export function addTopUpCommands(program: Command, session: Session): void {
       if (addPayee && rule.from !== undefined) {
         const { allowPayees, holderOf } = await import('../agent-payees.ts');
         const effectiveAt = await allowPayees(client, rule.from, holderOf(await client.agents.get(id)));
-        if (effectiveAt) session.tell(`The change to the payer’s policy is not in force until ${effectiveAt}.`);
+        if (effectiveAt)
+          session.tell(`The change to the payer’s policy is not in force until ${effectiveAt}.`);
         // Again, since a sweep may have found it blocked meanwhile.
         view = await client.topUps.set(id, { ...rule, asset: view.asset });
       }
       show(view);
-      if (!addPayee && view.error?.code === 'not_a_payee') session.tell('To add it, run this again with --add-payee.');
+      if (!addPayee && view.error?.code === 'not_a_payee')
+        session.tell('To add it, run this again with --add-payee.');
     });
 
   topUp

@@ -64,7 +64,11 @@ export async function apply(session: Session, path: string, options: ApplyOption
   // A funder must exist before those that it sponsors.
   const sponsored = new Set(fleet.agents.flatMap(({ name, fundedBy }) => (fundedBy ? name : [])));
   for (const last of [false, true])
-    await inTurn(agents.changes.filter(({ name }) => sponsored.has(name) === last), AGENTS_AT_ONCE, make);
+    await inTurn(
+      agents.changes.filter(({ name }) => sponsored.has(name) === last),
+      AGENTS_AT_ONCE,
+      make,
+    );
   await inTurn(topUps.changes, 1, make);
 
   session.show({ ...plan, changes, waiting: [...waiting.values()], applied: true }, [

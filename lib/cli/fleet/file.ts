@@ -46,7 +46,14 @@ function checkFunding(source: YamlFile, agents: WantedAgent[]): void {
   function follow(name: string, at: Path): WantedAgent {
     const agent = byName.get(foldName(name));
     if (agent) return agent;
-    throw source.mistake(at, notAmong('agents', name, agents.map((each) => each.name)));
+    throw source.mistake(
+      at,
+      notAmong(
+        'agents',
+        name,
+        agents.map((each) => each.name),
+      ),
+    );
   }
   for (const agent of agents) {
     const at = ['agents', agent.name];
@@ -54,7 +61,7 @@ function checkFunding(source: YamlFile, agents: WantedAgent[]): void {
     if (funder && (funder.fundedBy || funder.signer !== 'managed'))
       throw source.mistake([...at, 'fundedBy'], 'must be a "managed" agent that is not sponsored itself');
     const seen = new Set<WantedAgent>();
-    for (let paid = agent; paid.topUp?.from; ) {
+    for (let paid = agent; paid.topUp?.from;) {
       const from = ['agents', paid.name, 'topUp', 'from'];
       seen.add(paid);
       paid = follow(paid.topUp.from, from);
@@ -108,7 +115,8 @@ export async function readFleet(
     const { topUp, fundedBy, ...rest } = traits;
     if (topUp && !policy.allowedAssets.includes(topUp.asset))
       throw source.mistake(['agents', name, 'topUp', 'asset'], 'must be one that its policy allows');
-    const [fault] = newAgentSchema.safeParse({ name, ...rest, fundedBy: fundedBy && 'funder' }).error?.issues ?? [];
+    const [fault] =
+      newAgentSchema.safeParse({ name, ...rest, fundedBy: fundedBy && 'funder' }).error?.issues ?? [];
     if (fault) throw source.mistake(['agents', name, ...fault.path], fault.message);
     return { name, ...traits, policy };
   });

@@ -134,7 +134,10 @@ export async function planAgents(planning: Planning): Promise<Part> {
   for (const { wanted, agent } of matches) {
     const funder = wanted.fundedBy && (planning.agents.get(foldName(wanted.fundedBy))?.id ?? null);
     if (agent && wanted.fundedBy && funder !== agent.fundedBy)
-      throw fleet.source.mistake(['agents', wanted.name, 'fundedBy'], 'cannot be changed once the agent exists');
+      throw fleet.source.mistake(
+        ['agents', wanted.name, 'fundedBy'],
+        'cannot be changed once the agent exists',
+      );
   }
   const matched = new Set(matches.map(({ agent }) => agent));
   const others = existing.filter((agent) => !matched.has(agent));

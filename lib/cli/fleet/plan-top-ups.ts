@@ -53,8 +53,19 @@ export async function planTopUps({ client, fleet, agents }: Planning): Promise<P
     const coming = paid.filter((each) => !named(name) || holderOf(named(each)).length === 0);
     if (coming.length === 0) return [];
     const addresses = (): string[] => paid.flatMap((each) => holderOf(named(each)));
-    const make: Change['make'] = async () => ({ effectiveAt: await allowPayees(client, idOf(name), addresses()) });
-    return [{ kind: 'agent', name, action: 'change', lines: [`may pay ${coming.join(', ')}`], at: ['agents', name], make }];
+    const make: Change['make'] = async () => ({
+      effectiveAt: await allowPayees(client, idOf(name), addresses()),
+    });
+    return [
+      {
+        kind: 'agent',
+        name,
+        action: 'change',
+        lines: [`may pay ${coming.join(', ')}`],
+        at: ['agents', name],
+        make,
+      },
+    ];
   });
   const inFileOrder = new Map(fleet.agents.map(({ name }, place) => [name, place]));
   const sorted = (changes: Change[]): Change[] =>

@@ -45,7 +45,9 @@ const agent = z.strictObject({
   capabilities,
   signer,
   stellarAddress,
-  fundedBy: nameSchema.optional().describe('A name from "agents". It holds this one’s reserves and pays its fees.'),
+  fundedBy: nameSchema
+    .optional()
+    .describe('A name from "agents". It holds this one’s reserves and pays its fees.'),
   topUp: topUpSchema
     .safeExtend({ from: nameSchema.optional().describe('A name from "agents". This one joins its payees.') })
     .optional(),

@@ -14,7 +14,9 @@ import { fixedOperation } from './operations.ts';
 export function sandwichOperations({ sponsor, account, creates }: Sandwich, plan: Plan): xdr.Operation[] {
   return [
     Operation.beginSponsoringFutureReserves({ source: sponsor, sponsoredId: account }),
-    ...(creates ? [Operation.createAccount({ source: sponsor, destination: account, startingBalance: '0' })] : []),
+    ...(creates
+      ? [Operation.createAccount({ source: sponsor, destination: account, startingBalance: '0' })]
+      : []),
     ...plan.operations.flatMap((each) => {
       if (each.type === 'trust') return fixedOperation(each, account);
       if (each.type === 'change_keys') return changeOfKeys(account, each);
@@ -29,7 +31,9 @@ function rateOf(inner: Transaction): bigint {
   const envelope = inner.toEnvelope();
   const ext = envelope.type === 'envelopeTypeTx' ? envelope.v1.tx.ext : undefined;
   const count = BigInt(inner.operations.length);
-  return (BigInt(inner.fee) - (ext?.type === 'sorobanData' ? ext.value.resourceFee : 0n) + count - 1n) / count;
+  return (
+    (BigInt(inner.fee) - (ext?.type === 'sorobanData' ? ext.value.resourceFee : 0n) + count - 1n) / count
+  );
 }
 
 /** A fee bump counts as one more operation. */

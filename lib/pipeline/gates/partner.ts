@@ -36,8 +36,14 @@ export function partnerFor(agent: Agent, plan: Plan, terms: Terms): Partner | nu
 export function unpaidFee({ agent, baseReserve, ownFee }: SimulationContext, plan: Plan): Failure | null {
   if (agent.sponsored === 0 || spendableXlm(agent, baseReserve) >= ownFee) return null;
   return plan.handover
-    ? failure('insufficient_balance', 'This seller makes the payer pay the network’s fee, and the agent has no XLM.')
-    : failure('funder_cannot_pay', 'The agent has no XLM for the fee, and its funder cannot pay it. Send the funder XLM.');
+    ? failure(
+        'insufficient_balance',
+        'This seller makes the payer pay the network’s fee, and the agent has no XLM.',
+      )
+    : failure(
+        'funder_cannot_pay',
+        'The agent has no XLM for the fee, and its funder cannot pay it. Send the funder XLM.',
+      );
 }
 
 /** Null if it would succeed. */
@@ -63,12 +69,17 @@ export function simulateSandwich(
   );
   if (error) return error;
 
-  const added = entriesOf(plan).filter((entry) => !holder.trustlines.has(entry) && !holder.signers.has(entry));
+  const added = entriesOf(plan).filter(
+    (entry) => !holder.trustlines.has(entry) && !holder.signers.has(entry),
+  );
   // An old key that comes off frees the reserve for the new one.
   const reserves = plan.rescues ? 0n : BigInt(added.length) * baseReserve;
   if (creates) return coverXlm(context, reserves + ACCOUNT_RESERVES * baseReserve);
   const funder = accounts.get(sponsor);
   return funder && spendableXlm(funder, baseReserve) >= reserves
     ? null
-    : failure('funder_cannot_pay', `The agent’s funder cannot spare ${formatAmount(reserves)} XLM for the reserve.`);
+    : failure(
+        'funder_cannot_pay',
+        `The agent’s funder cannot spare ${formatAmount(reserves)} XLM for the reserve.`,
+      );
 }

@@ -46,7 +46,8 @@ function verified(
   const keys = onChannel ? [agentAddress, situation.channelKey] : [agentAddress];
   const { partner } = attempt;
   // In the signer's order, since a fee bump's hash covers them.
-  if (partner && sandwichOf(planOf(situation.intent.intent), agentAddress, partner)) keys.push(partner.address);
+  if (partner && sandwichOf(planOf(situation.intent.intent), agentAddress, partner))
+    keys.push(partner.address);
   for (const key of keys) {
     const signature = Buffer.from(
       given.find(({ publicKey }) => publicKey === key)?.signature ?? '',

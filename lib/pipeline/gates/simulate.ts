@@ -123,10 +123,13 @@ export function simulate(input: SimulationInput): SimulationResult {
     warnings,
   };
   const sandwich = sandwichOf(plan, agentAddress, snapshot.partner);
-  const error = unpaidFee(context, plan) ?? (contract
-    ? simulateContract(context, intent, contract)
-    : sandwich && transaction ? simulateSandwich(context, sandwich, plan, transaction)
-    : (simulateOperations(context, operations) ?? checkPrices(snapshot.prices, warnings)));
+  const error =
+    unpaidFee(context, plan) ??
+    (contract
+      ? simulateContract(context, intent, contract)
+      : sandwich && transaction
+        ? simulateSandwich(context, sandwich, plan, transaction)
+        : (simulateOperations(context, operations) ?? checkPrices(snapshot.prices, warnings)));
   if (error) return error.code === 'payments_in_flight' ? wait(error) : fail(error);
   return { outcome: 'pass', simulation: { ok: true, ...summary } };
 }

@@ -46,7 +46,12 @@ export async function nextLedger({ watch }: Line): Promise<void> {
 }
 
 /** Sends one step with `source`'s sequence number, and follows it while it can still land. A `funder` pays by a fee bump. */
-export async function send(line: Line, source: LedgerAccount, step: Step, funder?: LedgerAccount): Promise<Outcome> {
+export async function send(
+  line: Line,
+  source: LedgerAccount,
+  step: Step,
+  funder?: LedgerAccount,
+): Promise<Outcome> {
   const { ledger, watch, runtime } = line;
   const [head, { goingRate }] = await Promise.all([watch.head(), watch.fees()]);
   // The lock must not wait out a surge, and the network charges only what was needed.
@@ -57,7 +62,12 @@ export async function send(line: Line, source: LedgerAccount, step: Step, funder
   // The network wants a funder to cover all its bids that are waiting.
   const bids = funder ? (step.operations.length + 1) * ACCOUNTS_AT_ONCE : step.operations.length;
   const bid = least(wanted, spendableXlm(funder ?? source, head.baseReserve) / BigInt(bids));
-  if (bid < head.baseFee) return { result: 'failed', ledger: 0, code: 'no XLM for the fee: send some to it, or to the recovery address' };
+  if (bid < head.baseFee)
+    return {
+      result: 'failed',
+      ledger: 0,
+      code: 'no XLM for the fee: send some to it, or to the recovery address',
+    };
   if (source.sequence === 2n ** 63n - 1n)
     return { result: 'failed', ledger: 0, code: 'no sequence number is left: fund the recovery address' };
 

@@ -3,7 +3,12 @@ const common = { roles: ['owner'], owned: true };
 const request = ({ agent }) => ({ path: `${agent.path}/top-up` });
 
 export const rows = [
-  { ...common, route: 'PUT /v1/agents/:id/top-up', status: 200, request: (world) => ({ ...request(world), body }) },
+  {
+    ...common,
+    route: 'PUT /v1/agents/:id/top-up',
+    status: 200,
+    request: (world) => ({ ...request(world), body }),
+  },
   {
     ...common,
     route: 'GET /v1/agents/:id/top-up',
