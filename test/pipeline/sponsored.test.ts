@@ -1,12 +1,12 @@
-import { Asset, Keypair, Operation } from '@stellar/stellar-sdk/base';
+import { Asset, Keypair, Operation, StrKey } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { formatAmount, toStroops } from '../../lib/core/amount.ts';
 import { command, commandsFor } from '../cli/terminal.ts';
 import { eventsOf, settledStatement } from '../support/books.ts';
 import { eventually } from '../support/http.ts';
 import { startPurser, WAIT } from '../support/purser.ts';
-import { missingSoroban } from '../support/soroban.ts';
-import { XLM } from '../support/stellar.ts';
+import { missingSoroban, soroban } from '../support/soroban.ts';
+import { sdkAsset, XLM } from '../support/stellar.ts';
 
 const LIMITS = { maxTxAmount: '100', dailySpendingLimit: '100', approvalThreshold: '100' };
 
@@ -124,12 +124,10 @@ describe.each([
   );
 
   test.skipIf(missingSoroban())('its funder pays for a contract’s resources too', async () => {
-    const { StrKey } = await import('@stellar/stellar-sdk/base');
-    const { soroban } = await import('../support/soroban.ts');
     const destination = StrKey.encodeContract(Buffer.alloc(32, 7));
     const funder = await purser.agent();
     const agent = await sponsoredBy(funder, { allowedDestinations: [destination] });
-    await soroban(purser.ledgerUrl).deployAsset(agent.alice, usd.asset);
+    await soroban(purser.ledgerUrl).send(agent.alice, Operation.createStellarAssetContract({ asset: sdkAsset(usd.asset) }));
     expect(await pay(agent, { destination })).toMatchObject({ status: 'confirmed' });
     await expectNoDrift(agent, funder);
   });

@@ -1,10 +1,5 @@
 import { feeBudgetOf } from '../../budgets/budget.ts';
-<<<<<<< HEAD
 import { formatAmount, least } from '../../core/amount.ts';
-import { personSigns } from '../../db/agents.ts';
-=======
-import { formatAmount } from '../../core/amount.ts';
->>>>>>> lead
 import { one } from '../../db/database.ts';
 import type { Attempt } from '../../db/schema/attempts.ts';
 import { planOf } from '../../kinds/kinds.ts';
