@@ -80,11 +80,12 @@ interface Checked extends Pick<Signing, 'attemptId' | 'pair'> {
 }
 
 function signedBy(
-  { metrics }: SignerServices,
+  { log, metrics }: SignerServices,
   request: SigningRequest,
   signatures: Signature[],
   feeBump?: string,
 ): SignedMessage {
+  log.info('signer_signed', { intentId: request.intentId, txHash: request.txHash });
   metrics('Signatures', signatures.length + Number(feeBump !== undefined));
   return { v: 1, kind: 'signed', intentId: request.intentId, txHash: request.txHash, signatures, feeBump };
 }
