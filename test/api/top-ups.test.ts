@@ -89,7 +89,7 @@ test('Once: one shortfall gets one top-up, whatever races, fails or lags, and it
 test('it is paid under the payer’s policy, and what that denies does not pause the payer', async () => {
   const { payer, agent } = await pair({ haltAfterFailures: 1 });
   const hook = await client.webhooks.create({
-    url: 'http://127.0.0.1:1/',
+    url: 'https://hooks.invalid/',
     events: ['balance.low', 'top_up.blocked'],
   });
   await payer.setPolicy({});

@@ -127,7 +127,10 @@ describe.each([
     const destination = StrKey.encodeContract(Buffer.alloc(32, 7));
     const funder = await purser.agent();
     const agent = await sponsoredBy(funder, { allowedDestinations: [destination] });
-    await soroban(purser.ledgerUrl).send(agent.alice, Operation.createStellarAssetContract({ asset: sdkAsset(usd.asset) }));
+    await soroban(purser.ledgerUrl).send(
+      agent.alice,
+      Operation.createStellarAssetContract({ asset: sdkAsset(usd.asset) }),
+    );
     expect(await pay(agent, { destination })).toMatchObject({ status: 'confirmed' });
     await expectNoDrift(agent, funder);
   });

@@ -25,7 +25,11 @@ type Landing = Pick<LedgerTransaction, 'successful' | 'ledger' | 'feeCharged' | 
 };
 
 /** A funder's fee counts as the agent's own. Anyone may put a dearer bump in its place, at their own cost. */
-const feeOf = ({ partner, bid }: Attempt, { feeCharged }: Pick<Landing, 'feeCharged'>, resultXdr: string | null): bigint =>
+const feeOf = (
+  { partner, bid }: Attempt,
+  { feeCharged }: Pick<Landing, 'feeCharged'>,
+  resultXdr: string | null,
+): bigint =>
   partner?.paysFee ? least(summarizeResult(resultXdr ?? '')?.feeCharged ?? bid, bid) : feeCharged;
 
 async function recordLanded(
@@ -56,7 +60,8 @@ async function recordLanded(
     giveUpLane(unit, intent, { ledger, feeCharged: landing.feeCharged });
     const plan = planOf(intent.intent);
     const created = successful && createdBy(plan);
-    if (created) unit.afterCommit(() => hint(unit.services, { v: 1, kind: 'agent', agentId: created.agentId }));
+    if (created)
+      unit.afterCommit(() => hint(unit.services, { v: 1, kind: 'agent', agentId: created.agentId }));
     const cost = costOf(plan, resultXdr);
     if (successful) await locked.budgets.post(id, closedAt, cost, plan.legs[0]?.asset);
     await moveIntent(unit, intent, successful ? 'confirmed' : 'failed', {
@@ -86,7 +91,12 @@ export async function recordLateLanding(
   const { locked, services } = unit;
   const closedAt = new Date(transaction.closeTime * 1000);
   const budget = feeBudgetOf(locked.stateOf(one(envelope.intentIds)).intent.intent);
-  await locked.budgets.charge(services.runtime.newId('fee'), budget, feeOf(envelope, transaction, transaction.resultXdr), closedAt);
+  await locked.budgets.charge(
+    services.runtime.newId('fee'),
+    budget,
+    feeOf(envelope, transaction, transaction.resultXdr),
+    closedAt,
+  );
   await recordLanded(unit, envelope, { ...transaction, closedAt }, transaction.resultXdr, true);
   unit.afterCommit(async () => services.log.error('dead_envelope_landed', { txHash: envelope.id }));
 }
