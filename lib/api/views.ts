@@ -1,10 +1,13 @@
 import { formatAmount } from '../core/amount.ts';
-import { intentsOf } from '../db/approvals.ts';
+import { batchesOf, intentsOf } from '../db/approvals.ts';
+import { summaryOf } from '../db/batches.ts';
+import type { Batch } from '../db/schema/batches.ts';
 import { one } from '../db/database.ts';
 import type { ApprovalRecord } from '../db/schema/approvals.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import type { ApiKey } from '../db/schema/keys.ts';
-import { needsSignedApproval, pinOf } from '../kinds/approval.ts';
+import { pinOf } from '../kinds/approval.ts';
+import { needsSignatures } from '../pipeline/approvals/asked.ts';
 import { messageToSign } from '../pipeline/approvals/signed-approvals.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { ApprovalView } from '../wire/approvals.ts';
@@ -51,14 +54,23 @@ export function intentView(stored: StoredIntent): IntentView {
   };
 }
 
+/** A program that knows only single payments must see the whole sum, and never take one row for all. */
+function aboutBatch(stored: Batch): Pick<ApprovalView, 'intent' | 'batchId' | 'batch'> {
+  const batch = summaryOf(stored);
+  const [total, another] = stored.head.totals;
+  const intent = { type: 'batch', ...(!another && total), reason: batch.reason, reference: batch.reference } as const;
+  return { intent, batchId: stored.id, batch };
+}
+
 export async function approvalViews(
   { db, config }: Services,
   records: ApprovalRecord[],
 ): Promise<ApprovalView[]> {
   const rows = await intentsOf(db.sql, records);
+  const batches = await batchesOf(db.sql, records);
   return records.map((approval) => {
-    const { id, agentId, ownerId, intentId, intentHash, status, required } = approval;
-    const row = one(rows.filter((candidate) => candidate.id === intentId));
+    const { id, agentId, ownerId, intentId, batchId, intentHash, status, required } = approval;
+    const row = one([...rows, ...batches].filter((candidate) => candidate.id === (intentId ?? batchId)));
     return {
       id,
       agentId,
@@ -66,7 +78,7 @@ export async function approvalViews(
       ownerId,
       intentId: row.id,
       intentHash,
-      intent: row.intent,
+      ...('head' in row ? aboutBatch(row) : { intent: row.intent }),
       status,
       required,
       votes: approval.votes.map(({ subject, decision, comment, signature, at }) => ({
@@ -77,7 +89,7 @@ export async function approvalViews(
         at,
       })),
       message: messageToSign(config, { id: agentId, address: row.address }, row, approval),
-      signatureRequired: needsSignedApproval(config.approvers, row.intent),
+      signatureRequired: needsSignatures(config.approvers, row),
       expiresAt: approval.expiresAt.toISOString(),
       createdAt: approval.createdAt.toISOString(),
     };

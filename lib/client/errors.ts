@@ -1,3 +1,4 @@
+import type { RowFault } from '../wire/index.ts';
 import type { Decision, Intent, Rule } from './types.ts';
 
 export class PurserError extends Error {
@@ -11,6 +12,7 @@ export interface Problem extends Denial {
   detail: string;
   rule?: Rule;
   intentId?: string;
+  rows?: RowFault[];
 }
 
 /** Purser answered "no". `code` is stable; the message names the cause and the cure. */
@@ -19,12 +21,15 @@ export class ApiError extends PurserError {
   readonly status: number;
   readonly code: string;
   readonly intentId: string | undefined;
+  /** For a batch: every row at fault. */
+  readonly rows: RowFault[] | undefined;
 
   constructor(status: number, problem: Problem) {
     super(problem.detail);
     this.status = status;
     this.code = problem.code;
     this.intentId = problem.intentId;
+    this.rows = problem.rows;
   }
 }
 

@@ -1,4 +1,5 @@
 import { type Agents, agentsOf, type Policies, policiesOf } from './agents.ts';
+import { type Batches, batchesOf } from './batches.ts';
 import { type Books, booksOf } from './books.ts';
 import { type Budgets, budgetsOf, type Tasks, tasksOf } from './budgets.ts';
 import { type Contracts, contractsOf } from './contracts.ts';
@@ -37,6 +38,7 @@ export {
 export type { SubmitOptions } from './intents.ts';
 export type { List, Page, PageOptions } from './paging.ts';
 export type * from './types.ts';
+export type * from './batches.ts';
 export type * from './books.ts';
 export type * from './budgets.ts';
 export type * from './contracts.ts';
@@ -55,6 +57,7 @@ export interface PurserClient {
   budgets: Budgets;
   tasks: Tasks;
   intents: Intents;
+  batches: Batches;
   instructions: Instructions;
   schedules: Schedules;
   webhooks: Webhooks;
@@ -87,6 +90,7 @@ export function createClient(options: ClientOptions): PurserClient {
     budgets: budgetsOf(send),
     tasks: tasksOf(send),
     intents,
+    batches: batchesOf(send),
     instructions: instructionsOf(send),
     schedules: schedulesOf(send),
     webhooks: webhooksOf(send),

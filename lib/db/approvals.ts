@@ -1,7 +1,8 @@
-import { eq, inArray } from 'drizzle-orm';
+import { eq, getTableColumns, inArray } from 'drizzle-orm';
 import type { Sql } from './database.ts';
 import { type ApprovalRecord, approvals } from './schema/approvals.ts';
 import { type Agent, agents } from './schema/agents.ts';
+import { type Batch, batches } from './schema/batches.ts';
 import { intents, type StoredIntent } from './schema/intents.ts';
 
 export async function findApproval(db: Sql, id: string | null): Promise<ApprovalRecord | undefined> {
@@ -23,3 +24,14 @@ export const intentsOf = (
         records.flatMap(({ intentId }) => intentId ?? []),
       ),
     );
+
+/** The same for batches. */
+export async function batchesOf(db: Sql, records: ApprovalRecord[]): Promise<(Batch & Pick<Agent, 'address'>)[]> {
+  const ids = records.flatMap(({ batchId }) => batchId ?? []);
+  if (ids.length === 0) return [];
+  return db
+    .select({ ...getTableColumns(batches), address: agents.address })
+    .from(batches)
+    .innerJoin(agents, eq(agents.id, batches.agentId))
+    .where(inArray(batches.id, ids));
+}

@@ -1,4 +1,4 @@
-import { and, type Column, desc, eq, exists, inArray, type SQL, sql } from 'drizzle-orm';
+import { and, type Column, desc, eq, exists, inArray, or, type SQL, sql } from 'drizzle-orm';
 import type { IntentStatus } from '../core/status.ts';
 import type { Tags } from '../core/tags.ts';
 import type { ApprovalStatus } from '../wire/approvals.ts';
@@ -7,6 +7,7 @@ import { before, type Page, type PageRequest, selectPage, toPage } from './page.
 import { activity } from './schema/activity.ts';
 import { type Agent, agents } from './schema/agents.ts';
 import { type ApprovalRecord, approvals } from './schema/approvals.ts';
+import { batches } from './schema/batches.ts';
 import { intents, type StoredIntent } from './schema/intents.ts';
 import type { ActivityRecord } from './chain.ts';
 import { type AgentFilter, chosenAgents, hasTags, type Scope } from './scope.ts';
@@ -67,11 +68,12 @@ export async function listApprovals(
   );
   const { agentId, intentId, reference, status } = page;
   const ofIntent = and(eq(intents.id, approvals.intentId), matching(intents.reference, reference));
+  const ofBatch = and(eq(batches.id, approvals.batchId), matching(batches.reference, reference));
   const wanted = and(
     matching(approvals.agentId, agentId),
-    matching(approvals.intentId, intentId),
+    intentId === undefined ? undefined : or(eq(approvals.intentId, intentId), eq(approvals.batchId, intentId)),
     matching(approvals.status, status),
-    reference === undefined ? undefined : exists(db.select({ id: intents.id }).from(intents).where(ofIntent)),
+    reference === undefined ? undefined : or(exists(db.select({ id: intents.id }).from(intents).where(ofIntent)), exists(db.select({ id: batches.id }).from(batches).where(ofBatch))),
   );
   return selectPage(db, approvals, and(reachable, wanted), page);
 }

@@ -3,6 +3,8 @@ import { notFound, Refusal } from '../core/refusal.ts';
 import type { Caller } from '../pipeline/caller.ts';
 import type { Services } from '../pipeline/services.ts';
 import { findAgent, ownerOf } from '../db/agents.ts';
+import { findBatch } from '../db/batches.ts';
+import type { Batch } from '../db/schema/batches.ts';
 import { findIntent } from '../db/intents.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
@@ -90,6 +92,13 @@ export async function reachIntent(
     throw notFound('intent');
   }
   return intent;
+}
+
+export async function reachBatch(services: Services, caller: RequestContext, id: string): Promise<Batch> {
+  const batch = await findBatch(services.db.sql, id);
+  const reached = batch && (await canReach(services, caller, batch.agentId));
+  if (!reached || !maySee(caller, batch)) throw notFound('batch');
+  return batch;
 }
 
 /** For routes that the operator cannot call. */

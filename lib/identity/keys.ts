@@ -118,12 +118,12 @@ export async function withdrawVotes(locked: LockedAgent, keyId: string): Promise
         sql`${approvals.votes} @> ${JSON.stringify([{ keyId }])}::jsonb`,
       ),
     );
-  for (const { id, intentId, votes } of voted) {
+  for (const { id, intentId, batchId, votes } of voted) {
     await saveApproval(locked, id, { votes: votes.filter((vote) => vote.keyId !== keyId) });
     locked.record({
       event: 'approval.vote_withdrawn',
       intentId: intentId ?? undefined,
-      details: { approvalId: id, keyId },
+      details: { approvalId: id, keyId, batchId: batchId ?? undefined },
     });
   }
 }

@@ -1,9 +1,10 @@
-import { and, eq, gt, inArray, type SQL, sql } from 'drizzle-orm';
+import { and, eq, gt, inArray, isNotNull, type SQL, sql } from 'drizzle-orm';
 import { isSystemIntent } from '../kinds/kinds.ts';
 import { OUTLIVES_KEYS } from '../db/kinds.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { IntentRef } from '../db/intents.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
+import { approvals } from '../db/schema/approvals.ts';
 import { recollections } from '../db/schema/attempts.ts';
 import { keptPair } from '../settlement/attempts.ts';
 import type { Actor } from '../db/chain.ts';
@@ -17,7 +18,8 @@ import { hurryQueued } from './wake.ts';
 
 export async function cancel(unit: UnitOfWork, intent: StoredIntent, why: string): Promise<StoredIntent> {
   const cancelled = await moveIntent(unit, intent, 'cancelled', { error: failure('cancelled', why) });
-  if (intent.status === 'awaiting_approval' && intent.approvalId !== null) {
+  // A batch's approval stands while any of its rows waits for it.
+  if (intent.status === 'awaiting_approval' && intent.approvalId !== null && intent.batchId === null) {
     await saveApproval(unit.locked, intent.approvalId, { status: 'cancelled' });
   }
   return cancelled;
@@ -48,7 +50,17 @@ export async function cancelWaiting(unit: UnitOfWork, why: string, which?: SQL):
     .for('no key update');
   for (const intent of found) await cancel(unit, intent, why);
   await unit.locked.flush();
-  if (found.length === MAX_CANCELLED_AT_ONCE) unit.afterCommit(() => hurryQueued(unit.services, agent.id));
+  if (found.length < MAX_CANCELLED_AT_ONCE) return;
+  unit.afterCommit(() => hurryQueued(unit.services, agent.id));
+  // Nothing judges rows that wait for a person, so their approval runs out now, and the sweeper ends them.
+  const asking = tx
+    .select({ id: intents.approvalId })
+    .from(intents)
+    .where(and(eq(intents.agentId, agent.id), eq(intents.status, 'awaiting_approval'), unpaid, which));
+  await tx
+    .update(approvals)
+    .set({ expiresAt: unit.locked.now })
+    .where(and(inArray(approvals.id, asking), isNotNull(approvals.batchId)));
 }
 
 export function recordDecision({ locked }: UnitOfWork, intent: StoredIntent, decision: string): void {

@@ -1,4 +1,5 @@
 import { and, desc, eq, gt, ne, notInArray, or, sql } from 'drizzle-orm';
+import { anyOf } from '../budgets/accounts.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import type { Plan } from '../kinds/plan.ts';
 import type { Sql } from '../db/database.ts';
@@ -36,23 +37,30 @@ export async function findAlike(
 }
 
 /**
- * The intents by which the owner's other agents hold this reference. It locks the reference for all of that
- * owner's agents until the transaction ends. Take the agent's lock first.
+ * Locks these references for all of the owner's agents, until the transaction ends. Postgres has room for few
+ * locks, so several take the owner's whole. Take the agent's lock first.
  */
-export async function lockSiblingsReference(
-  tx: Sql,
-  { id, ownerId }: Agent,
-  reference: string,
-): Promise<{ agent: Agent; intent: AgentIntent }[]> {
+export async function lockReferences(tx: Sql, { ownerId }: Agent, references: string[]): Promise<void> {
+  const whole = sql`hashtext('all references'), hashtext(${ownerId})`;
+  const single = sql`hashtext('references'), hashtext(${`${ownerId}\n${references[0]}`})`;
   // A statement of its own, so that the next one sees what the lock's last holder committed.
   await tx.execute(
-    sql`select pg_advisory_xact_lock(hashtext('references'), hashtext(${`${ownerId}\n${reference}`}))`,
+    references.length > 1
+      ? sql`select pg_advisory_xact_lock(${whole})`
+      : sql`select pg_advisory_xact_lock_shared(${whole}), pg_advisory_xact_lock(${single})`,
   );
+}
+
+/** The intents by which the owner's other agents hold these references. */
+export function findSiblingsReferences(
+  tx: Sql,
+  { id, ownerId }: Agent,
+  references: string[],
+): Promise<{ agent: Agent; intent: AgentIntent; reference: string }[]> {
+  const wanted = sql`reference = ${anyOf(sql`${JSON.stringify(references)}`)}`;
   return tx
-    .select({ agent: agents, intent: intents.intent })
+    .select({ agent: agents, intent: intents.intent, reference: sql<string>`reference` })
     .from(intents)
     .innerJoin(agents, eq(agents.id, intents.agentId))
-    .where(
-      and(eq(intents.reference, reference), REFERENCE_TAKEN, eq(agents.ownerId, ownerId), ne(agents.id, id)),
-    );
+    .where(and(wanted, REFERENCE_TAKEN, eq(agents.ownerId, ownerId), ne(agents.id, id)));
 }

@@ -11,7 +11,7 @@ import type { ActivityRecord, Actor } from '../db/chain.ts';
 
 /** This is read under the agent's lock. */
 const MAX_RECORDS_SEARCHED = 2_000;
-const FAILURE_EVENTS = ['intent.denied', 'intent.failed', 'instruction.failed'];
+const FAILURE_EVENTS = ['intent.denied', 'batch.denied', 'intent.failed', 'instruction.failed'];
 
 const UNRECORDED: Failure = { code: 'unknown', message: 'Its audit log says who paused it, and why.' };
 
@@ -27,7 +27,7 @@ export const pausedBy = ({ role }: Actor): Failure => ({
 function causeOf({ event, intent, decision, error, details }: ActivityRecord): string | null {
   if (details?.taskId || SYSTEM_TYPES.some((type) => type === intent?.type)) return null;
   const rule = decision?.rule ?? null;
-  if (event === 'intent.denied') return countsTowardPause(rule) ? `denied by the rule ${rule}` : null;
+  if (event === 'intent.denied' || event === 'batch.denied') return countsTowardPause(rule) ? `denied by the rule ${rule}` : null;
   const counted =
     event === 'intent.failed' || (event === 'instruction.failed' && error?.code === 'unusable_reply');
   return counted ? `failed with ${error?.code}` : null;
@@ -48,8 +48,14 @@ export async function pausedAfter({ tx, agent, records }: LockedAgent, failures:
     .orderBy(desc(activity.sequence));
   const newestFirst = [...records.toReversed(), ...stored.map(({ record }) => record)];
   const counts = new Map<string, number>();
-  for (const cause of newestFirst.flatMap((record) => causeOf(record) ?? []).slice(0, failures))
-    counts.set(cause, (counts.get(cause) ?? 0) + 1);
+  // A batch's rows count once.
+  const causes = new Map(
+    newestFirst.flatMap((record) => {
+      const cause = causeOf(record);
+      return cause ? [[record.details?.batchId ?? record.sequence, cause]] : [];
+    }),
+  );
+  for (const cause of [...causes.values()].slice(0, failures)) counts.set(cause, (counts.get(cause) ?? 0) + 1);
   const which = [...counts].toSorted(([, a], [, b]) => b - a).map(([cause, count]) => `${count} ${cause}`);
   const howMany = failures === 1 ? '1 failure' : `${failures} failures in a row`;
   return { code: 'repeated_failures', message: `Purser paused it after ${howMany}: ${which.join(', ')}.` };

@@ -10,6 +10,7 @@ import { planOf } from '../kinds/kinds.ts';
 import { countsTowardPause } from '../policy/decision.ts';
 import type { LaneUse } from '../settlement/lanes.ts';
 import { countFailure, forgetFailures } from './automatic-pause.ts';
+import { noteRow } from './batches/progress.ts';
 import type { LockedAgent } from './locked-agent.ts';
 import { tellWitness } from './tell-witness.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
@@ -43,8 +44,10 @@ export const failure = (code: string, message: string): Failure => ({
   message: redactSecrets(message),
 });
 
-function authorisationOf({ decision, status, approvalId }: StoredIntent): ActivityRecord['authorisation'] {
-  if (decision.result === 'allow') return 'automatic';
+function authorisationOf(intent: StoredIntent): ActivityRecord['authorisation'] {
+  const { decision, status, approvalId, batchId } = intent;
+  // A row that would be allowed alone may owe its payment to its batch's approval.
+  if (decision.result === 'allow' && (batchId === null || approvalId === null)) return 'automatic';
   if (decision.result === 'deny' || ['rejected', 'expired', 'cancelled'].includes(status)) return 'none';
   return approvalId === null || status === 'awaiting_approval' ? 'pending' : 'approved';
 }
@@ -56,7 +59,7 @@ export function eventOf(
 ): ActivityEvent {
   const { id: intentId, intentHash, status, decision, simulation, txHash, error } = intent;
   const authorisation = authorisationOf(intent);
-  const taskId = taskIdOf(intent);
+  const [taskId, batchId] = [taskIdOf(intent), intent.batchId];
   return {
     event,
     intentId,
@@ -68,7 +71,7 @@ export function eventOf(
     simulation,
     txHash,
     error,
-    details: taskId === null ? details : { ...details, taskId },
+    details: taskId || batchId ? { ...details, ...(taskId && { taskId }), ...(batchId && { batchId }) } : details,
   };
 }
 
@@ -127,7 +130,7 @@ export async function moveIntent(
   if (from.status === 'queued' && status !== 'signing') giveUpLane(unit, intent);
   if (hasLiveAttempt(from) && !hasLiveAttempt(intent))
     unit.afterCommit(() => wakeThoseBehind(services, intent.agentId), 'behind');
-  if (status === 'queued') unit.afterCommit(() => wake(services, intent.id));
+  if (status === 'queued' && !intent.waitingForLane) unit.afterCommit(() => wake(services, intent.id));
   // Before the caller hears of it, so that no restore can bring the intent back unnoticed.
   if ((status === 'cancelled' || status === 'rejected') && locked.actor.role !== 'system')
     unit.afterCommit(() => tellWitness(services), 'witness');
@@ -136,8 +139,10 @@ export async function moveIntent(
 
   const plan = planOf(intent.intent);
   if (plan.system) return intent;
-  if (status === 'confirmed' && plan.clearsFailures) await forgetFailures(locked, intent);
-  if (status === 'failed' || (status === 'denied' && countsTowardPause(intent.decision.rule)))
-    await countFailure(unit, intent);
+  const failed = status === 'failed' || (status === 'denied' && countsTowardPause(intent.decision.rule));
+  if (intent.batchId !== null) {
+    if (isAtRest(status)) noteRow(unit, intent.batchId, intent, failed);
+  } else if (failed) await countFailure(unit, intent);
+  else if (status === 'confirmed' && plan.clearsFailures) await forgetFailures(locked, intent);
   return intent;
 }

@@ -12,6 +12,8 @@ import type { Services } from './services.ts';
 export interface UnitOfWork {
   services: Services;
   locked: LockedAgent;
+  /** Runs at the end of the transaction, once for each `name`. */
+  beforeCommit(name: string, step: () => Promise<void>): void;
   /** For hints only: the process may die before it runs. Of those with one `name`, only the last runs. */
   afterCommit(effect: () => Promise<void>, name?: string): void;
 }
@@ -58,6 +60,7 @@ export async function changeAgents<Result>(
   options: UnitOptions = {},
 ): Promise<Result> {
   const effects = new Map<unknown, () => Promise<void>>();
+  const lastSteps = new Map<string, () => Promise<void>>();
   const changes: UnitOfWork[] = [];
   const result = await services.db.transaction(async (tx) => {
     for (const agentId of agentIds.toSorted()) {
@@ -70,10 +73,12 @@ export async function changeAgents<Result>(
           options.sending,
           changes.map(({ locked }) => locked),
         ),
+        beforeCommit: (name, step) => void lastSteps.set(name, step),
         afterCommit: (effect, name) => void effects.set(name ?? effect, effect),
       });
     }
     const outcome = await work(tx, changes);
+    for (const step of lastSteps.values()) await step();
     for (const { locked } of changes) {
       for (const send of await services.outbox(services, locked)) effects.set(send, send);
       await locked.close();

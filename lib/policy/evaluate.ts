@@ -9,7 +9,7 @@ import { destinationStanding } from './payees.ts';
 import type { Limits, Policy } from './schema.ts';
 
 /** The least that any transaction costs, in stroops. */
-const MINIMUM_FEE = 100n;
+export const MINIMUM_FEE = 100n;
 
 /** Stroops of one asset, leaving out the intent's own reservation. */
 export interface Usage {
@@ -42,7 +42,7 @@ function exceededLimit(limits: Limits, amount: bigint, usage: Usage): Rule | nul
   return null;
 }
 
-function reachesThreshold(limits: Limits, amount: bigint, usage: Usage): boolean {
+export function reachesThreshold(limits: Limits, amount: bigint, usage: Usage): boolean {
   if (amount >= toStroops(limits.approvalThreshold)) return true;
   const daily = limits.dailyApprovalThreshold;
   return daily !== undefined && usage.spentToday + usage.held + amount >= toStroops(daily);

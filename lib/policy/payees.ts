@@ -43,6 +43,9 @@ function indexOf(policy: Policy): PayeeIndex {
   return index;
 }
 
+export const payeesAt = (policy: Policy, address: string): readonly Payee[] =>
+  indexOf(policy).byAddress.get(address) ?? [];
+
 export function findPayee(policy: Policy, { destination, memo }: Destination): Destination | null {
   const { byAddress, byName } = indexOf(policy);
   const pinned = (payee: Payee | undefined): Pick<Destination, 'memo'> =>

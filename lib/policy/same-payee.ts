@@ -1,6 +1,6 @@
 import { sameMemo } from '../core/memo.ts';
 import type { Leg } from '../kinds/plan.ts';
-import { payeesOf } from './payees.ts';
+import { payeesAt } from './payees.ts';
 import type { Policy } from './schema.ts';
 
 export interface Recipient {
@@ -13,7 +13,7 @@ export function recipientOf(
   policy: Policy,
   { to: address, memo, payee: name }: Pick<Leg, 'to' | 'memo' | 'payee'>,
 ): Recipient {
-  const there = payeesOf(policy).filter((payee) => payee.address === address);
+  const there = payeesAt(policy, address);
   if (memo && there.some((payee) => sameMemo(payee.memo, memo)))
     return { address, pin: `${memo.type}:${memo.value}` };
   const unpinned = name !== undefined && there.some((payee) => payee.name === name && !payee.memo);

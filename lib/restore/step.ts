@@ -39,7 +39,7 @@ export async function endWait(
   status: IntentStatus,
   move: Move,
 ): Promise<StoredIntent> {
-  if (intent.status === 'awaiting_approval' && intent.approvalId !== null)
+  if (intent.status === 'awaiting_approval' && intent.approvalId !== null && intent.batchId === null)
     await saveApproval(unit.locked, intent.approvalId, { status: 'cancelled' });
   return moveIntent(unit, intent, status, { ...move, reconciled: true });
 }

@@ -22,7 +22,7 @@ const channelFitFor = (ownerId: SQL): SQL =>
 export const LANE_ROWS = jsonRows(lanes);
 
 /** A freed lane wakes whoever waits for it. This is only the sweeper's safety net. */
-const LANE_WAIT_SECONDS = 600;
+export const LANE_WAIT_SECONDS = 600;
 
 const FREE_LANE = sql`
   select address from lanes

@@ -2,6 +2,7 @@ import { and, eq, isNull, type SQL } from 'drizzle-orm';
 import * as z from 'zod';
 import type { AgentIntent } from '../kinds/schema.ts';
 import { EVENT_TYPES, type EventType, WARNINGS, type WebhookEvent } from '../wire/events.ts';
+import { batchSummarySchema } from '../wire/batches.ts';
 import { limitViewSchema } from '../wire/budgets.ts';
 import { slackMessage } from './notifier/slack.ts';
 import { describeError } from '../core/log.ts';
@@ -22,6 +23,7 @@ const MAX_SENT_AT_ONCE = 20;
 const TYPE_OF_RECORD = new Map<string, EventType>([
   ...EVENT_TYPES.map((type) => [type, type] as const),
   ['intent.awaiting_approval', 'approval.requested'],
+  ['batch.awaiting_approval', 'approval.requested'],
   ['key.issued', 'access.granted'],
   ['key.rotated', 'access.granted'],
   ['person.added', 'access.granted'],
@@ -31,6 +33,9 @@ const TYPE_OF_RECORD = new Map<string, EventType>([
 const detailsSchema = z
   .object({
     approvalId: z.string(),
+    batchId: z.string(),
+    batch: batchSummarySchema,
+    counts: z.record(z.string(), z.int()),
     instructionId: z.string(),
     scheduleId: z.string(),
     policyChangeId: z.string(),
@@ -73,8 +78,11 @@ function toEvent(
 
 type Send = () => Promise<void>;
 
-const asksFor = ({ events }: Webhook, { type }: WebhookEvent): boolean =>
-  type === 'webhook.removed' || (events?.includes(type) ?? true);
+function asksFor({ events, format }: Webhook, { type, data }: WebhookEvent): boolean {
+  // People read a channel, so it hears of a batch and not of each row.
+  if (format === 'slack' && data.batchId && data.intentId) return false;
+  return type === 'webhook.removed' || (events?.includes(type) ?? true);
+}
 
 /** Writes a delivery for each event that one of these webhooks asks for. */
 export async function enqueue(

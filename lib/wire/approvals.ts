@@ -3,6 +3,8 @@ import { failureSchema } from '../core/status.ts';
 import { approvalSignatureSchema } from '../kinds/approval.ts';
 import { MAX_LENGTH } from '../core/patterns.ts';
 import { hashSchema, idSchema, labelSchema, textSchema } from '../core/text.ts';
+import { INTENT_TYPES, SYSTEM_TYPES } from '../kinds/schema.ts';
+import { batchReviewSchema, batchSummarySchema } from './batches.ts';
 import { wouldFailSchema, storedIntentSchema } from './intents.ts';
 import { time } from './time.ts';
 import { pageQuery } from './pages.ts';
@@ -16,9 +18,15 @@ export const approvalViewSchema = z.lazy(() =>
     agentId: z.string(),
     agentAddress: z.string().nullable().describe('The agent’s own account, which the intent’s hash covers.'),
     ownerId: z.string(),
-    intentId: z.string(),
+    intentId: z.string().describe('The intent’s id, or the batch’s.'),
     intentHash: z.string(),
-    intent: storedIntentSchema,
+    intent: storedIntentSchema
+      .unwrap()
+      .extend({ type: z.enum([...INTENT_TYPES, ...SYSTEM_TYPES, 'batch']) })
+      .describe('For a batch, its reason and reference and, if it has one asset, that and the total.'),
+    batchId: z.string().optional(),
+    batch: batchSummarySchema.optional(),
+    review: batchReviewSchema.optional().describe('When one pending approval of a batch is read.'),
     status: z.enum(APPROVAL_STATUSES),
     required: z.int(),
     votes: z.array(

@@ -19,7 +19,7 @@ export const BATCH_STATUSES = [
 export type BatchStatus = (typeof BATCH_STATUSES)[number];
 
 /** Even in base64, a body of this size is within the 6 MB that a Lambda is handed. */
-export const MAX_BATCH_BYTES = 4_000_000;
+export const MAX_BATCH_BYTES = 4 * 1024 * 1024;
 
 const { type: _, ...rowFields } = paymentSchema.shape;
 export const batchRowSchema = z.strictObject(rowFields);
@@ -54,6 +54,23 @@ export const rowFaultSchema = z.object({
 export type RowFault = z.output<typeof rowFaultSchema>;
 
 const amounts = z.record(z.string(), z.string());
+
+export const batchSummarySchema = z.object({
+  count: z.int(),
+  totals: amounts,
+  reason: z.string().optional(),
+  reference: z.string().optional(),
+});
+export type BatchSummary = z.output<typeof batchSummarySchema>;
+
+/** In a line. `name` writes an asset. */
+export function describeBatch(
+  { count, totals }: Pick<BatchSummary, 'count' | 'totals'>,
+  name: (asset: string) => string,
+): string {
+  const sums = Object.entries(totals).map(([asset, amount]) => `${amount} ${name(asset)}`);
+  return `${count} ${count === 1 ? 'payment' : 'payments'}, ${sums.join(' and ')} in all`;
+}
 
 export const batchViewSchema = z.lazy(() =>
   z.object({
@@ -136,7 +153,7 @@ export const batchRowsQuery = pageQuery.extend({
   status: z.enum(INTENT_STATUSES).optional(),
   search: labelSchema(MAX_LENGTH.reference)
     .optional()
-    .describe('Part of a row’s address, payee, amount, memo, reference or reason.'),
+    .describe('Words of a row’s payee, memo, reference or reason, its amount, or the start of its address.'),
 });
 
 export const retryBatchSchema = z.strictObject({

@@ -1,5 +1,6 @@
 import type { Failure } from '../core/status.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
+import type { BatchSummary } from './batches.ts';
 import type { DepositView } from './reports.ts';
 import type { LimitView } from './budgets.ts';
 
@@ -14,6 +15,12 @@ export const HEADLINES = {
   'intent.expired': 'Expired',
   'intent.cancelled': 'Cancelled',
   'intent.dead_letter': 'Stuck until someone retries or cancels it',
+  'batch.waiting': 'A batch is waiting for funds',
+  'batch.done': 'A batch has finished',
+  'batch.denied': 'A batch was denied',
+  'batch.rejected': 'A batch was rejected',
+  'batch.expired': 'A batch expired',
+  'batch.cancelled': 'A batch was cancelled',
   'budget.low': 'A limit is 80% used',
   'agent.halted': 'An agent was halted',
   'registry.blocked': 'An agent’s registration, anchor or tombstone is waiting',
@@ -61,6 +68,11 @@ export interface WebhookEvent {
     error?: Failure | undefined;
     approvalId?: string | undefined;
     approvalUrl?: string | undefined;
+    batchId?: string | undefined;
+    /** For an event of a whole batch. */
+    batch?: BatchSummary | undefined;
+    /** Of a batch that has ended: its rows, by status. */
+    counts?: Record<string, number> | undefined;
     instructionId?: string | undefined;
     scheduleId?: string | undefined;
     policyChangeId?: string | undefined;

@@ -1,10 +1,12 @@
+import { reviewBatch } from '../../batches/review.ts';
+import { tallyWarnings } from '../../batches/unusual.ts';
 import { checkWaiting } from '../../pipeline/check.ts';
 import { vote } from '../../pipeline/approvals/approvals.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { listApprovals } from '../../db/lists.ts';
 import type { ApprovalRecord } from '../../db/schema/approvals.ts';
 import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
-import { reachAgent, reachApproval, reachIntent, type RequestContext } from '../../http/context.ts';
+import { reachAgent, reachApproval, reachBatch, reachIntent, type RequestContext } from '../../http/context.ts';
 import { type Route, route } from '../route.ts';
 import { approvalView, approvalViews } from '../views.ts';
 import { pageOf } from '../../wire/pages.ts';
@@ -24,10 +26,14 @@ const roles = ['approver', 'owner'] as const;
 async function cautionsOn(
   services: Services,
   caller: RequestContext,
-  { agentId, intentId }: ApprovalRecord,
-): Promise<Pick<ApprovalView, 'wouldFail' | 'risks' | 'reasons'>> {
+  { agentId, intentId, batchId }: ApprovalRecord,
+): Promise<Pick<ApprovalView, 'wouldFail' | 'risks' | 'reasons' | 'review'>> {
+  if (intentId === null) {
+    const { reasons, ...review } = await reviewBatch(services, caller, await reachBatch(services, caller, batchId ?? ''));
+    return { wouldFail: review.wouldFail, risks: tallyWarnings(review), reasons, review };
+  }
   const { sql } = services.db;
-  const stored = await reachIntent(services, caller, intentId ?? '');
+  const stored = await reachIntent(services, caller, intentId);
   const agent = await reachAgent(services, caller, agentId);
   const risks = await findRisks(sql, await readHistory(sql, caller), { ...stored, agent });
   const reasons = await reasonsToAsk(services, agent, stored);

@@ -1,6 +1,7 @@
 import type { Route } from '../route.ts';
 import { agentRoutes } from './agents.ts';
 import { approvalRoutes } from './approvals.ts';
+import { batchRoutes } from './batches.ts';
 import { budgetRoutes } from './budgets.ts';
 import { taskRoutes } from './tasks.ts';
 import { fleetRoutes } from './fleet.ts';
@@ -26,6 +27,7 @@ export const ROUTES: readonly Route[] = [
   ...budgetRoutes,
   ...taskRoutes,
   ...intentRoutes,
+  ...batchRoutes,
   ...instructionRoutes,
   ...scheduleRoutes,
   ...webhookRoutes,

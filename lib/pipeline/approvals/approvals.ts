@@ -5,17 +5,24 @@ import type { LockedAgent } from '../locked-agent.ts';
 import { NOW, one } from '../../db/database.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import { type ApprovalRecord, approvals, type Vote } from '../../db/schema/approvals.ts';
-import type { StoredIntent } from '../../db/schema/intents.ts';
+import { readBatch, recordBatch } from '../batches/progress.ts';
+import { refuseBatch, startBatch } from '../batches/status.ts';
+import { type Asked, intentOf } from './asked.ts';
 import { assertNotJustMade } from './new-keys.ts';
 import { assertNotStopped } from './not-stopped.ts';
 import { assertKeyStands, type Caller } from '../caller.ts';
-import { type UnitOfWork, changeIntent } from '../unit-of-work.ts';
+import { type UnitOfWork, changeAgent } from '../unit-of-work.ts';
 import { eachAlone } from '../../core/each-alone.ts';
 import { type Services, SYSTEM } from '../services.ts';
 import { assertSignatureCounts, quorumFor } from './signed-approvals.ts';
 import { failure, moveIntent, recordIntent } from '../status.ts';
 
 const MAX_EXPIRED_PER_SWEEP = 500;
+
+const ENDINGS = {
+  rejected: failure('approval_rejected', 'An approver rejected it.'),
+  expired: failure('approval_expired', 'Nobody approved it in time.'),
+};
 
 export type Ballot =
   | { decision: 'approve'; intentHash: string; signature?: ApprovalSignature | undefined }
@@ -32,30 +39,40 @@ export async function saveApproval(
   return one(await locked.tx.update(approvals).set(changes).where(eq(approvals.id, id)).returning());
 }
 
+/** Lets it go, or ends it. */
+function decide(unit: UnitOfWork, asked: Asked, outcome: 'approved' | keyof typeof ENDINGS): Promise<Asked> {
+  if (outcome === 'approved') return 'head' in asked ? startBatch(unit, asked) : moveIntent(unit, asked, 'queued');
+  const error = ENDINGS[outcome];
+  return 'head' in asked ? refuseBatch(unit, asked, outcome, error) : moveIntent(unit, asked, outcome, { error });
+}
+
+async function lockAsked(locked: LockedAgent, { intentId, batchId }: ApprovalRecord): Promise<Asked> {
+  if (intentId === null) return readBatch(locked, batchId ?? '');
+  await locked.lockIntents([intentId]);
+  return locked.stateOf(intentId).intent;
+}
+
 /** Reads the approval afresh under the lock, and expires it first if its time has passed. */
 function changeApproval<Result>(
   services: Services,
-  { id, intentId, agentId }: ApprovalRecord,
+  ref: ApprovalRecord,
   actor: Caller | typeof SYSTEM,
-  work: (unit: UnitOfWork, intent: StoredIntent, approval: ApprovalRecord) => Promise<Result>,
+  work: (unit: UnitOfWork, asked: Asked, approval: ApprovalRecord) => Promise<Result>,
 ): Promise<Result> {
-  return changeIntent(services, { id: intentId ?? '', agentId }, actor, async (unit, intent) => {
+  return changeAgent(services, ref.agentId, actor, async (unit) => {
     const { locked } = unit;
-    const approval = one(await locked.tx.select().from(approvals).where(eq(approvals.id, id)));
+    const asked = await lockAsked(locked, ref);
+    const approval = one(await locked.tx.select().from(approvals).where(eq(approvals.id, ref.id)));
     if (approval.status !== 'pending' || approval.expiresAt > locked.now || locked.agent.unreconciledSince)
-      return work(unit, intent, approval);
-    const error = failure('approval_expired', 'Nobody approved it in time.');
-    return work(
-      unit,
-      await moveIntent(unit, intent, 'expired', { error }),
-      await saveApproval(locked, id, { status: 'expired' }),
-    );
+      return work(unit, asked, approval);
+    const expired = await decide(unit, asked, 'expired');
+    return work(unit, expired, await saveApproval(locked, ref.id, { status: 'expired' }));
   });
 }
 
 async function assertMayVote(
   locked: LockedAgent,
-  intent: StoredIntent,
+  asked: Asked,
   approval: ApprovalRecord,
   caller: Caller,
   ballot: Ballot,
@@ -73,15 +90,15 @@ async function assertMayVote(
       'intentHash: is not the hash of the intent that this approval is for.',
     );
   }
-  if ((await locked.policy()).approvals.forbidSelfApproval && caller.subject === intent.submittedBy) {
+  if ((await locked.policy()).approvals.forbidSelfApproval && caller.subject === asked.submittedBy) {
     throw new Refusal(403, 'self_approval', 'Whoever submitted an intent may not approve it.');
   }
-  assertNotStopped(locked, intent.intent);
+  assertNotStopped(locked, intentOf(asked));
 }
 
 /** How many must approve under today's policy, which may have changed since they were asked. */
-export const readQuorum = (services: Services, intent: StoredIntent): Promise<number> =>
-  changeIntent(services, intent, SYSTEM, quorumFor);
+export const readQuorum = (services: Services, asked: Asked): Promise<number> =>
+  changeAgent(services, asked.agentId, SYSTEM, (unit) => quorumFor(unit, asked));
 
 /** One rejection decides; approvals decide once they reach the quorum. */
 export async function vote(
@@ -90,11 +107,11 @@ export async function vote(
   caller: Caller,
   ballot: Ballot,
 ): Promise<ApprovalRecord> {
-  const decided = await changeApproval(services, ref, caller, async (unit, intent, approval) => {
+  const decided = await changeApproval(services, ref, caller, async (unit, asked, approval) => {
     const { locked } = unit;
     if (approval.status === 'expired') return approval;
-    await assertMayVote(locked, intent, approval, caller, ballot);
-    if (ballot.decision === 'approve') await assertNotJustMade(unit, intent, caller);
+    await assertMayVote(locked, asked, approval, caller, ballot);
+    if (ballot.decision === 'approve') await assertNotJustMade(unit, asked, caller);
 
     const comment = ballot.decision === 'reject' ? ballot.comment : undefined;
     const signature = ballot.decision === 'approve' ? ballot.signature : undefined;
@@ -102,12 +119,12 @@ export async function vote(
     const others = approval.votes.filter(
       ({ subject }) => ballot.decision === 'reject' || subject !== caller.subject,
     );
-    const required = await quorumFor(unit, intent);
+    const required = await quorumFor(unit, asked);
     if (others.length < approval.votes.length && approval.votes.length < required) {
       throw new Refusal(409, 'already_voted', 'You have already approved this. It needs another person.');
     }
     if (ballot.decision === 'approve')
-      assertSignatureCounts(unit, intent, { ...approval, votes: others }, signature);
+      assertSignatureCounts(unit, asked, { ...approval, votes: others }, signature);
     const cast: Vote = {
       subject: caller.subject,
       keyId: caller.keyId,
@@ -117,20 +134,20 @@ export async function vote(
       at: locked.now.toISOString(),
     };
     const votes = [...others, cast];
-    recordIntent(locked, intent, 'approval.voted', {
+    const details = {
       approvalId: approval.id,
       decision: ballot.decision,
       comment,
       signedBy: signature && pinOf(signature),
-    });
+    };
+    if ('head' in asked) recordBatch(locked, asked, 'approval.voted', { details });
+    else recordIntent(locked, asked, 'approval.voted', details);
 
     if (ballot.decision === 'reject') {
-      await moveIntent(unit, intent, 'rejected', {
-        error: failure('approval_rejected', 'An approver rejected it.'),
-      });
+      await decide(unit, asked, 'rejected');
       return saveApproval(locked, approval.id, { votes, status: 'rejected' });
     }
-    if (votes.length >= required) await moveIntent(unit, intent, 'queued');
+    if (votes.length >= required) await decide(unit, asked, 'approved');
     return saveApproval(locked, approval.id, {
       votes,
       required,

@@ -14,7 +14,7 @@ import type { LimitView } from '../../wire/budgets.ts';
 
 // Bounds the messages that one agent can cause a person to get. It all runs under the agent's lock, so it is exact.
 
-/** Intents that wait for an approval or for a wallet's signature. */
+/** Intents and batches that wait for an approval or for a wallet's signature. */
 const MAX_WAITING = 100;
 /** Of each kind of message, in the hour that the first one starts. */
 const MAX_HOURLY = 200;
@@ -47,7 +47,7 @@ async function countOpen({ tx, agent }: LockedAgent): Promise<{ waiting: number;
   return one(
     await tx
       .select({
-        waiting: sql`count(*) filter (where status <> 'queued')`.mapWith(Number),
+        waiting: sql`count(distinct coalesce(batch_id, id)) filter (where status <> 'queued')`.mapWith(Number),
         coming: sql`count(*) filter (where status = 'queued' and ${willAsk})`.mapWith(Number),
       })
       .from(intents)
@@ -76,14 +76,17 @@ export async function refusalToAdmit(
   { result }: Decision,
 ): Promise<Refusal | null> {
   const asks = result === 'requires_approval' || (result === 'allow' && personSigns(locked.agent));
-  if (!asks || planOf(intent).system) return null;
+  return asks && !planOf(intent).system ? refusalToAsk(locked) : null;
+}
+
+export async function refusalToAsk(locked: LockedAgent): Promise<Refusal | null> {
   const { waiting, coming } = await countOpen(locked);
   return overBound(locked, waiting, coming);
 }
 
 /** Counts one request to a person, or says why there may be none. Admission keeps room for an intent's first. */
-export async function takeTurnToAsk(locked: LockedAgent, intent: AgentIntent): Promise<Refusal | null> {
-  if (planOf(intent).system) return null;
+export async function takeTurnToAsk(locked: LockedAgent, intent?: AgentIntent): Promise<Refusal | null> {
+  if (intent && planOf(intent).system) return null;
   const refusal = overBound(locked, (await countOpen(locked)).waiting, 0);
   if (!refusal) await count(locked, ASKED);
   return refusal;
@@ -91,15 +94,20 @@ export async function takeTurnToAsk(locked: LockedAgent, intent: AgentIntent): P
 
 /** Neither money nor the automatic pause limits how many of these an agent can cause. */
 function costsNothing({ event, actor, error, details }: ActivityRecord): boolean {
-  if (event === 'budget.low') return (details?.limit as LimitView | undefined)?.scope === 'task';
-  if (event === 'intent.cancelled') return actor.role === 'agent' || error?.code === TOO_MANY;
-  return event === 'intent.denied' || event === 'instruction.failed' || event === 'schedule.skipped';
+  if (event === 'budget.low') return ['task', 'payee'].includes((details?.limit as LimitView | undefined)?.scope ?? '');
+  if (event === 'intent.cancelled' || event === 'batch.cancelled') return actor.role === 'agent' || error?.code === TOO_MANY;
+  return ['intent.denied', 'batch.denied', 'instruction.failed', 'schedule.skipped'].includes(event);
 }
+
+/** What befalls a batch's rows together is told once, of the batch. */
+const TOLD_OF_BATCH = ['awaiting_approval', 'rejected', 'expired', 'cancelled'].map((each) => `intent.${each}`);
 
 /** The change's records that webhooks may be told of. The activity chain keeps them all. */
 export async function recordsToTell(locked: LockedAgent): Promise<ActivityRecord[]> {
   const told: ActivityRecord[] = [];
-  for (const record of locked.records)
+  for (const record of locked.records) {
+    if (record.details?.batchId && TOLD_OF_BATCH.includes(record.event)) continue;
     if (!costsNothing(record) || (await count(locked, record.event))) told.push(record);
+  }
   return told;
 }

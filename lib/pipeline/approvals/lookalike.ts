@@ -23,6 +23,34 @@ export function addressesLookAlike(a: string, b: string): boolean {
   return a !== b && a[0] === b[0] && sameEnds(a, b);
 }
 
+/** A character more cuts chance matches 32 times. Six are all that a shortened address shows of its own. */
+const matchFor = (pairs: number): number => SUSPICIOUS_MATCH + Number(pairs > 25_000) + Number(pairs > 800_000);
+
+/**
+ * For each address that resembles one of `known`, that one, in time linear in both. Among many, more must match,
+ * or chance would bury a forgery in warnings.
+ */
+export function findLookalikes(addresses: string[], known: string[]): Map<string, string> {
+  const match = matchFor(addresses.length * known.length);
+  const endsOf = (address: string): string[] =>
+    Array.from({ length: match + 1 }, (_, start) => {
+      const head = address.slice(0, start === 0 ? 1 : FREE_CHARACTERS + start);
+      return `${head}…${address.slice(address.length - match + start)}`;
+    });
+  // Two of each are enough, as one may be the address itself.
+  const byEnds = new Map<string, string[]>();
+  for (const address of new Set(known))
+    for (const ends of endsOf(address)) byEnds.set(ends, [...(byEnds.get(ends) ?? []), address].slice(0, 2));
+  return new Map(
+    addresses.flatMap((address) => {
+      const original = endsOf(address)
+        .flatMap((ends) => byEnds.get(ends) ?? [])
+        .find((each) => each !== address);
+      return original ? [[address, original]] : [];
+    }),
+  );
+}
+
 const CONFUSABLE: Record<string, string> = { '0': 'O', '1': 'I', L: 'I', '5': 'S', '8': 'B', '2': 'Z' };
 
 const skeleton = (asset: string): string =>

@@ -3,9 +3,9 @@ import { issuedKeyOf } from '../../budgets/tasks.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { addSeconds, one } from '../../db/database.ts';
 import { rotatedAtOf } from '../../db/keys.ts';
-import type { StoredIntent } from '../../db/schema/intents.ts';
 import { apiKeys } from '../../db/schema/keys.ts';
 import { passkeys } from '../../db/schema/people.ts';
+import type { Asked } from './asked.ts';
 import type { Caller } from '../caller.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 
@@ -15,7 +15,7 @@ import type { UnitOfWork } from '../unit-of-work.ts';
  */
 export async function assertNotJustMade(
   { locked, services }: UnitOfWork,
-  intent: StoredIntent,
+  asked: Asked,
   voter: Caller,
 ): Promise<void> {
   const delay = services.config.policyDelaySeconds;
@@ -23,7 +23,7 @@ export async function assertNotJustMade(
   const { required, forbidSelfApproval } = (await locked.policy()).approvals;
   if (required < 2 && !forbidSelfApproval) return;
   // An owner's own vote has no key, and must not answer what a key of their making has asked for.
-  const keyId = voter.keyId ?? (forbidSelfApproval ? await issuedKeyOf(locked.tx, intent) : null);
+  const keyId = voter.keyId ?? (forbidSelfApproval ? await issuedKeyOf(locked.tx, asked) : null);
   if (keyId === null) return;
   // An intent does not say which secret submitted it, so there the newest counts.
   const rotatedAt = voter.keyHash

@@ -9,7 +9,7 @@ const CURES = {
 };
 
 /** An intent that a person lets go during a stop would be denied for good, so it stays where it is. */
-export function assertNotStopped(state: Parameters<typeof stopOn>[0], intent: AgentIntent): void {
+export function assertNotStopped(state: Parameters<typeof stopOn>[0], intent?: AgentIntent): void {
   const stop = stopOn(state, intent);
   if (stop) throw new Refusal(409, 'stopped', CURES[stop]);
 }

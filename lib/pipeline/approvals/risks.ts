@@ -35,7 +35,7 @@ export interface History {
 /** Each agent gets an equal share, so that a busy one cannot push out what the others have paid. */
 const HISTORY_LENGTH = 10_000;
 
-const memoKey = (memo: Memo | null | undefined): string => (memo ? `${memo.type}:${memo.value}` : '');
+export const memoKey = (memo: Memo | null | undefined): string => (memo ? `${memo.type}:${memo.value}` : '');
 
 /** By confirmed intents alone, so that a flood of denied intents costs nothing and hides nothing. */
 export async function readHistory(db: Sql, scope: Scope): Promise<History> {

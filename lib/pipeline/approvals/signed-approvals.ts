@@ -1,7 +1,6 @@
 import {
   type ApprovalSignature,
   approvalMessage,
-  needsSignedApproval,
   validUntil,
 } from '../../kinds/approval.ts';
 import { Refusal } from '../../core/refusal.ts';
@@ -9,7 +8,8 @@ import { isSignedBy, pinnedSigners } from '../../signer/approval-signature.ts';
 import { addressOf } from '../../db/agents.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import type { ApprovalRecord } from '../../db/schema/approvals.ts';
-import type { StoredIntent } from '../../db/schema/intents.ts';
+import { batchApprovalMessage } from '../../kinds/batch.ts';
+import { type Asked, type Content, needsSignatures } from './asked.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import type { PipelineConfig } from '../services.ts';
 
@@ -18,15 +18,16 @@ import type { PipelineConfig } from '../services.ts';
 export function messageToSign(
   config: PipelineConfig,
   agent: Pick<Agent, 'id' | 'address'>,
-  { id: intentId, intent }: Pick<StoredIntent, 'id' | 'intent'>,
+  asked: Content,
   { expiresAt }: Pick<ApprovalRecord, 'expiresAt'>,
 ): string {
+  if ('head' in asked) return batchApprovalMessage(asked.head, validUntil(expiresAt));
   const bound = {
     network: config.networkPassphrase,
     agentId: agent.id,
     agentAddress: addressOf(agent),
-    intentId,
-    intent,
+    intentId: asked.id,
+    intent: asked.intent,
   };
   return approvalMessage(bound, validUntil(expiresAt));
 }
@@ -35,21 +36,21 @@ export const signaturesOf = ({ votes }: ApprovalRecord): ApprovalSignature[] =>
   votes.flatMap(({ signature }) => signature ?? []);
 
 /** The policy's quorum, or the deployment's where that applies and is larger. */
-export async function quorumFor({ locked, services }: UnitOfWork, { intent }: StoredIntent): Promise<number> {
+export async function quorumFor({ locked, services }: UnitOfWork, asked: Asked): Promise<number> {
   const { approvers } = services.config;
   const { required } = (await locked.policy()).approvals;
-  return Math.max(required, needsSignedApproval(approvers, intent) ? approvers.quorum : 0);
+  return Math.max(required, needsSignatures(approvers, asked) ? approvers.quorum : 0);
 }
 
 export function satisfiesSigner(
   { locked, services: { config } }: UnitOfWork,
-  intent: StoredIntent,
+  asked: Asked,
   approval: ApprovalRecord,
 ): boolean {
-  if (!needsSignedApproval(config.approvers, intent.intent)) return true;
+  if (!needsSignatures(config.approvers, asked)) return true;
   const people = pinnedSigners(
     config.approvers,
-    messageToSign(config, locked.agent, intent, approval),
+    messageToSign(config, locked.agent, asked, approval),
     signaturesOf(approval),
   );
   return people.size >= config.approvers.quorum && new Date(validUntil(approval.expiresAt)) > locked.now;
@@ -57,11 +58,11 @@ export function satisfiesSigner(
 
 export function assertSignatureCounts(
   { locked, services: { config } }: UnitOfWork,
-  intent: StoredIntent,
+  asked: Asked,
   approval: ApprovalRecord,
   signature: ApprovalSignature | undefined,
 ): void {
-  const message = messageToSign(config, locked.agent, intent, approval);
+  const message = messageToSign(config, locked.agent, asked, approval);
   if (signature && !isSignedBy(message, signature, config.approvers?.origin)) {
     throw new Refusal(
       400,
@@ -69,7 +70,7 @@ export function assertSignatureCounts(
       'signature: is not that key’s signature of this approval’s message.',
     );
   }
-  if (!needsSignedApproval(config.approvers, intent.intent)) return;
+  if (!needsSignatures(config.approvers, asked)) return;
   const signed = pinnedSigners(config.approvers, message, signaturesOf(approval));
   // Votes that only the policy's larger quorum asks for need no pinned key.
   if (signed.size >= config.approvers.quorum) return;

@@ -6,27 +6,19 @@ import { approvals } from '../../db/schema/approvals.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { takeTurnToAsk } from '../approvals/attention.ts';
-import { quorumFor, satisfiesSigner } from '../approvals/signed-approvals.ts';
-import { withStandingVotes } from '../approvals/standing-votes.ts';
+import { isApproved, openApproval } from '../approvals/open.ts';
+import { askForBatch, isRowAuthorised } from '../batches/approval.ts';
 import { failure, moveIntent } from '../status.ts';
 
 // Gate 3.
 
-/** Votes are counted against today's policy: a quorum raised since, or a key revoked since, asks again. */
 export async function isAuthorised(
   unit: UnitOfWork,
   intent: StoredIntent,
   decision: Decision,
 ): Promise<boolean> {
-  const { locked } = unit;
-  if (decision.result !== 'requires_approval') return decision.result === 'allow';
-  const approval = await withStandingVotes(locked.tx, intent.approvalId);
-  if (approval?.status !== 'approved' || approval.intentHash !== intent.intentHash) return false;
-  const subjects = new Set(
-    approval.votes.filter((vote) => vote.decision === 'approve').map((vote) => vote.subject),
-  );
-  if ((await locked.policy()).approvals.forbidSelfApproval) subjects.delete(intent.submittedBy);
-  return subjects.size >= (await quorumFor(unit, intent)) && satisfiesSigner(unit, intent, approval);
+  if (intent.batchId !== null) return isRowAuthorised(unit, intent.batchId, decision);
+  return decision.result === 'requires_approval' ? isApproved(unit, intent) : decision.result === 'allow';
 }
 
 /** An intent for which nobody may be asked ends here. As a cancellation, it does not count toward a pause. */
@@ -68,25 +60,13 @@ export async function askForApproval(
   decision: Decision,
   simulation: Simulation,
 ): Promise<void> {
-  const { locked, services } = unit;
-  const { expiresAfterSeconds } = (await locked.policy()).approvals;
+  if (intent.batchId !== null) return askForBatch(unit, intent.batchId, decision);
+  const { locked } = unit;
   if (intent.approvalId !== null) {
     await locked.tx.update(approvals).set({ status: 'cancelled' }).where(eq(approvals.id, intent.approvalId));
   }
   if (!(await mayAsk(unit, intent, decision))) return;
-  const approvalId = services.runtime.newId('apr');
-  await locked.tx.insert(approvals).values({
-    id: approvalId,
-    agentId: intent.agentId,
-    ownerId: locked.agent.ownerId,
-    intentId: intent.id,
-    intentHash: intent.intentHash,
-    status: 'pending',
-    required: await quorumFor(unit, intent),
-    votes: [],
-    expiresAt: addSeconds(locked.now, expiresAfterSeconds),
-    createdAt: locked.now,
-  });
+  const approvalId = await openApproval(unit, intent);
   const asked = {
     approvalId,
     decision,

@@ -4,6 +4,7 @@ import { notesOf, planOf, summarise, wordsOf } from '../../kinds/kinds.ts';
 import { HIDDEN_CHARACTERS } from '../../core/patterns.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import { describeLeg } from '../../kinds/words.ts';
+import { describeBatch } from '../../wire/batches.ts';
 import { HEADLINES, type WebhookEvent } from '../../wire/events.ts';
 
 const MAX_SECTION_LENGTH = 3000;
@@ -29,11 +30,12 @@ const summary = (intent: AgentIntent): string => summarise(intent, (asset) => sp
 
 /** Slack reads markup in `text` and in `mrkdwn`, so what people wrote goes only into `plain_text`. */
 export function slackMessage({ type, data }: WebhookEvent): object {
-  const { intent, approvalUrl, limit } = data;
+  const { intent, approvalUrl, limit, batch, counts = {} } = data;
   const plan = intent && planOf(intent);
   const words = intent && wordsOf(intent);
   const { legs = [], call } = plan ?? {};
-  const headline = intent ? `${HEADLINES[type]}: ${summary(intent)}` : HEADLINES[type];
+  const about = intent ? summary(intent) : batch && describeBatch(batch, (asset) => splitAsset(asset).code);
+  const headline = about ? `${HEADLINES[type]}: ${about}` : HEADLINES[type];
   const text = approvalUrl ? `${headline}\n<${escape(approvalUrl)}|Review it in Purser>` : headline;
   return {
     text,
@@ -45,6 +47,7 @@ export function slackMessage({ type, data }: WebhookEvent): object {
         ['Payee', legs.flatMap(({ payee }) => payee ?? []).join(', ')],
         ['Asset', words?.asset],
         ['Memo', plan?.memo?.value],
+        ['Rows', Object.entries(counts).map(([status, count]) => `${count} ${status}`).join(', ')],
         ['Received', data.deposit && `${data.deposit.amount} ${data.deposit.asset}`],
         ['From', data.deposit?.from ?? undefined],
         ['Budget', data.budget],
@@ -61,7 +64,7 @@ export function slackMessage({ type, data }: WebhookEvent): object {
       ...plain((words?.to ? [] : legs).map((leg) => ['Authorises', describeLeg(leg)])),
       ...plain([['Call (its names and text are not checked)', call ? describeCall(call) : undefined]]),
       ...plain([
-        ['The agent says (not checked)', intent && notesOf(intent).reason],
+        ['The agent says (not checked)', intent ? notesOf(intent).reason : batch?.reason],
         ['The sender says (not checked)', data.deposit?.memo?.value],
         ['The seller says (not checked)', words?.sellerSays],
       ]),
