@@ -38,7 +38,7 @@ function isOver({ status, counts, waiting }: Batch, until: 'rest' | 'final'): bo
 
 export function batchesOf(send: Send): Batches {
   const post = async (path: string, body?: object): Promise<Batch> =>
-    (await send<Batch>({ method: 'POST', path, body })).body;
+    (await send<Batch>({ method: 'POST', path, body, effect: 'idempotent' })).body;
   return {
     create: async (agentId, batch, options) => create(send, at`/v1/agents/${agentId}/batches`, batch, options),
     async check(agentId, body) {

@@ -28,7 +28,7 @@ export const MAX_WAIT_SECONDS = 20;
 const MAX_LISTED = 50;
 
 // Plain types, which every host can show to its model. The intent's own schema is the judge.
-const paymentInput = z.strictObject({
+export const paymentInput = z.strictObject({
   uri: z
     .string()
     .optional()

@@ -1,4 +1,5 @@
 import { McpServer } from '@modelcontextprotocol/server';
+import { BATCH_TOOLS } from './batch-tools.ts';
 import { DEPOSITS_TOOL } from './deposits-tool.ts';
 import { PAYMENT_TOOLS } from './payment-tools.ts';
 import { TASK_TOOLS } from './task-tools.ts';
@@ -17,7 +18,7 @@ export function createMcpServer(wallet: Wallet): McpServer {
     { name: 'purser', title: 'Purser', version: '1' },
     { instructions: INSTRUCTIONS, capabilities: { tools: { listChanged: false } } },
   );
-  for (const register of [...PAYMENT_TOOLS, X402_TOOL, ...WALLET_TOOLS, DEPOSITS_TOOL, ...TASK_TOOLS])
+  for (const register of [...PAYMENT_TOOLS, X402_TOOL, ...WALLET_TOOLS, DEPOSITS_TOOL, ...TASK_TOOLS, ...BATCH_TOOLS])
     register(server, wallet);
   return server;
 }

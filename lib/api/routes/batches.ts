@@ -3,7 +3,6 @@ import { batchView, cancelBatch, listBatches, listRows } from '../../batches/bat
 import { retryBatch } from '../../batches/retry.ts';
 import { taskIdOf } from '../../budgets/tasks.ts';
 import { findBatch } from '../../db/batches.ts';
-import { mapPage } from '../../db/page.ts';
 import type { Batch } from '../../db/schema/batches.ts';
 import { assertReach, reachBatch } from '../../http/context.ts';
 import { admitBatch } from '../../pipeline/batches/admit.ts';
@@ -23,7 +22,7 @@ import { intentViewSchema } from '../../wire/intents.ts';
 import { pageOf } from '../../wire/pages.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
 import { type Route, route } from '../route.ts';
-import { intentView } from '../views.ts';
+import { readIntentPage } from '../views.ts';
 
 const batchBody = { schema: batchSchema, code: 'invalid_request', maxBytes: MAX_BATCH_BYTES };
 const readers = ['agent', 'approver', 'owner'] as const;
@@ -99,7 +98,7 @@ export const batchRoutes: Route[] = [
     replies: { 200: pageOf(intentViewSchema) },
     async handle({ c, services, caller, id, query }) {
       await reachBatch(services, caller, id);
-      return c.json(mapPage(await listRows(services.db.sql, id, query), intentView));
+      return c.json(await readIntentPage(services, await listRows(services.db.sql, id, query)));
     },
   }),
   route({
