@@ -65,7 +65,12 @@ export function intentView(stored: StoredIntent, waitingFor = waitOf(stored)): I
 function aboutBatch(stored: Batch): Pick<ApprovalView, 'intent' | 'batchId' | 'batch'> {
   const batch = summaryOf(stored);
   const [total, another] = stored.head.totals;
-  const intent = { type: 'batch', ...(!another && total), reason: batch.reason, reference: batch.reference } as const;
+  const intent = {
+    type: 'batch',
+    ...(!another && total),
+    reason: batch.reason,
+    reference: batch.reference,
+  } as const;
   return { intent, batchId: stored.id, batch };
 }
 

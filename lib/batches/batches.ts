@@ -24,7 +24,12 @@ async function waitingOf(db: Sql, { id, status }: Batch, counts: Counts): Promis
   const [stuck] = await db
     .select({ error: intents.error })
     .from(intents)
-    .where(and(eq(intents.batchId, id), or(short, counts.queued === 0 ? eq(intents.status, 'dead_letter') : undefined)))
+    .where(
+      and(
+        eq(intents.batchId, id),
+        or(short, counts.queued === 0 ? eq(intents.status, 'dead_letter') : undefined),
+      ),
+    )
     .orderBy(intents.batchIndex)
     .limit(1);
   return stuck?.error ?? null;

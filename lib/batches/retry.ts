@@ -29,14 +29,31 @@ async function readRetriable(
   const retried = await db
     .select({ key: intents.idempotencyKey })
     .from(intents)
-    .where(and(inArray(intents.batchId, earlier.map((each) => each.id)), notInArray(intents.status, UNTRIED)));
+    .where(
+      and(
+        inArray(
+          intents.batchId,
+          earlier.map((each) => each.id),
+        ),
+        notInArray(intents.status, UNTRIED),
+      ),
+    );
   const taken = new Set(retried.map(({ key }) => key?.split('\n')[1]));
   const failed = await db
-    .select({ id: intents.id, index: intents.batchIndex, intent: intents.intent, reference: intents.reference })
+    .select({
+      id: intents.id,
+      index: intents.batchIndex,
+      intent: intents.intent,
+      reference: intents.reference,
+    })
     .from(intents)
     .where(and(eq(intents.batchId, id), inArray(intents.status, FAILED)))
     .orderBy(intents.batchIndex);
-  const holders = await findHolders(db, agentId, failed.flatMap(({ reference }) => reference ?? []));
+  const holders = await findHolders(
+    db,
+    agentId,
+    failed.flatMap(({ reference }) => reference ?? []),
+  );
   return failed
     .filter((row) => !taken.has(row.id) && !holders.has(row.reference ?? ''))
     .map((row) => ({ id: row.id, index: row.index ?? 0, intent: row.intent as PaymentIntent }));
@@ -53,7 +70,11 @@ export async function retryBatch(
   except: number[] = [],
 ): Promise<Batch> {
   const { sql } = services.db;
-  const earlier = await sql.select().from(batches).where(eq(batches.retryOf, batch.id)).orderBy(batches.serial);
+  const earlier = await sql
+    .select()
+    .from(batches)
+    .where(eq(batches.retryOf, batch.id))
+    .orderBy(batches.serial);
   const skipped = new Set(except);
   const rows = (await readRetriable(sql, batch, earlier)).filter(({ index }) => !skipped.has(index));
   const latest = earlier.at(-1);
@@ -64,7 +85,11 @@ export async function retryBatch(
   return admitBatch(services, {
     agentId: batch.agentId,
     caller,
-    input: { payments: rows.map(({ intent }) => requestOf(intent)), reason: reason ?? undefined, reference: reference ?? undefined },
+    input: {
+      payments: rows.map(({ intent }) => requestOf(intent)),
+      reason: reason ?? undefined,
+      reference: reference ?? undefined,
+    },
     retry: {
       of: batch.id,
       round: earlier.length,
@@ -73,7 +98,10 @@ export async function retryBatch(
   }).catch((error: unknown) => {
     if (!(error instanceof Refusal) || !error.extras.rows) throw error;
     // The caller knows the rows by their places in the first batch.
-    const faults = (error.extras.rows as RowFault[]).map((fault) => ({ ...fault, index: rows[fault.index]?.index }));
+    const faults = (error.extras.rows as RowFault[]).map((fault) => ({
+      ...fault,
+      index: rows[fault.index]?.index,
+    }));
     const detail = `${error.message.replace(/payments\.\d+: /, '')} To retry the rest, name these rows in "except".`;
     throw new Refusal(error.status, error.code, detail, { ...error.extras, rows: faults });
   });

@@ -59,10 +59,15 @@ export async function checkBatch(
   caller: RequestContext,
   input: unknown,
 ): Promise<BatchCheck> {
-  const { agent, rows, faults, decision, refusal, promised } = await judgeOnly(services, { agentId, caller, input });
+  const { agent, rows, faults, decision, refusal, promised } = await judgeOnly(services, {
+    agentId,
+    caller,
+    input,
+  });
   const forecast = await forecastBatch(services, agent, rows, promised);
   const review = await reviewRows(services, caller, agent, rows, forecast);
-  const wouldFail = refusal && faults.length === 0 ? failure(refusal.code, refusal.message) : review.wouldFail;
+  const wouldFail =
+    refusal && faults.length === 0 ? failure(refusal.code, refusal.message) : review.wouldFail;
   return { ...decision, message: refusal?.message, rows: faults, ...review, wouldFail };
 }
 
@@ -84,7 +89,8 @@ async function payeesOfBatch(services: Services, { id: batchId }: Batch, rows: R
   const [last, at] = [lastRead.get(services.ledger), services.runtime.now()];
   if (last?.batchId === batchId && at < last.at + KEEP_MS) return last.payees;
   const payees = await readPayees(services, rows);
-  if (rows.length >= KEPT_FROM_ROWS && payees.size > 0) lastRead.set(services.ledger, { batchId, at, payees });
+  if (rows.length >= KEPT_FROM_ROWS && payees.size > 0)
+    lastRead.set(services.ledger, { batchId, at, payees });
   return payees;
 }
 
@@ -94,12 +100,24 @@ export async function reviewBatch(
   caller: RequestContext,
   batch: Batch,
 ): Promise<BatchReview & { reasons: Failure[] }> {
-  const { agent, rows, promised, denied } = await changeAgent(services, batch.agentId, SYSTEM, async ({ locked }) => {
-    const unsigned = await readUnsigned(locked.tx, batch);
-    const own = totalsOfRows(unsigned);
-    const others = [...(await readPromised(locked))].map(([asset, held]) => [asset, held - (own.get(asset) ?? 0n)] as const);
-    return { agent: locked.agent, rows: unsigned, promised: new Map(others), denied: await denialsNow(locked, batch, unsigned) };
-  });
+  const { agent, rows, promised, denied } = await changeAgent(
+    services,
+    batch.agentId,
+    SYSTEM,
+    async ({ locked }) => {
+      const unsigned = await readUnsigned(locked.tx, batch);
+      const own = totalsOfRows(unsigned);
+      const others = [...(await readPromised(locked))].map(
+        ([asset, held]) => [asset, held - (own.get(asset) ?? 0n)] as const,
+      );
+      return {
+        agent: locked.agent,
+        rows: unsigned,
+        promised: new Map(others),
+        denied: await denialsNow(locked, batch, unsigned),
+      };
+    },
+  );
   const forecast = await forecastBatch(services, agent, rows, promised, {
     denied,
     reading: payeesOfBatch(services, batch, rows),
@@ -107,6 +125,10 @@ export async function reviewBatch(
   const reasons = new Map<string, Failure>();
   const asking = { decision: batch.decision, untrustedValues: null, status: 'awaiting_approval' } as const;
   for (const { intent } of batch.status === 'awaiting_approval' ? rows : [])
-    for (const reason of await reasonsToAsk(services, agent, { ...asking, intent })) reasons.set(reason.code, reason);
-  return { ...(await reviewRows(services, caller, agent, rows, forecast, batch.id)), reasons: [...reasons.values()] };
+    for (const reason of await reasonsToAsk(services, agent, { ...asking, intent }))
+      reasons.set(reason.code, reason);
+  return {
+    ...(await reviewRows(services, caller, agent, rows, forecast, batch.id)),
+    reasons: [...reasons.values()],
+  };
 }

@@ -63,14 +63,16 @@ export function warningsOn(rows: Row[], known: Known): Warning[] {
   const warnings: Warning[] = [];
   for (const row of rows) {
     const { destination, memo, asset, amount } = row.intent;
-    const warn = (code: Warning['code'], detail: string): unknown => warnings.push({ ...summaryOf(row), code, detail });
+    const warn = (code: Warning['code'], detail: string): unknown =>
+      warnings.push({ ...summaryOf(row), code, detail });
     const original = lookalikes.get(destination);
     if (original) warn('lookalike_address', `${RISK_LABELS.lookalike_address}: it resembles ${original}.`);
     if (copied.includes(asset)) warn('lookalike_asset', `${RISK_LABELS.lookalike_asset}: check its issuer.`);
 
     const payee = `${destination} ${asset} ${memoKey(memo)}`;
     const before = amounts.get(payee);
-    if (before) warn('duplicate', `An earlier row pays this payee ${before.has(amount) ? 'the same amount' : 'too'}.`);
+    if (before)
+      warn('duplicate', `An earlier row pays this payee ${before.has(amount) ? 'the same amount' : 'too'}.`);
     amounts.set(payee, (before ?? new Set<string>()).add(amount));
     const repeat = repeats.get(row.index);
     if (repeat) warn('repeat', repeat);
@@ -89,7 +91,9 @@ const LABELS = { ...RISK_LABELS, duplicate: 'Payee of an earlier row' };
 export const tallyWarnings = ({ warnings }: Pick<BatchReview, 'warnings'>): Failure[] =>
   ROW_WARNINGS.flatMap((code) => {
     const { length } = warnings.filter((warning) => warning.code === code);
-    return length > 0 ? { code, message: `${LABELS[code]}: ${length} ${length === 1 ? 'row' : 'rows'}.` } : [];
+    return length > 0
+      ? { code, message: `${LABELS[code]}: ${length} ${length === 1 ? 'row' : 'rows'}.` }
+      : [];
   });
 
 export function largestOf(rows: Row[]): RowSummary[] {

@@ -38,7 +38,9 @@ export async function signApproval(
   options: SigningOptions,
 ): Promise<ApprovalSignature> {
   const { network } = await session.client.me();
-  const message = shown ? checkedMessage(approval, shown, network) : await checkedBatchMessage(session, approval, network);
+  const message = shown
+    ? checkedMessage(approval, shown, network)
+    : await checkedBatchMessage(session, approval, network);
   if (options.ledger) {
     return withDevice(session, network, options.account, async (device) => {
       session.tell('Read the message on the device, and sign it there.');

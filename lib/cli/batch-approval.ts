@@ -26,7 +26,14 @@ function reviewLines({ failing, warnings, largest }: BatchReview): string[] {
   ];
 }
 
-export function describeBatchApproval({ batch, batchId, agentId, intentHash: hash, review, wouldFail }: Approval): string[] {
+export function describeBatchApproval({
+  batch,
+  batchId,
+  agentId,
+  intentHash: hash,
+  review,
+  wouldFail,
+}: Approval): string[] {
   return [
     ...fields({
       Batch: batchId,
@@ -42,7 +49,11 @@ export function describeBatchApproval({ batch, batchId, agentId, intentHash: has
 }
 
 /** As for one payment, the message is rebuilt: from every row, and it must give the totals that were shown. */
-export async function checkedBatchMessage({ client }: Session, approval: Approval, network: string): Promise<string> {
+export async function checkedBatchMessage(
+  { client }: Session,
+  approval: Approval,
+  network: string,
+): Promise<string> {
   const { contentOf } = await import('./signing.ts');
   const { agentId, batch, batchId = '' } = approval;
   const agentAddress = approval.agentAddress ?? '';
@@ -53,8 +64,11 @@ export async function checkedBatchMessage({ client }: Session, approval: Approva
   }
   const { head } = batchTree({ network, batchId, payer: rows[0] ? payerOf(rows[0]) : '' }, rows);
   const message = batchApprovalMessage(head, validUntil(new Date(approval.expiresAt)));
-  const asShown = head.count === batch?.count && head.totals.every(({ asset, amount }) => batch.totals[asset] === amount);
+  const asShown =
+    head.count === batch?.count && head.totals.every(({ asset, amount }) => batch.totals[asset] === amount);
   if (!asShown || message !== approval.message || batchHash(head) !== approval.intentHash)
-    throw new CommandError('The message to sign does not match the batch that was shown. Nothing was signed.');
+    throw new CommandError(
+      'The message to sign does not match the batch that was shown. Nothing was signed.',
+    );
   return message;
 }

@@ -20,9 +20,16 @@ export interface Batches {
   get(id: string): Promise<Batch>;
   /** When the time runs out it gives the batch as it then is, so read its `status` and `counts`. */
   wait(id: string, options?: BatchWaitOptions): Promise<Batch>;
-  list(filter?: { agentId?: string | undefined; status?: BatchStatus | undefined; reference?: string | undefined }): List<Batch>;
+  list(filter?: {
+    agentId?: string | undefined;
+    status?: BatchStatus | undefined;
+    reference?: string | undefined;
+  }): List<Batch>;
   /** Its rows, in order. */
-  intents(id: string, filter?: { status?: IntentStatus | undefined; search?: string | undefined }): List<Intent>;
+  intents(
+    id: string,
+    filter?: { status?: IntentStatus | undefined; search?: string | undefined },
+  ): List<Intent>;
   /** The rows that are not yet signed. */
   cancel(id: string): Promise<Batch>;
   /** A new batch of its failed and denied rows, less those at the places in `except`. A repeat gets the same. */
@@ -40,7 +47,8 @@ export function batchesOf(send: Send): Batches {
   const post = async (path: string, body?: object): Promise<Batch> =>
     (await send<Batch>({ method: 'POST', path, body, effect: 'idempotent' })).body;
   return {
-    create: async (agentId, batch, options) => create(send, at`/v1/agents/${agentId}/batches`, batch, options),
+    create: async (agentId, batch, options) =>
+      create(send, at`/v1/agents/${agentId}/batches`, batch, options),
     async check(agentId, body) {
       const path = at`/v1/agents/${agentId}/batches/check`;
       return (await send<BatchCheck>({ method: 'POST', path, body, effect: 'none' })).body;

@@ -26,7 +26,10 @@ export const intentsOf = (
     );
 
 /** The same for batches. */
-export async function batchesOf(db: Sql, records: ApprovalRecord[]): Promise<(Batch & Pick<Agent, 'address'>)[]> {
+export async function batchesOf(
+  db: Sql,
+  records: ApprovalRecord[],
+): Promise<(Batch & Pick<Agent, 'address'>)[]> {
   const ids = records.flatMap(({ batchId }) => batchId ?? []);
   if (ids.length === 0) return [];
   return db

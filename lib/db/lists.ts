@@ -71,9 +71,16 @@ export async function listApprovals(
   const ofBatch = and(eq(batches.id, approvals.batchId), matching(batches.reference, reference));
   const wanted = and(
     matching(approvals.agentId, agentId),
-    intentId === undefined ? undefined : or(eq(approvals.intentId, intentId), eq(approvals.batchId, intentId)),
+    intentId === undefined
+      ? undefined
+      : or(eq(approvals.intentId, intentId), eq(approvals.batchId, intentId)),
     matching(approvals.status, status),
-    reference === undefined ? undefined : or(exists(db.select({ id: intents.id }).from(intents).where(ofIntent)), exists(db.select({ id: batches.id }).from(batches).where(ofBatch))),
+    reference === undefined
+      ? undefined
+      : or(
+          exists(db.select({ id: intents.id }).from(intents).where(ofIntent)),
+          exists(db.select({ id: batches.id }).from(batches).where(ofBatch)),
+        ),
   );
   return selectPage(db, approvals, and(reachable, wanted), page);
 }

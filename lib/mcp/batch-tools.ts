@@ -14,10 +14,17 @@ const MAX_LISTED = 20;
 const PAYS = { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true };
 
 const batchInput = z.strictObject({
-  payments: z.array(paymentInput.omit({ uri: true, payAgainAfter: true }).required({ destination: true, amount: true })),
+  payments: z.array(
+    paymentInput.omit({ uri: true, payAgainAfter: true }).required({ destination: true, amount: true }),
+  ),
   reason: z.string().optional().describe('Why, for the person who approves it.'),
-  reference: z.string().optional().describe('The user’s name for this payout, if any. Under it each payee is paid once.'),
-  payAgainAfter: idSchema.optional().describe('Only to pay the same amounts once more: the id of the batch that paid them.'),
+  reference: z
+    .string()
+    .optional()
+    .describe('The user’s name for this payout, if any. Under it each payee is paid once.'),
+  payAgainAfter: idSchema
+    .optional()
+    .describe('Only to pay the same amounts once more: the id of the batch that paid them.'),
 });
 
 const amounts = z.record(z.string(), z.string());
@@ -50,9 +57,16 @@ const ADVICE: Record<BatchStatus, string> = {
 };
 
 const rowViews = (guard: Guard, rows: RowFault[]): Output['rows'] =>
-  rows.slice(0, MAX_LISTED).map(({ index, code, detail }) => ({ index, code, detail: guard.wrapUntrustedContent(detail, 'error') }));
+  rows
+    .slice(0, MAX_LISTED)
+    .map(({ index, code, detail }) => ({ index, code, detail: guard.wrapUntrustedContent(detail, 'error') }));
 
-async function report({ client, guard }: Wallet, known: Batch, seconds: number, signal: AbortSignal): Promise<Output> {
+async function report(
+  { client, guard }: Wallet,
+  known: Batch,
+  seconds: number,
+  signal: AbortSignal,
+): Promise<Output> {
   const rows: RowFault[] = [];
   let batch = known;
   try {
@@ -69,13 +83,20 @@ async function report({ client, guard }: Wallet, known: Batch, seconds: number, 
   const { id, status, totals, waiting } = batch;
   const counts = Object.fromEntries(Object.entries(batch.counts).filter(([, count]) => count > 0));
   return {
-    advice: waiting ? 'It is waiting, for the cause in `waiting`. Do not send it again: tell the user.' : ADVICE[status],
+    advice: waiting
+      ? 'It is waiting, for the cause in `waiting`. Do not send it again: tell the user.'
+      : ADVICE[status],
     batch: { id, status, totals, counts, waiting: failureView(guard, waiting) },
     rows: rowViews(guard, rows),
   };
 }
 
-async function admit(wallet: Wallet, sending: Promise<Batch>, seconds: number, signal: AbortSignal): Promise<Output> {
+async function admit(
+  wallet: Wallet,
+  sending: Promise<Batch>,
+  seconds: number,
+  signal: AbortSignal,
+): Promise<Output> {
   const sent = await sending.catch((error: unknown) => {
     if (error instanceof ApiError && error.rows) return error.rows;
     throw error;
@@ -115,7 +136,8 @@ export const BATCH_TOOLS: Tool[] = [
   tool({
     name: 'check_batch',
     title: 'Check many payments',
-    description: 'Gives a batch’s totals, the policy’s decision, any lack of funds, and the rows that are at fault or would fail. Pays and reserves nothing.',
+    description:
+      'Gives a batch’s totals, the policy’s decision, any lack of funds, and the rows that are at fault or would fail. Pays and reserves nothing.',
     annotations: READS,
     input: batchInput,
     output: decisionSchema.pick({ result: true, rule: true }).extend({
@@ -126,30 +148,48 @@ export const BATCH_TOOLS: Tool[] = [
       warnings: rowsSchema.describe('The most unusual rows. Show them to the user.'),
     }),
     async run({ client, agentId, guard }, { payAgainAfter, ...input }) {
-      const check = await client.batches.check(agentId, { ...input, refuseRepeats: !payAgainAfter } as BatchInput);
+      const check = await client.batches.check(agentId, {
+        ...input,
+        refuseRepeats: !payAgainAfter,
+      } as BatchInput);
       const { result, rule, totals, wouldFail, warnings } = check;
       const bad = [...check.rows, ...check.failing];
       const lists = { rows: rowViews(guard, bad), warnings: rowViews(guard, warnings) };
-      return { result, rule, totals, wouldFail: failureView(guard, wouldFail), badRows: bad.length, ...lists };
+      return {
+        result,
+        rule,
+        totals,
+        wouldFail: failureView(guard, wouldFail),
+        badRows: bad.length,
+        ...lists,
+      };
     },
   }),
   tool({
     name: 'get_batch',
     title: 'Get a batch’s status',
-    description: 'Counts a batch’s rows by status, and says why any failed. With waitSeconds it waits while it is being paid.',
+    description:
+      'Counts a batch’s rows by status, and says why any failed. With waitSeconds it waits while it is being paid.',
     annotations: READS,
     input: z.strictObject({ id: idSchema, waitSeconds: waitSeconds.default(0) }),
     output: batchOutput,
-    run: async (wallet, { id, waitSeconds: seconds }, signal) => report(wallet, await wallet.client.batches.get(id), seconds, signal),
+    run: async (wallet, { id, waitSeconds: seconds }, signal) =>
+      report(wallet, await wallet.client.batches.get(id), seconds, signal),
   }),
   tool({
     name: 'retry_batch',
     title: 'Retry a batch’s failed rows',
-    description: 'Sends a batch’s failed and denied rows as a new batch. Repeating the call pays nothing more.',
+    description:
+      'Sends a batch’s failed and denied rows as a new batch. Repeating the call pays nothing more.',
     annotations: PAYS,
-    input: z.strictObject({ id: idSchema, except: z.array(z.int()).optional().describe('Indexes of rows to leave out.'), ...waiting }),
+    input: z.strictObject({
+      id: idSchema,
+      except: z.array(z.int()).optional().describe('Indexes of rows to leave out.'),
+      ...waiting,
+    }),
     output: batchOutput,
-    run: (wallet, { id, except, waitSeconds: seconds }, signal) => admit(wallet, wallet.client.batches.retry(id, { except }), seconds, signal),
+    run: (wallet, { id, except, waitSeconds: seconds }, signal) =>
+      admit(wallet, wallet.client.batches.retry(id, { except }), seconds, signal),
     isError,
   }),
   tool({

@@ -18,7 +18,14 @@ export function createMcpServer(wallet: Wallet): McpServer {
     { name: 'purser', title: 'Purser', version: '1' },
     { instructions: INSTRUCTIONS, capabilities: { tools: { listChanged: false } } },
   );
-  for (const register of [...PAYMENT_TOOLS, X402_TOOL, ...WALLET_TOOLS, DEPOSITS_TOOL, ...TASK_TOOLS, ...BATCH_TOOLS])
+  for (const register of [
+    ...PAYMENT_TOOLS,
+    X402_TOOL,
+    ...WALLET_TOOLS,
+    DEPOSITS_TOOL,
+    ...TASK_TOOLS,
+    ...BATCH_TOOLS,
+  ])
     register(server, wallet);
   return server;
 }

@@ -27,7 +27,8 @@ export const pausedBy = ({ role }: Actor): Failure => ({
 function causeOf({ event, intent, decision, error, details }: ActivityRecord): string | null {
   if (details?.taskId || SYSTEM_TYPES.some((type) => type === intent?.type)) return null;
   const rule = decision?.rule ?? null;
-  if (event === 'intent.denied' || event === 'batch.denied') return countsTowardPause(rule) ? `denied by the rule ${rule}` : null;
+  if (event === 'intent.denied' || event === 'batch.denied')
+    return countsTowardPause(rule) ? `denied by the rule ${rule}` : null;
   const counted =
     event === 'intent.failed' || (event === 'instruction.failed' && error?.code === 'unusable_reply');
   return counted ? `failed with ${error?.code}` : null;
@@ -55,7 +56,8 @@ export async function pausedAfter({ tx, agent, records }: LockedAgent, failures:
       return cause ? [[record.details?.batchId ?? record.sequence, cause]] : [];
     }),
   );
-  for (const cause of [...causes.values()].slice(0, failures)) counts.set(cause, (counts.get(cause) ?? 0) + 1);
+  for (const cause of [...causes.values()].slice(0, failures))
+    counts.set(cause, (counts.get(cause) ?? 0) + 1);
   const which = [...counts].toSorted(([, a], [, b]) => b - a).map(([cause, count]) => `${count} ${cause}`);
   const howMany = failures === 1 ? '1 failure' : `${failures} failures in a row`;
   return { code: 'repeated_failures', message: `Purser paused it after ${howMany}: ${which.join(', ')}.` };

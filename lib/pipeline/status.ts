@@ -71,7 +71,8 @@ export function eventOf(
     simulation,
     txHash,
     error,
-    details: taskId || batchId ? { ...details, ...(taskId && { taskId }), ...(batchId && { batchId }) } : details,
+    details:
+      taskId || batchId ? { ...details, ...(taskId && { taskId }), ...(batchId && { batchId }) } : details,
   };
 }
 

@@ -28,11 +28,13 @@ async function payer(payees, policy = {}) {
   return {
     ...agent,
     setPolicy: (changes) => agent.setPolicy({ allowedDestinations: payees, ...changes }),
-    send: (payments, more, headers) => agent.api.post(`${agent.path}/batches`, { payments, ...more }, headers),
+    send: (payments, more, headers) =>
+      agent.api.post(`${agent.path}/batches`, { payments, ...more }, headers),
     check: (payments, more) => purser.owner.post(`${agent.path}/batches/check`, { payments, ...more }),
     gains: () => addresses.map((address, place) => Number((balance(address) - opening[place]) / XLM)),
     held: async () => Number((await agent.budget()).limits.find(({ asset }) => asset === 'XLM').held),
-    events: async () => (await purser.owner.get(`${agent.path}/activity?limit=200`)).body.data.map(({ event }) => event),
+    events: async () =>
+      (await purser.owner.get(`${agent.path}/activity?limit=200`)).body.data.map(({ event }) => event),
   };
 }
 
@@ -52,25 +54,56 @@ test('Whole: every row at fault is named, in any scope, and none is admitted', a
   const denied = [to(a, '21'), to(b, '3'), to(b, '3'), to(nobody()), to(a, '20'), to(c, '8'), to(c, '7')];
   const refused = await agent.send(denied);
   expect(refused.body).toMatchObject({ status: 403, code: 'policy_denied', rule: 'max_amount' });
-  expect(faults(refused)).toEqual([[0, 'max_amount'], [2, 'daily_limit'], [3, 'destination'], [5, 'daily_limit']]);
+  expect(faults(refused)).toEqual([
+    [0, 'max_amount'],
+    [2, 'daily_limit'],
+    [3, 'destination'],
+    [5, 'daily_limit'],
+  ]);
   expect(refused.body.rows.map(({ scope }) => scope)).toEqual([undefined, 'payee', undefined, 'budget']);
 
   const twice = { reference: 'inv-1' };
-  const invalid = await agent.send([to(a, '1,000'), null, to('bob'), to(a, '1', twice), to(c, '1', twice), to(a, '21')]);
+  const invalid = await agent.send([
+    to(a, '1,000'),
+    null,
+    to('bob'),
+    to(a, '1', twice),
+    to(c, '1', twice),
+    to(a, '21'),
+  ]);
   expect(invalid.status).toBe(400);
-  expect(faults(invalid)).toEqual([...[0, 1, 2, 4].map((index) => [index, 'invalid_intent']), [5, 'max_amount']]);
+  expect(faults(invalid)).toEqual([
+    ...[0, 1, 2, 4].map((index) => [index, 'invalid_intent']),
+    [5, 'max_amount'],
+  ]);
   for (const count of [0, 5001])
     expect((await agent.send(Array(count).fill(to(a)))).body.detail).toMatch(/1 to 5000 payments/);
 
-  const given = { name: 't', limits: { XLM: { totalSpendingLimit: '2' } }, expiresInSeconds: 600, payees: [a] };
+  const given = {
+    name: 't',
+    limits: { XLM: { totalSpendingLimit: '2' } },
+    expiresInSeconds: 600,
+    payees: [a],
+  };
   const task = caller(purser.url, (await agent.api.post(`${agent.path}/tasks`, given)).body.apiKey);
   const byTask = await task.post(`${agent.path}/batches`, { payments: [to(a), to(c), to(a), to(a)] });
-  expect(faults(byTask)).toEqual([[1, 'destination'], [3, 'total_limit']]);
+  expect(faults(byTask)).toEqual([
+    [1, 'destination'],
+    [3, 'total_limit'],
+  ]);
   expect((await agent.api.get(`${agent.path}/intents`)).body.data).toEqual([]);
   expect(await agent.held()).toBe(0);
 
-  const rest = await agent.send(denied.filter((_, index) => ![0, 2, 3, 5].includes(index)), {}, WAIT);
-  expect(rest.body).toMatchObject({ status: 'done', totals: { XLM: '30.0000000' }, counts: { confirmed: 3 } });
+  const rest = await agent.send(
+    denied.filter((_, index) => ![0, 2, 3, 5].includes(index)),
+    {},
+    WAIT,
+  );
+  expect(rest.body).toMatchObject({
+    status: 'done',
+    totals: { XLM: '30.0000000' },
+    counts: { confirmed: 3 },
+  });
   expect(agent.gains()).toEqual([20, 3, 7]);
   expect((await task.get(`/v1/batches/${rest.body.id}`)).status).toBe(404);
   expect((await task.get('/v1/batches')).body.data).toEqual([]);
@@ -87,9 +120,17 @@ test('Capped: batches of agents that share a budget race for it, and one is admi
 
 test('Approved: the total asks once, for a quorum and for this hash, and no row is paid before', async () => {
   const payees = funded(4);
-  const agent = await payer(payees, { limits: limits({ approvalThreshold: '4' }), approvals: { required: 2 } });
-  const [carol, dave, erin] = await Promise.all(['carol', 'dave', 'erin'].map((name) => agent.approver(name)));
-  const { body: batch, status } = await agent.send(payees.map((payee) => to(payee)), { reference: 'week-1' });
+  const agent = await payer(payees, {
+    limits: limits({ approvalThreshold: '4' }),
+    approvals: { required: 2 },
+  });
+  const [carol, dave, erin] = await Promise.all(
+    ['carol', 'dave', 'erin'].map((name) => agent.approver(name)),
+  );
+  const { body: batch, status } = await agent.send(
+    payees.map((payee) => to(payee)),
+    { reference: 'week-1' },
+  );
   expect([status, batch.status, batch.counts.awaiting_approval]).toEqual([202, 'awaiting_approval', 4]);
   expect(await agent.held()).toBe(4);
   expect((await carol.get('/v1/approvals?reference=week-1')).body.data).toMatchObject([
@@ -104,10 +145,10 @@ test('Approved: the total asks once, for a quorum and for this hash, and no row 
   expect((await approve(carol, approval(batch))).body.code).toBe('already_voted');
 
   // A vote that is withdrawn before anything is signed sends all the rows back, to one new approval.
-  await purser.operator.put('/v1/operator/hold', { held: true, reason: 'test' });
+  await purser.operator.put('/v1/hold', { engaged: true, reason: 'test' });
   expect((await approve(dave, approval(batch))).body.status).toBe('approved');
   await purser.owner.delete(`/v1/keys/${dave.id}`);
-  await purser.operator.put('/v1/operator/hold', { held: false });
+  await purser.operator.put('/v1/hold', { engaged: false });
   const again = await reaches(batch.id, 'awaiting_approval');
   expect(again.approvalId).not.toBe(batch.approvalId);
   expect(agent.gains()).toEqual([0, 0, 0, 0]);
@@ -122,12 +163,21 @@ test('Approved: the total asks once, for a quorum and for this hash, and no row 
 test('a batch that is rejected, cancelled or left by its key frees its budget and its references', async () => {
   const payees = funded(2);
   const agent = await payer(payees, { limits: limits({ approvalThreshold: '2' }) });
-  const send = async () => (await agent.send(payees.map((payee) => to(payee)), { reference: 'r' })).body;
+  const send = async () =>
+    (
+      await agent.send(
+        payees.map((payee) => to(payee)),
+        { reference: 'r' },
+      )
+    ).body;
   const first = await send();
   await purser.owner.post(`/v1/approvals/${first.approvalId}/reject`, {});
   expect((await reaches(first.id, 'rejected')).counts.rejected).toBe(2);
   const second = await send();
-  expect((await agent.api.post(`/v1/batches/${second.id}/cancel`)).body).toMatchObject({ status: 'cancelled', counts: { cancelled: 2 } });
+  expect((await agent.api.post(`/v1/batches/${second.id}/cancel`)).body).toMatchObject({
+    status: 'cancelled',
+    counts: { cancelled: 2 },
+  });
   expect((await approve(purser.owner, approval(second))).body.code).toBe('already_decided');
   const third = await send();
   await purser.owner.delete(agent.path);
@@ -143,19 +193,27 @@ test('Once: a file sent again, raced, corrected, reordered or given to another a
   const [file, run] = [[to(a, '1'), to(a, '2'), to(b, '4', { reference: 'inv-7' })], { reference: 'march' }];
   const keyed = { 'idempotency-key': 'k', ...WAIT };
   const raced = await Promise.all([1, 2, 3].map(() => agent.send(file, run, keyed)));
-  expect(new Set(raced.map(({ body }) => `${body.id} ${body.status}`))).toEqual(new Set([`${raced[0].body.id} done`]));
+  expect(new Set(raced.map(({ body }) => `${body.id} ${body.status}`))).toEqual(
+    new Set([`${raced[0].body.id} done`]),
+  );
   expect((await agent.send(file.slice(1), run, keyed)).body.code).toBe('idempotency_mismatch');
 
   const corrected = [to(c, '8'), to(a, '2'), to(b, '5', { reference: 'inv-7' }), to(a, '9'), to(a, '16')];
   const again = await agent.send(corrected, run);
   expect(again.body).toMatchObject({ status: 409, code: 'duplicate_reference' });
-  expect(again.body.rows.map(({ index, status, detail }) => [index, status, /another amount/.test(detail)])).toEqual([
+  expect(
+    again.body.rows.map(({ index, status, detail }) => [index, status, /another amount/.test(detail)]),
+  ).toEqual([
     [1, 'confirmed', false],
     [2, 'confirmed', true],
     [3, 'confirmed', true],
   ]);
-  expect(faults(await sibling.send(file, run))).toEqual([0, 1, 2].map((index) => [index, 'duplicate_reference']));
-  expect(faults(await agent.send([to(c), to(b, '4')], { refuseRepeats: true }))).toEqual([[1, 'duplicate_payment']]);
+  expect(faults(await sibling.send(file, run))).toEqual(
+    [0, 1, 2].map((index) => [index, 'duplicate_reference']),
+  );
+  expect(faults(await agent.send([to(c), to(b, '4')], { refuseRepeats: true }))).toEqual([
+    [1, 'duplicate_payment'],
+  ]);
   await agent.send([corrected[0]], run, WAIT);
   expect(agent.gains()).toEqual([3, 4, 8]);
 });
@@ -168,26 +226,43 @@ test('the check and the approval give the total, the shortfall, every bad row an
   const agent = await payer([paid, fresh], { unknownDestination: 'requires_approval' });
   await agent.send([to(paid, '2')], {}, WAIT);
   const spare = (await agent.check([to(paid, '9000'), to(fresh, '9000')])).body.shortfalls[0].available;
-  const rows = [to(paid, '2'), to(fresh, '8000'), to(fresh, '8000'), to(forged), to(missing, '0.5', { createAccount: true })];
+  const rows = [
+    to(paid, '2'),
+    to(fresh, '8000'),
+    to(fresh, '8000'),
+    to(forged),
+    to(missing, '0.5', { createAccount: true }),
+  ];
   const { body } = await agent.check([...rows, to(paid, '-1')]);
   const review = {
     totals: { XLM: '16003.5000000' },
     shortfalls: [{ asset: 'XLM', needed: '16002.0000000', available: spare }],
-    failing: [{ index: 3, code: 'destination_not_found' }, { index: 4, code: 'below_reserve' }],
+    failing: [
+      { index: 3, code: 'destination_not_found' },
+      { index: 4, code: 'below_reserve' },
+    ],
     unchecked: 0,
     wouldFail: { code: 'insufficient_balance' },
   };
   expect(body).toMatchObject({ ...review, result: 'deny', rows: [{ index: 5 }] });
   expect(Number(spare)).toBeCloseTo(Number(purser.sandbox.balance(agent.address) / XLM), -1);
   expect(body.warnings.map(({ index, code }) => `${index} ${code}`)).toEqual([
-    '3 lookalike_address', '2 duplicate', '0 repeat', '1 first_payment', '3 first_payment', '4 first_payment',
+    '3 lookalike_address',
+    '2 duplicate',
+    '0 repeat',
+    '1 first_payment',
+    '3 first_payment',
+    '4 first_payment',
   ]);
   expect(body.largest.map(({ index }) => index)).toEqual([1, 2, 0, 3, 4]);
   expect(await agent.held()).toBe(0);
 
   const { approvalId } = (await agent.send(rows)).body;
   const asked = (await purser.owner.get(`/v1/approvals/${approvalId}`)).body;
-  expect(asked).toMatchObject({ review: { ...review, warnings: body.warnings }, wouldFail: review.wouldFail });
+  expect(asked).toMatchObject({
+    review: { ...review, warnings: body.warnings },
+    wouldFail: review.wouldFail,
+  });
   expect(asked.reasons.map(({ code }) => code)).toEqual(['approval_threshold', 'destination']);
 });
 
@@ -197,7 +272,9 @@ test('Once: failed rows count as one failure, and each is retried once however o
   const payees = [a, ...late.map((key) => key.publicKey())];
   const agent = await payer(payees, { haltAfterFailures: 2 });
   const client = createClient({ url: purser.url, apiKey: agent.api.key });
-  const { id } = await client.batches.create(agent.id, { payments: payees.slice(1).map((payee) => to(payee)) });
+  const { id } = await client.batches.create(agent.id, {
+    payments: payees.slice(1).map((payee) => to(payee)),
+  });
   expect((await client.batches.wait(id)).counts.failed).toBe(4);
   expect((await purser.owner.get(agent.path)).body.status).toBe('active');
   await agent.send([to(a)], {}, WAIT);
@@ -205,7 +282,9 @@ test('Once: failed rows count as one failure, and each is retried once however o
   for (const payee of payees.slice(1)) await fetch(`${purser.ledgerUrl}/friendbot?addr=${payee}`);
   const opening = agent.gains();
   await agent.setPolicy({ blockedDestinations: [payees[3]] });
-  await expect(client.batches.retry(id, { except: [0] })).rejects.toMatchObject({ rows: [{ index: 2, rule: 'destination' }] });
+  await expect(client.batches.retry(id, { except: [0] })).rejects.toMatchObject({
+    rows: [{ index: 2, rule: 'destination' }],
+  });
   const retries = await Promise.all([1, 2, 3].map(() => client.batches.retry(id, { except: [2] })));
   expect(new Set(retries.map((retry) => retry.id)).size).toBe(1);
   expect(await client.batches.wait(retries[0].id)).toMatchObject({ retryOf: id, counts: { confirmed: 3 } });
@@ -220,7 +299,9 @@ test('a large batch sends one message to ask and one when it is rejected', async
   const [a] = funded(1);
   const agent = await payer([a], { limits: limits({ approvalThreshold: '2' }) });
   const hook = (await purser.owner.post('/v1/webhooks', { url: `${purser.url}/health` })).body;
-  const { body: batch } = await agent.send(Array.from({ length: count }, (_, n) => to(a, '1', { reference: `n-${n}` })));
+  const { body: batch } = await agent.send(
+    Array.from({ length: count }, (_, n) => to(a, '1', { reference: `n-${n}` })),
+  );
   expect(await agent.held()).toBe(count);
   const found = await purser.owner.get(`/v1/batches/${batch.id}/intents?search=n-299`);
   expect(found.body.data[0].batchIndex).toBe(299);

@@ -6,7 +6,13 @@ import type { Services } from '../../pipeline/services.ts';
 import { listApprovals } from '../../db/lists.ts';
 import type { ApprovalRecord } from '../../db/schema/approvals.ts';
 import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
-import { reachAgent, reachApproval, reachBatch, reachIntent, type RequestContext } from '../../http/context.ts';
+import {
+  reachAgent,
+  reachApproval,
+  reachBatch,
+  reachIntent,
+  type RequestContext,
+} from '../../http/context.ts';
 import { type Route, route } from '../route.ts';
 import { approvalView, approvalViews } from '../views.ts';
 import { pageOf } from '../../wire/pages.ts';
@@ -29,7 +35,11 @@ async function cautionsOn(
   { agentId, intentId, batchId }: ApprovalRecord,
 ): Promise<Pick<ApprovalView, 'wouldFail' | 'risks' | 'reasons' | 'review'>> {
   if (intentId === null) {
-    const { reasons, ...review } = await reviewBatch(services, caller, await reachBatch(services, caller, batchId ?? ''));
+    const { reasons, ...review } = await reviewBatch(
+      services,
+      caller,
+      await reachBatch(services, caller, batchId ?? ''),
+    );
     return { wouldFail: review.wouldFail, risks: tallyWarnings(review), reasons, review };
   }
   const { sql } = services.db;

@@ -30,7 +30,13 @@ const readers = ['agent', 'approver', 'owner'] as const;
 const isAtRest = ({ status }: Batch): boolean => status !== 'running';
 
 /** The wait counts from `began`, as admitting many rows takes some of a request's time. */
-async function answer(c: Context, services: Services, first: Batch, pending: 200 | 202, began?: number): Promise<Response> {
+async function answer(
+  c: Context,
+  services: Services,
+  first: Batch,
+  pending: 200 | 202,
+  began?: number,
+): Promise<Response> {
   const { db, runtime } = services;
   const seconds = waitSeconds(c);
   const left = seconds - (began === undefined ? 0 : (runtime.now() - began) / 1000);
@@ -87,7 +93,8 @@ export const batchRoutes: Route[] = [
     roles: readers,
     headers: PREFER,
     replies: { 200: batchViewSchema },
-    handle: async ({ c, services, caller, id }) => answer(c, services, await reachBatch(services, caller, id), 200),
+    handle: async ({ c, services, caller, id }) =>
+      answer(c, services, await reachBatch(services, caller, id), 200),
   }),
   route({
     method: 'GET',

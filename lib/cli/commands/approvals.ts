@@ -65,7 +65,9 @@ async function approve(
   if (approval.signatureRequired && !signs)
     throw new CommandError('This payment needs a signed approval. Add --ledger or --sign.', EXIT.usage);
   const doomed = approval.wouldFail && !isUncertain(approval.wouldFail);
-  const question = doomed ? `${intent ? 'It would fail' : 'Not all of it would be paid'} now. Approve it all the same?` : 'Approve it?';
+  const question = doomed
+    ? `${intent ? 'It would fail' : 'Not all of it would be paid'} now. Approve it all the same?`
+    : 'Approve it?';
   await session.confirm(`${question} A payment cannot be undone.`, options.yes);
   const signature = signs
     ? await (await import('../approval-signing.ts')).signApproval(session, approval, intent, options)
@@ -95,7 +97,8 @@ export function addApprovalCommands(program: Command, session: Session): void {
           status: (row) => row.status,
           votes: tally,
           expires: (row) => row.expiresAt,
-          intent: ({ intent: { type, ...content }, batch }) => type === 'batch' ? batch && describeBatch(batch, shortAsset) : summary({ type, ...content }),
+          intent: ({ intent: { type, ...content }, batch }) =>
+            type === 'batch' ? batch && describeBatch(batch, shortAsset) : summary({ type, ...content }),
         },
       ),
     );

@@ -41,9 +41,12 @@ export async function saveApproval(
 
 /** Lets it go, or ends it. */
 function decide(unit: UnitOfWork, asked: Asked, outcome: 'approved' | keyof typeof ENDINGS): Promise<Asked> {
-  if (outcome === 'approved') return 'head' in asked ? startBatch(unit, asked) : moveIntent(unit, asked, 'queued');
+  if (outcome === 'approved')
+    return 'head' in asked ? startBatch(unit, asked) : moveIntent(unit, asked, 'queued');
   const error = ENDINGS[outcome];
-  return 'head' in asked ? refuseBatch(unit, asked, outcome, error) : moveIntent(unit, asked, outcome, { error });
+  return 'head' in asked
+    ? refuseBatch(unit, asked, outcome, error)
+    : moveIntent(unit, asked, outcome, { error });
 }
 
 async function lockAsked(locked: LockedAgent, { intentId, batchId }: ApprovalRecord): Promise<Asked> {

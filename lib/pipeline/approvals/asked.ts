@@ -13,7 +13,8 @@ export type Asked = StoredIntent | Batch;
 export type Content = Pick<StoredIntent, 'id' | 'intent'> | Pick<Batch, 'head'>;
 
 /** Undefined for a batch, whose rows are an agent's own payments and so are exempt from nothing. */
-export const intentOf = (asked: Content): AgentIntent | undefined => ('head' in asked ? undefined : asked.intent);
+export const intentOf = (asked: Content): AgentIntent | undefined =>
+  'head' in asked ? undefined : asked.intent;
 
 export const namesOf = (asked: Asked): Pick<ApprovalRecord, 'intentId' | 'batchId' | 'intentHash'> =>
   'head' in asked

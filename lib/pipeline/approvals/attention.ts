@@ -47,7 +47,9 @@ async function countOpen({ tx, agent }: LockedAgent): Promise<{ waiting: number;
   return one(
     await tx
       .select({
-        waiting: sql`count(distinct coalesce(batch_id, id)) filter (where status <> 'queued')`.mapWith(Number),
+        waiting: sql`count(distinct coalesce(batch_id, id)) filter (where status <> 'queued')`.mapWith(
+          Number,
+        ),
         coming: sql`count(*) filter (where status = 'queued' and ${willAsk})`.mapWith(Number),
       })
       .from(intents)
@@ -94,13 +96,17 @@ export async function takeTurnToAsk(locked: LockedAgent, intent?: AgentIntent): 
 
 /** Neither money nor the automatic pause limits how many of these an agent can cause. */
 function costsNothing({ event, actor, error, details }: ActivityRecord): boolean {
-  if (event === 'budget.low') return ['task', 'payee'].includes((details?.limit as LimitView | undefined)?.scope ?? '');
-  if (event === 'intent.cancelled' || event === 'batch.cancelled') return actor.role === 'agent' || error?.code === TOO_MANY;
+  if (event === 'budget.low')
+    return ['task', 'payee'].includes((details?.limit as LimitView | undefined)?.scope ?? '');
+  if (event === 'intent.cancelled' || event === 'batch.cancelled')
+    return actor.role === 'agent' || error?.code === TOO_MANY;
   return ['intent.denied', 'batch.denied', 'instruction.failed', 'schedule.skipped'].includes(event);
 }
 
 /** What befalls a batch's rows together is told once, of the batch. */
-const TOLD_OF_BATCH = ['awaiting_approval', 'rejected', 'expired', 'cancelled'].map((each) => `intent.${each}`);
+const TOLD_OF_BATCH = ['awaiting_approval', 'rejected', 'expired', 'cancelled'].map(
+  (each) => `intent.${each}`,
+);
 
 /** The change's records that webhooks may be told of. The activity chain keeps them all. */
 export async function recordsToTell(locked: LockedAgent): Promise<ActivityRecord[]> {

@@ -24,7 +24,8 @@ export function addressesLookAlike(a: string, b: string): boolean {
 }
 
 /** A character more cuts chance matches 32 times. Six are all that a shortened address shows of its own. */
-const matchFor = (pairs: number): number => SUSPICIOUS_MATCH + Number(pairs > 25_000) + Number(pairs > 800_000);
+const matchFor = (pairs: number): number =>
+  SUSPICIOUS_MATCH + Number(pairs > 25_000) + Number(pairs > 800_000);
 
 /**
  * For each address that resembles one of `known`, that one, in time linear in both. Among many, more must match,

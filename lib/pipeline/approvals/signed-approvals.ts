@@ -1,8 +1,4 @@
-import {
-  type ApprovalSignature,
-  approvalMessage,
-  validUntil,
-} from '../../kinds/approval.ts';
+import { type ApprovalSignature, approvalMessage, validUntil } from '../../kinds/approval.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { isSignedBy, pinnedSigners } from '../../signer/approval-signature.ts';
 import { addressOf } from '../../db/agents.ts';

@@ -90,14 +90,20 @@ function keyOf({ caller, idempotencyKey, retry }: NewBatch): string | null {
 }
 
 async function findRepeat(db: Sql, agentId: string, keyed: Keyed): Promise<Batch | undefined> {
-  const earlier = keyed.idempotencyKey === null ? undefined : await findBatchByKey(db, agentId, keyed.idempotencyKey);
+  const earlier =
+    keyed.idempotencyKey === null ? undefined : await findBatchByKey(db, agentId, keyed.idempotencyKey);
   if (!earlier || earlier.requestHash === keyed.requestHash) return earlier;
   const detail = 'This Idempotency-Key was used with another body. Use a new key for a new batch.';
   throw new Refusal(422, 'idempotency_mismatch', detail);
 }
 
 /** One record, and one failure at most, however many rows were denied. */
-async function recordDenial(unit: UnitOfWork, caller: Caller, judged: Judged, { message }: Refusal): Promise<void> {
+async function recordDenial(
+  unit: UnitOfWork,
+  caller: Caller,
+  judged: Judged,
+  { message }: Refusal,
+): Promise<void> {
   const { decision, faults } = judged;
   unit.locked.record({
     event: 'batch.denied',
@@ -121,9 +127,19 @@ async function store(
   const sender = { submittedBy: caller.subject, keyId: caller.keyId };
   const made = rows.map(({ index, intent, draws }) => {
     // The signer remembers each row's key, so that a restored database cannot pay the same request again.
-    const idempotencyKey = retry?.rowKeys[index] ?? (keyed.idempotencyKey && `row\n${keyed.idempotencyKey}\n${index}`);
-    const origin = { ...sender, idempotencyKey, requestHash: null, reference: referenceOf(intent), untrustedValues: null };
-    return { row: { ...newIntent(services, agent, intent, decision, origin, now), batchId, batchIndex: index }, draws };
+    const idempotencyKey =
+      retry?.rowKeys[index] ?? (keyed.idempotencyKey && `row\n${keyed.idempotencyKey}\n${index}`);
+    const origin = {
+      ...sender,
+      idempotencyKey,
+      requestHash: null,
+      reference: referenceOf(intent),
+      untrustedValues: null,
+    };
+    return {
+      row: { ...newIntent(services, agent, intent, decision, origin, now), batchId, batchIndex: index },
+      draws,
+    };
   });
   const payer = payerOf({ intent: one(rows).intent, agentAddress: addressOf(agent) });
   const { head } = batchTree(
@@ -155,7 +171,9 @@ async function store(
     batch = await openBatchApproval(unit, batch, wouldFail);
   }
   const { approvalId } = batch;
-  const start = approvalId ? ({ status: 'awaiting_approval', approvalId, dueAt: null } as const) : releaseRows(unit);
+  const start = approvalId
+    ? ({ status: 'awaiting_approval', approvalId, dueAt: null } as const)
+    : releaseRows(unit);
   for (const { row, draws } of made) {
     recordIntent(locked, locked.saveIntent(row, start), 'intent.admitted');
     await reserve(locked, row.id, draws);
@@ -181,19 +199,28 @@ export async function admitBatch(services: Services, job: NewBatch): Promise<Bat
       const { locked } = unit;
       const raced = await findRepeat(locked.tx, agentId, keyed);
       if (raced) return raced;
-      const facts = await readAdmissionFacts(locked, { keyId: caller.keyId, idempotencyKey: null, reference: null });
+      const facts = await readAdmissionFacts(locked, {
+        keyId: caller.keyId,
+        idempotencyKey: null,
+        reference: null,
+      });
       if (facts.keyRevoked) throw keyRevoked();
-      const judged = await prospectOf(locked, await judgeBatch(unit, caller, request, await resolve(locked), true));
+      const judged = await prospectOf(
+        locked,
+        await judgeBatch(unit, caller, request, await resolve(locked), true),
+      );
       if (judged.refusal?.status === 403) await recordDenial(unit, caller, judged, judged.refusal);
       if (judged.refusal || (judged.decision.result !== 'allow' && wouldFail === undefined)) return judged;
       const { reason, reference } = request;
       return store(unit, job, { ...keyed, reason, reference }, judged, wouldFail ?? null);
     });
 
-  for (let outcome = await attempt(); ; ) {
+  for (let outcome = await attempt(); ;) {
     if ('head' in outcome) return outcome;
     // Thrown out here, so that the record of a denial is committed.
     if (outcome.refusal) throw outcome.refusal;
-    outcome = await attempt((await forecastBatch(services, outcome.agent, outcome.rows, outcome.promised)).wouldFail);
+    outcome = await attempt(
+      (await forecastBatch(services, outcome.agent, outcome.rows, outcome.promised)).wouldFail,
+    );
   }
 }

@@ -26,7 +26,11 @@ async function needsPerson({ locked, services }: UnitOfWork, batch: Batch): Prom
 }
 
 /** `decision` is today's on the row alone. */
-export async function isRowAuthorised(unit: UnitOfWork, batchId: string, decision: Decision): Promise<boolean> {
+export async function isRowAuthorised(
+  unit: UnitOfWork,
+  batchId: string,
+  decision: Decision,
+): Promise<boolean> {
   const batch = await readBatch(unit.locked, batchId);
   if (batch.status !== 'running' || decision.result === 'deny') return false;
   if (decision.result === 'allow' && !(await needsPerson(unit, batch))) return true;
@@ -69,5 +73,10 @@ export async function askForBatch(unit: UnitOfWork, batchId: string, { rule }: D
     batch = await openBatchApproval(unit, { ...batch, decision }, null);
   }
   const { approvalId, decision } = batch;
-  await moveRows(unit, batch, ['queued'], 'awaiting_approval', { approvalId, decision, error: null, tries: 0 });
+  await moveRows(unit, batch, ['queued'], 'awaiting_approval', {
+    approvalId,
+    decision,
+    error: null,
+    tries: 0,
+  });
 }

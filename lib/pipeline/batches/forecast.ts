@@ -49,10 +49,17 @@ export async function readPayees({ ledger, runtime }: Services, rows: Row[]): Pr
   return payees;
 }
 
-async function failingRows(rows: Row[], payees: Payees, agent: LedgerAccount, baseReserve: bigint): Promise<RowFault[]> {
+async function failingRows(
+  rows: Row[],
+  payees: Payees,
+  agent: LedgerAccount,
+  baseReserve: bigint,
+): Promise<RowFault[]> {
   // Gate 5 needs Stellar's XDR, which the api does not load until it must.
   const { reach } = await import('../gates/simulate-operation.ts');
-  const accounts = new Map([...payees].flatMap(([address, account]) => (account ? [[address, account]] : [])));
+  const accounts = new Map(
+    [...payees].flatMap(([address, account]) => (account ? [[address, account]] : [])),
+  );
   const received = new Map<string, bigint>();
   const created = new Set<string>();
   return rows.flatMap((row) => {
@@ -67,7 +74,15 @@ async function failingRows(rows: Row[], payees: Payees, agent: LedgerAccount, ba
       return [];
     }
     const sum = (received.get(`${address} ${asset}`) ?? 0n) + toStroops(amount);
-    const context = { agent, accounts, baseReserve, ownFee: 0n, memoGiven: !!memo, inFlight: [], warnings: [] };
+    const context = {
+      agent,
+      accounts,
+      baseReserve,
+      ownFee: 0n,
+      memoGiven: !!memo,
+      inFlight: [],
+      warnings: [],
+    };
     const error = reach(context, destination, asset, sum);
     if (!error) received.set(`${address} ${asset}`, sum);
     return error ? faultOf(row.index, error) : [];
@@ -94,12 +109,17 @@ function shortfallsOf(
   });
 }
 
-function gravest({ shortfalls, failing, unchecked }: Omit<Forecast, 'wouldFail'>, count: number): Failure | null {
+function gravest(
+  { shortfalls, failing, unchecked }: Omit<Forecast, 'wouldFail'>,
+  count: number,
+): Failure | null {
   const lacks = shortfalls.map(({ asset, short }) => `${short} ${splitAsset(asset).code}`).join(' and ');
   const found = [
-    lacks && failure('insufficient_balance', `The account is ${lacks} short, so the batch would wait for funds.`),
+    lacks &&
+      failure('insufficient_balance', `The account is ${lacks} short, so the batch would wait for funds.`),
     failing.length > 0 && failure('rows_would_fail', `${failing.length} of its ${count} rows would fail.`),
-    unchecked > 0 && failure(INCONCLUSIVE, `${unchecked} of its ${count} rows could not be checked on the ledger.`),
+    unchecked > 0 &&
+      failure(INCONCLUSIVE, `${unchecked} of its ${count} rows could not be checked on the ledger.`),
   ].filter((each) => !!each);
   return found[0] ? failure(found[0].code, found.map(({ message }) => message).join(' ')) : null;
 }
@@ -110,7 +130,10 @@ export async function forecastBatch(
   { address, contractAddress }: Agent,
   rows: Row[],
   promised: ReadonlyMap<string, bigint>,
-  { denied = [], reading = readPayees(services, rows) }: { denied?: RowFault[]; reading?: Promise<Payees> } = {},
+  {
+    denied = [],
+    reading = readPayees(services, rows),
+  }: { denied?: RowFault[]; reading?: Promise<Payees> } = {},
 ): Promise<Forecast> {
   const [payees, head, own] = await Promise.all([
     reading,

@@ -55,7 +55,12 @@ async function ruleOnEach(
   const asks = new Map<number, Rule | null>();
   const faults = rows.flatMap(({ index, intent }, before) => {
     const feesSpentToday = fees + BigInt(before) * MINIMUM_FEE;
-    const ruling = evaluate(bounds.policy, intent, { ...facts, usage, feesSpentToday, untrustedSource: false });
+    const ruling = evaluate(bounds.policy, intent, {
+      ...facts,
+      usage,
+      feesSpentToday,
+      untrustedSource: false,
+    });
     if (ruling.result === 'requires_approval') asks.set(index, ruling.rule);
     const denial = outrightDenial(ruling, bounds, planOf(intent));
     return denial ? denied(locked, index, denial) : [];
@@ -64,7 +69,11 @@ async function ruleOnEach(
 }
 
 /** Admitted rows that today's policy would deny whatever the budgets hold. */
-export const denialsNow = async (locked: LockedAgent, sender: Pick<Caller, 'keyId'>, rows: Row[]): Promise<RowFault[]> =>
+export const denialsNow = async (
+  locked: LockedAgent,
+  sender: Pick<Caller, 'keyId'>,
+  rows: Row[],
+): Promise<RowFault[]> =>
   (await ruleOnEach(locked, await readBounds(locked, taskIdOf(sender), false), rows, true)).faults;
 
 /** The limit that the rows pass together, if any, and each row that has no room after those before it. */
@@ -100,7 +109,12 @@ async function reachesAThreshold({ locked, services }: UnitOfWork, rows: Row[]):
 }
 
 /** The gravest kind of fault gives its status. */
-const STATUSES = { invalid_intent: 400, policy_denied: 403, duplicate_reference: 409, duplicate_payment: 409 };
+const STATUSES = {
+  invalid_intent: 400,
+  policy_denied: 403,
+  duplicate_reference: 409,
+  duplicate_payment: 409,
+};
 
 function refusalFor(faults: RowFault[], count: number, whole?: Explained): [Ruling, Refusal] | null {
   for (const [code, status] of Object.entries(STATUSES)) {
@@ -129,11 +143,13 @@ export async function judgeBatch(
   const { locked } = unit;
   const { agent, tx, now } = locked;
   if (personSigns(agent)) {
-    const detail = 'A wallet or a device signs for this agent, one payment at a time, so it cannot send a batch.';
+    const detail =
+      'A wallet or a device signs for this agent, one payment at a time, so it cannot send a batch.';
     throw new Refusal(409, 'person_signs', detail);
   }
   const bounds = await readBounds(locked, taskIdOf(caller), lock);
-  const named = reference === undefined ? resolved.rows : await withReferences(locked, resolved.rows, reference);
+  const named =
+    reference === undefined ? resolved.rows : await withReferences(locked, resolved.rows, reference);
   let rows = named.map((row) => ({ ...row, draws: drawsOf(bounds, planOf(row.intent).legs) }));
   let { faults } = resolved;
   function drop(found: RowFault[]): void {
@@ -143,7 +159,8 @@ export async function judgeBatch(
 
   // Before the limits, against which a row that has been paid would count twice.
   drop(await referenceFaults(locked, caller, rows));
-  if (refuseRepeats) drop(await findRepeats(tx, { agentId: agent.id, policy: bounds.policy, now, caller }, rows));
+  if (refuseRepeats)
+    drop(await findRepeats(tx, { agentId: agent.id, policy: bounds.policy, now, caller }, rows));
   const each = await ruleOnEach(locked, bounds, rows);
   drop(each.faults);
   // After the policy, so that an agent cannot probe for what others pay to a payee that it may not.

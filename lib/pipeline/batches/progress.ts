@@ -51,7 +51,13 @@ export function recordBatch(
   { error, details }: Pick<ActivityEvent, 'error' | 'details'> = {},
 ): void {
   const { id: batchId, hash: intentHash, decision } = batch;
-  locked.record({ event, intentHash, decision, error, details: { batchId, batch: summaryOf(batch), ...details } });
+  locked.record({
+    event,
+    intentHash,
+    decision,
+    error,
+    details: { batchId, batch: summaryOf(batch), ...details },
+  });
 }
 
 export async function withdrawApproval({ tx }: LockedAgent, { approvalId }: Batch): Promise<void> {
@@ -73,7 +79,10 @@ export async function closeBatch(
   const counts = Object.entries(await countRows(locked.tx, id)).filter(([, count]) => count > 0);
   const allCancelled = counts.every(([each]) => each === 'cancelled');
   const batch = await saveBatch(locked, id, { status: allCancelled ? 'cancelled' : status });
-  recordBatch(locked, batch, `batch.${batch.status}`, { error, details: { counts: Object.fromEntries(counts) } });
+  recordBatch(locked, batch, `batch.${batch.status}`, {
+    error,
+    details: { counts: Object.fromEntries(counts) },
+  });
   return batch;
 }
 
@@ -119,5 +128,7 @@ export function noteRow(unit: UnitOfWork, batchId: string, { status }: StoredInt
 export async function noteShort({ locked }: UnitOfWork, batchId: string, error: Failure): Promise<void> {
   const { shortSince } = await readBatch(locked, batchId);
   if (shortSince && addSeconds(shortSince, REMIND_SECONDS) > locked.now) return;
-  recordBatch(locked, await saveBatch(locked, batchId, { shortSince: locked.now }), 'batch.waiting', { error });
+  recordBatch(locked, await saveBatch(locked, batchId, { shortSince: locked.now }), 'batch.waiting', {
+    error,
+  });
 }

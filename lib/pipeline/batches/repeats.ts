@@ -30,7 +30,11 @@ function listUnder<Value>(lists: Map<string, Value[]>, key: string, value: Value
  * a corrected row has the same. Where a payee has several rows, each takes the number of an earlier payment that
  * is left, one of its own amount first: so their order does not matter either.
  */
-export async function withReferences({ tx, agent }: LockedAgent, rows: Row[], reference: string): Promise<Row[]> {
+export async function withReferences(
+  { tx, agent }: LockedAgent,
+  rows: Row[],
+  reference: string,
+): Promise<Row[]> {
   const sameRun = tx
     .select({ id: batches.id })
     .from(batches)
@@ -51,7 +55,9 @@ export async function withReferences({ tx, agent }: LockedAgent, rows: Row[], re
     const payee = own === undefined && hashOf('purser/payee/1', { destination, memo, asset }).slice(0, 16);
     return payee ? { index, amount, stem: `${reference}/${payee}` } : [];
   });
-  const given = new Map(wanting.map(({ index, stem, amount }) => [index, byAmount.get(`${stem} ${amount}`)?.pop()]));
+  const given = new Map(
+    wanting.map(({ index, stem, amount }) => [index, byAmount.get(`${stem} ${amount}`)?.pop()]),
+  );
   const used = new Set(given.values());
   const numbers = new Map<string, number>();
   function nextFor(stem: string): string {
@@ -81,7 +87,11 @@ const HOLDER = {
 };
 
 /** The agent's intents that hold these references. */
-export async function findHolders(db: Sql, agentId: string, references: string[]): Promise<Map<string, Holder>> {
+export async function findHolders(
+  db: Sql,
+  agentId: string,
+  references: string[],
+): Promise<Map<string, Holder>> {
   if (references.length === 0) return new Map();
   const found = await db
     .select({ ...HOLDER, reference: sql<string>`reference` })
@@ -92,9 +102,12 @@ export async function findHolders(db: Sql, agentId: string, references: string[]
 
 function heldBy(caller: Caller, { index, intent }: Row, holder: Holder): RowFault {
   const code = 'duplicate_reference';
-  if (!maySee(caller, holder)) return { index, code, detail: 'reference: another intent of this agent’s has it.' };
+  if (!maySee(caller, holder))
+    return { index, code, detail: 'reference: another intent of this agent’s has it.' };
   const { id: intentId, status } = holder;
-  const other = (['destination', 'asset', 'amount'] as const).find((field) => holder.intent[field] !== intent[field]);
+  const other = (['destination', 'asset', 'amount'] as const).find(
+    (field) => holder.intent[field] !== intent[field],
+  );
   const detail = `reference: ${intentId} has it, and is ${status}${other ? `, but with another ${other}` : ''}.`;
   return { index, code, detail, intentId, status };
 }
@@ -151,7 +164,8 @@ export async function findRepeats(
       ),
     )
     .orderBy(intents.serial);
-  const keyOf = ({ destination, asset, amount }: Holder['intent']): string => `${destination} ${asset} ${amount}`;
+  const keyOf = ({ destination, asset, amount }: Holder['intent']): string =>
+    `${destination} ${asset} ${amount}`;
   const pinOf = ({ destination: to = '', memo, payee }: Holder['intent']): string | null =>
     recipientOf(policy, { to, memo, payee }).pin;
   // A payment with no pin may be for any of the payees at its address.

@@ -78,7 +78,10 @@ export function readBatchRequest({ config }: Services, input: unknown): BatchReq
     'payWith' in row && row.payWith && ++conversions > MAX_CONVERSIONS
       ? new Refusal(400, INVALID, `payWith: at most ${MAX_CONVERSIONS} rows of a batch may have it`)
       : row;
-  return { ...notes, payments: onNetwork(config.networkPassphrase, () => payments.map(readRow).map(limited)) };
+  return {
+    ...notes,
+    payments: onNetwork(config.networkPassphrase, () => payments.map(readRow).map(limited)),
+  };
 }
 
 export interface Resolved {
@@ -93,7 +96,9 @@ export async function prepareRows(
   { payments }: BatchRequest,
 ): Promise<(locked: LockedAgent) => Promise<Resolved>> {
   const prepared = await Promise.all(
-    payments.map(async (row) => (row instanceof Refusal ? row : prepare(services, agentId, row).catch(asRefusal))),
+    payments.map(async (row) =>
+      row instanceof Refusal ? row : prepare(services, agentId, row).catch(asRefusal),
+    ),
   );
   return async (locked) => {
     const resolved: Resolved = { rows: [], faults: [] };

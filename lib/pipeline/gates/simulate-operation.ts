@@ -118,7 +118,12 @@ export function missingMemo(context: SimulationContext, address: string): Failur
     : null;
 }
 
-export function reach(context: SimulationContext, address: string, asset: string, amount: bigint): Failure | null {
+export function reach(
+  context: SimulationContext,
+  address: string,
+  asset: string,
+  amount: bigint,
+): Failure | null {
   const destination = context.accounts.get(splitAddress(address).account);
   if (!destination) {
     const cure = 'Fund it first: an agent can, by an XLM payment with "createAccount": true.';

@@ -47,7 +47,12 @@ export function slackMessage({ type, data }: WebhookEvent): object {
         ['Payee', legs.flatMap(({ payee }) => payee ?? []).join(', ')],
         ['Asset', words?.asset],
         ['Memo', plan?.memo?.value],
-        ['Rows', Object.entries(counts).map(([status, count]) => `${count} ${status}`).join(', ')],
+        [
+          'Rows',
+          Object.entries(counts)
+            .map(([status, count]) => `${count} ${status}`)
+            .join(', '),
+        ],
         ['Received', data.deposit && `${data.deposit.amount} ${data.deposit.asset}`],
         ['From', data.deposit?.from ?? undefined],
         ['Budget', data.budget],

@@ -17,8 +17,18 @@ async function under({ agent }, fields, work) {
 }
 
 export const rows = [
-  { ...writes, route: 'POST /v1/agents/:id/batches', status: 202, request: ({ agent }) => ({ path: `${agent.path}/batches`, body }) },
-  { ...writes, route: 'POST /v1/agents/:id/batches/check', status: 200, request: ({ agent }) => ({ path: `${agent.path}/batches/check`, body }) },
+  {
+    ...writes,
+    route: 'POST /v1/agents/:id/batches',
+    status: 202,
+    request: ({ agent }) => ({ path: `${agent.path}/batches`, body }),
+  },
+  {
+    ...writes,
+    route: 'POST /v1/agents/:id/batches/check',
+    status: 200,
+    request: ({ agent }) => ({ path: `${agent.path}/batches/check`, body }),
+  },
   { ...reads, owned: false, route: 'GET /v1/batches' },
   { ...reads, route: 'GET /v1/batches/:id', request: ofBatch('') },
   { ...reads, route: 'GET /v1/batches/:id/intents', request: ofBatch('/intents') },
@@ -37,7 +47,9 @@ export const rows = [
     status: 202,
     async request(world) {
       const destination = Keypair.random().publicKey();
-      await world.agent.setPolicy({ allowedDestinations: [...world.agent.policy.allowedDestinations, destination] });
+      await world.agent.setPolicy({
+        allowedDestinations: [...world.agent.policy.allowedDestinations, destination],
+      });
       const payments = [...body.payments, { ...body.payments[0], destination }];
       return { path: `${await send(world, { payments }, WAIT)}/retry` };
     },
