@@ -1,6 +1,6 @@
 import { isNotNull } from 'drizzle-orm';
-import { readDeployment } from '../../lib/db/deployment.ts';
 import { agents } from '../../lib/db/schema/agents.ts';
+import { deployment } from '../../lib/db/schema/deployment.ts';
 import { setHold } from '../../lib/operator/hold.ts';
 import { cancelIntent, retryIntent } from '../../lib/pipeline/cancel.ts';
 import { matchByHand } from '../../lib/restore/recover.ts';
@@ -38,7 +38,7 @@ export async function decideOn(stage: Stage, story: Story, { code, reason, ...re
 /** After a restore: releases the hold sooner or later. True once nothing is held. */
 export async function seeRestoreThrough({ world, database, purser }: Stage) {
   const { restore, unreconciled } = await database.aside(async ({ sql }) => ({
-    restore: (await readDeployment(sql)).restore,
+    restore: (await sql.select({ restore: deployment.restore }).from(deployment))[0]?.restore,
     unreconciled: await sql.$count(agents, isNotNull(agents.unreconciledSince)),
   }));
   if (restore?.released !== false) return unreconciled === 0;
