@@ -67,8 +67,8 @@ export async function seekProof(ledger: Ledger, envelope: Envelope, doubts: Doub
 export const hasPaid = (proof: Proof): boolean =>
   proof.outcome === 'used' || (proof.outcome === 'landed' && proof.transaction.successful);
 
-/** Whether the second server has its own proof that the attempt did not pay, and never will. */
-export async function agreesUnpaid({ ledger, soroban }: SecondServer, attempt: Attempt): Promise<boolean> {
+/** Whether the second server has its own proof that the attempt never landed or, with `failed`, that it failed. */
+export async function agreesUnpaid({ ledger, soroban }: SecondServer, attempt: Attempt, failed = false): Promise<boolean> {
   if (attempt.type === 'entry') {
     // Horizon cannot show a nonce.
     const nonce = await soroban?.nonce(attempt.source, attempt.nonce);
@@ -77,5 +77,5 @@ export async function agreesUnpaid({ ledger, soroban }: SecondServer, attempt: A
   const { sequence, closeTime } = await ledger.head();
   const expiredAtLedger = closeTime > attempt.maxTime ? sequence : null;
   const proof = await seekProof(ledger, attempt, { expiredAtLedger, sequenceRefused: true });
-  return proof !== null && !hasPaid(proof);
+  return proof !== null && !hasPaid(proof) && (proof.outcome === 'landed') === failed;
 }

@@ -1,6 +1,9 @@
 import { FEES } from '../../lib/budgets/budget.ts';
 import { DEPLOYMENT_CHAIN, recordHash } from '../../lib/db/chain.ts';
+import { decode } from './envelopes.ts';
 import { dayOf, type Evidence, isForgotten, isSettled, monthOf, paid, sum, weekOf } from './evidence.ts';
+import { addressOf } from './keys.ts';
+import { transfersOf } from './kinds.ts';
 
 function* chainsVerify({ activity, agents, deployment }: Evidence) {
   const ends = [...agents, ...deployment.map((row) => ({ ...row, id: DEPLOYMENT_CHAIN }))];
@@ -30,7 +33,7 @@ function* everyChangeRecorded({ intents, kept, activity }: Evidence) {
     const committed = kept.filter(({ intentId }) => intentId === id).map(({ status }) => status);
     const records = activity
       .map(({ record }) => record)
-      .filter(({ intentId, event }) => intentId === id && event.startsWith('intent.'));
+      .filter(({ intentId, event, status }) => intentId === id && ['intent.admitted', `intent.${status}`].includes(event));
     if (!matches(committed, records))
       yield `${id} went ${committed.join()}; its records say ${records.map(({ status }) => status).join()}`;
   }
@@ -59,8 +62,25 @@ function spendsByAccount(evidence: Evidence) {
   });
 }
 
+/** After a restore, what an agent's key signed outside Purser cannot be told from a forgotten intent's work. */
+function adoptedSpends({ activity, outside, scopes }: Evidence) {
+  const budgets = new Set(scopes.filter(({ name }) => name.endsWith('budget')).map(({ id }) => id));
+  return activity.flatMap(({ chain: agentId, record }) => {
+    const found = outside.find(({ hash }) => record.event === 'reconcile.forgotten' && hash === record.txHash);
+    if (!found) return [];
+    const day = dayOf(found.closeTime);
+    const debits = transfersOf(decode(found.envelopeXdr)).filter(({ from }) => found.successful && from === addressOf(agentId));
+    return [
+      { id: `${agentId}/${FEES}`, day, stroops: found.feeCharged },
+      ...debits.flatMap(({ to, asset, stroops }) =>
+        [agentId, `${agentId}@${to}`, ...budgets].map((scope) => ({ id: `${scope}/${asset}`, day, stroops })),
+      ),
+    ];
+  });
+}
+
 function* budgetsEqualLedger(evidence: Evidence) {
-  const spends = spendsByAccount(evidence).filter(({ stroops }) => stroops > 0n);
+  const spends = [...spendsByAccount(evidence), ...adoptedSpends(evidence)].filter(({ stroops }) => stroops > 0n);
   for (const id of new Set([...spends, ...evidence.accounts].map((each) => each.id))) {
     const account = evidence.accounts.find((row) => row.id === id);
     const period = account?.period ?? '1970-01-01';

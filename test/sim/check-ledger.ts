@@ -112,6 +112,18 @@ export function* storedBeforeSent({ departures, changes, turnEnds }: Evidence) {
   }
 }
 
+const PROMPT_LEDGERS = 2;
+
+/** Expiry would bring a missed ledger's transactions to light in the end, so only the delay shows it. */
+export function* prompt({ transfers, changes, turnEnds, network, firstFaultAt }: Evidence) {
+  for (const { hash, ledger, bySeller } of transfers) {
+    const end = changes.find(({ txHash, status }) => txHash === hash && isFinal(status));
+    const late = (turnEnds[end?.turn ?? -1]?.ledger ?? 0) - ledger;
+    if (!bySeller && late > PROMPT_LEDGERS && network.closeTime(ledger + PROMPT_LEDGERS + 1) * 1000 < firstFaultAt)
+      yield `${hash} was recorded ${late} ledgers after it landed, with no fault to blame`;
+  }
+}
+
 export function* finishes({ intents }: Evidence) {
   for (const { id, status, error } of intents) {
     if (!isFinal(status)) yield `${id} is still ${status} (${error?.code ?? 'no error'})`;

@@ -139,8 +139,13 @@ export async function gatherEvidence(stage: Stage, postgres: Postgres, story: St
     departures: purser.departures,
     signedBefore: purser.signedBefore,
     turnEnds,
+    firstFaultAt: stage.world.firstFaultAt,
     databaseAheadMs: database.mostAheadMs,
     applied: readApplied(network),
+    /** What was signed with an agent's key, but not by Purser. */
+    outside: network.truth
+      .transactions()
+      .filter(({ ledger, hash }) => ledger <= GENESIS_LEDGERS || story.outsider.hashes.has(hash)),
     transfers: readTransfers(stage, story),
   };
 }

@@ -111,7 +111,7 @@ export class Network {
   #follower(lag: number, retentionLedgers: number | undefined, emptyFrom = Infinity) {
     let node: Sandbox | undefined;
     let reached = 1;
-    let clock = this.#world.scheduler.now;
+    let clock = this.#ledgers[0]?.closeMs ?? 0;
     return async () => {
       if (!node) {
         node = createSandbox({ now: () => clock, retentionLedgers });

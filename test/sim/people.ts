@@ -11,7 +11,7 @@ import { addressOf, signMessage } from './keys.ts';
 import { decideOn } from './operator.ts';
 import { beSeller } from './seller.ts';
 import type { Stage } from './stage.ts';
-import type { Approval, Story } from './story.ts';
+import type { Story } from './story.ts';
 
 const UNFINISHED = INTENT_STATUSES.filter((status) => !isFinal(status));
 
@@ -37,17 +37,20 @@ export const readUnfinished = ({ database }: Stage) =>
   database.aside(({ sql }) => selectUnfinished(sql).execute());
 export type Unfinished = Awaited<ReturnType<typeof readUnfinished>>;
 
-function decide({ world, purser }: Stage, approval: ApprovalRecord, intent: AgentIntent, given: Approval[]) {
+function decide({ world, purser }: Stage, approval: ApprovalRecord, intent: AgentIntent, { approvalsGiven, restores }: Story) {
+  const restoresBefore = restores.length;
   const { intentHash, agentId, intentId } = approval;
   const agent = { id: agentId, address: addressOf(agentId) };
   const message = messageToSign(purser.config, agent, { id: intentId, intent }, approval);
   const voteAs = async (subject: string) => {
     await world.scheduler.sleep(world.random.pick([0, world.random.between(0, 3_000)]));
+    // The route would look the approval up again, and the backup may not have it.
+    if (restores.length > restoresBefore) return;
     const signature = purser.config.approvers ? await signMessage(subject, message) : undefined;
     const ballot: Ballot = world.random.chance(0.93)
       ? { decision: 'approve', intentHash, signature }
       : { decision: 'reject' };
-    if (ballot.decision === 'approve') given.push({ subject, intentHash });
+    if (ballot.decision === 'approve') approvalsGiven.push({ subject, intentHash });
     world.note('Events', `approver ${ballot.decision}s`, subject, intentId);
     await purser.api((services) =>
       vote(services, approval, { role: 'approver', subject, keyId: null }, ballot),
@@ -59,10 +62,10 @@ function decide({ world, purser }: Stage, approval: ApprovalRecord, intent: Agen
 
 /** Approvers vote, or don't, sellers are given their headers, and the operator decides on dead letters. */
 export function attendTo(stage: Stage, unfinished: Unfinished, story: Story) {
-  const { approvalsGiven, headers } = story;
+  const { headers } = story;
   const { world } = stage;
   for (const { id, agentId, status, intent, error, paymentHeader, approval } of unfinished) {
-    if (approval?.status === 'pending') world.spawn(() => decide(stage, approval, intent, approvalsGiven));
+    if (approval?.status === 'pending') world.spawn(() => decide(stage, approval, intent, story));
     if (paymentHeader !== null && !headers.has(paymentHeader)) {
       headers.set(paymentHeader, id);
       world.spawn(() => beSeller(stage, paymentHeader, story));

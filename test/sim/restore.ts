@@ -21,7 +21,7 @@ export async function backUpAndRestore(stage: Stage, story: Story) {
   let witnessed = from;
   if (random.chance(0.5)) {
     const before = database.turnsEnded;
-    if ((await world.timed(WITNESS_MS, () => runSweep(stage, 'the payments’ jobs'))).undisturbed)
+    if ((await world.timed(WITNESS_MS, () => runSweep(stage))).undisturbed)
       witnessed = before;
   }
 
@@ -40,6 +40,6 @@ export async function backUpAndRestore(stage: Stage, story: Story) {
   await Promise.all([
     ...story.orders.filter(() => random.chance(0.6)).map(repeat),
     // What was in the queues may come before the first sweep.
-    scheduler.sleep(random.pick([0, 2_000, 10_000])).then(() => runSweep(stage, 'the payments’ jobs')),
+    scheduler.sleep(random.pick([0, 2_000, 10_000])).then(() => runSweep(stage)),
   ]);
 }

@@ -1,5 +1,5 @@
 import { nothingLeft, noticed, recorded } from './check-books.ts';
-import { checked, finishes, once, proof, storedBeforeSent, truthful } from './check-ledger.ts';
+import { checked, finishes, once, prompt, proof, storedBeforeSent, truthful } from './check-ledger.ts';
 import { approved, bounded, denyByDefault, stoppable } from './check-policy.ts';
 import { beClient, makeOrders } from './clients.ts';
 import { dayOf, type Evidence, gatherEvidence } from './evidence.ts';
@@ -39,6 +39,7 @@ const INVARIANTS = {
   Recorded: recorded,
   Noticed: noticed,
   'Nothing left': nothingLeft,
+  Prompt: prompt,
   Finishes: finishes,
 };
 
@@ -67,15 +68,15 @@ async function attend(stage: Stage, story: Story, everyoneHasActed: () => boolea
     if (acted && isIdle && !mustSweep) return;
     if (acted && isIdle) {
       world.stormUntil = 0;
-      await runSweep(stage, 'the payments’ jobs');
+      await runSweep(stage);
       mustSweep = false;
     }
     attendTo(stage, seen.unfinished, story);
     const state = seen.unfinished.map(({ id, status, txHash }) => [id, status, txHash]).join();
     if (state !== moved.state || isIdle) moved = { at: scheduler.now, state };
-    if (scheduler.now < moved.at + SWEEP_MS) continue;
+    if (scheduler.now < moved.at + SWEEP_MS * (isHeld ? 2 : 1)) continue;
     moved.at = scheduler.now;
-    world.spawn(() => runSweep(stage, 'the payments’ jobs'));
+    world.spawn(() => runSweep(stage));
   }
   if (seen.unfinished.length === 0 && everyoneHasActed()) world.violate('Finishes', 'an agent is still held');
   if (!everyoneHasActed()) world.violate('Finishes', 'a caller never had its answer');
@@ -98,6 +99,7 @@ async function offerAllAgain(stage: Stage, story: Story) {
 /** These orders under a storm of faults, and then calm until all is finished. */
 async function weather(stage: Stage, story: Story, orders: Order[]) {
   const { world } = stage;
+  world.stormFrom = world.scheduler.now + stage.scenario.calmMs;
   world.stormUntil = world.scheduler.now + STORM_MS;
   let everyoneHasActed = false;
   world.spawn(async () => {

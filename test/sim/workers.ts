@@ -28,6 +28,9 @@ export async function startWorker(bundle: string, url = '', trace = false) {
   const execArgv = [
     '--min-semi-space-size=32',
     '--single-threaded-gc',
+    // A full collection throws compiled code away.
+    '--initial-old-space-size=400',
+    '--no-flush-bytecode',
     ...process.execArgv.filter((flag) => flag.startsWith('--cpu-prof')),
   ];
   const child = fork(bundle, [url, trace ? 'trace' : ''], { execArgv });

@@ -25,7 +25,7 @@ const WORST_RATES = {
 export type Fault = keyof typeof WORST_RATES;
 export const FAULTS = Object.keys(WORST_RATES) as Fault[];
 
-const LARGE_SHARE = 0.01;
+const LARGE_SHARE = 0.004;
 
 /** A small run has a few faults, dense and soon spent. With all at once, little would get far enough to go wrong. */
 function dealFaults(random: Random, large: boolean) {
@@ -64,14 +64,16 @@ export class World {
   readonly scheduler: Scheduler;
   readonly tally: Tally = {};
   readonly violations: Violation[] = [];
-  /** Faults strike only until this time. */
+  /** Faults strike only between these times. */
+  stormFrom = 0;
   stormUntil = 0;
+  firstFaultAt = Infinity;
   /** Many orders under many faults. */
   readonly large: boolean;
   readonly #faults: ReturnType<typeof dealFaults>;
   #trace = '';
   readonly #print: ((line: string) => void) | undefined;
-  #ids = 0;
+  #ids: number;
   #strikes = 0;
 
   constructor(seed: number, print?: (line: string) => void) {
@@ -79,6 +81,8 @@ export class World {
     this.seed = seed;
     this.random = random;
     this.#print = print;
+    // Seed 0 provisions for the others, which must not repeat its ids.
+    this.#ids = seed === 0 ? 0 : 1000;
     this.large = random.chance(LARGE_SHARE);
     const secondsToMidnight = random.chance(0.5) ? random.between(2, this.large ? 60 : 15) : 43_200;
     this.scheduler = new Scheduler(random.pick(MIDNIGHTS) - secondsToMidnight * 1000);
@@ -101,12 +105,14 @@ export class World {
 
   note(group: string, name: string, who: string, detail = '') {
     this.count(group, name);
+    if (group === 'Faults') this.firstFaultAt = Math.min(this.firstFaultAt, this.scheduler.now);
     this.trace(who, `** ${name} ${detail}`);
   }
 
   strikes(fault: Fault, who: string, where: string) {
     const dealt = this.#faults.get(fault);
-    if (this.scheduler.now >= this.stormUntil || !dealt?.left || !this.random.chance(dealt.rate))
+    const { now } = this.scheduler;
+    if (now < this.stormFrom || now >= this.stormUntil || !dealt?.left || !this.random.chance(dealt.rate))
       return false;
     dealt.left -= 1;
     this.#strikes += 1;
