@@ -228,7 +228,10 @@ export class Follower {
   async #isAgreed(attempt: Attempt, proof: Proof): Promise<boolean> {
     const { second, log } = this.#services;
     if (!second || hasPaid(proof) || proof.outcome === 'unproven') return true;
-    const agreed = await this.#despiteOutage(agreesUnpaid(second, attempt, proof.outcome === 'landed'), attempt);
+    const agreed = await this.#despiteOutage(
+      agreesUnpaid(second, attempt, proof.outcome === 'landed'),
+      attempt,
+    );
     if (agreed === false) log.warn('second_server_disagrees', { intentId: attempt.intentIds[0] });
     return agreed === true;
   }

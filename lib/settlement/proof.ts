@@ -68,7 +68,11 @@ export const hasPaid = (proof: Proof): boolean =>
   proof.outcome === 'used' || (proof.outcome === 'landed' && proof.transaction.successful);
 
 /** Whether the second server has its own proof that the attempt never landed or, with `failed`, that it failed. */
-export async function agreesUnpaid({ ledger, soroban }: SecondServer, attempt: Attempt, failed = false): Promise<boolean> {
+export async function agreesUnpaid(
+  { ledger, soroban }: SecondServer,
+  attempt: Attempt,
+  failed = false,
+): Promise<boolean> {
   if (attempt.type === 'entry') {
     // Horizon cannot show a nonce.
     const nonce = await soroban?.nonce(attempt.source, attempt.nonce);

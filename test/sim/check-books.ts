@@ -33,7 +33,10 @@ function* everyChangeRecorded({ intents, kept, activity }: Evidence) {
     const committed = kept.filter(({ intentId }) => intentId === id).map(({ status }) => status);
     const records = activity
       .map(({ record }) => record)
-      .filter(({ intentId, event, status }) => intentId === id && ['intent.admitted', `intent.${status}`].includes(event));
+      .filter(
+        ({ intentId, event, status }) =>
+          intentId === id && ['intent.admitted', `intent.${status}`].includes(event),
+      );
     if (!matches(committed, records))
       yield `${id} went ${committed.join()}; its records say ${records.map(({ status }) => status).join()}`;
   }
@@ -66,10 +69,14 @@ function spendsByAccount(evidence: Evidence) {
 function adoptedSpends({ activity, outside, scopes }: Evidence) {
   const budgets = new Set(scopes.filter(({ name }) => name.endsWith('budget')).map(({ id }) => id));
   return activity.flatMap(({ chain: agentId, record }) => {
-    const found = outside.find(({ hash }) => record.event === 'reconcile.forgotten' && hash === record.txHash);
+    const found = outside.find(
+      ({ hash }) => record.event === 'reconcile.forgotten' && hash === record.txHash,
+    );
     if (!found) return [];
     const day = dayOf(found.closeTime);
-    const debits = transfersOf(decode(found.envelopeXdr)).filter(({ from }) => found.successful && from === addressOf(agentId));
+    const debits = transfersOf(decode(found.envelopeXdr)).filter(
+      ({ from }) => found.successful && from === addressOf(agentId),
+    );
     return [
       { id: `${agentId}/${FEES}`, day, stroops: found.feeCharged },
       ...debits.flatMap(({ to, asset, stroops }) =>
@@ -80,7 +87,9 @@ function adoptedSpends({ activity, outside, scopes }: Evidence) {
 }
 
 function* budgetsEqualLedger(evidence: Evidence) {
-  const spends = [...spendsByAccount(evidence), ...adoptedSpends(evidence)].filter(({ stroops }) => stroops > 0n);
+  const spends = [...spendsByAccount(evidence), ...adoptedSpends(evidence)].filter(
+    ({ stroops }) => stroops > 0n,
+  );
   for (const id of new Set([...spends, ...evidence.accounts].map((each) => each.id))) {
     const account = evidence.accounts.find((row) => row.id === id);
     const period = account?.period ?? '1970-01-01';

@@ -119,7 +119,11 @@ export function* prompt({ transfers, changes, turnEnds, network, firstFaultAt }:
   for (const { hash, ledger, bySeller } of transfers) {
     const end = changes.find(({ txHash, status }) => txHash === hash && isFinal(status));
     const late = (turnEnds[end?.turn ?? -1]?.ledger ?? 0) - ledger;
-    if (!bySeller && late > PROMPT_LEDGERS && network.closeTime(ledger + PROMPT_LEDGERS + 1) * 1000 < firstFaultAt)
+    if (
+      !bySeller &&
+      late > PROMPT_LEDGERS &&
+      network.closeTime(ledger + PROMPT_LEDGERS + 1) * 1000 < firstFaultAt
+    )
       yield `${hash} was recorded ${late} ledgers after it landed, with no fault to blame`;
   }
 }

@@ -24,7 +24,9 @@ export function makeOrders({ world: { random, large }, scenario }: Stage): Order
         BigInt(random.between(scenario.limits.length > 0 ? 8 : 1, 30)) * STROOPS_PER_UNIT + BigInt(index + 1),
       memo: random.chance(0.2) ? { type: 'text', value: 'invoice' } : undefined,
       guard: random.chance(0.7) ? 'idempotency key' : 'reference',
-      startsAfterMs: scenario.crowded ? 0 : random.pick([0, random.between(0, 100), random.between(0, large ? 30_000 : 6_000)]),
+      startsAfterMs: scenario.crowded
+        ? 0
+        : random.pick([0, random.between(0, 100), random.between(0, large ? 30_000 : 6_000)]),
       acknowledged: new Set(),
       cancelled: new Map(),
     };

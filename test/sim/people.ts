@@ -37,7 +37,12 @@ export const readUnfinished = ({ database }: Stage) =>
   database.aside(({ sql }) => selectUnfinished(sql).execute());
 export type Unfinished = Awaited<ReturnType<typeof readUnfinished>>;
 
-function decide({ world, purser }: Stage, approval: ApprovalRecord, intent: AgentIntent, { approvalsGiven, restores }: Story) {
+function decide(
+  { world, purser }: Stage,
+  approval: ApprovalRecord,
+  intent: AgentIntent,
+  { approvalsGiven, restores }: Story,
+) {
   const restoresBefore = restores.length;
   const { intentHash, agentId, intentId } = approval;
   const agent = { id: agentId, address: addressOf(agentId) };

@@ -21,8 +21,7 @@ export async function backUpAndRestore(stage: Stage, story: Story) {
   let witnessed = from;
   if (random.chance(0.5)) {
     const before = database.turnsEnded;
-    if ((await world.timed(WITNESS_MS, () => runSweep(stage))).undisturbed)
-      witnessed = before;
+    if ((await world.timed(WITNESS_MS, () => runSweep(stage))).undisturbed) witnessed = before;
   }
 
   await purser.whileDown(async () => {

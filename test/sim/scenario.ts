@@ -48,9 +48,11 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
       ? random.pick(special.length > 0 ? (['RPC'] as const) : (['Horizon', 'RPC'] as const))
       : undefined,
     kinds,
-    orders: crowded ? CROWD.length : large
-      ? random.between(5, 10)
-      : random.pick(limits.length > 0 ? [2, 3, 3] : [1, 1, 1, 1, 1, 2, 2, 3]),
+    orders: crowded
+      ? CROWD.length
+      : large
+        ? random.between(5, 10)
+        : random.pick(limits.length > 0 ? [2, 3, 3] : [1, 1, 1, 1, 1, 2, 2, 3]),
     agentIds: often(shared ? 0.8 : 0.15) ? ['ada', 'bo'] : ['ada'],
     channels: crowded ? CROWD : often(0.35) ? random.pick([['channel-1'], ['channel-1', 'channel-2']]) : [],
     approvals: often(0.2) ? random.pick(['unsigned', 'signed'] as const) : undefined,

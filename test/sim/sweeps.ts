@@ -8,7 +8,9 @@ const IDLE =
 const AFTER_A_RESTORE = /tellWitness|reconcileAgents|bookMovements/;
 
 const jobsBut = (...patterns: RegExp[]) =>
-  Object.fromEntries(Object.entries(JOBS).filter(([name]) => !patterns.some((pattern) => pattern.test(name))));
+  Object.fromEntries(
+    Object.entries(JOBS).filter(([name]) => !patterns.some((pattern) => pattern.test(name))),
+  );
 
 const SWEEPS = {
   'every job': JOBS,
@@ -17,7 +19,12 @@ const SWEEPS = {
   'the history’s job': { watchAccounts: JOBS.watchAccounts },
 };
 
-export function runSweep({ world, purser, scenario }: Stage, jobs: keyof typeof SWEEPS = scenario.restores ? 'the payments’ and the restore’s jobs' : 'the payments’ jobs') {
+export function runSweep(
+  { world, purser, scenario }: Stage,
+  jobs: keyof typeof SWEEPS = scenario.restores
+    ? 'the payments’ and the restore’s jobs'
+    : 'the payments’ jobs',
+) {
   world.note('Events', `sweep of ${jobs}`, 'sweeper');
   return purser.sweeper((services) => sweep(services, SWEEPS[jobs]));
 }

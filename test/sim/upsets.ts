@@ -122,7 +122,8 @@ const UPSETS: ((stage: Stage, story: Story) => Promise<unknown>)[] = [
   intrude,
   intrude,
   intrude,
-  (stage) => runSweep(stage, stage.world.random.chance(0.5) ? 'every job' : 'the payments’ and the restore’s jobs'),
+  (stage) =>
+    runSweep(stage, stage.world.random.chance(0.5) ? 'every job' : 'the payments’ and the restore’s jobs'),
 ];
 
 /** Until a moment in some order's life: its way to the signer, its ledger, or what follows if that goes wrong. */
