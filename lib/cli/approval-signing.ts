@@ -1,5 +1,6 @@
 import type { Approval, ApprovalSignature, Intent } from '../client/index.ts';
 import { approvalMessage, validUntil } from '../kinds/approval.ts';
+import { checkedBatchMessage } from './batch-approval.ts';
 import { CommandError } from './exit.ts';
 import type { Session } from './session.ts';
 import { contentOf, keypairFrom, withDevice } from './signing.ts';
@@ -32,11 +33,14 @@ function checkedMessage(approval: Approval, shown: Intent, network: string): str
 export async function signApproval(
   session: Session,
   approval: Approval,
-  shown: Intent,
+  /** Null for a batch. */
+  shown: Intent | null,
   options: SigningOptions,
 ): Promise<ApprovalSignature> {
   const { network } = await session.client.me();
-  const message = checkedMessage(approval, shown, network);
+  const message = shown
+    ? checkedMessage(approval, shown, network)
+    : await checkedBatchMessage(session, approval, network);
   if (options.ledger) {
     return withDevice(session, network, options.account, async (device) => {
       session.tell('Read the message on the device, and sign it there.');

@@ -13,7 +13,7 @@ import { type Columns, fields, indent, quoted } from './text.ts';
 
 type Content = Intent['intent'];
 
-const shortAsset = (asset: string): string => asset.replace(/:(\w{4})\w+(\w{4})$/, ':$1…$2');
+export const shortAsset = (asset: string): string => asset.replace(/:(\w{4})\w+(\w{4})$/, ':$1…$2');
 
 /** For a table. The issuer is cut short, so nobody is asked to decide on this alone. */
 export function summary(content: Content): string {

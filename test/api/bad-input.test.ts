@@ -51,6 +51,9 @@ const BODIES = {
   'POST /v1/agents/:id/intents': intents,
   'POST /v1/agents/:id/intents/check': intents,
   'POST /v1/agents/:id/payments': [paid],
+  'POST /v1/agents/:id/batches': [{ payments: [{ ...paid, type: undefined }], ...notes }],
+  'POST /v1/agents/:id/batches/check': [{ payments: [], ...notes }],
+  'POST /v1/batches/:id/retry': [{ except: [0] }],
   'POST /v1/agents/:id/instructions': [{ instruction: 'Pay' }],
   'POST /v1/agents/:id/schedules': [paid, call].map((intent) => ({
     cron: '0 0 1 1 *',

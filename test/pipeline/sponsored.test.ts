@@ -65,7 +65,7 @@ describe.each([
     expect(paid.map(({ status }) => status)).toEqual(['confirmed', 'confirmed', 'confirmed']);
     expect(paid.map(({ fee }) => fee)).toContain('0.0000200');
     const fees = paid.reduce((sum, { fee }) => sum + toStroops(fee), 0n);
-    expect((await agent.budget()).fees.spentToday).toBe(formatAmount(fees));
+    expect((await agent.budget()).fees.spent).toBe(formatAmount(fees));
 
     await agent.setPolicy({ limits: { [usd.asset]: LIMITS, [eur.asset]: LIMITS } });
     await eventually(() => purser.sandbox.balance(agent.address, eur.asset) === 0n, 'the later trustline');
@@ -114,6 +114,9 @@ describe.each([
       expect(await create(owner, { fundedBy: agent.id })).toMatchObject({ code: 'not_a_funder' });
       expect(await create(owner, { fundedBy: funder.id, signer: 'contract' })).toMatchObject({ status: 400 });
       expect(await create(purser.stranger, { fundedBy: funder.id })).toMatchObject({ status: 404 });
+const theirs = await create(purser.stranger, {});
+const rule = { from: funder.id, asset: 'XLM', below: '1', to: '2' };
+expect((await purser.stranger.put(`/v1/agents/${theirs.id}/top-up`, rule)).status).toBe(404);
 
       await purser.others.run(
         agent.alice,
