@@ -51,6 +51,9 @@ const BODIES = {
   'POST /v1/agents/:id/intents': intents,
   'POST /v1/agents/:id/intents/check': intents,
   'POST /v1/agents/:id/payments': [paid],
+  'POST /v1/agents/:id/batches': [{ payments: [{ ...paid, type: undefined }], ...notes }],
+  'POST /v1/agents/:id/batches/check': [{ payments: [], ...notes }],
+  'POST /v1/batches/:id/retry': [{ except: [0] }],
   'POST /v1/agents/:id/instructions': [{ instruction: 'Pay' }],
   'POST /v1/agents/:id/schedules': [paid, call].map((intent) => ({
     cron: '0 0 1 1 *',
@@ -66,6 +69,7 @@ const BODIES = {
   'POST /v1/approvals/:id/approve': [{ intentHash: HASH }],
   'POST /v1/approvals/:id/reject': [{ comment: 'no' }],
   // No event of this kind happens here, so nothing would be sent even if one were let in.
+  'PUT /v1/agents/:id/top-up': [{ asset: 'XLM', below: '1' }],
   'POST /v1/webhooks': [{ url: 'https://hooks.invalid/a', events: ['schedule.skipped'] }],
   'POST /v1/keys': [{ role: 'approver', subject: 's', agentIds: ['a'] }],
   'POST /v1/keys/:id/rotate': [{ expiresAt: '2999-01-01T00:00:00Z' }],

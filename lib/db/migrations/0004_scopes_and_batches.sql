@@ -1,3 +1,19 @@
+CREATE TABLE "top_ups" (
+	"agent_id" text PRIMARY KEY NOT NULL,
+	"version" integer DEFAULT 0 NOT NULL,
+	"rule" jsonb,
+	"set_by" jsonb NOT NULL,
+	"key_id" text,
+	"last_payer" text,
+	"last_key" text,
+	"balance" numeric(30, 0),
+	"ledger" integer DEFAULT 0 NOT NULL,
+	"low" boolean DEFAULT false NOT NULL,
+	"error" jsonb,
+	"set_at" timestamp with time zone NOT NULL,
+	"due_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "wanted_trustlines" (
 	"agent_id" text NOT NULL,
 	"asset" text NOT NULL,
@@ -130,7 +146,13 @@ ALTER TABLE "agents" ADD COLUMN "tags" jsonb DEFAULT '{}'::jsonb NOT NULL;
 --> statement-breakpoint
 ALTER TABLE "agents" ADD COLUMN "unreconciled_since" timestamp with time zone;
 --> statement-breakpoint
+ALTER TABLE "agents" ADD COLUMN "funded_by" text;
+--> statement-breakpoint
+ALTER TABLE "agents" ADD COLUMN "funder_address" text;
+--> statement-breakpoint
 ALTER TABLE "approvals" ADD COLUMN "batch_id" text;
+--> statement-breakpoint
+ALTER TABLE "attempts" ADD COLUMN "partner" jsonb;
 --> statement-breakpoint
 ALTER TABLE "attempts" ADD COLUMN "pair" text;
 --> statement-breakpoint
@@ -153,6 +175,8 @@ ALTER TABLE "intents" ADD COLUMN "request_id" text;
 ALTER TABLE "intents" ADD COLUMN "timings" jsonb;
 --> statement-breakpoint
 ALTER TABLE "movements" ADD COLUMN "booking" text DEFAULT 'due' NOT NULL;
+--> statement-breakpoint
+ALTER TABLE "top_ups" ADD CONSTRAINT "top_ups_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE no action ON UPDATE no action;
 --> statement-breakpoint
 ALTER TABLE "wanted_trustlines" ADD CONSTRAINT "wanted_trustlines_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE no action ON UPDATE no action;
 --> statement-breakpoint
@@ -198,7 +222,7 @@ CREATE INDEX "intents_by_tag" ON "intents" USING gin ((intent -> 'tags') jsonb_p
 --> statement-breakpoint
 CREATE INDEX "movements_unbooked" ON "movements" USING btree ("ledger","place") WHERE verdict is not null and booking <> 'done';
 --> statement-breakpoint
-CREATE INDEX "intents_housekeeping" ON "intents" USING btree ("agent_id","serial") WHERE intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep', 'open_trustlines');
+CREATE INDEX "intents_housekeeping" ON "intents" USING btree ("agent_id","serial") WHERE intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep', 'open_trustlines', 'sponsorship');
 --> statement-breakpoint
 ALTER TABLE "approvals" ADD CONSTRAINT "approvals_for_one" CHECK ((intent_id is null) <> (batch_id is null));
 --> statement-breakpoint

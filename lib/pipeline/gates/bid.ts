@@ -41,7 +41,7 @@ export async function bidFor(
   if (leftToday < head.baseFee) await deny(unit, intent, 'fee_limit');
   else if (leftNow < worthBidding) retryLater(unit, intent, IN_FLIGHT);
   else {
-    // There are no fee bumps, and the network charges only the going rate, so the first bid is generous.
+    // No bid is raised later, and the network charges only the going rate, so the first bid is generous.
     const last = locked.stateOf(intent.id).attempt;
     const expiredBid = last?.outcome === 'expired' ? each(last.bid - resourceFee) : 0n;
     return least(greatest(head.baseFee * 10n, fees.goingRate * 2n, expiredBid * 4n), each(maxFee), leftNow);
