@@ -1,7 +1,11 @@
+import { sql } from 'drizzle-orm';
 import { feeBudgetOf } from '../../budgets/budget.ts';
 import { formatAmount, least } from '../../core/amount.ts';
+import { personSigns } from '../../db/agents.ts';
 import { one } from '../../db/database.ts';
-import type { Attempt } from '../../db/schema/attempts.ts';
+import { type Attempt, attempts } from '../../db/schema/attempts.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import { needsSignedApproval } from '../../kinds/approval.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import type { Proof } from '../../settlement/proof.ts';
 import type { LedgerTransaction } from '../../stellar/ledger.ts';
@@ -101,6 +105,20 @@ export async function recordLateLanding(
   unit.afterCommit(async () => services.log.error('dead_envelope_landed', { txHash: envelope.id }));
 }
 
+/**
+ * Whoever has the lane next takes the pair. That does no harm if no server ever had an envelope of this intent's,
+ * and so one that the signer cannot answer holds up no other.
+ */
+async function mayYieldLane(
+  { locked, services }: UnitOfWork,
+  { id, intent }: StoredIntent,
+  dead: Attempt,
+): Promise<boolean> {
+  if (personSigns(locked.agent) || needsSignedApproval(services.config.approvers, intent)) return false;
+  const sent = sql`source = ${dead.source} and nonce = ${dead.nonce} and ${id} = any(intent_ids) and signed_xdr is not null`;
+  return dead.signedXdr === null && (await locked.tx.$count(attempts, sent)) === 0;
+}
+
 /** An envelope's intent is built again on its pair, unless it was refused. An entry's never is: its nonce is its intent's. */
 async function recordDead(
   unit: UnitOfWork,
@@ -131,8 +149,7 @@ async function recordDead(
     }
     // An earlier envelope of a restored intent, which the database has lost, may have paid.
     const isRefused = refusal !== null && !isUnreconciled(locked.agent, intent);
-    // Otherwise it keeps the lane: whoever had that next would take its pair.
-    if (isRefused) giveUpLane(unit, intent);
+    if (isRefused || (await mayYieldLane(unit, intent, attempt))) giveUpLane(unit, intent);
     await moveIntent(unit, intent, isRefused ? 'failed' : 'queued', {
       txHash: null,
       signerReady: false,
