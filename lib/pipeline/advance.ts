@@ -11,6 +11,7 @@ import { keptPair } from '../settlement/attempts.ts';
 import { claimIntent } from '../settlement/lanes.ts';
 import type { PairVerdict } from '../settlement/pair.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
+import { askForBatch } from './batches/approval.ts';
 import { askForApproval, askForSignature } from './gates/authorise.ts';
 import { buildAndSimulate } from './gates/build-and-simulate.ts';
 import { checkPair, settlePair } from './gates/pair.ts';
@@ -159,6 +160,8 @@ async function commit(
   if (!rechecked) return null;
 
   const { pack, next } = rechecked;
+  if (next === 'approval' && intent.batchId !== null)
+    return askForBatch(unit, intent.batchId, pack[0].decision).then(() => null);
   const putAside = (why: Failure): Promise<null> => retryLater(unit, pack, why).then(() => null);
   if (reading instanceof LedgerUnavailableError) return putAside(failure(reading.code, reading.message));
   const { snapshot } = reading;

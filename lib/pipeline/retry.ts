@@ -6,6 +6,7 @@ import { batches } from '../db/schema/batches.ts';
 import type { Pack, StoredIntent } from '../db/schema/intents.ts';
 import { keptPair } from '../settlement/attempts.ts';
 import { LANE_WAIT_SECONDS } from '../settlement/lanes.ts';
+import { noteShort } from './batches/progress.ts';
 import { failure, giveUpLane } from './status.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
 import { handOutLanes, wake } from './wake.ts';
@@ -86,6 +87,7 @@ export async function retryLater(unit: UnitOfWork, pack: Pack, error: Failure): 
   );
   if (isLooseRow(unit, lead)) {
     for (const row of pack) backInLine(unit, { ...row, tries }, error);
+    if (error.code === AWAITING_FUNDS) await noteShort(unit, lead.batchId ?? '', error);
     return restBatch(unit, lead, delay);
   }
   for (const intent of pack) {

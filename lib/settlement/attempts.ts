@@ -10,6 +10,7 @@ export const ATTEMPT_ROWS = jsonRows(attempts, 'id');
 export const UNSIGNED = {
   sourceUnproved: false,
   bumpTo: null,
+  partner: null,
   maxTime: null,
   expiresAtLedger: null,
   xdr: null,

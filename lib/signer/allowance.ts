@@ -76,24 +76,23 @@ export async function spendApproval(
   if (spentOn !== slot) throw new SignerRefusal('approval_used', USED);
 }
 
+type Count = (
+  what: string,
+  slot: string,
+  amount: bigint,
+  ceiling: bigint,
+) => Promise<void>;
+
 /**
  * The signer cannot see the ledger, so the most that it has signed for each slot counts, landed or not. That is
  * marked only after it has been counted: a crash or a race may count it twice, but never lets it through uncounted.
  */
-export async function spendDailyCeilings(
-  memory: SignerMemory,
-  { dailyAmounts, dailyFees }: SignerCeilings,
-  account: string,
-  { draws, rescues }: Pick<Plan, 'draws' | 'rescues'>,
-  { slot, feeSlot = slot, fee }: Exposure,
-  now: number,
-): Promise<void> {
+export function dailyCounter(memory: SignerMemory, account: string, now: number): Count {
   const day = new Date(now).toISOString().slice(0, 10);
   const keepUntil = new Date(now + KEEP_TOTALS_MS);
-
-  async function count(what: string, on: string, amount: bigint, ceiling: bigint): Promise<void> {
+  return async (what, slot, amount, ceiling) => {
     const total = `total/${day}/${account}/${what}`;
-    const mark = `${total}/${on}`;
+    const mark = `${total}/${slot}`;
     const counted = await memory.read(mark);
     const more = amount - BigInt(counted ?? 0);
     if (more <= 0n) return;
@@ -104,10 +103,21 @@ export async function spendDailyCeilings(
       );
     }
     await memory.swap(mark, counted, String(amount), keepUntil);
-  }
+  };
+}
 
+export async function spendDailyCeilings(
+  memory: SignerMemory,
+  { dailyAmounts, dailyFees }: SignerCeilings,
+  account: string,
+  { draws, rescues }: Pick<Plan, 'draws' | 'rescues'>,
+  { slot, feeSlot = slot, fee }: Exposure,
+  now: number,
+): Promise<void> {
+  const count = dailyCounter(memory, account, now);
   if (dailyAmounts)
     for (const [asset, stroops] of draws) await count(asset, slot, stroops, dailyAmounts.get(asset) ?? 0n);
   // Counted apart, so that an agent that has burnt its day's fees cannot trap its owner's money, or keep an old key on.
-  if (dailyFees !== null) await count(rescues ? 'withdrawal fees' : 'fees', feeSlot, fee, dailyFees);
+  if (dailyFees !== null)
+    await count(rescues ? 'withdrawal fees' : 'fees', feeSlot, fee, dailyFees);
 }

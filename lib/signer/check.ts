@@ -12,10 +12,13 @@ import { addressOf, hex, memoMatches, mustMatch } from './match.ts';
 import { type SignerCeilings, SignerRefusal } from './signer.ts';
 import { packHash } from '../kinds/pack.ts';
 import { checkMembers, withoutBump } from './check-pack.ts';
+import { entriesOf, type Sandwich, sandwichOf } from '../kinds/partner.ts';
+import type { Plan } from '../kinds/plan.ts';
+import { bumpedFee, sandwichOperations } from '../kinds/xdr/sponsorship.ts';
 
-function checkCeilings(tx: xdr.Transaction, ceilings: SignerCeilings, now: number): void {
+function checkCeilings(tx: xdr.Transaction, fee: bigint, ceilings: SignerCeilings, now: number): void {
   const maxFee = ceilings.maxFee + (tx.ext.type === 'v0' ? 0n : ceilings.maxResourceFee);
-  if (BigInt(tx.fee) > maxFee)
+  if (fee > maxFee)
     throw new SignerRefusal('fee_ceiling', `This deployment signs no fee above ${formatAmount(maxFee)} XLM.`);
   mustMatch(tx.cond.type === 'precondTime', 'preconditions');
   const { maxTime } = tx.cond.timeBounds;
@@ -25,6 +28,13 @@ function checkCeilings(tx: xdr.Transaction, ceilings: SignerCeilings, now: numbe
       `An envelope must expire within ${ceilings.maxTimeoutSeconds} seconds.`,
     );
   }
+}
+
+/** Byte for byte, with each operation's source. */
+function checkSandwich({ operations }: xdr.Transaction, sandwich: Sandwich, plan: Plan): void {
+  mustMatch(sandwich.creates || entriesOf(plan).length > 0, 'sponsorship');
+  const bytes = (each: readonly xdr.Operation[]): string => each.map((one) => one.toXdr('base64')).join();
+  mustMatch(bytes(operations) === bytes(sandwichOperations(sandwich, plan)), 'sponsored operations');
 }
 
 function decode(envelopeXdr: string, network: string): ReturnType<typeof TransactionBuilder.fromXdr> {
@@ -40,7 +50,7 @@ function decode(envelopeXdr: string, network: string): ReturnType<typeof Transac
  * account may be its source: as every payment names the agent, that account risks only the fee.
  */
 export function checkEnvelope(
-  request: BoundIntent & Pick<SignRequest, 'intentHash' | 'txHash' | 'envelopeXdr' | 'riders'>,
+  request: BoundIntent & Pick<SignRequest, 'intentHash' | 'txHash' | 'envelopeXdr' | 'riders' | 'partner'>,
   ceilings: SignerCeilings,
   now: number,
 ): Transaction {
@@ -58,13 +68,19 @@ export function checkEnvelope(
   mustMatch((tx.ext.type !== 'v0') === onSoroban, 'contract data');
   mustMatch(tx.sourceAccount.type === 'keyTypeEd25519', 'source');
 
-  const operations = withoutBump(tx, request);
-  for (const { sourceAccount } of operations)
-    mustMatch(addressOf(sourceAccount ?? tx.sourceAccount) === agentAddress, 'source');
-  // Each member has one, but for the last, which answers for all the rest.
-  for (const [place, member] of members.entries()) {
-    const own = operations.slice(place, member === members.at(-1) ? undefined : place + 1);
-    checkOperations(tx, own, planOf(member.intent).carrier, invocationOf(member));
+  const sandwich = sandwichOf(planOf(intent), agentAddress, request.partner);
+  if (sandwich) {
+    mustMatch(members.length === 1, 'kind');
+    checkSandwich(tx, sandwich, planOf(intent));
+  } else {
+    const operations = withoutBump(tx, request);
+    for (const { sourceAccount } of operations)
+      mustMatch(addressOf(sourceAccount ?? tx.sourceAccount) === agentAddress, 'source');
+    // Each member has one, but for the last, which answers for all the rest.
+    for (const [place, member] of members.entries()) {
+      const own = operations.slice(place, member === members.at(-1) ? undefined : place + 1);
+      checkOperations(tx, own, planOf(member.intent).carrier, invocationOf(member));
+    }
   }
 
   mustMatch(
@@ -73,7 +89,7 @@ export function checkEnvelope(
       : memoMatches(tx.memo, memo ?? { type: 'hash', value: packHash(request.intentHash, request.riders) }),
     'memo',
   );
-  checkCeilings(tx, ceilings, now);
+  checkCeilings(tx, request.partner?.paysFee ? bumpedFee(transaction) : BigInt(tx.fee), ceilings, now);
   mustMatch(hex(transaction.hash()) === request.txHash, 'transaction hash');
   return transaction;
 }

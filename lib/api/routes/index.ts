@@ -1,6 +1,7 @@
 import type { Route } from '../route.ts';
 import { agentRoutes } from './agents.ts';
 import { approvalRoutes } from './approvals.ts';
+import { batchRoutes } from './batches.ts';
 import { budgetRoutes } from './budgets.ts';
 import { taskRoutes } from './tasks.ts';
 import { fleetRoutes } from './fleet.ts';
@@ -18,6 +19,7 @@ import { statementRoutes } from './statements.ts';
 import { reconcileRoutes } from './reconcile.ts';
 import { custodyRoutes } from './custody.ts';
 import { contractRoutes } from './contracts.ts';
+import { topUpRoutes } from './top-ups.ts';
 import { webhookRoutes } from './webhooks.ts';
 
 export const ROUTES: readonly Route[] = [
@@ -26,6 +28,7 @@ export const ROUTES: readonly Route[] = [
   ...budgetRoutes,
   ...taskRoutes,
   ...intentRoutes,
+  ...batchRoutes,
   ...instructionRoutes,
   ...scheduleRoutes,
   ...webhookRoutes,
@@ -36,6 +39,7 @@ export const ROUTES: readonly Route[] = [
   ...reportRoutes,
   ...reconcileRoutes,
   ...custodyRoutes,
+  ...topUpRoutes,
   ...contractRoutes,
   ...fleetRoutes,
   ...laneRoutes,

@@ -2,8 +2,10 @@ import { type Command, Option } from 'commander';
 import type { Approval, Intent } from '../../client/index.ts';
 import { isUncertain } from '../../core/forecast.ts';
 import type { SigningOptions } from '../approval-signing.ts';
+import { describeBatch } from '../../wire/batches.ts';
+import { describeBatchApproval } from '../batch-approval.ts';
 import { CommandError, EXIT } from '../exit.ts';
-import { describeIntent, summary } from '../intent-text.ts';
+import { describeIntent, shortAsset, summary } from '../intent-text.ts';
 import { accountOption, type LimitOption, limitOption, type YesOption, yesOption } from '../options.ts';
 import type { Session } from '../session.ts';
 import { quoted } from '../text.ts';
@@ -30,16 +32,16 @@ const standing = (approval: Approval): string[] => [
 async function read(
   { client }: Session,
   id: string,
-): Promise<{ approval: Approval; intent: Intent; lines: string[] }> {
+): Promise<{ approval: Approval; intent: Intent | null; lines: string[] }> {
   const approval = await client.approvals.get(id);
-  const intent = await client.intents.get(approval.intentId);
+  const intent = approval.batchId ? null : await client.intents.get(approval.intentId);
   const warnings = (approval.risks ?? []).map(({ message }) => `Warning: ${message}`);
   const reasons = (approval.reasons ?? []).map(({ message }) => `Why approval: ${message}`);
   return {
     approval,
     intent,
     lines: [
-      ...describeIntent(intent, approval.wouldFail),
+      ...(intent ? describeIntent(intent, approval.wouldFail) : describeBatchApproval(approval)),
       '',
       ...reasons,
       ...warnings,
@@ -56,14 +58,16 @@ async function approve(
   const { approval, intent, lines } = await read(session, id);
   session.tell(lines);
   if (approval.status !== 'pending') throw new CommandError('It can no longer be approved.');
-  const { intentHash } = intent;
+  const { intentHash } = intent ?? approval;
   if (options.hash !== undefined && options.hash !== intentHash)
     throw new CommandError('Its hash is not the one given with --hash.');
   const signs = options.sign || options.ledger;
   if (approval.signatureRequired && !signs)
     throw new CommandError('This payment needs a signed approval. Add --ledger or --sign.', EXIT.usage);
   const doomed = approval.wouldFail && !isUncertain(approval.wouldFail);
-  const question = doomed ? 'It would fail now. Approve it all the same?' : 'Approve it?';
+  const question = doomed
+    ? `${intent ? 'It would fail' : 'Not all of it would be paid'} now. Approve it all the same?`
+    : 'Approve it?';
   await session.confirm(`${question} A payment cannot be undone.`, options.yes);
   const signature = signs
     ? await (await import('../approval-signing.ts')).signApproval(session, approval, intent, options)
@@ -93,7 +97,8 @@ export function addApprovalCommands(program: Command, session: Session): void {
           status: (row) => row.status,
           votes: tally,
           expires: (row) => row.expiresAt,
-          intent: (row) => summary(row.intent),
+          intent: ({ intent: { type, ...content }, batch }) =>
+            type === 'batch' ? batch && describeBatch(batch, shortAsset) : summary({ type, ...content }),
         },
       ),
     );

@@ -1,3 +1,19 @@
+CREATE TABLE "top_ups" (
+	"agent_id" text PRIMARY KEY NOT NULL,
+	"version" integer DEFAULT 0 NOT NULL,
+	"rule" jsonb,
+	"set_by" jsonb NOT NULL,
+	"key_id" text,
+	"last_payer" text,
+	"last_key" text,
+	"balance" numeric(30, 0),
+	"ledger" integer DEFAULT 0 NOT NULL,
+	"low" boolean DEFAULT false NOT NULL,
+	"error" jsonb,
+	"set_at" timestamp with time zone NOT NULL,
+	"due_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "wanted_trustlines" (
 	"agent_id" text NOT NULL,
 	"asset" text NOT NULL,
@@ -133,9 +149,15 @@ ALTER TABLE "agents" ADD COLUMN "tags" jsonb DEFAULT '{}'::jsonb NOT NULL;
 --> statement-breakpoint
 ALTER TABLE "agents" ADD COLUMN "unreconciled_since" timestamp with time zone;
 --> statement-breakpoint
+ALTER TABLE "agents" ADD COLUMN "funded_by" text;
+--> statement-breakpoint
+ALTER TABLE "agents" ADD COLUMN "funder_address" text;
+--> statement-breakpoint
 ALTER TABLE "approvals" ADD COLUMN "batch_id" text;
 --> statement-breakpoint
 ALTER TABLE "attempts" ADD COLUMN "bump_to" bigint;
+--> statement-breakpoint
+ALTER TABLE "attempts" ADD COLUMN "partner" jsonb;
 --> statement-breakpoint
 ALTER TABLE "attempts" ADD COLUMN "pair" text;
 --> statement-breakpoint
@@ -164,6 +186,8 @@ ALTER TABLE "lanes" ADD COLUMN "batch_id" text;
 ALTER TABLE "movements" ADD COLUMN "riders" text[];
 --> statement-breakpoint
 ALTER TABLE "movements" ADD COLUMN "booking" text DEFAULT 'due' NOT NULL;
+--> statement-breakpoint
+ALTER TABLE "top_ups" ADD CONSTRAINT "top_ups_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE no action ON UPDATE no action;
 --> statement-breakpoint
 ALTER TABLE "wanted_trustlines" ADD CONSTRAINT "wanted_trustlines_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE no action ON UPDATE no action;
 --> statement-breakpoint
@@ -211,7 +235,7 @@ CREATE INDEX "lanes_of_batch" ON "lanes" USING btree ("batch_id") WHERE batch_id
 --> statement-breakpoint
 CREATE INDEX "movements_unbooked" ON "movements" USING btree ("ledger","place") WHERE verdict is not null and booking <> 'done';
 --> statement-breakpoint
-CREATE INDEX "intents_housekeeping" ON "intents" USING btree ("agent_id","serial") WHERE intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep', 'open_trustlines');
+CREATE INDEX "intents_housekeeping" ON "intents" USING btree ("agent_id","serial") WHERE intent ->> 'type' in ('withdrawal', 'close', 'recovery_signer', 'registry', 'upkeep', 'open_trustlines', 'sponsorship');
 --> statement-breakpoint
 CREATE INDEX "intents_waiting_for_lane" ON "intents" USING btree ("agent_id",coalesce(batch_id, ''),"serial") WHERE waiting_for_lane;
 --> statement-breakpoint

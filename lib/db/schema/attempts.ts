@@ -13,6 +13,7 @@ import {
 import type { Failure } from '../../core/status.ts';
 import type { Signing } from '../../queue/messages.ts';
 import { instant, stroops, whole } from './columns.ts';
+import type { Partner } from '../../kinds/partner.ts';
 
 /** Stroops that may leave the agent's account, by asset. Zero marks a trustline that is changing. */
 export type Debits = Record<string, string>;
@@ -38,8 +39,9 @@ export const attempts = pgTable(
     nonce: bigint({ mode: 'bigint' }).notNull(),
     /** The last of a pack's sequence numbers, if that is not its own: see `kinds/pack.ts`. */
     bumpTo: bigint({ mode: 'bigint' }),
+    partner: jsonb().$type<Partner>(),
     debits: jsonb().$type<Debits>().notNull(),
-    /** The transaction's whole fee, with any resource fee. A seller pays an entry's. */
+    /** The transaction's whole fee, with any resource fee and fee bump. A seller pays an entry's. */
     bid: stroops().notNull(),
     builtAtLedger: integer().notNull(),
     maxTime: whole(),

@@ -42,7 +42,7 @@ export async function bidFor(
   if (leftToday < head.baseFee) for (const member of pack) await deny(unit, member, 'fee_limit');
   else if (leftNow < worthBidding) await retryLater(unit, pack, IN_FLIGHT);
   else {
-    // There are no fee bumps, and the network charges only the going rate, so the first bid is generous.
+    // No bid is raised later, and the network charges only the going rate, so the first bid is generous.
     const last = locked.stateOf(intent.id).attempt;
     const expiredBid = last?.outcome === 'expired' ? each(last.bid - resourceFee) : 0n;
     // A pack bids half, so that a batch that fills the ledger neither outbids single payments nor drives up its own price.

@@ -58,7 +58,9 @@ async function build(
     ? numbersLeft(kept)
     : { next: first, last: first + BigInt(pack.length < MAX_OPERATIONS ? riders.length : 0) };
   const bumpTo = last > next ? last : null;
-  const bid = await bidFor(unit, pack, snapshot, operations.length + (bumpTo ? 1 : 0));
+  // A fee bump counts as one more operation.
+  const bumps = snapshot.partner?.paysFee ? 1 : 0;
+  const bid = await bidFor(unit, pack, snapshot, operations.length + (bumpTo ? 1 : 0) + bumps);
   if (bid === null) return null;
   const plan: EnvelopePlan = {
     networkPassphrase: unit.services.config.networkPassphrase,
@@ -74,7 +76,8 @@ async function build(
   };
   // Gate 5 fails one whose deadline has passed, and needs an envelope for that.
   plan.maxTime = Math.min(plan.maxTime, Math.max(planOf(intent).deadline ?? Infinity, plan.minTime));
-  return { ...plan, ...buildEnvelope(plan) };
+  const built = buildEnvelope(plan);
+  return { ...plan, ...built, fee: built.fee + bid * BigInt(bumps) };
 }
 
 const TOO_DEAR = failure(

@@ -27,7 +27,7 @@ const predates = ({ head }: Snapshot, { updatedAt }: StoredIntent): boolean =>
 /** Why an intent that failed the simulation only waits, if it does. */
 function reprieve(unit: UnitOfWork, intent: StoredIntent, error: Failure, snapshot: Snapshot): Failure | null {
   // One that keeps a pair would have to keep its lane all that time.
-  if (error.code === 'insufficient_balance' && isLooseRow(unit, intent))
+  if (['insufficient_balance', 'funder_cannot_pay'].includes(error.code) && isLooseRow(unit, intent))
     return failure(AWAITING_FUNDS, `Its batch waits for funds. ${error.message}`);
   const message = `Waiting for a ledger as new as this intent. By the last one it would fail: ${error.message}`;
   return predates(snapshot, intent) ? { ...LAGGING, message } : null;

@@ -11,6 +11,9 @@ import type { InFlight } from '../../settlement/attempts.ts';
 import { simulateOperations, type SimulationContext } from './simulate-operation.ts';
 import { ledgerOf, type Snapshot } from './snapshot.ts';
 import { one } from '../../db/database.ts';
+import { sandwichOf } from '../../kinds/partner.ts';
+import { bumpedFee } from '../../kinds/xdr/sponsorship.ts';
+import { simulateSandwich, unpaidFee } from './partner.ts';
 
 // Gate 5. Pure: it judges the envelope's own bytes against a snapshot.
 
@@ -82,7 +85,8 @@ export function simulatePack(input: SimulationInput): SimulationResult[] {
   const transaction =
     input.envelopeXdr === null ? null : new Transaction(input.envelopeXdr, input.networkPassphrase);
   const operations = (transaction?.operations ?? []).filter(({ type }) => type !== 'bumpSequence');
-  const fee = BigInt(transaction?.fee ?? 0);
+  const bumped = transaction && snapshot.partner?.paysFee;
+  const fee = bumped ? bumpedFee(transaction) : BigInt(transaction?.fee ?? 0);
   const summary = {
     fee: formatAmount(fee / BigInt(intents.length)),
     operationCount: Math.max(operations.length / intents.length, 1),
@@ -115,17 +119,22 @@ export function simulatePack(input: SimulationInput): SimulationResult[] {
     agent,
     accounts: new Map(accounts),
     baseReserve: head.baseReserve,
-    ownFee: transaction?.source === agentAddress ? fee : 0n,
+    ownFee: transaction?.source === agentAddress && !bumped ? fee : 0n,
     memoGiven: plan.memo !== undefined,
     inFlight,
     warnings: [],
   };
+  const sandwich = sandwichOf(plan, agentAddress, snapshot.partner);
+  function errorAt(place: number): Failure | null {
+    if (contract) return simulateContract(context, intent, contract);
+    if (sandwich && transaction) return simulateSandwich(context, sandwich, plan, transaction);
+    const own = riders.length > 0 ? operations.slice(place, place + 1) : operations;
+    return simulateOperations(context, own) ?? checkPrices(snapshot.prices, context.warnings);
+  }
+  const unpaid = unpaidFee(context, plan);
   return intents.map((_, place) => {
     const warnings: Failure[] = (context.warnings = []);
-    const own = riders.length > 0 ? operations.slice(place, place + 1) : operations;
-    const error = contract
-      ? simulateContract(context, intent, contract)
-      : (simulateOperations(context, own) ?? checkPrices(snapshot.prices, warnings));
+    const error = unpaid ?? errorAt(place);
     if (error) return error.code === 'payments_in_flight' ? wait(error) : fail(error, warnings);
     return { outcome: 'pass', simulation: { ok: true, ...summary, warnings } };
   });
