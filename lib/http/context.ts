@@ -1,4 +1,5 @@
-import { maySee } from '../budgets/tasks.ts';
+import type { Task } from '../budgets/tables.ts';
+import { findTask, maySee, taskIdOf } from '../budgets/tasks.ts';
 import { notFound, Refusal } from '../core/refusal.ts';
 import type { Caller } from '../pipeline/caller.ts';
 import type { Services } from '../pipeline/services.ts';
@@ -90,6 +91,14 @@ export async function reachIntent(
     throw notFound('intent');
   }
   return intent;
+}
+
+/** A task's key reaches its own task, and those under it. */
+export async function reachTask(services: Services, caller: RequestContext, id: string): Promise<Task> {
+  const task = await findTask(services.db.sql, id);
+  if (!task?.path.includes(taskIdOf(caller) ?? id) || !(await canReach(services, caller, task.agentId)))
+    throw notFound('task');
+  return task;
 }
 
 /** For routes that the operator cannot call. */

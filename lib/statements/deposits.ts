@@ -1,10 +1,12 @@
-import { count, eq, inArray, sql } from 'drizzle-orm';
+import { and, count, desc, eq, inArray, sql } from 'drizzle-orm';
 import { formatAmount, toStroops } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
 import { hashOf } from '../core/hash.ts';
 import type { Sql } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
-import { mapPage, type Page, type PageRequest, selectPage } from '../db/page.ts';
+import { before, mapPage, type Page, type PageRequest, selectPage, toPage } from '../db/page.ts';
+import { agents } from '../db/schema/agents.ts';
+import { chosenAgents, type Scope } from '../db/scope.ts';
 import { readPolicy } from '../db/policies.ts';
 import { jsonRows, toJson } from '../db/rows.ts';
 import type { Services } from '../pipeline/services.ts';
@@ -40,6 +42,39 @@ function depositView(deposit: Deposit): DepositView {
 
 export const listDeposits = async (db: Sql, agentId: string, page: PageRequest): Promise<Page<DepositView>> =>
   mapPage(await selectPage(db, deposits, eq(deposits.agentId, agentId), page), depositView);
+
+/** Of all the agents in reach, or of one. They are indexed by agent, so it takes each agent's newest. */
+export async function findDeposits(
+  db: Sql,
+  scope: Scope,
+  agentId: string | undefined,
+  page: PageRequest,
+): Promise<Page<DepositView & { agentName: string }>> {
+  const ofAgent = db
+    .select({ id: deposits.id, serial: deposits.serial })
+    .from(deposits)
+    .where(and(eq(deposits.agentId, agents.id), before(deposits.serial, page)))
+    .orderBy(desc(deposits.serial))
+    .limit(page.limit + 1)
+    .as('of_agent');
+  const newest = db
+    .select({ id: ofAgent.id })
+    .from(agents)
+    .crossJoinLateral(ofAgent)
+    .where(chosenAgents(scope, { agentId }))
+    .orderBy(desc(ofAgent.serial))
+    .limit(page.limit + 1);
+  const found = await db
+    .select({ deposit: deposits, agentName: agents.name })
+    .from(deposits)
+    .innerJoin(agents, eq(agents.id, deposits.agentId))
+    .where(inArray(deposits.id, newest))
+    .orderBy(desc(deposits.serial));
+  return mapPage(
+    toPage(found, page, ({ deposit }) => deposit.serial),
+    ({ deposit, agentName }) => ({ ...depositView(deposit), agentName }),
+  );
+}
 
 /**
  * Null for a deposit that is always an event. An owner's small ones have a ration for each hour of the ledger's

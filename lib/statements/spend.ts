@@ -28,7 +28,7 @@ interface Grouping {
   columns: (key: SQL) => Record<string, SQL>;
 }
 
-function groupingOf(by: Dimension): Grouping {
+export function groupingOf(by: Dimension): Grouping {
   switch (by) {
     case 'agent':
       return {
@@ -72,20 +72,15 @@ const tooLarge = (): Refusal =>
     `A report holds up to ${MAX_ROWS} rows and about 5 MB. Group by less, or choose fewer days or agents.`,
   );
 
-/** Sums what has been booked, in one query and with no request to the ledger. */
-export async function sumSpend(
-  db: Sql,
-  scope: Scope,
-  { from, to }: Period,
-  filter: SpendFilter,
-): Promise<SpendRow[]> {
-  const { by, agentId, tag, asset } = filter;
+/** A condition on `spending` and `agents`. What moves between an owner's own agents is not spent. */
+export function isSpent(scope: Scope, { from, to }: Period, filter: Omit<SpendFilter, 'by'>): SQL | undefined {
+  const { agentId, tag, asset } = filter;
   const ownerId = scope.ownerId ?? '';
   // An address that an owner has only named may be anyone's.
   const ownAccounts = sql`
     select address from agents where owner_id = ${ownerId} and address is not null and not address_unproved
     union all select contract_address from agents where owner_id = ${ownerId} and contract_address is not null`;
-  const wanted = and(
+  return and(
     eq(spending.ownerId, ownerId),
     between(spending.closedAt, from, to),
     chosenAgents(scope, { agentId }),
@@ -93,6 +88,12 @@ export async function sumSpend(
     tag && hasTags(sql`(coalesce(${spending.tags}, '{}') || ${agents.tags})`, tag),
     sql`(${spending.recipient} in (${ownAccounts})) is not true`,
   );
+}
+
+/** Sums what has been booked, in one query and with no request to the ledger. */
+export async function sumSpend(db: Sql, scope: Scope, period: Period, filter: SpendFilter): Promise<SpendRow[]> {
+  const { by } = filter;
+  const wanted = isSpent(scope, period, filter);
   const keys = by.map((each, index) => sql`${groupingOf(each).key} as ${sql.raw(`key${index}`)}`);
   const sums = sql`(
     select ${sql.join([sql`${spending.asset}`, ...keys], sql`, `)}, sum(${spending.amount}) as amount, count(*) as count
@@ -132,7 +133,7 @@ async function countAgentsWith(db: Sql, whose: SQL | undefined, movement: SQL | 
   return one(found).count;
 }
 
-async function warningsOf(db: Sql, whose: SQL | undefined, { from, to }: Period): Promise<Failure[]> {
+export async function warningsOf(db: Sql, whose: SQL | undefined, { from, to }: Period): Promise<Failure[]> {
   const behind = await findAccounts(db, and(whose, hasPaidSince(to)));
   const unjudged = await countAgentsWith(
     db,

@@ -70,7 +70,7 @@ export function createDashboard(services: Services, signIn: SignIn): Hono {
       const hold = services.config.held || heldSince || restored ? { reason: restored ?? holdReason } : null;
       const pulse = reading ? `${await readPulse(db.sql, caller, killSwitch, now)}-${hold !== null}` : null;
       const seen = c.req.header(PULSE_HEADER);
-      if (seen === pulse && !route.alwaysFresh) return c.body(null, 204);
+      if (seen === pulse && !route.alwaysFresh?.(caller)) return c.body(null, 204);
 
       const { back, ...fields } = await readFields(c, signIn.ownKeys);
       const path = route.page?.replace(':id', id) ?? c.req.path;

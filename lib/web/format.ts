@@ -59,6 +59,9 @@ export function relative(time: Date, now: Date): Html {
   return html`<time datetime="${time.toISOString()}" title="${timeText(time)}">${text}</time>`;
 }
 
+export const counted = (count: number, noun: string, plural = `${noun}s`): string =>
+  `${count.toLocaleString('en-US')} ${count === 1 ? noun : plural}`;
+
 /** `'dead_letter'` is `'Dead letter'`. */
 export const sentenceCase = (name: string): string =>
   name.charAt(0).toUpperCase() + name.slice(1).replace(/[_.]/g, ' ');

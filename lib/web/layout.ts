@@ -12,13 +12,36 @@ import { countPending } from '../db/scope.ts';
 const PACE_SECONDS = 2;
 
 const SECTIONS: { section: Section; path: string; label: string; roles: readonly ListedRole[] }[] = [
-  { section: 'inbox', path: '/', label: 'Inbox', roles: DECIDERS },
+  { section: 'overview', path: '/', label: 'Overview', roles: OWNER },
+  { section: 'inbox', path: '/inbox', label: 'Inbox', roles: DECIDERS },
   { section: 'agents', path: '/agents', label: 'Agents', roles: OWNER },
   { section: 'activity', path: '/activity', label: 'Activity', roles: DECIDERS },
   { section: 'pay', path: '/pay', label: 'Pay', roles: OWNER },
   { section: 'people', path: '/people', label: 'People', roles: OWNER },
   { section: 'operator', path: '/operator', label: 'Operator', roles: ['operator'] },
 ];
+
+/** The lists within a section. */
+const TABS: { section: Section; path: string; label: string; roles: readonly ListedRole[] }[] = [
+  { section: 'agents', path: '/agents', label: 'Agents', roles: OWNER },
+  { section: 'agents', path: '/budgets', label: 'Budgets', roles: OWNER },
+  { section: 'agents', path: '/tasks', label: 'Tasks', roles: OWNER },
+  { section: 'activity', path: '/activity', label: 'Requests', roles: DECIDERS },
+  { section: 'activity', path: '/deposits', label: 'Deposits', roles: OWNER },
+  { section: 'activity', path: '/statement', label: 'Statement', roles: OWNER },
+];
+
+const mayOpen = ({ caller }: Visit, { roles }: { roles: readonly ListedRole[] }): boolean =>
+  hasRole(caller, rolesAt({ method: 'GET', roles }));
+
+function tabs(visit: Visit, { section }: View): Content {
+  const open = TABS.filter((tab) => tab.section === section && mayOpen(visit, tab));
+  const isHere = (path: string): boolean => path === visit.address.path;
+  if (open.length < 2 || !open.some(({ path }) => isHere(path))) return null;
+  return html`<nav class="tabs" aria-label="Lists">
+    ${open.map(({ path, label }) => html`<a href="${path}" ${isHere(path) && html`aria-current="page"`}>${label}</a>`)}
+  </nav>`;
+}
 
 function networkTag({ config }: Services): Html {
   if (config.networkPassphrase === PASSPHRASES.pubnet) return tag('good', 'Public network');
@@ -89,7 +112,7 @@ export async function layout(visit: Visit, view: View, pulse: string | null): Pr
   const { c, services, caller } = visit;
   const pending = await countPending(services.db.sql, caller);
   const current = (section: Section): Content => section === view.section && html`aria-current="page"`;
-  const links = SECTIONS.filter(({ roles }) => hasRole(caller, rolesAt({ method: 'GET', roles }))).map(
+  const links = SECTIONS.filter((each) => mayOpen(visit, each)).map(
     ({ section, path, label }) =>
       html`<a href="${(section === view.section && view.sectionHref) || path}" ${current(section)}>
         ${icon(section)}<span>${label}</span>
@@ -123,7 +146,7 @@ export async function layout(visit: Visit, view: View, pulse: string | null): Pr
         <p id="connection" role="status" data-own></p>
         <div id="answer" class="stack" data-own>${answer(visit)}</div>
         <div id="standing" class="stack">${[stops(visit), await ownerChoice(visit)]}</div>
-        ${view.body}
+        ${tabs(visit, view)} ${view.body}
       </main>`,
   );
 }

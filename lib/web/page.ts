@@ -37,7 +37,7 @@ export interface Visit {
   refreshing: boolean;
 }
 
-export type Section = 'inbox' | 'agents' | 'activity' | 'pay' | 'people' | 'operator' | 'account';
+export type Section = 'overview' | 'inbox' | 'agents' | 'activity' | 'pay' | 'people' | 'operator' | 'account';
 
 export interface View {
   title: string;
@@ -62,7 +62,7 @@ export interface PageRoute {
   /** For a form or an export: the page that it is on, which is shown again with what is wrong. */
   page?: string;
   /** It shows what no agent's chain records, so the pulse cannot tell when it has changed. */
-  alwaysFresh?: boolean;
+  alwaysFresh?(caller: RequestContext): boolean;
 }
 
 export const DECIDERS = ['approver', 'owner'] as const;

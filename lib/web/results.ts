@@ -18,6 +18,7 @@ const RESULTS = {
   changed: 'You changed their agents.',
   removed: 'You removed the approver.',
   ended: 'You ended the session.',
+  task_ended: 'You ended the task.',
   stopped: 'You stopped all payments.',
   released: 'You released the kill switch.',
   held: 'You put payments on hold.',

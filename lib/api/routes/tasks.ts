@@ -1,21 +1,10 @@
-import type { Task } from '../../budgets/tables.ts';
-import { findTask, taskIdOf } from '../../budgets/tasks.ts';
-import { notFound } from '../../core/refusal.ts';
+import { taskIdOf } from '../../budgets/tasks.ts';
 import { one } from '../../db/database.ts';
-import { assertReach, canReach, ownerIdOf, type RequestContext } from '../../http/context.ts';
-import type { Services } from '../../pipeline/services.ts';
+import { assertReach, ownerIdOf, reachTask } from '../../http/context.ts';
 import { endTask, listTasks, startTask, taskViews } from '../../tasks/tasks.ts';
 import { newTaskSchema, startedTaskSchema, taskViewSchema } from '../../wire/budgets.ts';
 import { pageOf, pageQuery } from '../../wire/pages.ts';
 import { type Route, route } from '../route.ts';
-
-/** A task's key reaches its own task, and those under it. */
-async function reachTask(services: Services, caller: RequestContext, id: string): Promise<Task> {
-  const task = await findTask(services.db.sql, id);
-  if (!task?.path.includes(taskIdOf(caller) ?? id) || !(await canReach(services, caller, task.agentId)))
-    throw notFound('task');
-  return task;
-}
 
 export const taskRoutes: Route[] = [
   route({

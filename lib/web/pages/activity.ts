@@ -7,7 +7,7 @@ import { Refusal } from '../../core/refusal.ts';
 import { INTENT_STATUSES } from '../../core/status.ts';
 import { textSchema } from '../../core/text.ts';
 import { intentsCsv } from '../csv.ts';
-import { sentenceCase } from '../format.ts';
+import { counted, sentenceCase } from '../format.ts';
 import { type Content, html } from '../html.ts';
 import { DECIDERS, here, type PageRoute, type View, type Visit } from '../page.ts';
 import { empty, heading, listCard } from '../parts/blocks.ts';
@@ -43,10 +43,8 @@ const FILTERS = Object.keys(schema.shape);
 
 const STATUSES = INTENT_STATUSES.map((status) => [status, sentenceCase(status)] as const);
 
-function counted(count: number): string {
-  if (count > MAX_EXPORT_ROWS) return `More than ${MAX_EXPORT_ROWS.toLocaleString('en-US')} requests`;
-  return count === 1 ? '1 request' : `${count.toLocaleString('en-US')} requests`;
-}
+const requests = (count: number): string =>
+  count > MAX_EXPORT_ROWS ? `More than ${counted(MAX_EXPORT_ROWS, 'request')}` : counted(count, 'request');
 
 async function results(visit: Visit, filter: IntentFilter): Promise<Content> {
   const { services, caller, address } = visit;
@@ -63,7 +61,7 @@ async function results(visit: Visit, filter: IntentFilter): Promise<Content> {
           'Everything that an agent asks for is listed here, whether it is paid or denied.',
         );
   const list = Object.keys(address.query).length > 0 ? here(visit) : undefined;
-  return [listCard(counted(count), await intentRows(sql, data, list), nothing), pager];
+  return [listCard(requests(count), await intentRows(sql, data, list), nothing), pager];
 }
 
 async function show(visit: Visit): Promise<View> {

@@ -11,13 +11,12 @@ import type { Agent } from '../../db/schema/agents.ts';
 import { address, moment, money, readable } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { DECIDERS, done, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
-import { balanceList, pauseOrResume, SIGNER_NAMES } from '../parts/agent.ts';
+import { balanceList, pauseOrResume, SIGNER_NAMES, tagLink } from '../parts/agent.ts';
 import {
   backTo,
   badge,
   card,
   command,
-  empty,
   facts,
   heading,
   listCard,
@@ -25,6 +24,10 @@ import {
   tag,
 } from '../parts/blocks.ts';
 import { spendChart } from '../parts/chart.ts';
+import { allMeters } from '../parts/meters.ts';
+import { NO_SPEND } from '../parts/trend.ts';
+import { type AgentStanding, readAgentStandings } from '../../overview/room.ts';
+import { TREND_DAYS, trendPeriod } from '../../overview/trend.ts';
 import { connectCard } from '../parts/connect.ts';
 import { custodyCard, recoveryKey, strandedNotice } from '../parts/custody.ts';
 import { button, confirmation, filledIn, hidden, input } from '../parts/forms.ts';
@@ -38,7 +41,6 @@ import { personSigns } from '../../db/agents.ts';
 import { type DaySpend, findIntents, readDailySpend } from '../../agents/intents.ts';
 import { agentView } from '../../agents/view.ts';
 
-const CHART_DAYS = 30;
 const RECENT = 6;
 
 const closedNotice = (closing: Described): Html =>
@@ -62,23 +64,26 @@ function standing(agent: Agent): Content {
   return pause && notice('warn', 'Paused', `${pause.message} Its requests are denied until you resume it.`);
 }
 
-/** Never what remains, nor an asset that it has not used: either would give the policy away. */
+function room(limits: AgentStanding, now: Date): Html {
+  const budgets = limits.budgets.map((name, index) => html`${index > 0 && ', '}<a href="/budgets/${name}">${words(name)}</a>`);
+  return html`<div class="stack">${allMeters(limits, { now })} ${budgets.length > 0 && facts([['Budgets', budgets]])}</div>`;
+}
+
 async function today({ services }: Visit, agent: Agent, spend: Map<string, DaySpend[]>): Promise<Html> {
   const { data, fees } = await readBudget(services, agent);
   // The budget lists only what the policy still allows.
   const dropped = [...spend]
     .filter(([asset]) => !data.some((entry) => entry.asset === asset))
-    .map(([asset, days]) => ({ asset, spent: formatAmount(days.at(-1)?.stroops ?? 0n), held: '0' }));
-  const line = (lines: typeof dropped, part: 'spent' | 'held'): Content => {
-    const used = lines.filter((entry) => toStroops(entry[part]) > 0n);
+    .map(([asset, days]) => ({ asset, spent: formatAmount(days.at(-1)?.stroops ?? 0n) }));
+  const line = (lines: typeof dropped): Content => {
+    const used = lines.filter((entry) => toStroops(entry.spent) > 0n);
     return used.length > 0
-      ? used.map((entry) => html`<div>${money(entry[part], entry.asset)}</div>`)
+      ? used.map((entry) => html`<div>${money(entry.spent, entry.asset)}</div>`)
       : 'Nothing';
   };
   return facts([
-    ['Spent', line([...data, ...dropped], 'spent')],
-    ['Held for open payments', line(data, 'held')],
-    ['Network fees', line([fees], 'spent')],
+    ['Spent', line([...data, ...dropped])],
+    ['Network fees', line([fees])],
   ]);
 }
 
@@ -115,7 +120,7 @@ async function show(visit: Visit): Promise<View> {
   const { sql } = services.db;
   const agent = await reachAgent(services, caller, id);
   const { status } = agentView(agent);
-  const spend = await readDailySpend(sql, id, startOfDay(dayOf(now)), CHART_DAYS);
+  const spend = await readDailySpend(sql, id, startOfDay(dayOf(now)), TREND_DAYS);
   const recent = (await findIntents(sql, caller, { agent: id, hideRoutine: true }, { limit: RECENT })).data;
   const pay =
     status === 'active' &&
@@ -126,17 +131,15 @@ async function show(visit: Visit): Promise<View> {
   const own = balances?.filter(({ heldBy }) => heldBy !== 'contract') ?? [];
   const stranded = (treasury !== null && (await ifKnown(refusedByTreasury(services, treasury, own)))) || [];
   const live = status !== 'deactivated';
-  const noSpend = empty(
-    'activity',
-    `Nothing paid in ${CHART_DAYS} days`,
-    'Each confirmed payment adds to its day’s bar.',
-  );
-  const charts = [...spend].map(([asset, days]) => spendChart(asset, days));
+  const charts = [...spend].map(([asset, days]) => spendChart('Spend by day', asset, trendPeriod(now).from, [{ label: null, days: days.map(({ stroops }) => stroops) }]));
+  const [limits] = await readAgentStandings(sql, agent.ownerId, now, [id]);
+  const tags = Object.entries(agent.tags).map(([name, value]) => tagLink(name, value));
   const account = facts([
     ['Address', agent.address && address(agent.address)],
     ['Account contract', agent.contractAddress && address(agent.contractAddress)],
     ['Recovery key', recoveryKey(visit, agent)],
     ['Signed by', SIGNER_NAMES[agent.signer]],
+    ['Tags', tags.length > 0 && html`<div class="tags">${tags}</div>`],
     ['Id', html`<code>${id}</code>`],
     ['Policy', `Version ${agent.policyVersion}`],
     ['Created', moment(agent.createdAt)],
@@ -155,16 +158,18 @@ async function show(visit: Visit): Promise<View> {
         <div class="stack">
           ${card('Balance', balanceList(balances, closing !== undefined))}
           ${live && connectCard(visit, agent, recent.length === 0)}
-          ${card('Daily spend', charts.length > 0 ? html`<div class="stack">${charts}</div>` : noSpend)}
+          ${card('Daily spend', charts.length > 0 ? html`<div class="stack">${charts}</div>` : NO_SPEND)}
           ${listCard('Latest', await intentRows(sql, recent))}
           <div class="actions">
             <a class="button" href="${link('/activity', { agent: id })}">All its activity</a>
+            <a class="button" href="${link('/tasks', { agent: id })}">Tasks</a>
+            <a class="button" href="${link('/deposits', { agent: id })}">Deposits</a>
             <a class="button" href="/agents/${id}/log">Audit log</a>
             <a class="button" href="${link('/statement', { agent: id })}">Statement</a>
           </div>
         </div>
         <div class="stack">
-          ${card('Today, UTC', await today(visit, agent, spend))} ${card('Account', account)}
+          ${limits && card('Spent, reserved and left', room(limits, now))} ${card('Today, UTC', await today(visit, agent, spend))} ${card('Account', account)}
           ${custodyCard(visit, agent, balances, stranded)}
           ${live && card('Settings', settings(visit, agent, personSigns(agent) ? [] : stranded))}
         </div>

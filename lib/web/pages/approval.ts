@@ -66,7 +66,7 @@ async function show(visit: Visit): Promise<View> {
     wallets: open,
     paceSeconds: open ? LEDGER_PACE_SECONDS : undefined,
     body: [
-      backTo('/', 'Inbox'),
+      backTo('/inbox', 'Inbox'),
       heading(open ? 'Approval needed' : 'Approval', asked, !open && badge(approval.status)),
       announced(open ? standing : outcome(stored, agent, visit.hold !== null)),
       html`<div class="columns">

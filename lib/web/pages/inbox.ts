@@ -1,6 +1,6 @@
 import { moment, relative } from '../format.ts';
 import { type Content, html, words } from '../html.ts';
-import { link, type PageRoute, PEOPLE, type Visit } from '../page.ts';
+import { DECIDERS, link, type PageRoute, type View, type Visit } from '../page.ts';
 import { empty, heading, listCard, type Row } from '../parts/blocks.ts';
 import { PAGING, readPage } from '../parts/lists.ts';
 import { describeIntents } from '../../agents/described.ts';
@@ -10,21 +10,21 @@ import { askerOf, intentRow, intentRows } from '../parts/intent.ts';
 import { riskTags } from '../parts/risks.ts';
 import { findIntents, findWaiting, type Waiting } from '../../agents/intents.ts';
 import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
-import { agentChoices } from '../../db/scope.ts';
 
 const PAGE_SIZE = 25;
 const RECENT = 5;
 
-async function waitingRows({ services: { db }, caller, now }: Visit, waiting: Waiting[]): Promise<Row[]> {
+/** Finding the warnings reads the owner's history, which a page that only points here leaves out. */
+export async function waitingRows({ services: { db }, caller, now }: Visit, waiting: Waiting[], warn = true): Promise<Row[]> {
   if (waiting.length === 0) return [];
   const described = await describeIntents(
     db.sql,
     waiting.map(({ stored }) => stored),
   );
-  const history = await readHistory(db.sql, caller);
+  const history = warn && (await readHistory(db.sql, caller));
   const listed: Row[] = [];
   for (const { approval, stored, agent } of waiting) {
-    const risks = await findRisks(db.sql, history, { ...stored, agent });
+    const risks = history ? await findRisks(db.sql, history, { ...stored, agent }) : [];
     const voted = approval.votes.some(({ subject }) => subject === caller.subject);
     const asker = askerOf(stored);
     listed.push({
@@ -42,22 +42,11 @@ async function waitingRows({ services: { db }, caller, now }: Visit, waiting: Wa
   return listed;
 }
 
-async function nothingWaiting({ services, caller }: Visit): Promise<Content> {
-  if (caller.role === 'owner' && (await agentChoices(services.db.sql, caller)).length === 0) {
-    const action = html`<a class="button primary" href="/agents/new">Create an agent</a>`;
-    return empty(
-      'agents',
-      'Start with an agent',
-      'An agent has its own account, and rules for what it may pay.',
-      action,
-    );
-  }
-  return empty(
-    'check',
-    'Nothing needs your approval',
-    'When an agent asks for a payment that needs a person, it appears here by itself.',
-  );
-}
+export const NOTHING_WAITS = empty(
+  'check',
+  'Nothing needs your approval',
+  'When an agent asks for a payment that needs a person, it appears here by itself.',
+);
 
 /** The newest that have this status, with a link to the rest. */
 async function withStatus(
@@ -73,14 +62,8 @@ async function withStatus(
   ];
 }
 
-export const inboxPage: PageRoute = {
-  method: 'GET',
-  path: '/',
-  roles: PEOPLE,
-  query: PAGING,
-  async handle(visit) {
-    const { c, services, caller } = visit;
-    if (caller.role === 'operator') return c.redirect('/operator', 303);
+export async function showInbox(visit: Visit): Promise<View> {
+ const { services, caller } = visit;
     const { sql } = services.db;
     const owner = caller.role === 'owner';
     const { data, pager } = await readPage(visit, PAGE_SIZE, (page) => findWaiting(sql, caller, page));
@@ -98,7 +81,7 @@ export const inboxPage: PageRoute = {
       ),
       owner && (await withStatus(visit, 'To sign with your wallet', 'awaiting_signature')),
     ];
-    const nothing = data.length === 0 && (await nothingWaiting(visit));
+    const nothing = data.length === 0 && NOTHING_WAITS;
     const approvals = [listCard('To approve', await waitingRows(visit, data), nothing), pager];
     return {
       title: 'Inbox',
@@ -109,5 +92,6 @@ export const inboxPage: PageRoute = {
         listCard('Recently confirmed', await intentRows(sql, recent.data)),
       ],
     };
-  },
-};
+}
+
+export const inboxPage: PageRoute = { method: 'GET', path: '/inbox', roles: DECIDERS, query: PAGING, handle: showInbox };

@@ -5,6 +5,10 @@ import { agentPages } from './agent.ts';
 import { agentListPage } from './agents.ts';
 import { approvalPages } from './approval.ts';
 import { auditLogPage } from './audit-log.ts';
+import { budgetPages } from './budgets.ts';
+import { depositsPage } from './deposits.ts';
+import { homePage } from './overview.ts';
+import { taskPages } from './tasks.ts';
 import { custodyPages } from './custody.ts';
 import { inboxPage } from './inbox.ts';
 import { intentPages } from './intent.ts';
@@ -15,6 +19,7 @@ import { peoplePages } from './people.ts';
 import { statementPages } from './statement.ts';
 
 export const PAGES: PageRoute[] = [
+  homePage,
   inboxPage,
   ...approvalPages,
   agentListPage,
@@ -22,6 +27,9 @@ export const PAGES: PageRoute[] = [
   ...agentPages,
   ...custodyPages,
   auditLogPage,
+  ...budgetPages,
+  ...taskPages,
+  depositsPage,
   ...intentPages,
   ...activityPages,
   ...statementPages,

@@ -14,9 +14,9 @@ import { setKillSwitch } from '../../operator/kill-switch.ts';
 import { DEPLOYMENT_CHAIN } from '../../db/chain.ts';
 import { readDeployment } from '../../db/deployment.ts';
 import { listActivity, listIntents } from '../../db/lists.ts';
-import { type Html, html, words } from '../html.ts';
+import { type Content, type Html, html, words } from '../html.ts';
 import { done, type PageRoute, type View, type Visit } from '../page.ts';
-import { announced, empty, heading, listCard, notice, type Row, tag } from '../parts/blocks.ts';
+import { announced, empty, gauges, heading, listCard, notice, type Row, tag } from '../parts/blocks.ts';
 import { button, confirmation, filledIn, form, hidden, input } from '../parts/forms.ts';
 import { intentRow } from '../parts/intent.ts';
 import { recordRow } from './audit-log.ts';
@@ -109,22 +109,23 @@ function holdCard(visit: Visit, { engaged, bySetting }: Hold): Html {
   </section>`;
 }
 
-function gauges(health: Health, hold: Hold): Html {
+function healthGauges(health: Health, hold: Hold): Html {
   const { secondsSinceSweep: swept, oldestUnfinishedSeconds: oldest } = health;
   const low = health.lowBalanceAgents + health.lowBalanceChannels;
-  const gauge = (label: string, value: string | number, alarming: boolean): Html =>
-    html`<div class="card">
-      <dt>${label}</dt>
-      <dd><span class="figure">${value}</span> ${alarming && tag('bad', 'Check')}</dd>
-    </div>`;
-  return html`<dl class="gauges">
-    ${gauge('Pending approvals', health.pendingApprovals, false)} ${gauge('Queued', hold.queued, false)}
-    ${gauge('Live envelopes', hold.liveEnvelopes, false)}
-    ${gauge('Dead letters', health.deadLetters, health.deadLetters > 0)}
-    ${gauge('Overdue envelopes', health.overdueEnvelopes, health.overdueEnvelopes > 0)}
-    ${gauge('Low balances', low, low > 0)} ${gauge('Oldest unfinished', `${oldest} s`, oldest > LATE_SECONDS)}
-    ${gauge('Last sweep', swept === null ? 'Never' : `${swept} s ago`, swept === null || swept > LATE_SECONDS)}
-  </dl>`;
+  const gauge = (label: string, value: string | number, alarming = false): [string, Content] => [
+    label,
+    html`<span class="figure">${value}</span> ${alarming && tag('bad', 'Check')}`,
+  ];
+  return gauges([
+    gauge('Pending approvals', health.pendingApprovals),
+    gauge('Queued', hold.queued),
+    gauge('Live envelopes', hold.liveEnvelopes),
+    gauge('Dead letters', health.deadLetters, health.deadLetters > 0),
+    gauge('Overdue envelopes', health.overdueEnvelopes, health.overdueEnvelopes > 0),
+    gauge('Low balances', low, low > 0),
+    gauge('Oldest unfinished', `${oldest} s`, oldest > LATE_SECONDS),
+    gauge('Last sweep', swept === null ? 'Never' : `${swept} s ago`, swept === null || swept > LATE_SECONDS),
+  ]);
 }
 
 function deadLetter(visit: Visit, { stored, agent }: Described): Row {
@@ -171,7 +172,7 @@ async function show(visit: Visit): Promise<View> {
       ),
       killSwitch(visit, engaged, killSwitchReason, !hold.engaged && trouble === null),
       holdCard(visit, hold),
-      gauges(await measureHealth(services), hold),
+      healthGauges(await measureHealth(services), hold),
       listCard(
         'Dead letters',
         (await describeIntents(sql, dead.data)).map((each) => deadLetter(visit, each)),
@@ -198,7 +199,7 @@ const switchRoute = (path: string, set: typeof setHold, on: Result, off: Result)
 });
 
 export const operatorPages: PageRoute[] = [
-  { method: 'GET', path: '/operator', roles, query: PAGING, alwaysFresh: true, handle: show },
+  { method: 'GET', path: '/operator', roles, query: PAGING, alwaysFresh: () => true, handle: show },
   switchRoute('/operator/kill-switch', setKillSwitch, 'stopped', 'released'),
   switchRoute('/operator/hold', setHold, 'held', 'lifted'),
 ];

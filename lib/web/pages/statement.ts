@@ -89,7 +89,7 @@ async function show(visit: Visit): Promise<View> {
   const controls = [await agentFilter(visit), dayFilters({ faults, fields: { ...period, ...fields } })];
   return {
     title: 'Statement',
-    section: 'agents',
+    section: 'activity',
     // Drawing it reads the ledger's history.
     paceSeconds: 30,
     body: [

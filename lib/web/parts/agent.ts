@@ -1,7 +1,7 @@
 import type { Agent } from '../../db/schema/agents.ts';
 import { assetName, figure, readable } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
-import type { Visit } from '../page.ts';
+import { link, type Visit } from '../page.ts';
 import type { BalanceView } from '../../wire/funds.ts';
 import { button, form, hidden } from './forms.ts';
 
@@ -19,6 +19,9 @@ export function pauseOrResume(visit: Visit, { id, name, standing }: Agent): Cont
   const label = html`${verb}<span class="unseen"> ${words(name)}</span>`;
   return form(visit, `/agents/${id}/status`, hidden('status', status), button(label));
 }
+
+export const tagLink = (name: string, value: string): Html =>
+  html`<a class="tag plain" href="${link('/agents', { search: `${name}:${value}` })}">${words(`${name}: ${value}`)}</a>`;
 
 const HOLDERS = { contract: 'in the account contract', fee_account: 'for network fees' };
 

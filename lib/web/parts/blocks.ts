@@ -3,11 +3,12 @@ import { sentenceCase } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
 import type { AgentStatus } from '../../wire/agents.ts';
 import type { ApprovalStatus } from '../../wire/approvals.ts';
+import type { TaskView } from '../../wire/budgets.ts';
 import { icon, type IconName } from './icons.ts';
 
 export type Tone = 'good' | 'warn' | 'bad' | 'info' | 'plain';
 
-type Status = IntentStatus | AgentStatus | ApprovalStatus;
+type Status = IntentStatus | AgentStatus | ApprovalStatus | TaskView['status'];
 
 const TONES: Partial<Record<Status, Tone>> = {
   confirmed: 'good',
@@ -62,6 +63,18 @@ export const card = (title: Content, body: Content): Html =>
     <h2>${title}</h2>
     ${body}
   </section>`;
+
+/** With a link to all of what it shows a part of. */
+export const linkedCard = (title: Content, [href, label]: [string, string], body: Content): Html =>
+  html`<section class="card">
+    <header class="spread"><h2>${title}</h2><a href="${href}">${label}</a></header>
+    ${body}
+  </section>`;
+
+export const gauges = (items: [label: string, value: Content][]): Html =>
+  html`<dl class="gauges">
+    ${items.map(([label, value]) => html`<div class="card"><dt>${label}</dt><dd>${value}</dd></div>`)}
+  </dl>`;
 
 export const empty = (name: IconName, title: string, next: Content, action?: Content): Html =>
   html`<div class="empty">

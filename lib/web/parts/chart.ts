@@ -1,51 +1,86 @@
 import { greatest } from '../../core/amount.ts';
-import { dateText, money, readable } from '../format.ts';
-import { type Html, html } from '../html.ts';
-import type { DaySpend } from '../../agents/intents.ts';
+import { addSeconds } from '../../db/database.ts';
+import { dateText, figure, money, readable } from '../format.ts';
+import { type Content, type Html, html } from '../html.ts';
 import { type Column, table } from './lists.ts';
 
-const COLUMNS: Column<DaySpend>[] = [
-  { label: 'Day', cell: ({ day }) => dateText(day) },
-  { label: 'Spent', cell: ({ stroops }) => readable(stroops), figures: true },
-];
+export interface Layer {
+  label: Content;
+  href?: string | undefined;
+  /** Stroops, a day each, up to today. */
+  days: bigint[];
+}
 
-const HEIGHT = 100n;
+const HEIGHT = 1000n;
+/** So that a small day is not taken for none. */
+const LEAST_HEIGHT = 15n;
 const STEP = 10;
 
-/** Its scale is the busiest day, never the limit, which a page may not show. */
-export function spendChart(asset: string, days: DaySpend[]): Html {
-  const amounts = days.map(({ stroops }) => stroops);
-  const peak = greatest(1n, ...amounts);
-  const total = amounts.reduce((sum, stroops) => sum + stroops, 0n);
-  const bars = days.map(({ day, stroops }, index) => {
-    const height = Number(greatest(stroops > 0n ? 2n : 1n, (stroops * HEIGHT) / peak));
-    return html`<rect
-      class="${stroops > 0n ? 'spent' : 'none'}"
-      x="${index * STEP + 1}"
-      y="${Number(HEIGHT) - height}"
-      width="${STEP - 2}"
-      height="${height}"
-      ><title>${dateText(day)}: ${readable(stroops)}</title></rect
-    >`;
+export const sumOf = (amounts: bigint[]): bigint => amounts.reduce((sum, stroops) => sum + stroops, 0n);
+
+export const dailyTotals = (layers: Pick<Layer, 'days'>[]): bigint[] =>
+  (layers[0]?.days ?? []).map((_, day) => sumOf(layers.map(({ days }) => days[day] ?? 0n)));
+
+const legend = (layers: Layer[]): Html =>
+  html`<ul class="legend">
+    ${layers.map(
+      ({ label, href, days }, index) =>
+        html`<li class="layer${index}">
+          <span class="grow">${href ? html`<a href="${href}">${label}</a>` : label}</span>${figure(sumOf(days))}
+        </li>`,
+    )}
+  </ul>`;
+
+/** A bar for each day from `first`, in layers. One that has no label needs no legend. */
+export function spendChart(title: string, asset: string, first: Date, layers: Layer[]): Html {
+  const totals = dailyTotals(layers);
+  const peak = greatest(1n, ...totals);
+  const dateOf = (day: number): string => dateText(addSeconds(first, day * 86_400));
+  const bars = totals.map((total, day) => {
+    const rect = (style: string, top: bigint, height: bigint): Html =>
+      html`<rect class="${style}" x="${day * STEP + 1}" y="${Number(HEIGHT - top)}" width="${STEP - 2}" height="${Number(height)}" />`;
+    const height = greatest(LEAST_HEIGHT, (total * HEIGHT) / peak);
+    const upTo = (count: number): bigint =>
+      (sumOf(layers.slice(0, count).map(({ days }) => days[day] ?? 0n)) * height) / total;
+    const parts =
+      total === 0n
+        ? rect('none', 10n, 10n)
+        : layers.map(
+            ({ days }, index) =>
+              days[day] !== 0n && rect(`layer${index}`, upTo(index + 1), upTo(index + 1) - upTo(index)),
+          );
+    return html`<g><title>${dateOf(day)}: ${readable(total)}</title>${parts}</g>`;
   });
-  const spent = days.filter(({ stroops }) => stroops > 0n).toReversed();
+  const labelled = layers.some(({ label }) => label !== null);
+  const column = (label: Content, amounts: bigint[]): Column<number> => ({
+    label,
+    cell: (day) => readable(amounts[day] ?? 0n),
+    figures: true,
+  });
+  const columns = [
+    { label: 'Day', cell: dateOf },
+    column('Spent', totals),
+    ...(layers.length > 1 ? layers.map(({ label, days }) => column(label, days)) : []),
+  ];
+  const busy = totals.flatMap((total, day) => (total > 0n ? day : [])).toReversed();
   return html`<figure class="chart">
     <figcaption>
-      <span><strong>${money(total, asset)}</strong> <span class="muted">in ${days.length} days</span></span>
+      <span><strong>${money(sumOf(totals), asset)}</strong> <span class="muted">in ${totals.length} days</span></span>
       <span class="muted">Busiest day ${readable(peak)}</span>
     </figcaption>
     <svg
-      viewBox="0 0 ${days.length * STEP} ${Number(HEIGHT)}"
+      viewBox="0 0 ${totals.length * STEP} ${Number(HEIGHT)}"
       preserveAspectRatio="none"
       role="img"
       aria-label="A bar for each day. The figures follow."
     >
       ${bars}
     </svg>
-    <div class="axis muted"><span>${days[0] && dateText(days[0].day)}</span><span>Today, UTC</span></div>
+    <div class="axis muted"><span>${dateOf(0)}</span><span>Today, UTC</span></div>
+    ${labelled && legend(layers)}
     <details>
       <summary>Figures</summary>
-      ${table('Spend by day', COLUMNS, spent)}
+      ${table(title, columns, busy)}
     </details>
   </figure>`;
 }

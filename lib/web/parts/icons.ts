@@ -1,6 +1,7 @@
 import { type Html, html } from '../html.ts';
 
 const PATHS = {
+  overview: 'M4 4h7v9H4zM15 4h5v5h-5zM15 13h5v7h-5zM4 17h7v3H4z',
   inbox: 'M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5',
   agents: 'M5 9h14v10H5zM12 9V5M10 5h4M9.5 13.5v1M14.5 13.5v1M2 13v3M22 13v3',
   activity: 'M4 6h16M4 12h16M4 18h10',

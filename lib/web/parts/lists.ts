@@ -54,6 +54,14 @@ export async function readPage<Item>(
   };
 }
 
+/** For `readPage`, of a list that is at hand. */
+export const pageOf =
+  <Item>(all: Item[]) =>
+  async ({ limit, cursor = 0 }: PageRequest): Promise<Page<Item>> => ({
+    data: all.slice(cursor, cursor + limit),
+    nextCursor: cursor + limit < all.length ? String(cursor + limit) : null,
+  });
+
 /** With `csv`, Export sends the controls as they stand, whether or not they have been applied. */
 export const filterBar = ({ address }: Visit, controls: Content, csv?: string): Html =>
   html`<form class="card filters" action="${address.path}" role="search">
@@ -101,7 +109,7 @@ export async function readFilter<Filter extends z.output<typeof filterSchema>>(
 }
 
 export interface Column<Item> {
-  label: string;
+  label: Content;
   cell(item: Item): Content;
   /** Set to the right, to be compared down the column. */
   figures?: boolean;
