@@ -162,3 +162,48 @@ export async function accessibilityFaults(page) {
     return document.documentElement.scrollWidth > innerWidth ? [...found, 'scrolls sideways'] : found;
   });
 }
+
+/** With text at this size: an amount that breaks across lines, and whatever leaves its card or the window. */
+export const spills = (page, percent) =>
+  page.evaluate((percent) => {
+    const root = document.documentElement;
+    root.style.fontSize = `${percent}%`;
+    const leaves = (element) => {
+      const [own, card] = [element, element.closest('.card, main, .frame')].map((each) =>
+        each.getBoundingClientRect(),
+      );
+      return element.checkVisibility() && (own.left < card.left || own.right > card.right);
+    };
+    const found = [
+      ...[...document.querySelectorAll('.figure')].filter((each) => each.getClientRects().length > 1),
+      ...[...document.querySelectorAll('.figure, .tag, .issuer, .button:not(.skip)')].filter(leaves),
+      ...(root.scrollWidth > innerWidth ? [{ textContent: 'scrolls sideways' }] : []),
+    ].map(({ textContent }) => textContent.trim());
+    root.style.fontSize = '';
+    return found;
+  }, percent);
+
+/** Presses Tab through the whole page. A fault is a control that it misses, or focuses unmarked or out of sight. */
+export async function keyboardFaults(page) {
+  const presses = await page.evaluate(() => {
+    const name = (each) => `${each.localName} “${(each.name || each.textContent).trim().slice(0, 40)}”`;
+    const controls = [...document.querySelectorAll('a, button, input, select, summary, [tabindex="0"]')];
+    const missed = new Set(controls.filter((each) => each.checkVisibility()));
+    const faults = [];
+    function look() {
+      const focused = document.activeElement;
+      if (!missed.delete(focused)) return;
+      if (getComputedStyle(focused).outlineStyle === 'none') faults.push(`${name(focused)} is not marked`);
+      const isInSight = [...focused.getClientRects()].some(({ x, y, width, height }) =>
+        focused.contains(document.elementFromPoint(x + width / 2, y + Math.min(height / 2, 20))),
+      );
+      if (!isInSight) faults.push(`${name(focused)} is out of sight`);
+    }
+    addEventListener('keyup', look);
+    window.keyboardFaults = () => [...faults, ...[...missed].map((each) => `${name(each)} is not reached`)];
+    // A date takes a press for each of its parts, and one for its picker. One more leaves the page.
+    return missed.size + 3 * document.querySelectorAll('[type=date]').length + 1;
+  });
+  for (let pressed = 0; pressed < presses; pressed++) await page.keyboard.press('Tab');
+  return page.evaluate(() => window.keyboardFaults());
+}

@@ -22,6 +22,7 @@ vi.setConfig({ testTimeout: 240_000 });
 // One story, in order: each test starts where the one before it ended.
 describe.skipIf(missingChromium())('in a browser', () => {
   const seen = { replies: [], faults: [] };
+  const seenByApprover = { replies: [], faults: seen.faults };
   const wendy = Keypair.random();
   const remainders = new Set();
   let purser, browser, origin, agent, host, unused, owner, approver, wallet;
@@ -71,7 +72,7 @@ describe.skipIf(missingChromium())('in a browser', () => {
     [host, unused] = [purser.others.account().publicKey(), purser.others.account().publicKey()];
     [owner, approver] = await Promise.all([
       openVisitor(browser, origin, seen),
-      openVisitor(browser, origin, seen, PHONE),
+      openVisitor(browser, origin, seenByApprover, PHONE),
     ]);
     wallet = await installWallet(owner, wendy);
   });
@@ -83,7 +84,7 @@ describe.skipIf(missingChromium())('in a browser', () => {
     await inspect(owner, 'sign-in');
     await press(owner, 'Sign in with Freighter');
     await shows(owner, 'Start with an agent');
-    await inspect(owner, 'inbox-empty');
+    await inspect(owner, 'first-visit');
 
     const allowedDestinations = [
       { address: host, name: 'Northwind Hosting' },
@@ -107,7 +108,6 @@ describe.skipIf(missingChromium())('in a browser', () => {
     await press(approver, 'Make a passkey');
     await shows(approver, 'Nothing needs your approval');
     await approver.goto('/account');
-    await inspect(approver, 'account');
     await press(approver, 'Sign out');
     await press(approver, 'Sign in with a passkey');
     await shows(approver, 'Nothing needs your approval');
@@ -128,7 +128,6 @@ describe.skipIf(missingChromium())('in a browser', () => {
     expect(await approver.getByRole('region', { name: 'What the agent says' }).innerText()).toContain(
       'March hosting',
     );
-    await inspect(approver, 'approval');
 
     await press(approver, 'Approve with a passkey');
     await confirmed(approver);
@@ -136,7 +135,6 @@ describe.skipIf(missingChromium())('in a browser', () => {
     const { votes } = (await purser.owner.get(`/v1/approvals/${intent.approvalId}`)).body;
     expect(votes).toMatchObject([{ subject: 'Carol', signedBy: expect.stringMatching(/^passkey:/) }]);
     await approver.goto(`/intents/${intent.id}`);
-    await inspect(approver, 'intent');
   });
 
   test('updates leave the focus and a half-written comment alone, and a look-alike is rejected by keyboard', async () => {
@@ -151,7 +149,6 @@ describe.skipIf(missingChromium())('in a browser', () => {
     await ask('640', { reference: 'INV-1043', memo: { type: 'id', value: '20417' } });
     await shows(approver, '640.00');
     expect(await row.evaluate((link) => link === document.activeElement)).toBe(true);
-    await inspect(approver, 'inbox');
 
     await approver.keyboard.press('Enter');
     await shows(approver, 'which was paid before');
@@ -199,12 +196,10 @@ describe.skipIf(missingChromium())('in a browser', () => {
     await owner.getByLabel('Your account').fill(wendy.publicKey());
     await owner.getByLabel('First payee’s name').fill('Northwind');
     await owner.getByLabel('First payee’s address').fill(host);
-    await inspect(owner, 'new-agent');
     await press(owner, 'Create the agent');
     await owner.getByRole('link', { name: 'New payment' }).click();
     await owner.getByLabel('To', { exact: true }).fill('northwind');
     await owner.getByLabel('Amount').fill('12.5');
-    await inspect(owner, 'pay');
     await press(owner, 'Review');
     await shows(owner, 'Nothing has been sent yet');
     await inspect(owner, 'pay-review');
@@ -220,19 +215,8 @@ describe.skipIf(missingChromium())('in a browser', () => {
     expect(purser.sandbox.balance(host) - before).toBe(XLM(12.5));
   });
 
-  test('an owner’s other pages are accessible, and pause and resume an agent', async () => {
-    const pages = {
-      agent: `/agents/${agent.id}`,
-      log: `/agents/${agent.id}/log`,
-      activity: '/activity',
-      people: '/people',
-      missing: '/agents/absent',
-      agents: '/agents',
-    };
-    for (const [name, path] of Object.entries(pages)) {
-      await owner.goto(path);
-      await inspect(owner, name);
-    }
+  test('an owner pauses and resumes an agent', async () => {
+    await owner.goto('/agents');
     await press(owner, 'Pause Procurement');
     await owner.getByRole('button', { name: 'Resume Procurement' }).waitFor();
     expect((await agent.submit('1', { destination: host })).body.rule).toBe('agent_status');
@@ -265,7 +249,6 @@ describe.skipIf(missingChromium())('in a browser', () => {
     });
     const operator = await openVisitor(browser, origin, seen);
     await signInByKey(operator, purser.operator.key);
-    await inspect(operator, 'operator');
     await operator.getByLabel('Why?').fill('Drill');
     await press(operator, 'Stop all payments');
     await shows(operator, 'Engaged');
@@ -276,26 +259,27 @@ describe.skipIf(missingChromium())('in a browser', () => {
   test('Sealed: no reply held a key or a rule, and no page broke its CSP or called another host', async () => {
     await signInByKey(await openVisitor(browser, origin, seen), purser.owner.key);
     expect(seen.faults).toEqual([]);
-    const figures = [...Object.values(LIMITS), ...remainders].map(toStroops);
+    const forms = (amounts) =>
+      amounts.map(toStroops).flatMap((each) => [readable(each), formatAmount(each).slice(0, -5), String(each)]);
     const forbidden = [
       ...[purser.owner, purser.operator, agent.api].map(({ key }) => key),
       wendy.secret(),
       'psk_',
-      ...figures.flatMap((stroops) => [
-        readable(stroops),
-        formatAmount(stroops).slice(0, -5),
-        String(stroops),
-      ]),
+      ...forms([LIMITS.maxTxAmount, LIMITS.approvalThreshold]),
       UNUSED_PAYEE,
       unused.slice(-6),
       'allowedDestinations',
     ];
-    const texts = seen.replies.map(({ url, text }) => ({ url, text: text.replace(/<\/?span>/g, '') }));
-    expect(texts.filter(({ text }) => text.includes(host)).length).toBeGreaterThan(10);
-    expect(
-      texts.flatMap(({ url, text }) =>
-        forbidden.filter((secret) => text.includes(secret)).map((secret) => ({ secret, url })),
-      ),
-    ).toEqual([]);
+    const leaks = ({ replies }, secrets) =>
+      replies.flatMap(({ url, text }) => {
+        const joined = text.replace(/<\/?span>/g, '');
+        return secrets.filter((secret) => joined.includes(secret)).map((secret) => ({ secret, url }));
+      });
+    expect(leaks(seenByApprover, [host]).length).toBeGreaterThan(5);
+    expect(leaks(seen, forbidden)).toEqual([]);
+    // Only an owner sees what is left.
+    const left = forms([LIMITS.dailySpendingLimit, ...remainders]);
+    expect(leaks(seen, left)).not.toEqual([]);
+    expect(leaks(seenByApprover, [...forbidden, ...left])).toEqual([]);
   });
 });

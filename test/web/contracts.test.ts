@@ -71,7 +71,7 @@ test.skipIf(missingSoroban())('chores are named in the activity list, and crowd 
   await eventually(async () => (await text('/activity?status=confirmed')).includes('Audit log anchor'));
 
   expect(await text('/activity')).toMatch(/Registration/);
-  for (const path of ['/', `/agents/${agent.id}`]) {
+  for (const path of ['/inbox', `/agents/${agent.id}`]) {
     const list = (await text(path)).split(/Recently confirmed|Latest/)[1].split('All its activity')[0];
     expect(list).toMatch(/alice.*7\.00 XLM/);
     expect(list).not.toMatch(/Registration|Recovery key/);

@@ -125,40 +125,6 @@ describe.skipIf(missingChromium())('an open page', () => {
     await shows('You resumed the agent.');
   });
 
-  test.each([100, 200])('at 390 px, with text at %i%%, nothing spills and no amount breaks', async (size) => {
-    const { approvalId, id } = (await agent.pay('2500.1234567')).body;
-    const paths = [
-      '/',
-      '/activity',
-      '/agents',
-      `/agents/${agent.id}`,
-      `/approvals/${approvalId}`,
-      `/intents/${id}`,
-      '/statement',
-      '/people',
-      '/pay',
-    ];
-    for (const [index, path] of paths.entries()) {
-      await page.goto(path);
-      const faults = await page.evaluate((percent) => {
-        document.documentElement.style.fontSize = `${percent}%`;
-        const spills = (element) => {
-          const [own, card] = [element, element.closest('.card, main, .frame')].map((each) =>
-            each.getBoundingClientRect(),
-          );
-          return own.width > 0 && (own.left < card.left || own.right > card.right);
-        };
-        return [
-          ...[...document.querySelectorAll('.figure')].filter((each) => each.getClientRects().length > 1),
-          ...[...document.querySelectorAll('.figure, .tag, .issuer, .button:not(.skip)')].filter(spills),
-          ...(document.documentElement.scrollWidth > innerWidth ? [{ textContent: 'scrolls sideways' }] : []),
-        ].map(({ textContent }) => textContent.trim());
-      }, size);
-      expect.soft(faults, path).toEqual([]);
-      await picture(`text-${size}-${index}`);
-    }
-  });
-
   test('says in plain words that this device has the passkey already, and People shows its pin', async () => {
     const { id, invitation } = (
       await purser.owner.post('/v1/people', { subject: 'Carol', agentIds: [agent.id] })

@@ -43,6 +43,11 @@ describe('Separate', () => {
     const { approvalId, intentHash } = await waiting();
     return { id: approvalId, fields: { intentHash } };
   };
+  const limits = { XLM: { dailySpendingLimit: '5' } };
+  const ofBudget = async () => ({ id: (await purser.owner.put('/v1/budgets/team', { limits })).body.name });
+  const ofTask = async () => ({
+    id: (await agent.api.post(`${agent.path}/tasks`, { name: 'job', limits, expiresInSeconds: 600 })).body.id,
+  });
   let invited = 0;
   const invitation = () => ({ fields: { subject: `eve ${++invited}`, [`agent:${agent.id}`]: 'yes' } });
   const ofPerson = async () => {
@@ -59,6 +64,7 @@ describe('Separate', () => {
   // Who may use it, what they get, and a fresh request. One with a request is hidden from outsiders.
   const rows = {
     'GET /': [ALL, { owner: 200, approver: 200, operator: 303 }],
+    'GET /inbox': [DECIDERS, 200],
     'GET /approvals/:id': [DECIDERS, 200, ofApproval],
     'POST /approvals/:id/approve': [DECIDERS, 303, ofApproval],
     'POST /approvals/:id/reject': [DECIDERS, 303, ofApproval],
@@ -75,6 +81,12 @@ describe('Separate', () => {
       ofAgent({ asset: 'XLM', amount: '1', idempotencyKey: 'web_1' }),
     ],
     'POST /agents/:id/close': [OWNER, 409, ofAgent({ idempotencyKey: 'web_2' })],
+    'GET /budgets': [OWNER, 200],
+    'GET /budgets/:id': [OWNER, 200, ofBudget],
+    'GET /tasks': [OWNER, 200],
+    'GET /tasks/:id': [OWNER, 200, ofTask],
+    'POST /tasks/:id/end': [OWNER, 303, ofTask],
+    'GET /deposits': [OWNER, 200],
     'GET /statement': [OWNER, 200],
     'GET /statement.csv': [OWNER, 200],
     'GET /intents/:id': [DECIDERS, 200, ofIntent],

@@ -57,10 +57,10 @@ describe('a page says what is so', () => {
 
   test('a hold is a banner with its reason, on a page that was open too', async () => {
     const agent = await purser.agent();
-    const open = await owner.get('/');
+    const open = await owner.get('/inbox');
     expect((await operator.get('/operator')).text).toMatch(/id="field-hold-reason" name="reason"/);
     await operator.post('/operator/hold', { engaged: 'true', reason: 'Moving the database' });
-    expect(textOf((await owner.get('/', pulseOf(open))).text)).toMatch(
+    expect(textOf((await owner.get('/inbox', pulseOf(open))).text)).toMatch(
       /Payments are on hold.*Moving the database/,
     );
     const paid = await payFromPage(agent, { amount: '1' });
@@ -186,7 +186,7 @@ describe('a page says what is so', () => {
     await approve(purser.owner, stuck);
     await agent.reaches(stuck.id, 'confirmed');
     await setStored(purser, stuck.id, { status: 'dead_letter' });
-    for (const who of [owner, carol]) expect(await who.read('/')).toMatch(/Stuck, until .* Dead letter/);
+    for (const who of [owner, carol]) expect(await who.read('/inbox')).toMatch(/Stuck, until .* Dead letter/);
     await setStored(purser, stuck.id, { status: 'confirmed' });
 
     for (let asked = 0; asked < 26; asked++) await waiting(agent);

@@ -9,6 +9,7 @@ import { reasonsToAsk } from '../../pipeline/approvals/reasons.ts';
 import { parseForm } from '../faults.ts';
 import { hashSchema, textSchema } from '../../core/text.ts';
 import { checkWaiting } from '../../pipeline/check.ts';
+import { readWaits } from '../../pipeline/waiting.ts';
 import { pauseOf } from '../../pipeline/pause.ts';
 import { type Ballot, readQuorum, vote } from '../../pipeline/approvals/approvals.ts';
 import { messageToSign } from '../../pipeline/approvals/signed-approvals.ts';
@@ -68,7 +69,7 @@ async function show(visit: Visit): Promise<View> {
     body: [
       backTo('/inbox', 'Inbox'),
       heading(open ? 'Approval needed' : 'Approval', asked, !open && badge(approval.status)),
-      announced(open ? standing : outcome(stored, agent, visit.hold !== null)),
+      announced(open ? standing : outcome(stored, one(await readWaits(services, [stored])))),
       html`<div class="columns">
         <div class="stack">
           ${effectCard({ ...stored, ...described, intent: shown, title: effectTitle(stored), reasons, risks, wouldFail })}

@@ -10,6 +10,8 @@ import { parseForm } from '../faults.ts';
 import type { Result } from '../results.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { checkWaiting } from '../../pipeline/check.ts';
+import { readWaits } from '../../pipeline/waiting.ts';
+import { findTask, taskIdOf } from '../../budgets/tasks.ts';
 import { STATUS_TABLE } from '../../pipeline/status.ts';
 import type * as Wallet from '../../pipeline/approvals/wallet.ts';
 import { personSigns } from '../../db/agents.ts';
@@ -22,7 +24,7 @@ import { DECIDERS, done, OWNER, type PageRoute, type View, type Visit } from '..
 import { announced, backTo, card, command, facts, heading } from '../parts/blocks.ts';
 import { forecastNotice, LEDGER_PACE_SECONDS } from '../parts/forecast.ts';
 import { button, confirmation, form, PROBLEM, scriptButton, walletButtons } from '../parts/forms.ts';
-import { gateList } from '../parts/gates.ts';
+import { timeline } from '../parts/gates.ts';
 import { askerOf, claimsCard, effectCard } from '../parts/intent.ts';
 import { effectTitle, outcome } from '../parts/outcome.ts';
 import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
@@ -94,11 +96,15 @@ async function show(visit: Visit): Promise<View> {
   const risks = toSign ? await findRisks(sql, await readHistory(sql, caller), { ...stored, agent }) : [];
   const waits = stored.status === 'awaiting_approval' || stored.status === 'awaiting_signature';
   const wouldFail = waits ? await checkWaiting(services, stored) : null;
+  const [wait = null] = await readWaits(services, [stored]);
+  const task = await findTask(sql, taskIdOf(stored) ?? '');
   const title = nameOf(stored.intent);
   const hashes = facts([
+    ['Task', task && (caller.role === 'approver' ? words(task.name) : html`<a href="/tasks/${task.id}">${words(task.name)}</a>`)],
     ['Transaction', stored.txHash && html`<code>${stored.txHash}</code>`],
     ['Intent', html`<code>${id}</code>`],
     ['Intent hash', html`<code>${stored.intentHash}</code>`],
+    ['Request', stored.requestId && html`<code>${stored.requestId}</code>`],
   ]);
   return {
     title,
@@ -109,7 +115,7 @@ async function show(visit: Visit): Promise<View> {
     body: [
       backTo(list, ofActivity ? 'Activity' : 'Statement'),
       heading(title, html`${words(agent.name)} · ${moment(stored.createdAt)}`),
-      announced(forecastNotice(wouldFail) ?? outcome(stored, agent, visit.hold !== null)),
+      announced(forecastNotice(wouldFail) ?? outcome(stored, wait)),
       html`<div class="columns">
         <div class="stack">
           ${effectCard({ ...stored, ...described, intent: shown, title: effectTitle(stored), reasons, risks, wouldFail })}
@@ -117,7 +123,7 @@ async function show(visit: Visit): Promise<View> {
         </div>
         <div class="stack">
           ${toSign && signCard(visit, agent, stored)} ${actions(visit, stored)}
-          ${card('The eight gates', gateList(stored, approval))} ${card('For the record', hashes)}
+          ${card('The eight gates', timeline(stored, approval, wait))} ${card('For the record', hashes)}
         </div>
       </div>`,
     ],

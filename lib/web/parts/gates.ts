@@ -1,9 +1,10 @@
 import { XLM } from '../../core/asset.ts';
 import { planOf } from '../../kinds/kinds.ts';
+import { STAGES, type Wait } from '../../core/progress.ts';
 import { isFinal } from '../../core/status.ts';
 import type { ApprovalRecord } from '../../db/schema/approvals.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
-import { moment, money } from '../format.ts';
+import { duration, moment, money } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { icon } from './icons.ts';
 
@@ -85,40 +86,46 @@ function passedNote(gate: Gate, intent: StoredIntent, approval?: ApprovalRecord)
     : notes[gate];
 }
 
-const WAITING_NOTES: Partial<Record<StoredIntent['status'], string>> = {
-  queued: 'In the queue.',
-  awaiting_approval: 'Waiting for a person to approve it.',
-  awaiting_signature: 'Waiting for the wallet’s signature.',
-  signing: 'Waiting for its signature.',
-  submitted: 'Sent. Waiting for the ledger’s proof.',
-};
+/** The wait between gates, and the whole. Nothing for an intent from before timings were kept. */
+function totals({ timings }: StoredIntent): Content {
+  const all = STAGES.reduce((sum, stage) => sum + (timings?.[stage] ?? 0), 0);
+  const queued = timings?.queue && `, with ${duration(timings.queue)} in the queue`;
+  return all > 0 && html`<small class="below">${duration(all)} in all${queued || ''}.</small>`;
+}
 
-export function gateList(intent: StoredIntent, approval?: ApprovalRecord): Html {
+/** Each gate with what it found and how long it took, and what the intent now waits for. */
+export function timeline(intent: StoredIntent, approval: ApprovalRecord | undefined, wait: Wait | null): Html {
   const current = gateOf(intent, approval);
   const reached = current === null ? GATES.length : GATES.indexOf(current);
   const stopped = isFinal(intent.status) || intent.status === 'dead_letter';
-  const step = (state: string, label: string, mark: Content, gate: Gate, note?: Content): Html =>
-    html`<li class="${state}">
+  const step = (state: string, label: string, mark: Content, gate: Gate, note?: Content): Html => {
+    const took = state !== 'ahead' && intent.timings?.[gate.toLowerCase() as Lowercase<Gate>];
+    return html`<li class="${state}">
       <span class="mark" aria-hidden="true">${mark}</span>
-      <div>
-        <strong>${gate}</strong><span class="unseen">: ${label}</span>
+      <div class="grow">
+        <div class="spread">
+          <span><strong>${gate}</strong><span class="unseen">: ${label}</span></span>
+          ${typeof took === 'number' && state !== 'warn' && html`<small class="figure">${duration(took)}</small>`}
+        </div>
         <div class="muted">${note}</div>
       </div>
     </li>`;
+  };
 
   return html`<ol class="gates">
-    ${GATES.map((gate, index) => {
-      if (index < reached)
-        return step('good', 'passed', icon('check'), gate, passedNote(gate, intent, approval));
-      if (index > reached) return step('ahead', 'not reached', index + 1, gate);
-      const note = [
-        intent.error?.message ??
-          (intent.paymentHeader ? 'Waiting for the seller to settle it.' : WAITING_NOTES[intent.status]),
-        gate === 'Authorise' && approval && votesOf(approval),
-      ];
-      return stopped
-        ? step('bad', 'stopped here', icon('cross'), gate, note)
-        : step('warn', 'waiting', index + 1, gate, note);
-    })}
-  </ol>`;
+      ${GATES.map((gate, index) => {
+        if (index < reached)
+          return step('good', 'passed', icon('check'), gate, passedNote(gate, intent, approval));
+        if (index > reached) return step('ahead', 'not reached', index + 1, gate);
+        const note = [
+          intent.error && html`<div>${intent.error.message}</div>`,
+          wait && html`<div>${wait.message} Since ${moment(intent.updatedAt)}.</div>`,
+          gate === 'Authorise' && approval && votesOf(approval),
+        ];
+        return stopped
+          ? step('bad', 'stopped here', icon('cross'), gate, note)
+          : step('warn', 'waiting', index + 1, gate, note);
+      })}
+    </ol>
+    ${stopped && totals(intent)}`;
 }

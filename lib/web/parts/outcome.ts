@@ -1,6 +1,5 @@
 import { isFinal } from '../../core/status.ts';
-import { personSigns } from '../../db/agents.ts';
-import type { Agent } from '../../db/schema/agents.ts';
+import type { Wait } from '../../core/progress.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { sentenceCase } from '../format.ts';
 import type { Content } from '../html.ts';
@@ -9,12 +8,12 @@ import { notice } from './blocks.ts';
 /** One line on where the money is. It never says that nothing was paid while an envelope could still land. */
 export function outcome(
   { status, error, ledger, paymentHeader }: StoredIntent,
-  agent: Agent,
-  held: boolean,
+  wait: Wait | null,
 ): Content {
-  if (status === 'queued' && held)
+  if (wait?.code === 'hold')
     return notice('warn', 'On hold, and not paid yet', 'It goes on when the operator lifts the hold.');
-  if (status === 'signing' && personSigns(agent))
+  if (wait?.code === 'funds') return notice('warn', 'Waiting for funds, and not paid yet', error?.message);
+  if (status === 'signing' && wait?.code === 'signature')
     return notice(
       'warn',
       'Waiting for the owner’s wallet',
@@ -39,7 +38,7 @@ export function outcome(
       return notice(
         'info',
         'On its way',
-        error?.message ?? 'This page shows the outcome once the ledger has it.',
+        error?.message ?? wait?.message,
       );
     case 'dead_letter':
       return notice('bad', 'Stuck, and not paid', error?.message);
