@@ -12,7 +12,7 @@ export interface SimulationContext {
   agent: LedgerAccount;
   accounts: ReadonlyMap<string, LedgerAccount>;
   baseReserve: bigint;
-  /** Zero when a channel pays. */
+  /** Zero when a channel or a funder pays. */
   ownFee: bigint;
   memoGiven: boolean;
   inFlight: readonly InFlight[];
@@ -118,7 +118,12 @@ export function missingMemo(context: SimulationContext, address: string): Failur
     : null;
 }
 
-function reach(context: SimulationContext, address: string, asset: string, amount: bigint): Failure | null {
+export function reach(
+  context: SimulationContext,
+  address: string,
+  asset: string,
+  amount: bigint,
+): Failure | null {
   const destination = context.accounts.get(splitAddress(address).account);
   if (!destination) {
     const cure = 'Fund it first: an agent can, by an XLM payment with "createAccount": true.';
