@@ -13,6 +13,8 @@ import type { AgentIntent } from '../kinds/schema.ts';
 import { payeesOf } from '../policy/payees.ts';
 import type { Payee, Policy } from '../policy/schema.ts';
 
+type FeePayer = 'agent' | 'channel' | 'funder';
+
 /** An intent, with what a person needs to know of it and its row does not hold. */
 export interface Described {
   stored: StoredIntent;
@@ -20,7 +22,7 @@ export interface Described {
   /** For display only: a payee who was paid by address has the policy's name in it. */
   shown: AgentIntent;
   /** Null while no fee has been charged. */
-  feePaidBy: 'agent' | 'channel' | null;
+  feePaidBy: FeePayer | null;
   /** What a closing took, once the account's history has been read. */
   swept: Debit[];
 }
@@ -55,20 +57,23 @@ const MOVEMENT_OF_INTENT = and(
 );
 
 /** A payment that a reconciliation found has no attempt, and its movement tells. */
-async function paidByChannels(db: Sql, ids: string[]): Promise<Set<string>> {
+async function feePayers(db: Sql, ids: string[]): Promise<Map<string, FeePayer>> {
   const found = await db
-    .select({ id: intents.id })
+    .select({
+      id: intents.id,
+      payer: sql<FeePayer>`case
+        when (${attempts.partner} ->> 'paysFee')::boolean then 'funder'
+        when ${attempts.source} <> ${agents.address} then 'channel'
+        when ${attempts.id} is null and ${movements.fee} = 0
+          then case when ${agents.fundedBy} is null then 'channel' else 'funder' end
+        else 'agent' end`,
+    })
     .from(intents)
     .innerJoin(agents, eq(agents.id, intents.agentId))
     .leftJoin(attempts, eq(attempts.id, intents.txHash))
     .leftJoin(movements, MOVEMENT_OF_INTENT)
-    .where(
-      and(
-        inArray(intents.id, ids),
-        sql`coalesce(${attempts.source} <> ${agents.address}, ${movements.fee} = 0)`,
-      ),
-    );
-  return new Set(found.map(({ id }) => id));
+    .where(inArray(intents.id, ids));
+  return new Map(found.map(({ id, payer }) => [id, payer]));
 }
 
 async function sweptBy(db: Sql, { id, status, intent }: StoredIntent): Promise<Debit[]> {
@@ -86,7 +91,7 @@ export async function describeIntents(db: Sql, all: StoredIntent[]): Promise<Des
   const agentIds = [...new Set(all.map(({ agentId }) => agentId))];
   const theirs = await db.select().from(agents).where(inArray(agents.id, agentIds));
   const byId = new Map(theirs.map((agent) => [agent.id, agent]));
-  const byChannel = await paidByChannels(
+  const payers = await feePayers(
     db,
     all.flatMap(({ id, fee }) => (fee ? id : [])),
   );
@@ -94,12 +99,11 @@ export async function describeIntents(db: Sql, all: StoredIntent[]): Promise<Des
   for (const stored of all) {
     const agent = byId.get(stored.agentId);
     if (!agent) throw new Error('An intent has no agent.');
-    const payer = byChannel.has(stored.id) ? 'channel' : 'agent';
     described.push({
       stored,
       agent,
       shown: await withPayeeName(db, agent, stored.intent),
-      feePaidBy: stored.fee ? payer : null,
+      feePaidBy: payers.get(stored.id) ?? null,
       swept: await sweptBy(db, stored),
     });
   }

@@ -10,8 +10,10 @@ import { before, type Page, type PageRequest, toPage } from '../db/page.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { type ApprovalRecord, approvals } from '../db/schema/approvals.ts';
 import { attempts } from '../db/schema/attempts.ts';
+import { batches } from '../db/schema/batches.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { chosenAgents, hasTags, inScope, type Scope } from '../db/scope.ts';
+import type { Asked } from '../pipeline/approvals/asked.ts';
 import { hasWords } from './intent-search.ts';
 
 export interface Listed {
@@ -115,7 +117,7 @@ export function countIntents(db: Sql, scope: Scope, filter: IntentFilter, most: 
 }
 
 export interface Waiting {
-  stored: StoredIntent;
+  asked: Asked;
   agent: Agent;
   approval: ApprovalRecord;
 }
@@ -123,9 +125,10 @@ export interface Waiting {
 /** Oldest first: a new request joins the end, and moves nothing that someone is about to tap. */
 export async function findWaiting(db: Sql, scope: Scope, page: PageRequest): Promise<Page<Waiting>> {
   const found = await db
-    .select({ approval: approvals, stored: intents, agent: agents })
+    .select({ approval: approvals, intent: intents, batch: batches, agent: agents })
     .from(approvals)
-    .innerJoin(intents, eq(intents.id, approvals.intentId))
+    .leftJoin(intents, eq(intents.id, approvals.intentId))
+    .leftJoin(batches, eq(batches.id, approvals.batchId))
     .innerJoin(agents, eq(agents.id, approvals.agentId))
     .where(
       and(
@@ -137,7 +140,11 @@ export async function findWaiting(db: Sql, scope: Scope, page: PageRequest): Pro
     )
     .orderBy(approvals.serial)
     .limit(page.limit + 1);
-  return toPage(found, page, ({ approval }) => approval.serial);
+  const waiting = found.flatMap(({ intent, batch, ...rest }) => {
+    const asked = intent ?? batch;
+    return asked ? [{ ...rest, asked }] : [];
+  });
+  return toPage(waiting, page, ({ approval }) => approval.serial);
 }
 
 export interface DaySpend {

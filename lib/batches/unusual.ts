@@ -85,14 +85,14 @@ export function warningsOn(rows: Row[], known: Known): Warning[] {
   return ROW_WARNINGS.flatMap((code) => warnings.filter((warning) => warning.code === code));
 }
 
-const LABELS = { ...RISK_LABELS, duplicate: 'Payee of an earlier row' };
+export const WARNING_LABELS = { ...RISK_LABELS, duplicate: 'Payee of an earlier row' };
 
 /** One line for each kind. */
 export const tallyWarnings = ({ warnings }: Pick<BatchReview, 'warnings'>): Failure[] =>
   ROW_WARNINGS.flatMap((code) => {
     const { length } = warnings.filter((warning) => warning.code === code);
     return length > 0
-      ? { code, message: `${LABELS[code]}: ${length} ${length === 1 ? 'row' : 'rows'}.` }
+      ? { code, message: `${WARNING_LABELS[code]}: ${length} ${length === 1 ? 'row' : 'rows'}.` }
       : [];
   });
 

@@ -15,7 +15,11 @@ const ALARMS = {
   halted: sql`standing = 'paused' and (pause ->> 'code') is distinct from 'paused_by_person'`,
   no_key: sql`provisioning_error is not null`,
   stuck: sql`agents.id in (select agent_id from intents where status = 'dead_letter')`,
-  low_fees: sql`agents.id in (select agent_id from lanes where spendable < ${LOW_BALANCE})`,
+  top_up_failing: sql`agents.id in (select agent_id from top_ups where rule is not null and error is not null)`,
+  awaiting_funds: sql`agents.id in (
+    select agent_id from intents where status = 'queued' and error ->> 'code' = 'awaiting_funds')`,
+  low_balance: sql`agents.id in (select agent_id from top_ups where rule is not null and low)`,
+  low_fees: sql`funded_by is null and agents.id in (select agent_id from lanes where spendable < ${LOW_BALANCE})`,
   unfunded: sql`${STATUS} = 'unfunded'`,
   loosening: sql`agents.id in (select agent_id from policy_changes)`,
   paused: sql`standing = 'paused' and pause ->> 'code' = 'paused_by_person'`,

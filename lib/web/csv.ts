@@ -21,7 +21,7 @@ function linesOf({ shown, swept }: Described): readonly Line[] {
 
 type Entry = Described['stored'] & Pick<Described, 'agent' | 'feePaidBy'>;
 
-/** The agent's fees and the channels' are apart, so that the first add up to its statement's. */
+/** The agent's fees and others' are apart, so that the first add up to its statement's. */
 const feeOf =
   (payer: Described['feePaidBy']) =>
   ({ fee, feePaidBy }: Entry): Cell =>
@@ -55,6 +55,8 @@ const COLUMNS: Record<string, (entry: Entry, line: Line) => Cell> = {
   resource: ({ intent }) => wordsOf(intent).sellerSays,
   fee_paid_by: ({ feePaidBy }) => feePaidBy,
   channel_fee_xlm: feeOf('channel'),
+  funder_fee_xlm: feeOf('funder'),
+  batch_id: ({ batchId }) => batchId,
 };
 
 export const intentsCsv = (all: Described[]): string =>

@@ -26,6 +26,13 @@ export function figure(amount: string | bigint, sign = ''): Html {
   return html`<span class="figure${text.length > 12 && ' long'}">${text}</span>`;
 }
 
+/** For a figure that is read at a glance: all of its decimals, but small. */
+export function headlineFigure(stroops: bigint): Html {
+  const [whole = '', fraction = ''] = readable(stroops).split('.');
+  const isLong = whole.length + fraction.length / 2 > 9.5;
+  return html`<span class="figure${isLong && ' long'}">${whole}<span class="fraction">.${fraction}</span></span>`;
+}
+
 export const money = (amount: string | bigint, asset: string): Html =>
   html`<span class="money">${figure(amount)} ${assetName(asset)}</span>`;
 

@@ -27,6 +27,7 @@ const TABS: { section: Section; path: string; label: string; roles: readonly Lis
   { section: 'agents', path: '/budgets', label: 'Budgets', roles: OWNER },
   { section: 'agents', path: '/tasks', label: 'Tasks', roles: OWNER },
   { section: 'activity', path: '/activity', label: 'Requests', roles: DECIDERS },
+  { section: 'activity', path: '/batches', label: 'Batches', roles: DECIDERS },
   { section: 'activity', path: '/deposits', label: 'Deposits', roles: OWNER },
   { section: 'activity', path: '/statement', label: 'Statement', roles: OWNER },
 ];

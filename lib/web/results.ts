@@ -19,6 +19,8 @@ const RESULTS = {
   removed: 'You removed the approver.',
   ended: 'You ended the session.',
   task_ended: 'You ended the task.',
+  batch_cancelled: 'You cancelled the rows that were not yet signed.',
+  batch_retried: 'This batch retries the failed rows.',
   stopped: 'You stopped all payments.',
   released: 'You released the kill switch.',
   held: 'You put payments on hold.',

@@ -12,6 +12,7 @@ import { benchLedgerTraffic } from './ledger-traffic.ts';
 import { benchMemory } from './memory.ts';
 import { benchPayments } from './payments.ts';
 import { benchPolicy } from './policy.ts';
+import { benchDashboard } from './dashboard.ts';
 import { benchReports } from './reports.ts';
 import { benchStatements } from './statements.ts';
 import { benchStrip } from './strip.ts';
@@ -35,6 +36,7 @@ const PARTS = {
   'first-send': benchFirstSend,
   history: benchHistory,
   reports: benchReports,
+  dashboard: benchDashboard,
   memory: benchMemory,
   policy: benchPolicy,
   strip: benchStrip,

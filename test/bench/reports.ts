@@ -11,7 +11,7 @@ const MONTH = 'from=2026-03-01&to=2026-03-31';
 const newAddress = () => StrKey.encodeEd25519PublicKey(randomBytes(32));
 
 /** A month of confirmed payments, with the rows that booking makes of them. A tenth have a tag of their own. */
-async function fill(databaseUrl, agents, payments) {
+export async function fill(databaseUrl, agents, payments, { first = '2026-03-01', days = 31 } = {}) {
   await query(
     databaseUrl,
     `with made as (
@@ -29,7 +29,7 @@ async function fill(databaseUrl, agents, payments) {
     databaseUrl,
     `with paid as not materialized (
       select n, 'agt_' || md5((1 + n % ${agents})::text) as agent, 1 + n / ${agents} % 50 as payee,
-        timestamptz '2026-03-01Z' + n * interval '744 hours' / ${payments} as at,
+        timestamptz '${first}Z' + n * interval '${days * 24} hours' / ${payments} as at,
         case when n % 10 = 3 then jsonb_build_object('run', 'run ' || n / 100) end as tags
       from generate_series(0, ${payments - 1}) as n),
     asked as (

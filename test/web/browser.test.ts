@@ -188,6 +188,34 @@ describe.skipIf(missingChromium())('in a browser', () => {
     expect(await approver.getByText('Reject…').count()).toBe(0);
   });
 
+  test('a batch is searched and signed on a phone, and a large one takes a pinned wallet', async () => {
+    const send = async (...amounts) => {
+      const payments = amounts.map((amount, index) => ({
+        destination: 'Northwind Hosting',
+        asset: 'XLM',
+        amount,
+        memo: { type: 'id', value: String(index) },
+      }));
+      return (await agent.api.post(`${agent.path}/batches`, { payments })).body;
+    };
+    const before = purser.sandbox.balance(host);
+    await approver.goto(`/approvals/${(await send('300', '201')).approvalId}`);
+    await approver.getByRole('searchbox').fill('201');
+    await approver.keyboard.press('Enter');
+    await shows(approver, 'Rows that match');
+    const found = approver.locator('#rows li');
+    expect(await found.allInnerTexts()).toEqual([expect.stringMatching(/Row 2[^]*201\.00/)]);
+    expect((await found.boundingBox()).y).toBeLessThan(PHONE.height);
+    await press(approver, 'Approve with a passkey');
+    await shows(approver, 'All paid');
+
+    await owner.goto(`/approvals/${(await send('1600', '1500')).approvalId}`);
+    await shows(owner, 'This approval must be signed');
+    await press(owner, 'Approve with Freighter');
+    await shows(owner, 'All paid');
+    expect(purser.sandbox.balance(host) - before).toBe(XLM(3601));
+  });
+
   test('an owner makes an agent on their own wallet, pays from it and signs', async () => {
     purser.sandbox.fund(wendy.publicKey());
     await owner.goto('/agents/new');

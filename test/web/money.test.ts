@@ -18,7 +18,7 @@ import {
 } from '../support/browser.ts';
 import { caller } from '../support/http.ts';
 import { startPurser, WAIT } from '../support/purser.ts';
-import { hrefOf, rowsOn, signedIn, textOf } from './world.ts';
+import { hrefOf, lookAlikeOf, rowsOn, signedIn, textOf } from './world.ts';
 
 vi.setConfig({ testTimeout: 120_000, hookTimeout: 180_000 });
 
@@ -184,7 +184,18 @@ describe.skipIf(missingChromium())('in a browser', () => {
       visitors[role] = page;
     }
     await owner.post('/people', { subject: 'Carol', [`agent:${buyer.id}`]: 'yes' });
+    const twin = lookAlikeOf(purser, buyer.policy.allowedDestinations[0].address);
+    await buyer.setPolicy({ unknownDestination: 'requires_approval' });
+    const payments = [...PAYEES, 'Contoso', twin].map((destination, index) => ({
+      destination,
+      asset: 'XLM',
+      amount: `${100 + index * 25}.5`,
+      reference: `INV-${2040 + index}`,
+    }));
+    const batch = (await buyer.api.post(`${buyer.path}/batches`, { payments, reason: 'March invoices.' })).body;
     ids = {
+      batches: batch.id,
+      'batch-approvals': batch.approvalId,
       agents: buyer.id,
       approvals: waiting.approvalId,
       budgets: 'company',
@@ -198,7 +209,7 @@ describe.skipIf(missingChromium())('in a browser', () => {
   const pages = PAGES.filter(({ method, page }) => method === 'GET' && !page).map(({ path }) => path);
 
   // SCREENSHOTS names a folder to keep a picture of each in.
-  test.each(pages)('%s is accessible and works by keyboard, on a desk and on a phone', async (pattern) => {
+  test.each([...pages, '/batch-approvals/:id'])('%s is accessible and works by keyboard, on a desk and on a phone', async (pattern) => {
     const page = visitors[pattern === '/operator' ? 'operator' : 'owner'];
     for (const [size, viewport, colorScheme] of [
       ['desk', DESK, 'light'],
@@ -206,7 +217,7 @@ describe.skipIf(missingChromium())('in a browser', () => {
     ]) {
       await page.setViewportSize(viewport);
       await page.emulateMedia({ colorScheme });
-      const reply = await page.goto(pattern.replace(':id', ids[pattern.split('/')[1]]));
+      const reply = await page.goto(pattern.replace(':id', ids[pattern.split('/')[1]]).replace('batch-', ''));
       expect(reply.status()).toBe(200);
       if (process.env.SCREENSHOTS) {
         const path = join(process.env.SCREENSHOTS, `${size}${pattern.replace(/\W+/g, '-')}.png`);

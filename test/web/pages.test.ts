@@ -48,6 +48,10 @@ describe('Separate', () => {
   const ofTask = async () => ({
     id: (await agent.api.post(`${agent.path}/tasks`, { name: 'job', limits, expiresInSeconds: 600 })).body.id,
   });
+  const ofBatch = async () => {
+    const payments = [{ destination: 'alice', asset: 'XLM', amount: '50' }];
+    return { id: (await agent.api.post(`${agent.path}/batches`, { payments })).body.id };
+  };
   let invited = 0;
   const invitation = () => ({ fields: { subject: `eve ${++invited}`, [`agent:${agent.id}`]: 'yes' } });
   const ofPerson = async () => {
@@ -81,6 +85,10 @@ describe('Separate', () => {
       ofAgent({ asset: 'XLM', amount: '1', idempotencyKey: 'web_1' }),
     ],
     'POST /agents/:id/close': [OWNER, 409, ofAgent({ idempotencyKey: 'web_2' })],
+    'GET /batches': [DECIDERS, 200],
+    'GET /batches/:id': [DECIDERS, 200, ofBatch],
+    'POST /batches/:id/cancel': [OWNER, 303, ofBatch],
+    'POST /batches/:id/retry': [OWNER, 409, ofBatch],
     'GET /budgets': [OWNER, 200],
     'GET /budgets/:id': [OWNER, 200, ofBudget],
     'GET /tasks': [OWNER, 200],

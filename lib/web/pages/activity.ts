@@ -2,10 +2,8 @@ import * as z from 'zod';
 import { describeIntents } from '../../agents/described.ts';
 import { countIntents, findIntents, type IntentFilter } from '../../agents/intents.ts';
 import { dayOf } from '../../budgets/budget.ts';
-import { MAX_LENGTH } from '../../core/patterns.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { INTENT_STATUSES } from '../../core/status.ts';
-import { textSchema } from '../../core/text.ts';
 import { intentsCsv } from '../csv.ts';
 import { counted, sentenceCase } from '../format.ts';
 import { type Content, html } from '../html.ts';
@@ -18,13 +16,14 @@ import {
   dayFilters,
   filterBar,
   filterSchema,
+  MAX_SEARCH,
   PAGING,
+  searchSchema,
   readFilter,
   readPage,
 } from '../parts/lists.ts';
 
 const PAGE_SIZE = 50;
-const MAX_SEARCH_WORDS = 12;
 
 // Lambda cannot answer with more than 6 MB, and its JSON escapes each quote.
 const MAX_EXPORT_ROWS = 5000;
@@ -32,12 +31,7 @@ const MAX_EXPORT_BYTES = 4_000_000;
 
 const schema = filterSchema.extend({
   status: z.enum(INTENT_STATUSES).optional(),
-  search: textSchema(MAX_LENGTH.reference)
-    .refine(
-      (text) => text.split(/[\s·]+/).length <= MAX_SEARCH_WORDS,
-      `Use at most ${MAX_SEARCH_WORDS} words.`,
-    )
-    .optional(),
+  search: searchSchema,
 });
 const FILTERS = Object.keys(schema.shape);
 
@@ -72,7 +66,7 @@ async function show(visit: Visit): Promise<View> {
         name: 'search',
         label: 'Payee, amount, address or reference',
         type: 'search',
-        maxLength: MAX_LENGTH.reference,
+        maxLength: MAX_SEARCH,
       },
       visit,
     ),
@@ -85,7 +79,7 @@ async function show(visit: Visit): Promise<View> {
     section: 'activity',
     body: [
       heading('Activity', 'Everything that was asked for, newest first.'),
-      filterBar(visit, controls, '/activity.csv'),
+      filterBar(visit, controls, { csv: '/activity.csv' }),
       found,
     ],
   };

@@ -24,6 +24,7 @@ import {
   tag,
 } from '../parts/blocks.ts';
 import { spendChart } from '../parts/chart.ts';
+import { fundingCard } from '../parts/funding.ts';
 import { allMeters } from '../parts/meters.ts';
 import { NO_SPEND } from '../parts/trend.ts';
 import { type AgentStanding, readAgentStandings } from '../../overview/room.ts';
@@ -54,6 +55,8 @@ function standing(agent: Agent): Content {
   const { status, pause, xlmNeeded, error } = agentView(agent);
   if (status === 'deactivated') return null;
   if (error) return notice('bad', 'Its key could not be made', error.message);
+  if (status === 'unfunded' && agent.fundedBy !== null)
+    return notice('info', 'Its funder is opening its account', 'It needs no XLM of its own.');
   if (xlmNeeded)
     return notice(
       'warn',
@@ -169,7 +172,7 @@ async function show(visit: Visit): Promise<View> {
           </div>
         </div>
         <div class="stack">
-          ${limits && card('Spent, reserved and left', room(limits, now))} ${card('Today, UTC', await today(visit, agent, spend))} ${card('Account', account)}
+          ${limits && card('Spent, reserved and left', room(limits, now))} ${card('Today, UTC', await today(visit, agent, spend))} ${await fundingCard(visit, agent)} ${card('Account', account)}
           ${custodyCard(visit, agent, balances, stranded)}
           ${live && card('Settings', settings(visit, agent, personSigns(agent) ? [] : stranded))}
         </div>

@@ -1,6 +1,5 @@
 import { statusOf } from '../../db/agents.ts';
 import * as z from 'zod';
-import { textSchema } from '../../core/text.ts';
 import { ownerIdOf } from '../../http/context.ts';
 import { ALARM_KINDS, findAgents } from '../../overview/fleet.ts';
 import { type AgentStanding, readAgentStandings } from '../../overview/room.ts';
@@ -14,7 +13,7 @@ import { type Content, type Html, html, words } from '../html.ts';
 import { OWNER, type PageRoute, type Visit } from '../page.ts';
 import { balanceList, pauseOrResume, tagLink } from '../parts/agent.ts';
 import { badge, empty, heading, tag } from '../parts/blocks.ts';
-import { filterBar, PAGING, readPage } from '../parts/lists.ts';
+import { filterBar, MAX_SEARCH, PAGING, readPage, searchSchema } from '../parts/lists.ts';
 import { closingOf } from '../../agents/described.ts';
 import { balancesIfKnown } from '../balances.ts';
 
@@ -42,9 +41,8 @@ async function agentCard(visit: Visit, agent: Agent, limits?: AgentStanding): Pr
   </li>`;
 }
 
-const MAX_SEARCH = 200;
 
-const schema = z.object({ search: textSchema(MAX_SEARCH).optional(), alarm: z.enum(ALARM_KINDS).optional() });
+const schema = z.object({ search: searchSchema, alarm: z.enum(ALARM_KINDS).optional() });
 
 async function results(visit: Visit): Promise<Content> {
   const { services, caller, fields, now } = visit;

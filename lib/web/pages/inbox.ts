@@ -1,7 +1,8 @@
 import { moment, relative } from '../format.ts';
 import { type Content, html, words } from '../html.ts';
 import { DECIDERS, link, type PageRoute, type View, type Visit } from '../page.ts';
-import { empty, heading, listCard, type Row } from '../parts/blocks.ts';
+import { empty, heading, listCard, type Row, tag } from '../parts/blocks.ts';
+import { batchRow } from '../parts/batch.ts';
 import { PAGING, readPage } from '../parts/lists.ts';
 import { describeIntents } from '../../agents/described.ts';
 import { one } from '../../db/database.ts';
@@ -19,21 +20,22 @@ export async function waitingRows({ services: { db }, caller, now }: Visit, wait
   if (waiting.length === 0) return [];
   const described = await describeIntents(
     db.sql,
-    waiting.map(({ stored }) => stored),
+    waiting.flatMap(({ asked }) => ('head' in asked ? [] : [asked])),
   );
   const history = warn && (await readHistory(db.sql, caller));
   const listed: Row[] = [];
-  for (const { approval, stored, agent } of waiting) {
-    const risks = history ? await findRisks(db.sql, history, { ...stored, agent }) : [];
+  for (const { approval, asked, agent } of waiting) {
+    const risks = history && 'intent' in asked ? await findRisks(db.sql, history, { ...asked, agent }) : [];
     const voted = approval.votes.some(({ subject }) => subject === caller.subject);
-    const asker = askerOf(stored);
+    const asker = askerOf(asked);
     listed.push({
-      ...intentRow(one(described.filter((each) => each.stored === stored))),
+      ...('head' in asked ? batchRow(asked, agent.name) : intentRow(one(described.filter(({ stored }) => stored === asked)))),
       id: approval.id,
       href: `/approvals/${approval.id}`,
       detail: html`${words(agent.name)} ·
       ${moment(approval.createdAt)}${asker && html` · asked by ${words(asker)}`}`,
-      tags: risks.length > 0 && riskTags(risks),
+      // A batch's warnings take all of its rows to find.
+      tags: 'head' in asked ? warn && tag('info', 'Open it to see what is unusual') : risks.length > 0 && riskTags(risks),
       aside: html`<span class="muted"
         >${voted ? 'You approved' : html`Expires ${relative(approval.expiresAt, now)}`}</span
       >`,

@@ -5,6 +5,7 @@ import { agentPages } from './agent.ts';
 import { agentListPage } from './agents.ts';
 import { approvalPages } from './approval.ts';
 import { auditLogPage } from './audit-log.ts';
+import { batchPages } from './batches.ts';
 import { budgetPages } from './budgets.ts';
 import { depositsPage } from './deposits.ts';
 import { homePage } from './overview.ts';
@@ -32,6 +33,7 @@ export const PAGES: PageRoute[] = [
   depositsPage,
   ...intentPages,
   ...activityPages,
+  ...batchPages,
   ...statementPages,
   ...payPages,
   ...peoplePages,

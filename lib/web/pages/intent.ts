@@ -24,6 +24,7 @@ import { DECIDERS, done, OWNER, type PageRoute, type View, type Visit } from '..
 import { announced, backTo, card, command, facts, heading } from '../parts/blocks.ts';
 import { forecastNotice, LEDGER_PACE_SECONDS } from '../parts/forecast.ts';
 import { button, confirmation, form, PROBLEM, scriptButton, walletButtons } from '../parts/forms.ts';
+import { rowName } from '../parts/batch.ts';
 import { timeline } from '../parts/gates.ts';
 import { askerOf, claimsCard, effectCard } from '../parts/intent.ts';
 import { effectTitle, outcome } from '../parts/outcome.ts';
@@ -71,11 +72,11 @@ const querySchema = z.object({
     .default('/activity'),
 });
 
-function actions(visit: Visit, { id, status, approvalId }: StoredIntent): Content {
+function actions(visit: Visit, { id, status, approvalId, batchId }: StoredIntent): Content {
   const owner = visit.caller.role === 'owner';
   return [
     status === 'awaiting_approval' &&
-      html`<a class="button primary" href="/approvals/${approvalId}">Review and decide</a>`,
+      html`<a class="button primary" href="/approvals/${approvalId}">Review and decide${batchId && ' its batch'}</a>`,
     owner && status === 'dead_letter' && form(visit, `/intents/${id}/retry`, button('Try again', 'primary')),
     owner && STATUS_TABLE[status]?.includes('cancelled') && cancelButton(visit, id),
   ];
@@ -101,6 +102,7 @@ async function show(visit: Visit): Promise<View> {
   const title = nameOf(stored.intent);
   const hashes = facts([
     ['Task', task && (caller.role === 'approver' ? words(task.name) : html`<a href="/tasks/${task.id}">${words(task.name)}</a>`)],
+    ['Batch', stored.batchId && html`<a href="/batches/${stored.batchId}">${rowName(stored.batchIndex ?? 0)}</a>`],
     ['Transaction', stored.txHash && html`<code>${stored.txHash}</code>`],
     ['Intent', html`<code>${id}</code>`],
     ['Intent hash', html`<code>${stored.intentHash}</code>`],

@@ -8,7 +8,7 @@ import { readAgentStandings, readBudgetStandings } from '../../overview/room.ts'
 import { readTrends, TREND_DAYS, trendPeriod } from '../../overview/trend.ts';
 import { warningsOf } from '../../statements/spend.ts';
 import { faulty } from '../faults.ts';
-import { assetName, counted, figure } from '../format.ts';
+import { assetName, counted, headlineFigure } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
 import { link, type PageRoute, PEOPLE, type View, type Visit } from '../page.ts';
 import { alarmNotices } from '../parts/alarms.ts';
@@ -92,7 +92,7 @@ async function show(visit: Visit): Promise<View> {
   const assets = [...new Set([...byWho.keys(), ...balances.keys()])];
   const asset = fields.asset ?? assets[0] ?? XLM;
   const days = dailyTotals(byWho.get(asset)?.series ?? []);
-  const sum = (stroops = 0n): Content => [figure(stroops), html` <span class="unit">${assetName(asset)}</span>`];
+  const sum = (stroops = 0n): Content => [headlineFigure(stroops), html` <span class="unit">${assetName(asset)}</span>`];
   const notices = alarmNotices(alarms, budgets);
   const calm = empty('shield', 'All is well', 'No agent is paused, stuck or short of funds, and no budget is low.');
   const isBehind = warnings.some(({ code }) => code === 'ends_early');

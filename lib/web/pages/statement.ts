@@ -94,7 +94,7 @@ async function show(visit: Visit): Promise<View> {
     paceSeconds: 30,
     body: [
       heading('Statement', 'Each balance, and all that changed it on the ledger.'),
-      filterBar(visit, controls, '/statement.csv'),
+      filterBar(visit, controls, { csv: '/statement.csv' }),
       found && present(found, here(visit)),
     ],
   };

@@ -1,10 +1,9 @@
-import { needsSignedApproval } from '../../kinds/approval.ts';
+import { intentOf, needsSignatures } from '../../pipeline/approvals/asked.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
 import { messageToSign } from '../../pipeline/approvals/signed-approvals.ts';
 import { type Content, type Html, html } from '../html.ts';
 import type { Visit } from '../page.ts';
 import type { Waiting } from '../../agents/intents.ts';
-import type { Risk } from '../../pipeline/approvals/risks.ts';
 import { stopOn } from '../../pipeline/stop.ts';
 import { hashOf } from '../../core/hash.ts';
 import { notice } from './blocks.ts';
@@ -21,22 +20,21 @@ import {
   walletButtons,
 } from './forms.ts';
 import { icon } from './icons.ts';
-import { isGrave } from './risks.ts';
 
 const NO_PINNED_KEY =
   'No Freighter or xBull wallet was found in this browser, and you have no pinned passkey.';
 
-async function approveForm(visit: Visit, { approval, stored, agent }: Waiting, risks: Risk[]): Promise<Html> {
+async function approveForm(visit: Visit, { approval, asked, agent }: Waiting, grave: object[]): Promise<Html> {
   const { services, signIn, caller } = visit;
   const { approvers, networkPassphrase } = services.config;
-  const mustSign = needsSignedApproval(approvers, stored.intent);
-  const message = messageToSign(services.config, agent, stored, approval);
+  const mustSign = needsSignatures(approvers, asked);
+  const message = messageToSign(services.config, agent, asked, approval);
   const passkeys = (await signIn.passkeys(caller))
     .filter(({ pin }) => !mustSign || approvers.people.has(pin))
     .map(({ credentialId, publicKey }) => ({ credentialId, publicKey }));
   const hasPasskey = passkeys.length > 0;
   // Under a grave warning, approving is not the button that the eye falls on.
-  const emphasis = risks.some(isGrave) ? '' : 'primary';
+  const emphasis = grave.length > 0 ? '' : 'primary';
 
   return form(
     visit,
@@ -48,11 +46,11 @@ async function approveForm(visit: Visit, { approval, stored, agent }: Waiting, r
         'This approval must be signed',
         'Use a passkey or a wallet that this deployment has pinned.',
       ),
-    risks.some(isGrave) &&
+    grave.length > 0 &&
       checkbox('checked', 'I have read the warnings and checked this another way.', {
         required: true,
         // A new warning takes the tick away.
-        value: hashOf('purser/warnings/1', risks.filter(isGrave)),
+        value: hashOf('purser/warnings/1', grave),
       }),
     html`<div class="stack tight">
       ${hasPasskey && scriptButton('passkey-approve', { message, passkeys }, [icon('key'), 'Approve with a passkey'], emphasis)}
@@ -63,20 +61,20 @@ async function approveForm(visit: Visit, { approval, stored, agent }: Waiting, r
   );
 }
 
-/** The ways to decide that are open to this person. Someone who has approved may still reject. */
+/** The ways to decide that are open to this person. Someone who has approved may still reject. `grave` are the warnings to tick. */
 export async function ballot(
   visit: Visit,
   waiting: Waiting,
-  risks: Risk[],
+  grave: object[],
   missing: number,
 ): Promise<Content> {
-  const { approval, agent, stored } = waiting;
+  const { approval, agent, asked } = waiting;
   const voted = approval.votes.some(({ subject }) => subject === visit.caller.subject);
-  const stopped = stopOn({ agent, killSwitch: visit.killSwitch }, stored.intent) !== null;
+  const stopped = stopOn({ agent, killSwitch: visit.killSwitch }, intentOf(asked)) !== null;
   const action = `/approvals/${approval.id}/reject`;
   const reject = confirmation(
     visit,
-    { summary: 'Reject…', action, emphasis: risks.some(isGrave) ? 'danger' : '' },
+    { summary: 'Reject…', action, emphasis: grave.length > 0 ? 'danger' : '' },
     input(
       { name: 'comment', label: 'Why? (optional)', maxLength: MAX_LENGTH.comment },
       filledIn(visit, action),
@@ -88,7 +86,7 @@ export async function ballot(
     if (voted && missing > 0) return notice('good', 'You approved this', 'It waits for another approver.');
     return [
       voted && notice('info', 'It now has enough approvals', 'Approve it again to send it.'),
-      await approveForm(visit, waiting, risks),
+      await approveForm(visit, waiting, grave),
     ];
   }
   return html`<section class="card stack tight ballot">

@@ -3,12 +3,13 @@ import { sentenceCase } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
 import type { AgentStatus } from '../../wire/agents.ts';
 import type { ApprovalStatus } from '../../wire/approvals.ts';
+import type { BatchStatus } from '../../wire/batches.ts';
 import type { TaskView } from '../../wire/budgets.ts';
 import { icon, type IconName } from './icons.ts';
 
 export type Tone = 'good' | 'warn' | 'bad' | 'info' | 'plain';
 
-type Status = IntentStatus | AgentStatus | ApprovalStatus | TaskView['status'];
+type Status = IntentStatus | AgentStatus | ApprovalStatus | TaskView['status'] | BatchStatus;
 
 const TONES: Partial<Record<Status, Tone>> = {
   confirmed: 'good',
@@ -19,6 +20,7 @@ const TONES: Partial<Record<Status, Tone>> = {
   awaiting_signature: 'warn',
   paused: 'warn',
   unfunded: 'warn',
+  running: 'info',
   queued: 'info',
   signing: 'info',
   submitted: 'info',
@@ -30,7 +32,8 @@ const TONES: Partial<Record<Status, Tone>> = {
 };
 
 export const tag = (tone: Tone, text: string): Html => html`<span class="tag ${tone}">${text}</span>`;
-export const badge = (status: Status): Html => tag(TONES[status] ?? 'plain', sentenceCase(status));
+export const toneOf = (status: Status): Tone => TONES[status] ?? 'plain';
+export const badge = (status: Status): Html => tag(toneOf(status), sentenceCase(status));
 
 const NOTICE_ICONS: Record<Tone, IconName> = {
   good: 'check',
@@ -110,13 +113,15 @@ export interface Row {
   tags?: Content;
   figure?: Content;
   aside?: Content;
+  /** Across the whole row. */
+  below?: Content;
 }
 
 /** A list that reads as a table on a desk and as cards on a phone. */
 export const rows = (items: Row[]): Html =>
   html`<ul class="rows">
     ${items.map(
-      ({ id, href, title, detail, tags, figure, aside }) =>
+      ({ id, href, title, detail, tags, figure, aside, below }) =>
         html`<li id="row-${id}">
           <div class="main">
             ${href ? html`<a class="title" href="${href}">${title}</a>` : html`<span class="title">${title}</span>`}
@@ -124,6 +129,7 @@ export const rows = (items: Row[]): Html =>
             ${tags && html`<div class="tags">${tags}</div>`}
           </div>
           <div class="end">${figure && html`<div class="title">${figure}</div>`}${aside}</div>
+          ${below && html`<div class="below">${below}</div>`}
         </li>`,
     )}
   </ul>`;

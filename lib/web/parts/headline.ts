@@ -48,7 +48,7 @@ function span(part: Span): Content {
 
 export const phrase = (parts: Phrase): Content => parts.map(span);
 
-const sum = (amount: bigint, asset: string): Html =>
+export const sum = (amount: bigint | string, asset: string): Html =>
   html`<p class="amount">${figure(amount)} <span>${assetCode(asset)}</span></p>`;
 
 const line = (text: Content, at?: string): Html =>

@@ -4,7 +4,7 @@ import { totalsOf } from '../../kinds/plan.ts';
 import { nameOf, notesOf, planOf, wordsOf } from '../../kinds/kinds.ts';
 import { type Failure, type IntentStatus, isFinal, type Simulation } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
-import type { StoredIntent } from '../../db/schema/intents.ts';
+import { type Asked, intentOf } from '../../pipeline/approvals/asked.ts';
 import type { Sql } from '../../db/database.ts';
 import { type Described, describeIntents } from '../../agents/described.ts';
 import { link } from '../page.ts';
@@ -63,8 +63,11 @@ export async function intentRows(db: Sql, listed: Pick<Listed, 'stored'>[], list
 }
 
 /** The person who asked, or null for the agent and for Purser. Only an owner has no key. */
-export const askerOf = ({ keyId, submittedBy, intent }: StoredIntent): string | null =>
-  keyId === null && !submittedBy.startsWith('agent:') && !planOf(intent).system ? submittedBy : null;
+export function askerOf(asked: Asked): string | null {
+  const { keyId, submittedBy } = asked;
+  const intent = intentOf(asked);
+  return keyId === null && !submittedBy.startsWith('agent:') && !(intent && planOf(intent).system) ? submittedBy : null;
+}
 
 function simulated({ ok, ledger }: Simulation): Content {
   return html`<span class="${ok ? 'passed' : 'problem'}">${ok ? 'Passed' : 'Failed'}</span> against ledger
@@ -88,11 +91,18 @@ export interface Effect {
   wouldFail?: Failure | null;
 }
 
+const FEE_PAYERS = { agent: '', channel: ', paid by a channel account', funder: ', paid by its funder' };
+
 function feeOf({ fee, feePaidBy, status, simulation }: Effect): Content {
-  if (fee) return [money(fee, XLM), feePaidBy === 'channel' && ', paid by a channel account'];
+  if (fee) return [money(fee, XLM), feePaidBy && FEE_PAYERS[feePaidBy]];
   if (status && isFinal(status)) return 'None was charged.';
   return simulation && html`About ${money(simulation.fee, XLM)}`;
 }
+
+export const whyApproval = (reasons: Failure[]): [string, Content] => [
+  'Why approval',
+  reasons.length > 0 && reasons.map(({ message }) => html`<div>${message}</div>`),
+];
 
 /** What the signer checks the transaction against. The agent's own words never appear in it, but for the memo. */
 export function effectCard(effect: Effect): Html {
@@ -119,34 +129,40 @@ export function effectCard(effect: Effect): Html {
         ['Sent to the treasury', sweptSums({ swept })],
         ['Network fee', carrier.type !== 'entry' && feeOf(effect)],
         ['Simulation', !wouldFail && simulation && simulated(simulation)],
-        ['Why approval', reasons.length > 0 && reasons.map(({ message }) => html`<div>${message}</div>`)],
+        whyApproval(reasons),
       ])}
     </section>
     ${call && callCard(call)}`;
 }
 
-export function claimsCard(intent: AgentIntent, sources: Source[], asker: string | null): Content {
-  if (planOf(intent).system) return null;
-  const { reason, reference } = notesOf(intent);
-  const resource = wordsOf(intent).sellerSays;
-  return html`<section class="card claims" aria-labelledby="claims">
+/** The sender's own words, apart from all that Purser vouches for. */
+export const saysCard = (
+  { reason, reference }: { reason?: string | undefined; reference?: string | undefined },
+  asker: string | null,
+  more?: Content,
+): Html =>
+  html`<section class="card claims" aria-labelledby="claims">
     <h2 id="claims">
       ${icon('speech')}<span
         >What ${asker === null ? 'the agent' : html`${words(asker)}’s request`} says</span
       >
     </h2>
     ${reason ? html`<blockquote>${words(reason)}</blockquote>` : html`<p class="muted">No reason was given.</p>`}
-    ${reference !== undefined && facts([['Reference', words(reference)]])}
-    ${
-      resource &&
+    ${reference !== undefined && facts([['Reference', words(reference)]])} ${more}
+    <small>Not checked. None of this is part of the transaction.</small>
+  </section>`;
+
+export function claimsCard(intent: AgentIntent, sources: Source[], asker: string | null): Content {
+  if (planOf(intent).system) return null;
+  const resource = wordsOf(intent).sellerSays;
+  return saysCard(notesOf(intent), asker, [
+    resource &&
       html`<p>The seller calls what it sells:</p>
-        <blockquote>${words(resource)}</blockquote>`
-    }
-    ${sources.map(
+        <blockquote>${words(resource)}</blockquote>`,
+    sources.map(
       ({ name, excerpt }) =>
         html`<p>It read outside text from <q>${words(name)}</q>.</p>
           ${excerpt && html`<blockquote>${words(excerpt)}</blockquote>`}`,
-    )}
-    <small>Not checked. None of this is part of the transaction.</small>
-  </section>`;
+    ),
+  ]);
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { idSchema } from '../../core/text.ts';
+import { MAX_LENGTH } from '../../core/patterns.ts';
+import { idSchema, textSchema } from '../../core/text.ts';
 import type { Page, PageRequest } from '../../db/page.ts';
 import { agentChoices } from '../../db/scope.ts';
 import { assertReach } from '../../http/context.ts';
@@ -32,6 +33,7 @@ export async function readPage<Item>(
   { address: { path, query } }: Visit,
   limit: number,
   read: (page: PageRequest) => Promise<Page<Item>>,
+  anchor?: string,
 ): Promise<{ data: Item[]; pager: Content }> {
   let { cursor, earlier } = parseForm(pagingSchema, query);
   let page = await read({ limit, cursor: cursor === undefined ? undefined : Number(cursor) });
@@ -41,7 +43,7 @@ export async function readPage<Item>(
   const trail = [...(earlier?.split('.') ?? []), ...(cursor === undefined ? [] : [cursor])];
   const to = (label: string, cursors: string[]): Html => {
     const place = { cursor: cursors.at(-1), earlier: cursors.slice(-MAX_EARLIER, -1).join('.') || undefined };
-    return html`<a class="button" href="${link(path, { ...query, ...place })}">${label}</a>`;
+    return html`<a class="button" href="${link(path, { ...query, ...place })}${anchor && `#${anchor}`}">${label}</a>`;
   };
   const links = [
     trail.length > 1 && to('First', []),
@@ -63,8 +65,8 @@ export const pageOf =
   });
 
 /** With `csv`, Export sends the controls as they stand, whether or not they have been applied. */
-export const filterBar = ({ address }: Visit, controls: Content, csv?: string): Html =>
-  html`<form class="card filters" action="${address.path}" role="search">
+export const filterBar = ({ address }: Visit, controls: Content, { csv, anchor }: { csv?: string; anchor?: string } = {}): Html =>
+  html`<form class="card filters" action="${address.path}${anchor && `#${anchor}`}" role="search">
     ${controls}
     <div class="actions">
       ${button('Show', 'primary')}
@@ -83,6 +85,13 @@ export const dayFilters = (filled: Filled): Content => [
   input({ name: 'from', label: 'From (UTC)', type: 'date' }, filled),
   input({ name: 'to', label: 'To (UTC)', type: 'date' }, filled),
 ];
+
+export const MAX_SEARCH = MAX_LENGTH.reference;
+const MAX_SEARCH_WORDS = 12;
+
+export const searchSchema = textSchema(MAX_SEARCH)
+  .refine((text) => text.split(/[\s·]+/).length <= MAX_SEARCH_WORDS, `Use at most ${MAX_SEARCH_WORDS} words.`)
+  .optional();
 
 export const daySchema = z.iso
   .date('must be a date such as 2026-03-31')

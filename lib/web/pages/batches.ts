@@ -1,0 +1,192 @@
+import * as z from 'zod';
+import { batchView, cancelBatch, listBatches } from '../../batches/batches.ts';
+import { retryBatch } from '../../batches/retry.ts';
+import { Refusal } from '../../core/refusal.ts';
+import { INTENT_STATUSES, type IntentStatus } from '../../core/status.ts';
+import { findApproval } from '../../db/approvals.ts';
+import type { Batch } from '../../db/schema/batches.ts';
+import { agentChoices } from '../../db/scope.ts';
+import { reachAgent, reachBatch } from '../../http/context.ts';
+import { BATCH_STATUSES, type BatchView, type RowFault } from '../../wire/batches.ts';
+import { counted, moment, sentenceCase } from '../format.ts';
+import { type Content, type Html, html, words } from '../html.ts';
+import { DECIDERS, done, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
+import { batchRow, rowName, ROWS, ROWS_QUERY, rowsSection, totalCard } from '../parts/batch.ts';
+import { announced, backTo, badge, card, command, empty, heading, listCard, notice, toneOf } from '../parts/blocks.ts';
+import { button, checkbox, confirmation, select } from '../parts/forms.ts';
+import { votesOf } from '../parts/gates.ts';
+import { askerOf, saysCard } from '../parts/intent.ts';
+import { agentFilter, filterBar, filterSchema, PAGING, readFilter, readPage } from '../parts/lists.ts';
+import { bar } from '../parts/meters.ts';
+
+const PAGE_SIZE = 25;
+
+const schema = filterSchema.pick({ agent: true }).extend({ status: z.enum(BATCH_STATUSES).optional() });
+
+async function results(visit: Visit): Promise<Content> {
+  const { services, caller } = visit;
+  const { agent, status } = await readFilter(visit, schema);
+  const { data, pager } = await readPage(visit, PAGE_SIZE, (page) =>
+    listBatches(services.db.sql, caller, { ...page, agentId: agent, status }),
+  );
+  const names = new Map(await agentChoices(services.db.sql, caller));
+  const rows = [];
+  for (const batch of data) {
+    const { counts, count, waiting } = await batchView(services.db.sql, batch);
+    const row = batchRow(batch, names.get(batch.agentId) ?? '');
+    const started = batch.status === 'running' || batch.status === 'done' || counts.confirmed > 0;
+    const paid = `${counts.confirmed.toLocaleString('en-US')} of ${count.toLocaleString('en-US')} paid`;
+    rows.push({ ...row, detail: [row.detail, started && html`<div>${paid}. ${waiting?.message}</div>`] });
+  }
+  const none = empty('pay', (agent ?? status) ? 'Nothing matches' : 'No batches yet', [
+    'Pay a whole spreadsheet with one approval: ',
+    command('purser pay --file'),
+  ]);
+  return [listCard('Newest first', rows, none), pager];
+}
+
+async function list(visit: Visit): Promise<View> {
+  const found = await visit.faults.catching(() => results(visit));
+  const statuses = BATCH_STATUSES.map((status) => [status, sentenceCase(status)] as const);
+  return {
+    title: 'Batches',
+    section: 'activity',
+    body: [
+      heading('Batches', 'Many payments, judged and approved as one.'),
+      filterBar(visit, [
+        await agentFilter(visit),
+        select({ name: 'status', label: 'Status' }, [['', 'All'], ...statuses], visit),
+      ]),
+      found,
+    ],
+  };
+}
+
+/** One line on where the money is. A row that has been signed may land whatever became of its batch. */
+export function batchOutcome({ status, count, counts, waiting }: BatchView, held: boolean): Html {
+  const paid = `${counts.confirmed.toLocaleString('en-US')} of ${counted(count, 'payment')} confirmed.`;
+  const inFlight = counts.signing + counts.submitted;
+  if (status === 'awaiting_approval') return notice('warn', 'Waiting for approval');
+  if (status === 'running') {
+    if (waiting)
+      return notice('warn', waiting.code === 'awaiting_funds' ? 'Waiting for funds' : 'Stuck', `${waiting.message} ${paid}`);
+    return held ? notice('warn', 'On hold', paid) : notice('info', 'On its way', paid);
+  }
+  if (counts.confirmed === count) return notice('good', 'All paid', paid);
+  const rest = inFlight > 0 ? ` ${inFlight} more may still land.` : ' The rest were not paid.';
+  if (counts.confirmed + inFlight === 0) return notice('bad', `${sentenceCase(status)}, and nothing was paid`);
+  return notice('warn', `${sentenceCase(status)}, and paid in part`, paid + rest);
+}
+
+function progress({ id, counts }: BatchView): Html {
+  const order = new Set<IntentStatus>(['confirmed', 'submitted', 'signing', 'queued', ...INTENT_STATUSES]);
+  const some = [...order].filter((status) => counts[status] > 0);
+  return html`${bar(some.map((status) => [toneOf(status), BigInt(counts[status])]))}
+    <ul class="legend">
+      ${some.map(
+        (status) =>
+          html`<li class="${toneOf(status)}">
+            <span class="grow"><a href="${link(`/batches/${id}`, { status })}#${ROWS}">${sentenceCase(status)}</a></span>
+            <span class="figure">${counts[status].toLocaleString('en-US')}</span>
+          </li>`,
+      )}
+    </ul>`;
+}
+
+function actions(visit: Visit, { id, status, approvalId, counts }: BatchView): Content {
+  const owner = visit.caller.role === 'owner';
+  const failed = counts.failed + counts.denied;
+  return [
+    status === 'awaiting_approval' &&
+      html`<a class="button primary" href="/approvals/${approvalId}">Review and decide</a>`,
+    owner &&
+      failed > 0 &&
+      confirmation(
+        visit,
+        { summary: `Retry ${counted(failed, 'failed row')}…`, action: `/batches/${id}/retry` },
+        html`<p>They become a new batch, which is judged and approved afresh. No row is retried twice.</p>`,
+        checkbox('skip', 'Leave out any that would be refused'),
+        button('Send them again', 'primary'),
+      ),
+    owner &&
+      (status === 'awaiting_approval' || status === 'running') &&
+      confirmation(
+        visit,
+        { summary: 'Cancel the rest…', action: `/batches/${id}/cancel` },
+        html`<p>Rows that are not yet signed will never be paid. Those that are signed go on.</p>`,
+        button('Yes, cancel them', 'danger'),
+      ),
+  ];
+}
+
+async function show(visit: Visit): Promise<View> {
+  const { services, caller, id } = visit;
+  const { sql } = services.db;
+  const batch = await reachBatch(services, caller, id);
+  const agent = await reachAgent(services, caller, batch.agentId);
+  const view = await batchView(sql, batch);
+  const approval = await findApproval(sql, batch.approvalId);
+  return {
+    title: 'Batch',
+    section: 'activity',
+    body: [
+      backTo('/batches', 'Batches'),
+      heading(html`Batch ${badge(batch.status)}`, html`${words(agent.name)} · ${moment(batch.createdAt)}`),
+      announced(batchOutcome(view, visit.hold !== null)),
+      html`<div class="columns">
+        <div class="stack">
+          ${totalCard('What was asked for', agent, view, [
+            ['Retries', batch.retryOf && html`<a href="/batches/${batch.retryOf}">An earlier batch’s failed rows</a>`],
+            ['Decisions', approval && approval.votes.length > 0 && votesOf(approval)],
+            ['Batch', html`<code>${id}</code>`],
+          ])}
+        </div>
+        <div class="stack">
+          ${card('Progress', progress(view))} ${actions(visit, view)} ${saysCard(view, askerOf(batch))}
+        </div>
+      </div>`,
+      await rowsSection(visit, batch),
+    ],
+  };
+}
+
+const NAMED_FAULTS = 5;
+
+async function retry({ services, caller, fields }: Visit, batch: Batch): Promise<Batch> {
+  try {
+    return await retryBatch(services, batch, caller);
+  } catch (error) {
+    const faults = error instanceof Refusal && (error.extras.rows as RowFault[] | undefined);
+    if (!faults || faults.length === 0) throw error;
+    if (fields.skip) return retryBatch(services, batch, caller, faults.map(({ index }) => index));
+    const named = faults.slice(0, NAMED_FAULTS).map(({ index, detail }) => `${rowName(index)}: ${detail}`);
+    const detail = `Nothing was sent, as ${counted(faults.length, 'row')} would be refused. ${named.join(' ')}`;
+    throw new Refusal(error.status, error.code, detail);
+  }
+}
+
+export const batchPages: PageRoute[] = [
+  { method: 'GET', path: '/batches', roles: DECIDERS, query: [...Object.keys(schema.shape), ...PAGING], handle: list },
+  { method: 'GET', path: '/batches/:id', roles: DECIDERS, query: ROWS_QUERY, handle: show },
+  {
+    method: 'POST',
+    path: '/batches/:id/cancel',
+    roles: OWNER,
+    page: '/batches/:id',
+    async handle(visit) {
+      const { services, caller, id } = visit;
+      await cancelBatch(services, await reachBatch(services, caller, id), caller);
+      return done(visit, 'batch_cancelled');
+    },
+  },
+  {
+    method: 'POST',
+    path: '/batches/:id/retry',
+    roles: OWNER,
+    page: '/batches/:id',
+    async handle(visit) {
+      const { id } = await retry(visit, await reachBatch(visit.services, visit.caller, visit.id));
+      return done(visit, 'batch_retried', `/batches/${id}`);
+    },
+  },
+];
