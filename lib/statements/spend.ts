@@ -73,7 +73,11 @@ const tooLarge = (): Refusal =>
   );
 
 /** A condition on `spending` and `agents`. What moves between an owner's own agents is not spent. */
-export function isSpent(scope: Scope, { from, to }: Period, filter: Omit<SpendFilter, 'by'>): SQL | undefined {
+export function isSpent(
+  scope: Scope,
+  { from, to }: Period,
+  filter: Omit<SpendFilter, 'by'>,
+): SQL | undefined {
   const { agentId, tag, asset } = filter;
   const ownerId = scope.ownerId ?? '';
   // An address that an owner has only named may be anyone's.
@@ -91,7 +95,12 @@ export function isSpent(scope: Scope, { from, to }: Period, filter: Omit<SpendFi
 }
 
 /** Sums what has been booked, in one query and with no request to the ledger. */
-export async function sumSpend(db: Sql, scope: Scope, period: Period, filter: SpendFilter): Promise<SpendRow[]> {
+export async function sumSpend(
+  db: Sql,
+  scope: Scope,
+  period: Period,
+  filter: SpendFilter,
+): Promise<SpendRow[]> {
   const { by } = filter;
   const wanted = isSpent(scope, period, filter);
   const keys = by.map((each, index) => sql`${groupingOf(each).key} as ${sql.raw(`key${index}`)}`);

@@ -30,7 +30,9 @@ export function figure(amount: string | bigint, sign = ''): Html {
 export function headlineFigure(stroops: bigint): Html {
   const [whole = '', fraction = ''] = readable(stroops).split('.');
   const isLong = whole.length + fraction.length / 2 > 9.5;
-  return html`<span class="figure${isLong && ' long'}">${whole}<span class="fraction">.${fraction}</span></span>`;
+  return html`<span class="figure${isLong && ' long'}"
+    >${whole}<span class="fraction">.${fraction}</span></span
+  >`;
 }
 
 export const money = (amount: string | bigint, asset: string): Html =>

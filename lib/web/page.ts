@@ -37,7 +37,8 @@ export interface Visit {
   refreshing: boolean;
 }
 
-export type Section = 'overview' | 'inbox' | 'agents' | 'activity' | 'pay' | 'people' | 'operator' | 'account';
+export type Section =
+  'overview' | 'inbox' | 'agents' | 'activity' | 'pay' | 'people' | 'operator' | 'account';
 
 export interface View {
   title: string;

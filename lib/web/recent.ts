@@ -24,6 +24,7 @@ export async function recently<Value>(
   cache.set(key, reading);
   const value = await reading.finally(() => cache.delete(key));
   const cost = Math.ceil(performance.now() - started);
-  if (cost > CHEAP_MS) cache.set(key, reading, { ttl: Math.min(cost * KEPT_FOR_TIMES_ITS_COST, MAX_KEPT_MS) });
+  if (cost > CHEAP_MS)
+    cache.set(key, reading, { ttl: Math.min(cost * KEPT_FOR_TIMES_ITS_COST, MAX_KEPT_MS) });
   return value;
 }

@@ -52,7 +52,10 @@ export function benchDashboard({ tiny }) {
       'A budget’s page': open('/budgets/team-1', `${agents / TEAMS} agent`),
       'A search of the agents': open('/agents?search=team:team+7', 'agent'),
     });
-    const measured = { [`The overview, ${whole(agents)} agents and ${whole(payments)} payments`]: first, ...later };
+    const measured = {
+      [`The overview, ${whole(agents)} agents and ${whole(payments)} payments`]: first,
+      ...later,
+    };
     return Object.entries(measured).map(([measure, ms]) => ({
       measure,
       result: `${whole(ms)} ms`,

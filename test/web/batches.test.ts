@@ -61,7 +61,9 @@ test('an approver sees the total, then what is unusual, finds any row, and appro
 
   const [last] = await listed(`${path}?search=${twin}`);
   await owner.post(`/intents/${last}/cancel`);
-  expect(await carol.read(path)).toMatch(/^(?!.*Look-alike).*68\.50 XLM in 29 payments .* Cancelled 1 more row/);
+  expect(await carol.read(path)).toMatch(
+    /^(?!.*Look-alike).*68\.50 XLM in 29 payments .* Cancelled 1 more row/,
+  );
 
   await carol.post(`${path}/approve`, { intentHash: hiddenFields(page.text).intentHash });
   await isDone(id);

@@ -288,7 +288,9 @@ describe.skipIf(missingChromium())('in a browser', () => {
     await signInByKey(await openVisitor(browser, origin, seen), purser.owner.key);
     expect(seen.faults).toEqual([]);
     const forms = (amounts) =>
-      amounts.map(toStroops).flatMap((each) => [readable(each), formatAmount(each).slice(0, -5), String(each)]);
+      amounts
+        .map(toStroops)
+        .flatMap((each) => [readable(each), formatAmount(each).slice(0, -5), String(each)]);
     const forbidden = [
       ...[purser.owner, purser.operator, agent.api].map(({ key }) => key),
       wendy.secret(),

@@ -48,7 +48,9 @@ beforeAll(async () => {
     hire('Scout', 'research', '700', 'research'),
     hire('Crawler', 'research', '500', 'research'),
   ]);
-  buyer = await hire('Procurement', 'operations', '5000', 'company', [{ name: 'own', address: scout.address }]);
+  buyer = await hire('Procurement', 'operations', '5000', 'company', [
+    { name: 'own', address: scout.address },
+  ]);
 
   const start = async (api, name, totalSpendingLimit) => {
     const asked = { name, limits: { XLM: { totalSpendingLimit } }, expiresInSeconds: 3600 };
@@ -69,7 +71,8 @@ beforeAll(async () => {
       Operation.payment({ destination: buyer.address, asset: Asset.native(), amount: '1234.5' }),
     ),
   ]);
-  waiting = (await buyer.pay('2500.1234567', { destination: 'Northwind', reason: 'A year of hosting.' })).body;
+  waiting = (await buyer.pay('2500.1234567', { destination: 'Northwind', reason: 'A year of hosting.' }))
+    .body;
   for (const agent of [scout, crawler, buyer]) await settledStatement(purser, agent);
   await api.get('/v1/spend');
   await purser.services.db.sql.execute(
@@ -81,7 +84,10 @@ afterAll(() => purser.stop());
 
 describe('the overview', () => {
   test('sums what was spent, but not between the owner’s agents, and what is reserved and held', async () => {
-    const held = [scout, crawler, buyer].reduce((sum, { address }) => sum + purser.sandbox.balance(address), 0n);
+    const held = [scout, crawler, buyer].reduce(
+      (sum, { address }) => sum + purser.sandbox.balance(address),
+      0n,
+    );
     const page = await owner.read('/');
     expect(page).toContain(
       `Spent today 950.00 XLM Spent in 30 days 1,000.00 XLM Reserved 2,500.1234567 XLM In agents’ accounts ${readable(held)} XLM`,
@@ -111,7 +117,9 @@ describe('the overview', () => {
     const { sql: db } = purser.services.db;
     expect(await owner.read('/')).toMatch(/Alarms Budget running low research Spend/);
     await purser.owner.patch(scout.path, { status: 'paused' });
-    await db.execute(sql`update lanes set spendable = 1, checked_at = now() + interval '1 day' where agent_id = ${buyer.id}`);
+    await db.execute(
+      sql`update lanes set spendable = 1, checked_at = now() + interval '1 day' where agent_id = ${buyer.id}`,
+    );
     expect(await owner.read('/')).toContain(
       'Low on XLM for fees Procurement Budget running low research Paused by a person Scout',
     );
@@ -121,14 +129,16 @@ describe('the overview', () => {
       ['search=team:research+CRAWL', [crawler]],
       [`search=${scout.address}`, [scout]],
     ])
-      expect(rowsOn(await owner.get(`/agents?${query}`)), query).toEqual(found.map(({ id }) => id));
+      expect(rowsOn(await owner.get(`/agents?${String(query)}`)), query).toEqual(found.map(({ id }) => id));
   });
 
   test('and its lists hold nothing of another owner’s', async () => {
     await purser.stranger.post('/v1/agents', { name: 'theirs' });
     const stranger = await signedIn(purser, purser.stranger.key);
     for (const path of ['/', '/agents?search=r', '/budgets', '/tasks', '/deposits'])
-      expect(await stranger.read(path), path).not.toMatch(/research|Procurement|Northwind|survey|2,500|1,000/);
+      expect(await stranger.read(path), path).not.toMatch(
+        /research|Procurement|Northwind|survey|2,500|1,000/,
+      );
   });
 });
 
@@ -136,13 +146,19 @@ test('a budget’s page has those under it, its agents, and only their spend', a
   expect(await owner.read('/budgets/company')).toMatch(
     /Spent 1,100\.00 Reserved 2,500\.1234567 Left 5,399\.8765433 .* 1 budget under it research .* 3 agents in it/,
   );
-  expect(await owner.read('/budgets/research')).toMatch(/Scout 600\.00 Crawler 250\.00 Figures .* 2 agents in it/);
+  expect(await owner.read('/budgets/research')).toMatch(
+    /Scout 600\.00 Crawler 250\.00 Figures .* 2 agents in it/,
+  );
 });
 
 test('a task counts those under it, leads to their requests, and can be ended', async () => {
   const page = await owner.get(`/tasks/${task.id}`);
-  expect(textOf(page.text)).toContain('Spent 20.00 Reserved 0.00 Left 150.00 That is all that research has left.');
-  expect(await owner.read(hrefOf(page, 'Europe'))).toMatch(/Left 30\.00 .* Its requests Contoso .* 20\.00 XLM/);
+  expect(textOf(page.text)).toContain(
+    'Spent 20.00 Reserved 0.00 Left 150.00 That is all that research has left.',
+  );
+  expect(await owner.read(hrefOf(page, 'Europe'))).toMatch(
+    /Left 30\.00 .* Its requests Contoso .* 20\.00 XLM/,
+  );
 
   await owner.post(`/tasks/${subtask.id}/end`);
   expect((await subtask.api.get(`/v1/tasks/${subtask.id}`)).status).toBe(401);
@@ -163,7 +179,7 @@ test('an intent’s timeline has each gate’s time, and what it waits for', asy
   expect(done.match(new RegExp(`: passed ${took}`, 'g'))).toHaveLength(8);
   expect(done).toMatch(new RegExp(`${took} in all`));
   expect(await owner.read(`/intents/${waiting.id}`)).toContain(
-    'Authorise: waiting Waiting for a person’s approval. Since',
+    'Authorise : waiting Waiting for a person’s approval. Since',
   );
 });
 
@@ -192,7 +208,8 @@ describe.skipIf(missingChromium())('in a browser', () => {
       amount: `${100 + index * 25}.5`,
       reference: `INV-${2040 + index}`,
     }));
-    const batch = (await buyer.api.post(`${buyer.path}/batches`, { payments, reason: 'March invoices.' })).body;
+    const batch = (await buyer.api.post(`${buyer.path}/batches`, { payments, reason: 'March invoices.' }))
+      .body;
     ids = {
       batches: batch.id,
       'batch-approvals': batch.approvalId,
@@ -209,24 +226,27 @@ describe.skipIf(missingChromium())('in a browser', () => {
   const pages = PAGES.filter(({ method, page }) => method === 'GET' && !page).map(({ path }) => path);
 
   // SCREENSHOTS names a folder to keep a picture of each in.
-  test.each([...pages, '/batch-approvals/:id'])('%s is accessible and works by keyboard, on a desk and on a phone', async (pattern) => {
-    const page = visitors[pattern === '/operator' ? 'operator' : 'owner'];
-    for (const [size, viewport, colorScheme] of [
-      ['desk', DESK, 'light'],
-      ['phone', PHONE, 'dark'],
-    ]) {
-      await page.setViewportSize(viewport);
-      await page.emulateMedia({ colorScheme });
-      const reply = await page.goto(pattern.replace(':id', ids[pattern.split('/')[1]]).replace('batch-', ''));
-      expect(reply.status()).toBe(200);
-      if (process.env.SCREENSHOTS) {
-        const path = join(process.env.SCREENSHOTS, `${size}${pattern.replace(/\W+/g, '-')}.png`);
-        await page.screenshot({ path, fullPage: true });
+  test.each([...pages, '/batch-approvals/:id'])(
+    '%s is accessible and works by keyboard, on a desk and on a phone',
+    async (pattern) => {
+      const page = visitors[pattern === '/operator' ? 'operator' : 'owner'];
+      for (const { size, viewport, colorScheme } of [{ size: 'desk', viewport: DESK, colorScheme: 'light' }, { size: 'phone', viewport: PHONE, colorScheme: 'dark' }]) {
+        await page.setViewportSize(viewport);
+        await page.emulateMedia({ colorScheme });
+        const reply = await page.goto(
+          pattern.replace(':id', ids[pattern.split('/')[1]]).replace('batch-', ''),
+        );
+        expect(reply.status()).toBe(200);
+        if (process.env.SCREENSHOTS) {
+          const path = join(process.env.SCREENSHOTS, `${size}${pattern.replace(/\W+/g, '-')}.png`);
+          await page.screenshot({ path, fullPage: true });
+        }
+        expect.soft(await keyboardFaults(page), size).toEqual([]);
+        expect.soft(await accessibilityFaults(page), size).toEqual([]);
       }
-      expect.soft(await keyboardFaults(page), size).toEqual([]);
-      expect.soft(await accessibilityFaults(page), size).toEqual([]);
-    }
-    for (const percent of [100, 200]) expect.soft(await spills(page, percent), `text at ${percent}%`).toEqual([]);
-    expect(seen.faults).toEqual([]);
-  });
+      for (const percent of [100, 200])
+        expect.soft(await spills(page, percent), `text at ${percent}%`).toEqual([]);
+      expect(seen.faults).toEqual([]);
+    },
+  );
 });

@@ -12,17 +12,7 @@ import { address, moment, money, readable } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { DECIDERS, done, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
 import { balanceList, pauseOrResume, SIGNER_NAMES, tagLink } from '../parts/agent.ts';
-import {
-  backTo,
-  badge,
-  card,
-  command,
-  facts,
-  heading,
-  listCard,
-  notice,
-  tag,
-} from '../parts/blocks.ts';
+import { backTo, badge, card, command, facts, heading, listCard, notice, tag } from '../parts/blocks.ts';
 import { spendChart } from '../parts/chart.ts';
 import { fundingCard } from '../parts/funding.ts';
 import { allMeters } from '../parts/meters.ts';
@@ -68,8 +58,12 @@ function standing(agent: Agent): Content {
 }
 
 function room(limits: AgentStanding, now: Date): Html {
-  const budgets = limits.budgets.map((name, index) => html`${index > 0 && ', '}<a href="/budgets/${name}">${words(name)}</a>`);
-  return html`<div class="stack">${allMeters(limits, { now })} ${budgets.length > 0 && facts([['Budgets', budgets]])}</div>`;
+  const budgets = limits.budgets.map(
+    (name, index) => html`${index > 0 && ', '}<a href="/budgets/${name}">${words(name)}</a>`,
+  );
+  return html`<div class="stack">
+    ${allMeters(limits, { now })} ${budgets.length > 0 && facts([['Budgets', budgets]])}
+  </div>`;
 }
 
 async function today({ services }: Visit, agent: Agent, spend: Map<string, DaySpend[]>): Promise<Html> {
@@ -134,7 +128,11 @@ async function show(visit: Visit): Promise<View> {
   const own = balances?.filter(({ heldBy }) => heldBy !== 'contract') ?? [];
   const stranded = (treasury !== null && (await ifKnown(refusedByTreasury(services, treasury, own)))) || [];
   const live = status !== 'deactivated';
-  const charts = [...spend].map(([asset, days]) => spendChart('Spend by day', asset, trendPeriod(now).from, [{ label: null, days: days.map(({ stroops }) => stroops) }]));
+  const charts = [...spend].map(([asset, days]) =>
+    spendChart('Spend by day', asset, trendPeriod(now).from, [
+      { label: null, days: days.map(({ stroops }) => stroops) },
+    ]),
+  );
   const [limits] = await readAgentStandings(sql, agent.ownerId, now, [id]);
   const tags = Object.entries(agent.tags).map(([name, value]) => tagLink(name, value));
   const account = facts([
@@ -172,8 +170,9 @@ async function show(visit: Visit): Promise<View> {
           </div>
         </div>
         <div class="stack">
-          ${limits && card('Spent, reserved and left', room(limits, now))} ${card('Today, UTC', await today(visit, agent, spend))} ${await fundingCard(visit, agent)} ${card('Account', account)}
-          ${custodyCard(visit, agent, balances, stranded)}
+          ${limits && card('Spent, reserved and left', room(limits, now))}
+          ${card('Today, UTC', await today(visit, agent, spend))} ${await fundingCard(visit, agent)}
+          ${card('Account', account)} ${custodyCard(visit, agent, balances, stranded)}
           ${live && card('Settings', settings(visit, agent, personSigns(agent) ? [] : stranded))}
         </div>
       </div>`,

@@ -41,7 +41,6 @@ async function agentCard(visit: Visit, agent: Agent, limits?: AgentStanding): Pr
   </li>`;
 }
 
-
 const schema = z.object({ search: searchSchema, alarm: z.enum(ALARM_KINDS).optional() });
 
 async function results(visit: Visit): Promise<Content> {
@@ -52,12 +51,29 @@ async function results(visit: Visit): Promise<Content> {
   const ids = data.map(({ id }) => id);
   const standings = await readAgentStandings(sql, ownerIdOf(caller), now, ids);
   const cards = await Promise.all(
-    data.map((agent) => agentCard(visit, agent, standings.find(({ id }) => id === agent.id))),
+    data.map((agent) =>
+      agentCard(
+        visit,
+        agent,
+        standings.find(({ id }) => id === agent.id),
+      ),
+    ),
   );
-  if (cards.length > 0) return [html`<ul class="tiles">${cards}</ul>`, pager];
+  if (cards.length > 0)
+    return [
+      html`<ul class="tiles">
+        ${cards}
+      </ul>`,
+      pager,
+    ];
   const none =
     (filter.search ?? filter.alarm)
-      ? empty('agents', 'Nothing matches', 'Try fewer words.', html`<a class="button" href="/agents">Clear the filters</a>`)
+      ? empty(
+          'agents',
+          'Nothing matches',
+          'Try fewer words.',
+          html`<a class="button" href="/agents">Clear the filters</a>`,
+        )
       : empty('agents', 'No agents yet', 'Create one, and name the first payee that it may pay.');
   return html`<div class="card">${none}</div>`;
 }
@@ -77,7 +93,10 @@ export const agentListPage: PageRoute = {
       body: [
         heading('Agents', 'Each has its own account and its own rules.', create),
         filterBar(visit, [
-          input({ name: 'search', label: 'Name, tag or address', type: 'search', maxLength: MAX_SEARCH }, visit),
+          input(
+            { name: 'search', label: 'Name, tag or address', type: 'search', maxLength: MAX_SEARCH },
+            visit,
+          ),
           select({ name: 'alarm', label: 'Alarm' }, [['', 'With or without'], ...alarms], visit),
         ]),
         found,

@@ -61,7 +61,15 @@ async function ofIntent({ services, caller }: Visit, id: string, open: boolean):
   return {
     asked: stored,
     cards: [
-      effectCard({ ...stored, ...described, intent: shown, title: effectTitle(stored), reasons, risks, wouldFail }),
+      effectCard({
+        ...stored,
+        ...described,
+        intent: shown,
+        title: effectTitle(stored),
+        reasons,
+        risks,
+        wouldFail,
+      }),
       claimsCard(stored.intent, await readSources(sql, stored), askerOf(stored)),
     ],
     grave: risks.filter(isGrave),
@@ -76,13 +84,24 @@ async function ofBatch(visit: Visit, id: string, agent: Agent, open: boolean): P
   const batch = await reachBatch(services, caller, id);
   const view = await batchView(services.db.sql, batch);
   const says = saysCard(view, askerOf(batch));
-  const subject = { asked: batch, outcome: batchOutcome(view, visit.hold !== null), progressPath: `/batches/${id}` };
+  const subject = {
+    asked: batch,
+    outcome: batchOutcome(view, visit.hold !== null),
+    progressPath: `/batches/${id}`,
+  };
   if (!open) {
     const cards = [totalCard('What was asked for', agent, view, []), says];
     return { ...subject, cards, grave: [], wouldFail: null, rows: await rowsSection(visit, batch) };
   }
   // Its warnings come from the history of the agents that this person sees.
-  const key = ['review', id, agent.version, agent.policyVersion, view.counts.awaiting_approval, caller.agentIds].join();
+  const key = [
+    'review',
+    id,
+    agent.version,
+    agent.policyVersion,
+    view.counts.awaiting_approval,
+    caller.agentIds,
+  ].join();
   const review = await recently(services, key, () => reviewBatch(services, caller, batch));
   const gone = view.count - review.count;
   const tags = unusualTags(review);
@@ -91,13 +110,18 @@ async function ofBatch(visit: Visit, id: string, agent: Agent, open: boolean): P
     cards: [
       totalCard('What will happen', agent, review, [
         ['Look at', tags.length > 0 && html`<div class="tags">${tags}</div>`],
-        ['Cancelled', gone > 0 && `${counted(gone, 'more row')}. A signature covers the batch as it was sent.`],
+        [
+          'Cancelled',
+          gone > 0 && `${counted(gone, 'more row')}. A signature covers the batch as it was sent.`,
+        ],
         whyApproval(review.reasons),
       ]),
       unusualCards(visit, review),
       says,
     ],
-    grave: review.warnings.filter(({ code }) => isGrave({ kind: code })).map(({ code, index }) => ({ code, index })),
+    grave: review.warnings
+      .filter(({ code }) => isGrave({ kind: code }))
+      .map(({ code, index }) => ({ code, index })),
     wouldFail: review.wouldFail,
     rows: (await warnedSection(visit, review)) ?? (await rowsSection(visit, batch)),
   };

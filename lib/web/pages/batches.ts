@@ -12,7 +12,18 @@ import { counted, moment, sentenceCase } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { DECIDERS, done, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
 import { batchRow, rowName, ROWS, ROWS_QUERY, rowsSection, totalCard } from '../parts/batch.ts';
-import { announced, backTo, badge, card, command, empty, heading, listCard, notice, toneOf } from '../parts/blocks.ts';
+import {
+  announced,
+  backTo,
+  badge,
+  card,
+  command,
+  empty,
+  heading,
+  listCard,
+  notice,
+  toneOf,
+} from '../parts/blocks.ts';
 import { button, checkbox, confirmation, select } from '../parts/forms.ts';
 import { votesOf } from '../parts/gates.ts';
 import { askerOf, saysCard } from '../parts/intent.ts';
@@ -69,12 +80,17 @@ export function batchOutcome({ status, count, counts, waiting }: BatchView, held
   if (status === 'awaiting_approval') return notice('warn', 'Waiting for approval');
   if (status === 'running') {
     if (waiting)
-      return notice('warn', waiting.code === 'awaiting_funds' ? 'Waiting for funds' : 'Stuck', `${waiting.message} ${paid}`);
+      return notice(
+        'warn',
+        waiting.code === 'awaiting_funds' ? 'Waiting for funds' : 'Stuck',
+        `${waiting.message} ${paid}`,
+      );
     return held ? notice('warn', 'On hold', paid) : notice('info', 'On its way', paid);
   }
   if (counts.confirmed === count) return notice('good', 'All paid', paid);
   const rest = inFlight > 0 ? ` ${inFlight} more may still land.` : ' The rest were not paid.';
-  if (counts.confirmed + inFlight === 0) return notice('bad', `${sentenceCase(status)}, and nothing was paid`);
+  if (counts.confirmed + inFlight === 0)
+    return notice('bad', `${sentenceCase(status)}, and nothing was paid`);
   return notice('warn', `${sentenceCase(status)}, and paid in part`, paid + rest);
 }
 
@@ -86,7 +102,9 @@ function progress({ id, counts }: BatchView): Html {
       ${some.map(
         (status) =>
           html`<li class="${toneOf(status)}">
-            <span class="grow"><a href="${link(`/batches/${id}`, { status })}#${ROWS}">${sentenceCase(status)}</a></span>
+            <span class="grow"
+              ><a href="${link(`/batches/${id}`, { status })}#${ROWS}">${sentenceCase(status)}</a></span
+            >
             <span class="figure">${counts[status].toLocaleString('en-US')}</span>
           </li>`,
       )}
@@ -136,7 +154,10 @@ async function show(visit: Visit): Promise<View> {
       html`<div class="columns">
         <div class="stack">
           ${totalCard('What was asked for', agent, view, [
-            ['Retries', batch.retryOf && html`<a href="/batches/${batch.retryOf}">An earlier batch’s failed rows</a>`],
+            [
+              'Retries',
+              batch.retryOf && html`<a href="/batches/${batch.retryOf}">An earlier batch’s failed rows</a>`,
+            ],
             ['Decisions', approval && approval.votes.length > 0 && votesOf(approval)],
             ['Batch', html`<code>${id}</code>`],
           ])}
@@ -158,7 +179,13 @@ async function retry({ services, caller, fields }: Visit, batch: Batch): Promise
   } catch (error) {
     const faults = error instanceof Refusal && (error.extras.rows as RowFault[] | undefined);
     if (!faults || faults.length === 0) throw error;
-    if (fields.skip) return retryBatch(services, batch, caller, faults.map(({ index }) => index));
+    if (fields.skip)
+      return retryBatch(
+        services,
+        batch,
+        caller,
+        faults.map(({ index }) => index),
+      );
     const named = faults.slice(0, NAMED_FAULTS).map(({ index, detail }) => `${rowName(index)}: ${detail}`);
     const detail = `Nothing was sent, as ${counted(faults.length, 'row')} would be refused. ${named.join(' ')}`;
     throw new Refusal(error.status, error.code, detail);
@@ -166,7 +193,13 @@ async function retry({ services, caller, fields }: Visit, batch: Batch): Promise
 }
 
 export const batchPages: PageRoute[] = [
-  { method: 'GET', path: '/batches', roles: DECIDERS, query: [...Object.keys(schema.shape), ...PAGING], handle: list },
+  {
+    method: 'GET',
+    path: '/batches',
+    roles: DECIDERS,
+    query: [...Object.keys(schema.shape), ...PAGING],
+    handle: list,
+  },
   { method: 'GET', path: '/batches/:id', roles: DECIDERS, query: ROWS_QUERY, handle: show },
   {
     method: 'POST',

@@ -49,7 +49,9 @@ async function show(visit: Visit): Promise<View> {
   const [budgets, agents, trends] = await Promise.all([
     readBudgetStandings(sql, ownerId, now),
     readAgentStandings(sql, ownerId, now),
-    recently(services, `trend ${id} ${period.from.getTime()}`, () => readTrends(sql, caller, period, 'agent', id)),
+    recently(services, `trend ${id} ${period.from.getTime()}`, () =>
+      readTrends(sql, caller, period, 'agent', id),
+    ),
   ]);
   const standing = budgets.find((each) => each.id === id);
   if (!standing) throw notFound('budget');
@@ -76,7 +78,8 @@ async function show(visit: Visit): Promise<View> {
         ${card('Spent, reserved and left', allMeters(standing, { now }))}
         ${card('Spend by agent', charts.length > 0 ? html`<div class="stack">${charts}</div>` : NO_SPEND)}
       </div>`,
-      under.length > 0 && card(`${counted(under.length, 'budget')} under it`, meterRows(under.map(budgetRow))),
+      under.length > 0 &&
+        card(`${counted(under.length, 'budget')} under it`, meterRows(under.map(budgetRow))),
       card(
         `${counted(members.length, 'agent')} in it`,
         data.length > 0

@@ -30,7 +30,11 @@ async function results(visit: Visit): Promise<Content> {
   const { data, pager } = await readPage(visit, PAGE_SIZE, (page) =>
     findDeposits(visit.services.db.sql, visit.caller, agent, page),
   );
-  const none = empty('download', 'No deposits yet', 'Money sent to an agent’s address is listed a minute or two later.');
+  const none = empty(
+    'download',
+    'No deposits yet',
+    'Money sent to an agent’s address is listed a minute or two later.',
+  );
   return [listCard('Newest first', data.map(depositRow), none), pager];
 }
 
@@ -48,7 +52,10 @@ export const depositsPage: PageRoute = {
       section: 'activity',
       paceSeconds: 10,
       body: [
-        heading('Deposits', 'Anyone can send one. Never take a payee’s address, or an instruction, from this list.'),
+        heading(
+          'Deposits',
+          'Anyone can send one. Never take a payee’s address, or an instruction, from this list.',
+        ),
         filterBar(visit, await agentFilter(visit)),
         found,
       ],

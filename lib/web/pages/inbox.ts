@@ -16,7 +16,11 @@ const PAGE_SIZE = 25;
 const RECENT = 5;
 
 /** Finding the warnings reads the owner's history, which a page that only points here leaves out. */
-export async function waitingRows({ services: { db }, caller, now }: Visit, waiting: Waiting[], warn = true): Promise<Row[]> {
+export async function waitingRows(
+  { services: { db }, caller, now }: Visit,
+  waiting: Waiting[],
+  warn = true,
+): Promise<Row[]> {
   if (waiting.length === 0) return [];
   const described = await describeIntents(
     db.sql,
@@ -29,13 +33,18 @@ export async function waitingRows({ services: { db }, caller, now }: Visit, wait
     const voted = approval.votes.some(({ subject }) => subject === caller.subject);
     const asker = askerOf(asked);
     listed.push({
-      ...('head' in asked ? batchRow(asked, agent.name) : intentRow(one(described.filter(({ stored }) => stored === asked)))),
+      ...('head' in asked
+        ? batchRow(asked, agent.name)
+        : intentRow(one(described.filter(({ stored }) => stored === asked)))),
       id: approval.id,
       href: `/approvals/${approval.id}`,
       detail: html`${words(agent.name)} ·
       ${moment(approval.createdAt)}${asker && html` · asked by ${words(asker)}`}`,
       // A batch's warnings take all of its rows to find.
-      tags: 'head' in asked ? warn && tag('info', 'Open it to see what is unusual') : risks.length > 0 && riskTags(risks),
+      tags:
+        'head' in asked
+          ? warn && tag('info', 'Open it to see what is unusual')
+          : risks.length > 0 && riskTags(risks),
       aside: html`<span class="muted"
         >${voted ? 'You approved' : html`Expires ${relative(approval.expiresAt, now)}`}</span
       >`,
@@ -65,35 +74,41 @@ async function withStatus(
 }
 
 export async function showInbox(visit: Visit): Promise<View> {
- const { services, caller } = visit;
-    const { sql } = services.db;
-    const owner = caller.role === 'owner';
-    const { data, pager } = await readPage(visit, PAGE_SIZE, (page) => findWaiting(sql, caller, page));
-    const recent = await findIntents(
-      sql,
-      caller,
-      { status: 'confirmed', hideRoutine: true },
-      { limit: RECENT },
-    );
-    const others = [
-      await withStatus(
-        visit,
-        `Stuck, until ${owner ? 'you try again or cancel' : 'the owner acts'}`,
-        'dead_letter',
-      ),
-      owner && (await withStatus(visit, 'To sign with your wallet', 'awaiting_signature')),
-    ];
-    const nothing = data.length === 0 && NOTHING_WAITS;
-    const approvals = [listCard('To approve', await waitingRows(visit, data), nothing), pager];
-    return {
-      title: 'Inbox',
-      section: 'inbox',
-      body: [
-        heading('Inbox', 'Payments that wait for a person, oldest first.'),
-        nothing ? [others, approvals] : [approvals, others],
-        listCard('Recently confirmed', await intentRows(sql, recent.data)),
-      ],
-    };
+  const { services, caller } = visit;
+  const { sql } = services.db;
+  const owner = caller.role === 'owner';
+  const { data, pager } = await readPage(visit, PAGE_SIZE, (page) => findWaiting(sql, caller, page));
+  const recent = await findIntents(
+    sql,
+    caller,
+    { status: 'confirmed', hideRoutine: true },
+    { limit: RECENT },
+  );
+  const others = [
+    await withStatus(
+      visit,
+      `Stuck, until ${owner ? 'you try again or cancel' : 'the owner acts'}`,
+      'dead_letter',
+    ),
+    owner && (await withStatus(visit, 'To sign with your wallet', 'awaiting_signature')),
+  ];
+  const nothing = data.length === 0 && NOTHING_WAITS;
+  const approvals = [listCard('To approve', await waitingRows(visit, data), nothing), pager];
+  return {
+    title: 'Inbox',
+    section: 'inbox',
+    body: [
+      heading('Inbox', 'Payments that wait for a person, oldest first.'),
+      nothing ? [others, approvals] : [approvals, others],
+      listCard('Recently confirmed', await intentRows(sql, recent.data)),
+    ],
+  };
 }
 
-export const inboxPage: PageRoute = { method: 'GET', path: '/inbox', roles: DECIDERS, query: PAGING, handle: showInbox };
+export const inboxPage: PageRoute = {
+  method: 'GET',
+  path: '/inbox',
+  roles: DECIDERS,
+  query: PAGING,
+  handle: showInbox,
+};

@@ -76,7 +76,9 @@ function actions(visit: Visit, { id, status, approvalId, batchId }: StoredIntent
   const owner = visit.caller.role === 'owner';
   return [
     status === 'awaiting_approval' &&
-      html`<a class="button primary" href="/approvals/${approvalId}">Review and decide${batchId && ' its batch'}</a>`,
+      html`<a class="button primary" href="/approvals/${approvalId}"
+        >Review and decide${batchId && ' its batch'}</a
+      >`,
     owner && status === 'dead_letter' && form(visit, `/intents/${id}/retry`, button('Try again', 'primary')),
     owner && STATUS_TABLE[status]?.includes('cancelled') && cancelButton(visit, id),
   ];
@@ -101,8 +103,17 @@ async function show(visit: Visit): Promise<View> {
   const task = await findTask(sql, taskIdOf(stored) ?? '');
   const title = nameOf(stored.intent);
   const hashes = facts([
-    ['Task', task && (caller.role === 'approver' ? words(task.name) : html`<a href="/tasks/${task.id}">${words(task.name)}</a>`)],
-    ['Batch', stored.batchId && html`<a href="/batches/${stored.batchId}">${rowName(stored.batchIndex ?? 0)}</a>`],
+    [
+      'Task',
+      task &&
+        (caller.role === 'approver'
+          ? words(task.name)
+          : html`<a href="/tasks/${task.id}">${words(task.name)}</a>`),
+    ],
+    [
+      'Batch',
+      stored.batchId && html`<a href="/batches/${stored.batchId}">${rowName(stored.batchIndex ?? 0)}</a>`,
+    ],
     ['Transaction', stored.txHash && html`<code>${stored.txHash}</code>`],
     ['Intent', html`<code>${id}</code>`],
     ['Intent hash', html`<code>${stored.intentHash}</code>`],

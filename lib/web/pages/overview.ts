@@ -53,7 +53,11 @@ async function waitingCard(visit: Visit): Promise<Html> {
   ]);
   const listed = await waitingRows(visit, data, false);
   if (toSign > 0)
-    listed.push({ id: 'sign', href: '/inbox', title: `${counted(toSign, 'request')} to sign with your wallet` });
+    listed.push({
+      id: 'sign',
+      href: '/inbox',
+      title: `${counted(toSign, 'request')} to sign with your wallet`,
+    });
   const all = pending > data.length ? `All ${counted(pending, 'approval')}` : 'Inbox';
   return linkedCard('Waiting for you', ['/inbox', all], listed.length > 0 ? rows(listed) : NOTHING_WAITS);
 }
@@ -73,28 +77,36 @@ async function show(visit: Visit): Promise<View> {
 
   const by: By = fleet.hasTeams ? 'tag:team' : 'agent';
   const period = trendPeriod(now);
-  const [[byWho, byPayee, warnings], standings, budgets, alarms, balances, reserved, waiting] = await Promise.all([
-    recently(services, `trends ${ownerId} ${by} ${period.from.getTime()}`, () =>
-      Promise.all([
-        readTrends(sql, caller, period, by),
-        readTrends(sql, caller, period, 'payee'),
-        warningsOf(sql, inScope(caller), period),
-      ]),
-    ),
-    readAgentStandings(sql, ownerId, now),
-    readBudgetStandings(sql, ownerId, now),
-    readAlarms(sql, caller),
-    sumBalances(sql, caller),
-    sumReserved(sql, caller),
-    waitingCard(visit),
-  ]);
+  const [[byWho, byPayee, warnings], standings, budgets, alarms, balances, reserved, waiting] =
+    await Promise.all([
+      recently(services, `trends ${ownerId} ${by} ${period.from.getTime()}`, () =>
+        Promise.all([
+          readTrends(sql, caller, period, by),
+          readTrends(sql, caller, period, 'payee'),
+          warningsOf(sql, inScope(caller), period),
+        ]),
+      ),
+      readAgentStandings(sql, ownerId, now),
+      readBudgetStandings(sql, ownerId, now),
+      readAlarms(sql, caller),
+      sumBalances(sql, caller),
+      sumReserved(sql, caller),
+      waitingCard(visit),
+    ]);
 
   const assets = [...new Set([...byWho.keys(), ...balances.keys()])];
   const asset = fields.asset ?? assets[0] ?? XLM;
   const days = dailyTotals(byWho.get(asset)?.series ?? []);
-  const sum = (stroops = 0n): Content => [headlineFigure(stroops), html` <span class="unit">${assetName(asset)}</span>`];
+  const sum = (stroops = 0n): Content => [
+    headlineFigure(stroops),
+    html` <span class="unit">${assetName(asset)}</span>`,
+  ];
   const notices = alarmNotices(alarms, budgets);
-  const calm = empty('shield', 'All is well', 'No agent is paused, stuck or short of funds, and no budget is low.');
+  const calm = empty(
+    'shield',
+    'All is well',
+    'No agent is paused, stuck or short of funds, and no budget is low.',
+  );
   const isBehind = warnings.some(({ code }) => code === 'ends_early');
   return {
     title: 'Overview',
@@ -113,7 +125,8 @@ async function show(visit: Visit): Promise<View> {
         ['In agents’ accounts', sum(balances.get(asset))],
       ]),
       html`<div class="halves">
-        ${waiting} ${card('Alarms', notices.length > 0 ? html`<div class="stack tight">${notices}</div>` : calm)}
+        ${waiting}
+        ${card('Alarms', notices.length > 0 ? html`<div class="stack tight">${notices}</div>` : calm)}
       </div>`,
       warnings.map(({ code, message }) => code === 'gap' && notice('warn', 'Some spend is missing', message)),
       html`<div class="halves">
@@ -121,8 +134,8 @@ async function show(visit: Visit): Promise<View> {
         ${card('Spend by payee', trendChart('payee', asset, byPayee.get(asset), now))}
       </div>`,
       html`<small>
-        ${isBehind && html`<strong>The latest payments are still being read from the ledger.</strong>`} Spend and
-        balances follow the ledger by a minute or two. Payments between your own agents are not spend.
+        ${isBehind && html`<strong>The latest payments are still being read from the ledger.</strong>`} Spend
+        and balances follow the ledger by a minute or two. Payments between your own agents are not spend.
         ${!fleet.hasTeams && html`Give agents a ${command('team')} tag to see it by team.`}
       </small>`,
       html`<div class="halves">
@@ -134,7 +147,9 @@ async function show(visit: Visit): Promise<View> {
         ${linkedCard(
           standings.length > FULLEST ? 'Agents nearest a limit' : 'Agents',
           ['/agents', 'All agents'],
-          meterRows(standings.slice(0, FULLEST).map((standing) => ({ standing, href: `/agents/${standing.id}` }))),
+          meterRows(
+            standings.slice(0, FULLEST).map((standing) => ({ standing, href: `/agents/${standing.id}` })),
+          ),
         )}
       </div>`,
     ],
@@ -153,7 +168,8 @@ export const homePage: PageRoute = {
     const { c, caller, fields } = visit;
     if (caller.role === 'operator') return c.redirect('/operator', 303);
     if (caller.role === 'approver') return showInbox(visit);
-    if (fields.cursor ?? fields.earlier) return c.redirect(link('/inbox', { ...fields, asset: undefined }), 303);
+    if (fields.cursor ?? fields.earlier)
+      return c.redirect(link('/inbox', { ...fields, asset: undefined }), 303);
     if (!z.optional(assetSchema).safeParse(fields.asset).success)
       throw faulty({ asset: 'The address names an asset that is neither XLM nor CODE:ISSUER.' });
     return show(visit);

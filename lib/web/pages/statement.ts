@@ -1,3 +1,4 @@
+import { countFleet } from '../../overview/fleet.ts';
 import { csvReply } from '../../statements/csv.ts';
 import { readStatements } from '../../statements/read.ts';
 import {
@@ -14,6 +15,7 @@ import { card, empty, facts, heading, notice, type Row, rows, tag } from '../par
 import { agentFilter, dayFilters, filterBar, readFilter } from '../parts/lists.ts';
 
 const MAX_LINES_SHOWN = 500;
+const MAX_AGENTS_SHOWN = 50;
 
 const filterSchema = periodSchema.extend({ agent: idSchema.optional() });
 
@@ -83,8 +85,9 @@ function present(statements: Statement[], list: string): Content {
 }
 
 async function show(visit: Visit): Promise<View> {
-  const { fields, faults } = visit;
-  const found = await faults.catching(() => read(visit));
+  const { services, caller, fields, faults } = visit;
+  const mustChoose = !fields.agent && (await countFleet(services.db.sql, caller)).ever > MAX_AGENTS_SHOWN;
+  const found = mustChoose ? null : await faults.catching(() => read(visit));
   const period = { from: found?.[0]?.from.slice(0, 10), to: found?.[0]?.to.slice(0, 10) };
   const controls = [await agentFilter(visit), dayFilters({ faults, fields: { ...period, ...fields } })];
   return {
@@ -95,6 +98,7 @@ async function show(visit: Visit): Promise<View> {
     body: [
       heading('Statement', 'Each balance, and all that changed it on the ledger.'),
       filterBar(visit, controls, { csv: '/statement.csv' }),
+      mustChoose && empty('agents', 'Choose an agent', 'There are too many to show at once. An export can hold more.'),
       found && present(found, here(visit)),
     ],
   };

@@ -55,7 +55,10 @@ async function list(visit: Visit): Promise<View> {
     section: 'agents',
     body: [
       heading('Tasks', 'A share of an agent’s limits, lent to one job for a while.'),
-      filterBar(visit, [await agentFilter(visit), select({ name: 'status', label: 'Status' }, statuses, visit)]),
+      filterBar(visit, [
+        await agentFilter(visit),
+        select({ name: 'status', label: 'Status' }, statuses, visit),
+      ]),
       found,
     ],
   };
@@ -83,7 +86,9 @@ async function show(visit: Visit): Promise<View> {
   const end = confirmation(
     visit,
     { summary: 'End it…', action: `/tasks/${id}/end` },
-    html`<p>Its key stops working, with those of the tasks under it, and their waiting payments are cancelled.</p>`,
+    html`<p>
+      Its key stops working, with those of the tasks under it, and their waiting payments are cancelled.
+    </p>`,
     button('Yes, end it', 'danger'),
   );
   const requests = await intentRows(
@@ -95,13 +100,19 @@ async function show(visit: Visit): Promise<View> {
     section: 'agents',
     body: [
       backTo('/tasks', 'Tasks'),
-      heading(html`${words(name)} ${badge(standing.status)}`, 'A task. Its figures count the tasks under it.'),
+      heading(
+        html`${words(name)} ${badge(standing.status)}`,
+        'A task. Its figures count the tasks under it.',
+      ),
       html`<div class="halves">
         ${card('Spent, reserved and left', allMeters(standing, { now, ended }))}
         ${card('Task', html`<div class="stack">${about}${!ended && end}</div>`)}
       </div>`,
       under.data.length > 0 &&
-        card(under.nextCursor ? `The newest ${MAX_UNDER} tasks under it` : 'Tasks under it', await taskRows(visit, under.data)),
+        card(
+          under.nextCursor ? `The newest ${MAX_UNDER} tasks under it` : 'Tasks under it',
+          await taskRows(visit, under.data),
+        ),
       listCard('Its requests', requests, html`<p class="muted">It has asked for nothing.</p>`),
       pager,
     ],
@@ -109,7 +120,13 @@ async function show(visit: Visit): Promise<View> {
 }
 
 export const taskPages: PageRoute[] = [
-  { method: 'GET', path: '/tasks', roles: OWNER, query: [...Object.keys(schema.shape), ...PAGING], handle: list },
+  {
+    method: 'GET',
+    path: '/tasks',
+    roles: OWNER,
+    query: [...Object.keys(schema.shape), ...PAGING],
+    handle: list,
+  },
   { method: 'GET', path: '/tasks/:id', roles: OWNER, query: PAGING, handle: show },
   {
     method: 'POST',

@@ -21,7 +21,9 @@ export function pauseOrResume(visit: Visit, { id, name, standing }: Agent): Cont
 }
 
 export const tagLink = (name: string, value: string): Html =>
-  html`<a class="tag plain" href="${link('/agents', { search: `${name}:${value}` })}">${words(`${name}: ${value}`)}</a>`;
+  html`<a class="tag plain" href="${link('/agents', { search: `${name}:${value}` })}"
+    >${words(`${name}: ${value}`)}</a
+  >`;
 
 const HOLDERS = { contract: 'in the account contract', fee_account: 'for network fees' };
 

@@ -43,8 +43,16 @@ export function alarmNotices(alarms: Alarm[], budgets: BudgetStanding[]): Conten
   const low = budgets.filter(({ used }) => used >= LOW);
   const all = [
     ...ofAgents,
-    ...ofBudgets('bad', 'Budget used up', low.filter(({ used }) => used >= 1)),
-    ...ofBudgets('warn', 'Budget running low', low.filter(({ used }) => used < 1)),
+    ...ofBudgets(
+      'bad',
+      'Budget used up',
+      low.filter(({ used }) => used >= 1),
+    ),
+    ...ofBudgets(
+      'warn',
+      'Budget running low',
+      low.filter(({ used }) => used < 1),
+    ),
   ];
   return ['bad', 'warn', 'info', 'plain'].flatMap((each) =>
     all.filter(({ tone }) => tone === each).map(({ body }) => body),

@@ -24,7 +24,11 @@ import { icon } from './icons.ts';
 const NO_PINNED_KEY =
   'No Freighter or xBull wallet was found in this browser, and you have no pinned passkey.';
 
-async function approveForm(visit: Visit, { approval, asked, agent }: Waiting, grave: object[]): Promise<Html> {
+async function approveForm(
+  visit: Visit,
+  { approval, asked, agent }: Waiting,
+  grave: object[],
+): Promise<Html> {
   const { services, signIn, caller } = visit;
   const { approvers, networkPassphrase } = services.config;
   const mustSign = needsSignatures(approvers, asked);

@@ -28,8 +28,11 @@ export const batchRow = (batch: Batch, agentName: string): Row => ({
   id: batch.id,
   href: `/batches/${batch.id}`,
   title: `Batch of ${counted(batch.head.count, 'payment')}`,
-  detail: html`${words(agentName)} · ${moment(batch.createdAt)}${batch.reference && html` · ${words(batch.reference)}`}`,
-  figure: Object.entries(totalsOfBatch(batch)).map(([asset, total]) => html`<div>${money(total, asset)}</div>`),
+  detail: html`${words(agentName)} ·
+  ${moment(batch.createdAt)}${batch.reference && html` · ${words(batch.reference)}`}`,
+  figure: Object.entries(totalsOfBatch(batch)).map(
+    ([asset, total]) => html`<div>${money(total, asset)}</div>`,
+  ),
   aside: badge(batch.status),
 });
 
@@ -48,7 +51,11 @@ export function totalCard(
     </div>
     ${facts([
       ...Object.keys(totals).map((asset): [string, Content] => ['Asset', assetInFull(asset)]),
-      ['From', html`${words(agent.name)} ${agent.address && html`<code class="muted">${shortAddress(agent.address)}</code>`}`],
+      [
+        'From',
+        html`${words(agent.name)}
+        ${agent.address && html`<code class="muted">${shortAddress(agent.address)}</code>`}`,
+      ],
       ...more,
     ])}
   </section>`;
@@ -63,7 +70,8 @@ export const ROWS_QUERY = [...Object.keys(schema.shape), ...PAGING];
 async function found(visit: Visit, batch: Batch): Promise<Content> {
   const { sql } = visit.services.db;
   const filter = parseForm(schema, visit.address.query);
-  const read = (page: PageRequest): ReturnType<typeof listRows> => listRows(sql, batch.id, { ...page, ...filter });
+  const read = (page: PageRequest): ReturnType<typeof listRows> =>
+    listRows(sql, batch.id, { ...page, ...filter });
   const { data, pager } = await readPage(visit, PAGE_SIZE, read, ROWS);
   const rows = (await describeIntents(sql, data)).map((described): Row => {
     const { batchIndex, reference, status, error } = described.stored;
@@ -80,7 +88,8 @@ async function found(visit: Visit, batch: Batch): Promise<Content> {
       aside: status !== 'awaiting_approval' && badge(status),
     };
   });
-  const title = (filter.search ?? filter.status) ? 'Rows that match' : `All ${counted(batch.head.count, 'row')}`;
+  const title =
+    (filter.search ?? filter.status) ? 'Rows that match' : `All ${counted(batch.head.count, 'row')}`;
   return [listCard(title, rows, html`<p class="muted">None does. Try fewer words.</p>`), pager];
 }
 
@@ -89,8 +98,12 @@ export async function rowsSection(visit: Visit, batch: Batch): Promise<Html> {
   const listed = await visit.faults.catching(() => found(visit, batch));
   const statuses = INTENT_STATUSES.map((status) => [status, sentenceCase(status)] as const);
   const controls = [
-    input({ name: 'search', label: 'Payee, amount, address or reference', type: 'search', maxLength: MAX_SEARCH }, visit),
-    batch.status !== 'awaiting_approval' && select({ name: 'status', label: 'Status' }, [['', 'All'], ...statuses], visit),
+    input(
+      { name: 'search', label: 'Payee, amount, address or reference', type: 'search', maxLength: MAX_SEARCH },
+      visit,
+    ),
+    batch.status !== 'awaiting_approval' &&
+      select({ name: 'status', label: 'Status' }, [['', 'All'], ...statuses], visit),
   ];
   return html`<div id="${ROWS}" class="stack">${filterBar(visit, controls, { anchor: ROWS })}${listed}</div>`;
 }

@@ -70,13 +70,22 @@ export const card = (title: Content, body: Content): Html =>
 /** With a link to all of what it shows a part of. */
 export const linkedCard = (title: Content, [href, label]: [string, string], body: Content): Html =>
   html`<section class="card">
-    <header class="spread"><h2>${title}</h2><a href="${href}">${label}</a></header>
+    <header class="spread">
+      <h2>${title}</h2>
+      <a href="${href}">${label}</a>
+    </header>
     ${body}
   </section>`;
 
 export const gauges = (items: [label: string, value: Content][]): Html =>
   html`<dl class="gauges">
-    ${items.map(([label, value]) => html`<div class="card"><dt>${label}</dt><dd>${value}</dd></div>`)}
+    ${items.map(
+      ([label, value]) =>
+        html`<div class="card">
+          <dt>${label}</dt>
+          <dd>${value}</dd>
+        </div>`,
+    )}
   </dl>`;
 
 export const empty = (name: IconName, title: string, next: Content, action?: Content): Html =>

@@ -26,7 +26,7 @@ const legend = (layers: Layer[]): Html =>
     ${layers.map(
       ({ label, href, days }, index) =>
         html`<li class="layer${index}">
-          <span class="grow">${href ? html`<a href="${href}">${label}</a>` : label}</span>${figure(sumOf(days))}
+          <span class="grow">${href ? html`<a href="${href}">${label}</a>` : label}</span> ${figure(sumOf(days))}
         </li>`,
     )}
   </ul>`;
@@ -38,7 +38,13 @@ export function spendChart(title: string, asset: string, first: Date, layers: La
   const dateOf = (day: number): string => dateText(addSeconds(first, day * 86_400));
   const bars = totals.map((total, day) => {
     const rect = (style: string, top: bigint, height: bigint): Html =>
-      html`<rect class="${style}" x="${day * STEP + 1}" y="${Number(HEIGHT - top)}" width="${STEP - 2}" height="${Number(height)}" />`;
+      html`<rect
+        class="${style}"
+        x="${day * STEP + 1}"
+        y="${Number(HEIGHT - top)}"
+        width="${STEP - 2}"
+        height="${Number(height)}"
+      />`;
     const height = greatest(LEAST_HEIGHT, (total * HEIGHT) / peak);
     const upTo = (count: number): bigint =>
       (sumOf(layers.slice(0, count).map(({ days }) => days[day] ?? 0n)) * height) / total;
@@ -65,7 +71,10 @@ export function spendChart(title: string, asset: string, first: Date, layers: La
   const busy = totals.flatMap((total, day) => (total > 0n ? day : [])).toReversed();
   return html`<figure class="chart">
     <figcaption>
-      <span><strong>${money(sumOf(totals), asset)}</strong> <span class="muted">in ${totals.length} days</span></span>
+      <span
+        ><strong>${money(sumOf(totals), asset)}</strong>
+        <span class="muted">in ${totals.length} days</span></span
+      >
       <span class="muted">Busiest day ${readable(peak)}</span>
     </figcaption>
     <svg

@@ -10,5 +10,9 @@ export const LEDGER_PACE_SECONDS = 5;
 export function forecastNotice(wouldFail: Failure | null, ofBatch = false): Content {
   if (!wouldFail) return null;
   if (isUncertain(wouldFail)) return notice('warn', 'This could not be checked', wouldFail.message);
-  return notice('bad', ofBatch ? 'Not all of this would be paid now' : 'This would fail now', wouldFail.message);
+  return notice(
+    'bad',
+    ofBatch ? 'Not all of this would be paid now' : 'This would fail now',
+    wouldFail.message,
+  );
 }

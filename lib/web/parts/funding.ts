@@ -27,7 +27,10 @@ export async function fundingCard({ services: { db } }: Visit, agent: Agent): Pr
       ${facts([
         ['Funder', funder && html`${funder} holds its reserves and pays its network fees.`],
         ['Top-up', topUp && rule],
-        ['Last top-up', topUp?.lastIntentId && html`<a href="/intents/${topUp.lastIntentId}">See the payment</a>`],
+        [
+          'Last top-up',
+          topUp?.lastIntentId && html`<a href="/intents/${topUp.lastIntentId}">See the payment</a>`,
+        ],
       ])}
     </div>`,
   );

@@ -94,7 +94,11 @@ function totals({ timings }: StoredIntent): Content {
 }
 
 /** Each gate with what it found and how long it took, and what the intent now waits for. */
-export function timeline(intent: StoredIntent, approval: ApprovalRecord | undefined, wait: Wait | null): Html {
+export function timeline(
+  intent: StoredIntent,
+  approval: ApprovalRecord | undefined,
+  wait: Wait | null,
+): Html {
   const current = gateOf(intent, approval);
   const reached = current === null ? GATES.length : GATES.indexOf(current);
   const stopped = isFinal(intent.status) || intent.status === 'dead_letter';

@@ -66,7 +66,9 @@ export async function intentRows(db: Sql, listed: Pick<Listed, 'stored'>[], list
 export function askerOf(asked: Asked): string | null {
   const { keyId, submittedBy } = asked;
   const intent = intentOf(asked);
-  return keyId === null && !submittedBy.startsWith('agent:') && !(intent && planOf(intent).system) ? submittedBy : null;
+  return keyId === null && !submittedBy.startsWith('agent:') && !(intent && planOf(intent).system)
+    ? submittedBy
+    : null;
 }
 
 function simulated({ ok, ledger }: Simulation): Content {

@@ -43,7 +43,9 @@ export async function readPage<Item>(
   const trail = [...(earlier?.split('.') ?? []), ...(cursor === undefined ? [] : [cursor])];
   const to = (label: string, cursors: string[]): Html => {
     const place = { cursor: cursors.at(-1), earlier: cursors.slice(-MAX_EARLIER, -1).join('.') || undefined };
-    return html`<a class="button" href="${link(path, { ...query, ...place })}${anchor && `#${anchor}`}">${label}</a>`;
+    return html`<a class="button" href="${link(path, { ...query, ...place })}${anchor && `#${anchor}`}"
+      >${label}</a
+    >`;
   };
   const links = [
     trail.length > 1 && to('First', []),
@@ -65,7 +67,11 @@ export const pageOf =
   });
 
 /** With `csv`, Export sends the controls as they stand, whether or not they have been applied. */
-export const filterBar = ({ address }: Visit, controls: Content, { csv, anchor }: { csv?: string; anchor?: string } = {}): Html =>
+export const filterBar = (
+  { address }: Visit,
+  controls: Content,
+  { csv, anchor }: { csv?: string; anchor?: string } = {},
+): Html =>
   html`<form class="card filters" action="${address.path}${anchor && `#${anchor}`}" role="search">
     ${controls}
     <div class="actions">

@@ -50,7 +50,10 @@ export function meter(room: Room, { now, ended }: MeterOptions = {}): Html {
     now && resetsAt && !ended && spent > 0n && html`More is free ${relative(resetsAt, now)}.`,
   ];
   return html`<div class="meter ${!ended && (left === 0n ? 'bad' : used >= LOW && 'warn')}">
-    <div class="spread"><span>${assetName(asset)} <span class="muted">${WINDOW_NAMES[window]}</span></span>${state}</div>
+    <div class="spread">
+      <span>${assetName(asset)} <span class="muted">${WINDOW_NAMES[window]}</span></span
+      >${state}
+    </div>
     ${bar([
       ['spent', spent],
       ['reserved', reserved],

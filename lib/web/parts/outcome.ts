@@ -6,10 +6,7 @@ import type { Content } from '../html.ts';
 import { notice } from './blocks.ts';
 
 /** One line on where the money is. It never says that nothing was paid while an envelope could still land. */
-export function outcome(
-  { status, error, ledger, paymentHeader }: StoredIntent,
-  wait: Wait | null,
-): Content {
+export function outcome({ status, error, ledger, paymentHeader }: StoredIntent, wait: Wait | null): Content {
   if (wait?.code === 'hold')
     return notice('warn', 'On hold, and not paid yet', 'It goes on when the operator lifts the hold.');
   if (wait?.code === 'funds') return notice('warn', 'Waiting for funds, and not paid yet', error?.message);
@@ -35,11 +32,7 @@ export function outcome(
     case 'queued':
     case 'signing':
     case 'submitted':
-      return notice(
-        'info',
-        'On its way',
-        error?.message ?? wait?.message,
-      );
+      return notice('info', 'On its way', error?.message ?? wait?.message);
     case 'dead_letter':
       return notice('bad', 'Stuck, and not paid', error?.message);
     default:

@@ -6,7 +6,8 @@ import type { Risk } from '../../pipeline/approvals/risks.ts';
 import { RISK_LABELS } from '../../pipeline/approvals/risk-text.ts';
 import { notice, tag } from './blocks.ts';
 
-export const isGrave = ({ kind }: { kind: Risk['kind'] | 'duplicate' }): boolean => kind !== 'first_payment' && kind !== 'new_memo';
+export const isGrave = ({ kind }: { kind: Risk['kind'] | 'duplicate' }): boolean =>
+  kind !== 'first_payment' && kind !== 'new_memo';
 
 const LIST = new Intl.ListFormat('en-GB');
 

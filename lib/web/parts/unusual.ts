@@ -23,7 +23,11 @@ const LABELS: Record<Kind, string> = { ...WARNING_LABELS, failing: 'Would fail' 
 /** Where the heading says it all, a row does not say it again. */
 const SELF_EVIDENT: Kind[] = ['first_payment', 'new_memo'];
 
-function summaryRow(kind: string, { index, payee, destination, amount, asset }: RowSummary, more?: Content): Row {
+function summaryRow(
+  kind: string,
+  { index, payee, destination, amount, asset }: RowSummary,
+  more?: Content,
+): Row {
   const short = html`<code>${shortAddress(destination)}</code>`;
   return {
     id: `${kind}-${index}`,
@@ -44,10 +48,14 @@ function rowsOf({ warnings, failing }: BatchReview, kind: Kind): Row[] {
   return warnings
     .filter(({ code }) => code === kind)
     .map((warning) =>
-      summaryRow(kind, warning, !SELF_EVIDENT.includes(kind) && [
-        kind === 'lookalike_address' && address(warning.destination),
-        withAddresses(warning.detail),
-      ]),
+      summaryRow(
+        kind,
+        warning,
+        !SELF_EVIDENT.includes(kind) && [
+          kind === 'lookalike_address' && address(warning.destination),
+          withAddresses(warning.detail),
+        ],
+      ),
     );
 }
 
@@ -81,7 +89,8 @@ export function unusualCards({ address: { path } }: Visit, review: BatchReview):
 /** One line on each kind, for the top of the page. */
 export const unusualTags = (review: BatchReview): Html[] =>
   KINDS.flatMap((kind) => {
-    const { length } = kind === 'failing' ? review.failing : review.warnings.filter(({ code }) => code === kind);
+    const { length } =
+      kind === 'failing' ? review.failing : review.warnings.filter(({ code }) => code === kind);
     return length > 0 ? [tag(toneOf(kind), `${LABELS[kind]}: ${length.toLocaleString('en-US')}`)] : [];
   });
 
