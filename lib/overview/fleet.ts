@@ -13,7 +13,7 @@ const LIVE = ne(agents.standing, 'deactivated');
 /** What may be wrong with an agent, the gravest first. Each is a condition on `agents`. */
 const ALARMS = {
   halted: sql`standing = 'paused' and (pause ->> 'code') is distinct from 'paused_by_person'`,
-  no_key: sql`provisioning_error is not null`,
+  not_set_up: sql`provisioning_error is not null`,
   stuck: sql`agents.id in (select agent_id from intents where status = 'dead_letter')`,
   top_up_failing: sql`agents.id in (select agent_id from top_ups where rule is not null and error is not null)`,
   awaiting_funds: sql`agents.id in (
@@ -104,12 +104,19 @@ export interface AgentSearch {
   alarm?: AlarmKind | undefined;
 }
 
-/** A word is part of a name or of a tag, written `team:research`, or the start of an id or an address. */
+/** A page shortens an address with an ellipsis. */
+const addressPattern = (word: string): string => `${word.replace(/[\\%_]/g, '\\$&').replace('…', '%')}%`;
+
+const isTag = (text: string): SQL =>
+  sql`exists (select from jsonb_each_text(tags) where lower(key || ':' || value) = lower(${text}))`;
+
+/** Part of a name or of a tag's value, a whole tag as `team:research`, or the start of an id or an address. */
 const hasWord = (word: string): SQL | undefined =>
   or(
     sql`strpos(lower(name), lower(${word})) > 0`,
-    sql`exists (select from jsonb_each_text(tags) where strpos(lower(key || ':' || value), lower(${word})) > 0)`,
-    sql`length(${word}) >= 6 and (starts_with(agents.id, ${word}) or starts_with(address, ${word.split('…')[0]}))`,
+    sql`exists (select from jsonb_each_text(tags) where strpos(lower(value), lower(${word})) > 0)`,
+    isTag(word),
+    sql`length(${word}) >= 6 and (starts_with(agents.id, ${word}) or address like ${addressPattern(word)})`,
   );
 
 export function findAgents(
@@ -118,6 +125,8 @@ export function findAgents(
   { search, alarm }: AgentSearch,
   page: PageRequest,
 ): Promise<Page<Agent>> {
-  const words = search?.split(/\s+/).map(hasWord) ?? [];
-  return selectPage(db, agents, and(inScope(scope), alarm && and(LIVE, ALARMS[alarm]), ...words), page);
+  const text = search?.replaceAll(': ', ':');
+  // A tag's value may hold spaces.
+  const matches = text === undefined ? undefined : or(isTag(text), and(...text.split(/\s+/).map(hasWord)));
+  return selectPage(db, agents, and(inScope(scope), alarm && and(LIVE, ALARMS[alarm]), matches), page);
 }

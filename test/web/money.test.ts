@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Asset, Operation } from '@stellar/stellar-sdk/base';
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { readable } from '../../lib/web/format.ts';
+import { readable, shortAddress } from '../../lib/web/format.ts';
 import { PAGES } from '../../lib/web/pages/index.ts';
 import { settledStatement } from '../support/books.ts';
 import {
@@ -126,6 +126,9 @@ describe('the overview', () => {
     for (const [query, found] of [
       ['alarm=low_fees', [buyer]],
       ['alarm=halted', []],
+      ['search=team:+operations', [buyer]],
+      ['search=team:res', []],
+      [`search=${shortAddress(crawler.address)}`, [crawler]],
       ['search=team:research+CRAWL', [crawler]],
       [`search=${scout.address}`, [scout]],
     ])
