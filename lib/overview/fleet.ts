@@ -13,7 +13,6 @@ const LIVE = ne(agents.standing, 'deactivated');
 /** What may be wrong with an agent, the gravest first. Each is a condition on `agents`. */
 const ALARMS = {
   halted: sql`standing = 'paused' and (pause ->> 'code') is distinct from 'paused_by_person'`,
-  not_set_up: sql`provisioning_error is not null`,
   stuck: sql`agents.id in (select agent_id from intents where status = 'dead_letter')`,
   top_up_failing: sql`agents.id in (select agent_id from top_ups where rule is not null and error is not null)`,
   awaiting_funds: sql`agents.id in (

@@ -43,8 +43,8 @@ const closedNotice = (closing: Described): Html =>
 
 function standing(agent: Agent): Content {
   const { status, pause, xlmNeeded, error } = agentView(agent);
+  if (error) return notice('bad', 'Its key could not be made', error.message);
   if (status === 'deactivated') return null;
-  if (error) return notice('bad', agent.address ? 'Its account could not be opened' : 'Its key could not be made', error.message);
   if (status === 'unfunded' && agent.fundedBy !== null)
     return notice('info', 'Its funder is opening its account', 'It needs no XLM of its own.');
   if (xlmNeeded)

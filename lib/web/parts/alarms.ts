@@ -8,7 +8,6 @@ import { LOW } from './meters.ts';
 
 export const ALARM_NAMES: Record<AlarmKind, [Tone, string]> = {
   halted: ['bad', 'Paused by Purser'],
-  not_set_up: ['bad', 'Could not be set up'],
   stuck: ['bad', 'A payment is stuck'],
   top_up_failing: ['bad', 'Top-up is failing'],
   awaiting_funds: ['warn', 'A batch waits for funds'],
