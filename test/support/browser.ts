@@ -200,7 +200,10 @@ export async function keyboardFaults(page) {
       if (!isInSight) faults.push(`${name(focused)} is out of sight`);
     }
     addEventListener('keyup', look);
-    window.keyboardFaults = () => [...faults, ...[...missed].filter((each) => each.isConnected).map((each) => `${name(each)} is not reached`)];
+    window.keyboardFaults = () => [
+      ...faults,
+      ...[...missed].filter((each) => each.isConnected).map((each) => `${name(each)} is not reached`),
+    ];
     // A date takes a press for each of its parts, and one for its picker. One more leaves the page.
     return missed.size + 3 * document.querySelectorAll('[type=date]').length + 1;
   });

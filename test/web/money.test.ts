@@ -233,7 +233,10 @@ describe.skipIf(missingChromium())('in a browser', () => {
     '%s is accessible and works by keyboard, on a desk and on a phone',
     async (pattern) => {
       const page = visitors[pattern === '/operator' ? 'operator' : 'owner'];
-      for (const { size, viewport, colorScheme } of [{ size: 'desk', viewport: DESK, colorScheme: 'light' }, { size: 'phone', viewport: PHONE, colorScheme: 'dark' }]) {
+      for (const { size, viewport, colorScheme } of [
+        { size: 'desk', viewport: DESK, colorScheme: 'light' },
+        { size: 'phone', viewport: PHONE, colorScheme: 'dark' },
+      ]) {
         await page.setViewportSize(viewport);
         await page.emulateMedia({ colorScheme });
         const reply = await page.goto(

@@ -98,7 +98,8 @@ async function show(visit: Visit): Promise<View> {
     body: [
       heading('Statement', 'Each balance, and all that changed it on the ledger.'),
       filterBar(visit, controls, { csv: '/statement.csv' }),
-      mustChoose && empty('agents', 'Choose an agent', 'There are too many to show at once. An export can hold more.'),
+      mustChoose &&
+        empty('agents', 'Choose an agent', 'There are too many to show at once. An export can hold more.'),
       found && present(found, here(visit)),
     ],
   };

@@ -26,7 +26,8 @@ const legend = (layers: Layer[]): Html =>
     ${layers.map(
       ({ label, href, days }, index) =>
         html`<li class="layer${index}">
-          <span class="grow">${href ? html`<a href="${href}">${label}</a>` : label}</span> ${figure(sumOf(days))}
+          <span class="grow">${href ? html`<a href="${href}">${label}</a>` : label}</span>
+          ${figure(sumOf(days))}
         </li>`,
     )}
   </ul>`;
