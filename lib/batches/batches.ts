@@ -1,4 +1,4 @@
-import { and, eq, gt, inArray, or, sql } from 'drizzle-orm';
+import { and, eq, gt, inArray, or, type SQL, sql } from 'drizzle-orm';
 import { hasWords } from '../agents/intent-search.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { Failure, IntentStatus } from '../core/status.ts';
@@ -10,6 +10,8 @@ import { agents } from '../db/schema/agents.ts';
 import { type Batch, batches } from '../db/schema/batches.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { chosenAgents, type Scope } from '../db/scope.ts';
+import type { PaymentIntent } from '../kinds/payment.ts';
+import type { Row } from '../pipeline/batches/rows.ts';
 import { readBatch } from '../pipeline/batches/progress.ts';
 import { cancelRows } from '../pipeline/batches/status.ts';
 import type { Services } from '../pipeline/services.ts';
@@ -74,6 +76,15 @@ export function listBatches(db: Sql, scope: Scope, page: PageRequest & BatchFilt
     keyId === undefined ? undefined : eq(batches.keyId, keyId),
   );
   return selectPage(db, batches, wanted, page);
+}
+
+export async function readRows(db: Sql, { id }: Batch, which: SQL | undefined): Promise<Row[]> {
+  const found = await db
+    .select({ index: intents.batchIndex, intent: intents.intent })
+    .from(intents)
+    .where(and(eq(intents.batchId, id), which))
+    .orderBy(intents.batchIndex);
+  return found.map(({ index, intent }) => ({ index: index ?? 0, intent: intent as PaymentIntent }));
 }
 
 /** In the order in which they were given. */

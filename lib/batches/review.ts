@@ -1,15 +1,13 @@
-import { and, eq, inArray } from 'drizzle-orm';
+import { inArray } from 'drizzle-orm';
 import { taskIdOf } from '../budgets/tasks.ts';
 import { formatAmount } from '../core/amount.ts';
 import type { Failure } from '../core/status.ts';
 import { readDeployment } from '../db/deployment.ts';
-import type { Sql } from '../db/database.ts';
 import { readPolicy } from '../db/policies.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import type { Batch } from '../db/schema/batches.ts';
 import { intents } from '../db/schema/intents.ts';
 import type { RequestContext } from '../http/context.ts';
-import type { PaymentIntent } from '../kinds/payment.ts';
 import { reasonsToAsk } from '../pipeline/approvals/reasons.ts';
 import { readHistory } from '../pipeline/approvals/risks.ts';
 import { judgeOnly, readPromised } from '../pipeline/batches/admit.ts';
@@ -22,6 +20,7 @@ import { failure } from '../pipeline/status.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
 import { payeesOf } from '../policy/payees.ts';
 import type { BatchCheck, BatchReview } from '../wire/batches.ts';
+import { readRows } from './batches.ts';
 import { largestOf, warningsOn } from './unusual.ts';
 
 // What to know before a batch is sent or approved. Nothing here holds, records or counts anything.
@@ -71,15 +70,6 @@ export async function checkBatch(
   return { ...decision, message: refusal?.message, rows: faults, ...review, wouldFail };
 }
 
-async function readUnsigned(db: Sql, { id }: Batch): Promise<Row[]> {
-  const found = await db
-    .select({ index: intents.batchIndex, intent: intents.intent })
-    .from(intents)
-    .where(and(eq(intents.batchId, id), inArray(intents.status, ['awaiting_approval', 'queued'])))
-    .orderBy(intents.batchIndex);
-  return found.map(({ index, intent }) => ({ index: index ?? 0, intent: intent as PaymentIntent }));
-}
-
 /** An open page asks again and again, and thousands of accounts must not be read each time. */
 const KEEP_MS = 60_000;
 const KEPT_FROM_ROWS = 100;
@@ -105,7 +95,7 @@ export async function reviewBatch(
     batch.agentId,
     SYSTEM,
     async ({ locked }) => {
-      const unsigned = await readUnsigned(locked.tx, batch);
+      const unsigned = await readRows(locked.tx, batch, inArray(intents.status, ['awaiting_approval', 'queued']));
       const own = totalsOfRows(unsigned);
       const others = [...(await readPromised(locked))].map(
         ([asset, held]) => [asset, held - (own.get(asset) ?? 0n)] as const,

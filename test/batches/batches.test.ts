@@ -33,8 +33,6 @@ async function payer(payees, policy = {}) {
     check: (payments, more) => purser.owner.post(`${agent.path}/batches/check`, { payments, ...more }),
     gains: () => addresses.map((address, place) => Number((balance(address) - opening[place]) / XLM)),
     held: async () => Number((await agent.budget()).limits.find(({ asset }) => asset === 'XLM').held),
-    events: async () =>
-      (await purser.owner.get(`${agent.path}/activity?limit=200`)).body.data.map(({ event }) => event),
   };
 }
 
@@ -160,7 +158,7 @@ test('Approved: the total asks once, for a quorum and for this hash, and no row 
   expect(confirmed.map(({ authorisation }) => authorisation)).toEqual(Array(3).fill('approved'));
 });
 
-test('a batch that is rejected, cancelled or left by its key frees its budget and its references', async () => {
+test('a batch that is rejected, cancelled or left by its agent frees its budget and its references', async () => {
   const payees = funded(2);
   const agent = await payer(payees, { limits: limits({ approvalThreshold: '2' }) });
   const send = async () =>
@@ -180,7 +178,7 @@ test('a batch that is rejected, cancelled or left by its key frees its budget an
   });
   expect((await approve(purser.owner, approval(second))).body.code).toBe('already_decided');
   const third = await send();
-  await purser.owner.delete(agent.path);
+  await purser.owner.patch(agent.path, { status: 'deactivated' });
   await reaches(third.id, 'cancelled');
   expect((await purser.owner.get(`/v1/approvals/${third.approvalId}`)).body.status).toBe('cancelled');
   expect(agent.gains()).toEqual([0, 0]);
@@ -298,7 +296,8 @@ test('a large batch sends one message to ask and one when it is rejected', async
   const count = sized(300, 5000);
   const [a] = funded(1);
   const agent = await payer([a], { limits: limits({ approvalThreshold: '2' }) });
-  const hook = (await purser.owner.post('/v1/webhooks', { url: `${purser.url}/health` })).body;
+  purser.services.webhooks.allowPrivateTargets = true;
+  const hook = (await purser.owner.post('/v1/webhooks', { url: `${purser.ledgerUrl}/hook` })).body;
   const { body: batch } = await agent.send(
     Array.from({ length: count }, (_, n) => to(a, '1', { reference: `n-${n}` })),
   );

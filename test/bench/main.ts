@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { POSTGRES_BIN } from '../support/postgres.ts';
 import { benchAdmission } from './admission.ts';
+import { benchBatchAdmission } from './batch-admission.ts';
 import { benchBudgets } from './budgets.ts';
 import { benchBundles } from './bundles.ts';
 import { benchFirstSend } from './first-send.ts';
@@ -31,6 +32,7 @@ const CORE = {
 
 const PARTS = {
   ...CORE,
+  'batch-admission': benchBatchAdmission,
   throughput: benchThroughput,
   'first-send': benchFirstSend,
   history: benchHistory,

@@ -54,12 +54,15 @@ describe.each([
   });
   afterAll(() => session.client.close());
 
-  test('it lists its tools, of which only four change anything', () => {
+  test('it lists its tools, and says which change anything', () => {
     const { tools } = session;
     expect(tools.map(({ name }) => name).toSorted()).toEqual([
+      'cancel_batch',
+      'check_batch',
       'check_payment',
       'end_task',
       'get_balances',
+      'get_batch',
       'get_budget',
       'get_payment',
       'list_deposits',
@@ -67,6 +70,8 @@ describe.each([
       'list_payments',
       'pay',
       'pay_402',
+      'pay_batch',
+      'retry_batch',
       'start_task',
     ]);
     expect(tools.filter(({ annotations }) => !annotations.readOnlyHint).map(({ name }) => name)).toEqual([
@@ -74,6 +79,9 @@ describe.each([
       'pay_402',
       'start_task',
       'end_task',
+      'pay_batch',
+      'retry_batch',
+      'cancel_batch',
     ]);
     for (const { outputSchema } of tools) expect(outputSchema.type).toBe('object');
   });

@@ -97,6 +97,8 @@ async function spend(purser, agent, { counter, xlm }, usdc) {
   );
   await ends('cancelled', payment('52'), ({ id }) => owner.post(`/v1/intents/${id}/cancel`));
   await ends('awaiting_approval', payment('53'));
+  const payments = [{ destination: 'alice', asset: 'XLM', amount: '0.5' }];
+  await accepted(agent.api.post(`${agent.path}/batches`, { payments }, WAIT));
   await accepted(owner.post(`${agent.path}/withdrawals`, { asset: 'XLM', amount: '2' }, WAIT));
   await accepted(agent.api.post(`${agent.path}/instructions`, { instruction: 'Pay alice 5 XLM' }, WAIT));
   const schedule = { cron: '0 0 29 2 *', timeZone: 'Europe/Paris', intent: payment('1') };

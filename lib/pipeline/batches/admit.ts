@@ -11,7 +11,7 @@ import { type Batch, BATCH_OPEN, batches } from '../../db/schema/batches.ts';
 import { batchHash, batchTree, MAX_BATCH_ROWS } from '../../kinds/batch.ts';
 import { payerOf } from '../../kinds/bound.ts';
 import { countsTowardPause } from '../../policy/decision.ts';
-import { newIntent, readAdmissionFacts, referenceOf } from '../admission.ts';
+import { newIntent, readAdmissionFacts } from '../admission.ts';
 import { refusalToAsk, takeTurnToAsk } from '../approvals/attention.ts';
 import { countFailure } from '../automatic-pause.ts';
 import { type Caller, keyRevoked } from '../caller.ts';
@@ -37,8 +37,7 @@ export interface NewBatch {
   /** Unchecked: gate 1 is the judge. */
   input: unknown;
   idempotencyKey?: string | undefined;
-  /** For a retry: its batch, how many retries of that there have been, and an idempotency key for each row. */
-  retry?: { of: string; round: number; rowKeys: string[] };
+  retryOf?: string;
 }
 
 type Keyed = Pick<Batch, 'idempotencyKey' | 'requestHash'>;
@@ -83,12 +82,6 @@ export async function judgeOnly(services: Services, { agentId, caller, input }: 
   );
 }
 
-/** Of retries that race, whoever sends them, one is admitted. */
-function keyOf({ caller, idempotencyKey, retry }: NewBatch): string | null {
-  if (retry) return `retry\n${retry.of}\n${retry.round}`;
-  return idempotencyKey === undefined ? null : keyWithin(caller, idempotencyKey);
-}
-
 async function findRepeat(db: Sql, agentId: string, keyed: Keyed): Promise<Batch | undefined> {
   const earlier =
     keyed.idempotencyKey === null ? undefined : await findBatchByKey(db, agentId, keyed.idempotencyKey);
@@ -116,7 +109,7 @@ async function recordDenial(
 
 async function store(
   unit: UnitOfWork,
-  { caller, retry }: NewBatch,
+  { caller, retryOf }: NewBatch,
   { reason, reference, ...keyed }: Keyed & Pick<BatchRequest, 'reason' | 'reference'>,
   { rows, decision }: Judged,
   wouldFail: Failure | null,
@@ -125,21 +118,14 @@ async function store(
   const { agent, now } = locked;
   const batchId = services.runtime.newId('bat');
   const sender = { submittedBy: caller.subject, keyId: caller.keyId };
-  const made = rows.map(({ index, intent, draws }) => {
-    // The signer remembers each row's key, so that a restored database cannot pay the same request again.
-    const idempotencyKey =
-      retry?.rowKeys[index] ?? (keyed.idempotencyKey && `row\n${keyed.idempotencyKey}\n${index}`);
-    const origin = {
-      ...sender,
-      idempotencyKey,
-      requestHash: null,
-      reference: referenceOf(intent),
-      untrustedValues: null,
-    };
-    return {
-      row: { ...newIntent(services, agent, intent, decision, origin, now), batchId, batchIndex: index },
-      draws,
-    };
+  // Every row has a reference, which its retry keeps and the signer remembers. So a request that is sent again to
+  // a restored database must give the same ones.
+  const run = hashOf('purser/batch-run/1', [agent.id, keyed.idempotencyKey ?? batchId]).slice(0, 20);
+  const origin = { ...sender, idempotencyKey: null, requestHash: null, untrustedValues: null };
+  const made = rows.map(({ index, intent: given, draws }) => {
+    const intent = { ...given, reference: given.reference ?? `batch-${run}/${index}` };
+    const row = newIntent(services, agent, intent, decision, { ...origin, reference: intent.reference }, now);
+    return { row: { ...row, batchId, batchIndex: index }, draws };
   });
   const payer = payerOf({ intent: one(rows).intent, agentAddress: addressOf(agent) });
   const { head } = batchTree(
@@ -156,7 +142,7 @@ async function store(
     approvalId: null,
     reason: reason ?? null,
     reference: reference ?? null,
-    retryOf: retry?.of ?? null,
+    retryOf: retryOf ?? null,
     failureCounted: false,
     shortSince: null,
     ...sender,
@@ -165,7 +151,7 @@ async function store(
     updatedAt: now,
   };
   await locked.tx.insert(batches).values(batch);
-  recordBatch(locked, batch, 'batch.admitted', { details: { retryOf: retry?.of } });
+  recordBatch(locked, batch, 'batch.admitted', { details: { retryOf } });
   if (decision.result !== 'allow') {
     await takeTurnToAsk(locked);
     batch = await openBatchApproval(unit, batch, wouldFail);
@@ -185,9 +171,9 @@ async function store(
 export async function admitBatch(services: Services, job: NewBatch): Promise<Batch> {
   const { agentId, caller } = job;
   const request = readBatchRequest(services, job.input);
-  const idempotencyKey = keyOf(job);
+  const idempotencyKey = job.idempotencyKey === undefined ? null : keyWithin(caller, job.idempotencyKey);
   const payments = request.payments.map((row) => (row instanceof Refusal ? null : row));
-  const asked = job.retry?.of ?? { ...request, payments };
+  const asked = job.retryOf ?? { ...request, payments };
   const keyed = { idempotencyKey, requestHash: idempotencyKey && hashOf('purser/batch-request/1', asked) };
   const repeat = await findRepeat(services.db.sql, agentId, keyed);
   if (repeat) return repeat;

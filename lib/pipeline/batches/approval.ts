@@ -64,7 +64,10 @@ export async function askForBatch(unit: UnitOfWork, batchId: string, { rule }: D
   if (batch.status === 'running') {
     await locked.flush();
     const refusal = await takeTurnToAsk(locked);
-    if (refusal) return void (await cancelRows(unit, batch, failure(refusal.code, refusal.message)));
+    if (refusal) {
+      await cancelRows(unit, batch, failure(refusal.code, refusal.message));
+      return;
+    }
     const decision: Decision = {
       result: 'requires_approval',
       rule: rule ?? batch.decision.rule ?? 'approval_threshold',

@@ -34,5 +34,5 @@ const services = {
 
 serve(
   { fetch: createApi(services, readAccessSettings(env)).fetch, hostname: '127.0.0.1', port: 0 },
-  ({ port }) => ready(`http://127.0.0.1:${port}`, { queued: () => queued }),
+  ({ port }) => ready(`http://127.0.0.1:${port}`, { queued: () => queued, peak: () => process.resourceUsage().maxRSS }),
 );
