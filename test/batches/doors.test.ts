@@ -10,7 +10,7 @@ import { XLM } from '../support/stellar.ts';
 const pinned = Keypair.random();
 let purser;
 beforeAll(async () => {
-  purser = await startPurser({ env: { PINNEDENV } });
+  purser = await startPurser({ env: { APPROVER_KEYS: `carol=${pinned.publicKey()}`, SIGNED_APPROVAL_FROM: 'XLM=20' } });
 });
 afterAll(() => purser.stop());
 
@@ -58,7 +58,9 @@ test('Once: a model that repeats pay_batch pays once, and once more only by nami
 test('a batch that nobody approves expires whole', async () => {
   const agent = await purser.agent({ approvals: { expiresAfterSeconds: 60 } });
   const { body: batch } = await agent.api.post(`${agent.path}/batches`, { payments: rows('30', '30') });
-  TAKECLOCK
+  const clock = takeClock();
+  onTestFinished(clock.giveBack);
+  clock.skip(61_000);
   expect((await approve(purser.owner, { approvalId: batch.approvalId, intentHash: batch.hash })).status).toBe(410);
   expect((await agent.api.get(`/v1/batches/${batch.id}`)).body).toMatchObject({ status: 'expired', counts: { expired: 2 } });
   expect((await agent.budget()).data[0].held).toBe('0.0000000');
