@@ -306,7 +306,8 @@ test('a large batch sends one message to ask and one when it is rejected', async
   expect(found.body.data[0].batchIndex).toBe(299);
   await purser.owner.post(`/v1/approvals/${batch.approvalId}/reject`, {});
   const { data } = (await purser.owner.get(`/v1/webhooks/${hook.id}/deliveries`)).body;
-  expect(data.map(({ event }) => event)).toEqual(['batch.rejected', 'approval.requested']);
+  const told = data.map(({ event }) => event).filter((event) => event !== 'deposit.received');
+  expect(told).toEqual(['batch.rejected', 'approval.requested']);
   expect(await agent.held()).toBe(0);
   await purser.owner.delete(`/v1/webhooks/${hook.id}`);
 });

@@ -6,6 +6,7 @@ import { asRefusal, problemResponse } from '../../http/problem.ts';
 import { type ApiDeps, readCall, type Route, route } from '../route.ts';
 import { rpcSchema } from '../../wire/mcp.ts';
 import { agentRoutes } from './agents.ts';
+import { batchRoutes } from './batches.ts';
 import { intentRoutes } from './intents.ts';
 import { payOnceRoute } from './payments.ts';
 import { policyRoutes } from './policy.ts';
@@ -22,6 +23,7 @@ function apiFor(deps: ApiDeps, caller: RequestContext): Hono {
   for (const spec of [
     ...agentRoutes,
     ...intentRoutes,
+    ...batchRoutes,
     ...policyRoutes,
     ...taskRoutes,
     payOnceRoute,
