@@ -15,7 +15,7 @@ import { addOutputs } from './outputs.ts';
 import { OwnDatabase } from './own-database.ts';
 import { addPlanning } from './planning.ts';
 import type { Deployment, PurserProps } from './props.ts';
-import { PurserQueue } from './queue.ts';
+import { PurserQueue, showDepths } from './queue.ts';
 import { createLast, retain, retainOnlyOnceCreated } from './retain.ts';
 import { generatedSecret } from './secrets.ts';
 import { addSignerMemory } from './signer-memory.ts';
@@ -89,6 +89,8 @@ export class Purser extends Construct {
 
     const planning = addPlanning(this, deployment, pipeline);
     planning?.plan.acceptFrom(api, sweeper);
+    const queues = [sign, signed, notify, notified, ...(planning ? [planning.plan, planning.planned] : [])];
+    showDepths(api, work, queues);
     const consumers = [pipeline, signer, notifier, ...(planning ? [planning.planner] : [])];
     if (deployment.denyDirectInvocation) denyDirectInvocation(this, consumers);
 
@@ -130,7 +132,7 @@ export class Purser extends Construct {
       deployment,
       api: front.api,
       functions: [api, sweeper, ...consumers],
-      queues: [work, sign, signed, notify, notified, ...(planning ? [planning.plan, planning.planned] : [])],
+      queues: [work, ...queues],
     });
     addOutputs(this, {
       deployment,

@@ -1,7 +1,8 @@
-import { Duration, Lazy } from 'aws-cdk-lib';
+import { Duration, Lazy, Tags } from 'aws-cdk-lib';
 import { AnyPrincipal, Effect, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { Queue, QueueEncryption, RedrivePermission } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
+import { deadLettersOf, DIRECTORY_TAG } from '../lib/queue/queue.ts';
 import type { PurserFunction } from './function.ts';
 import { feedOnlyFrom } from './triggers.ts';
 
@@ -79,4 +80,15 @@ export class PurserQueue extends Construct {
       }),
     );
   }
+}
+
+/** Lets `reader` count their messages. It finds them in the work queue's tags: its 4 KB of settings are the user's. */
+export function showDepths(reader: PurserFunction, work: PurserQueue, others: PurserQueue[]): void {
+  const listed = [
+    ...others.map(({ name, queue }) => ({ name, queue })),
+    ...[work, ...others].map(({ name, deadLetters }) => ({ name: deadLettersOf(name), queue: deadLetters })),
+  ];
+  for (const { name, queue } of listed) Tags.of(work.queue).add(DIRECTORY_TAG + name, queue.queueUrl);
+  reader.allow(['sqs:ListQueueTags'], [work.queue.queueArn]);
+  reader.allow(['sqs:GetQueueAttributes'], [work, ...listed].map(({ queue }) => queue.queueArn));
 }

@@ -1,4 +1,5 @@
 import { readRecoveryCover } from '../agents/recovery/cover.ts';
+import { describeError } from '../core/log.ts';
 import { KNOWN_PROTOCOL } from '../core/networks.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { readContractsError } from '../pipeline/contract-host.ts';
@@ -23,6 +24,16 @@ async function ledgerStatus({ ledger }: Services, now: Date): Promise<StatusView
   }
 }
 
+/** An incident is when this is read, so SQS being down must not take the rest with it. */
+async function queueStatus({ queueDepths, log }: Services): Promise<StatusView['queues']> {
+  try {
+    return (await queueDepths?.()) ?? null;
+  } catch (error) {
+    log.warn('queue_depth_unknown', { error: describeError(error) });
+    return null;
+  }
+}
+
 export async function readStatus(services: Services): Promise<Omit<StatusView, 'contractsAtRisk'>> {
   const { killSwitch, channelKey, now } = await readDeployment(services.db.sql);
   const network = services.config.networkPassphrase;
@@ -35,6 +46,7 @@ export async function readStatus(services: Services): Promise<Omit<StatusView, '
     hold: await readHold(services),
     channelKey,
     recovery: await readRecoveryCover(services),
+    queues: await queueStatus(services),
     ...(await measureHealth(services)),
   };
 }

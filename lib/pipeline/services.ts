@@ -7,7 +7,7 @@ import type { Logger } from '../core/log.ts';
 import type { Metrics } from '../core/metrics.ts';
 import type { Runtime } from '../core/runtime.ts';
 import type { SignMessage, WorkMessage } from '../queue/messages.ts';
-import type { ExecutionQueue } from '../queue/queue.ts';
+import type { ExecutionQueue, QueueDepth } from '../queue/queue.ts';
 import type { SecondServer } from '../settlement/proof.ts';
 import type { Ledger } from '../stellar/ledger.ts';
 import type { Soroban } from '../stellar/soroban/soroban.ts';
@@ -61,6 +61,7 @@ export interface Services {
   /** Absent when no model is configured. */
   plan?: ExecutionQueue<PlanRequest>;
   notify?: ExecutionQueue<NotifyRequest>;
+  queueDepths?: () => Promise<QueueDepth[]>;
   webhooks?: WebhookSettings;
   /** Only on the sandbox. */
   faucet?: Faucet | undefined;

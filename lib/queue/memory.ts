@@ -1,6 +1,6 @@
 import { describeError, type Logger } from '../core/log.ts';
 import { underMessage, withRequestId } from '../core/trace.ts';
-import type { ExecutionQueue, MessageHandler } from './queue.ts';
+import type { ExecutionQueue, MessageHandler, QueueDepth } from './queue.ts';
 
 const MAX_DELIVERIES = 3;
 const REDELIVERY_SECONDS = 1;
@@ -12,7 +12,7 @@ const REDELIVERY_SECONDS = 1;
 export class MemoryQueue<Message> implements ExecutionQueue<Message> {
   readonly #name: string;
   readonly #log: Logger;
-  readonly #timers = new Set<NodeJS.Timeout>();
+  readonly #timers = new Map<NodeJS.Timeout, { delayed: boolean }>();
   readonly #running = new Set<Promise<void>>();
   #handler: MessageHandler | null = null;
 
@@ -29,10 +29,17 @@ export class MemoryQueue<Message> implements ExecutionQueue<Message> {
     this.#schedule(JSON.stringify(withRequestId(message)), options.delaySeconds ?? 0, 1);
   }
 
+  /** It keeps no dead letters. */
+  depth(): QueueDepth {
+    const delayed = [...this.#timers.values()].filter((timer) => timer.delayed).length;
+    const waiting = this.#timers.size - delayed;
+    return { name: this.#name, waiting, inFlight: this.#running.size, delayed, dead: 0 };
+  }
+
   /** Drops what has not started, and waits for what has. */
   async close(): Promise<void> {
     this.#handler = null;
-    for (const timer of this.#timers) clearTimeout(timer);
+    for (const timer of this.#timers.keys()) clearTimeout(timer);
     await Promise.all(this.#running);
   }
 
@@ -53,6 +60,6 @@ export class MemoryQueue<Message> implements ExecutionQueue<Message> {
       );
       this.#running.add(run);
     }, delaySeconds * 1000);
-    this.#timers.add(timer);
+    this.#timers.set(timer, { delayed: delaySeconds > 0 });
   }
 }

@@ -1,6 +1,6 @@
-import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { GetQueueAttributesCommand, ListQueueTagsCommand, SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { withRequestId } from '../core/trace.ts';
-import type { ExecutionQueue } from './queue.ts';
+import { deadLettersOf, DIRECTORY_TAG, type ExecutionQueue, type QueueDepth } from './queue.ts';
 
 const MAX_DELAY_SECONDS = 900;
 const SENDS_AT_ONCE = 20;
@@ -32,4 +32,34 @@ export function createSqsQueue<Message>(client: SQSClient, queueUrl: string): Ex
       await sent;
     },
   };
+}
+
+const COUNTS = [
+  'ApproximateNumberOfMessages',
+  'ApproximateNumberOfMessagesNotVisible',
+  'ApproximateNumberOfMessagesDelayed',
+] as const;
+
+/** Of every queue of the stack. SQS's counts may be a minute old. */
+export async function readDepths(client: SQSClient, workUrl: string): Promise<QueueDepth[]> {
+  const { Tags = {} } = await client.send(new ListQueueTagsCommand({ QueueUrl: workUrl }));
+  const urls = new Map([['work', workUrl]]);
+  for (const [tag, url] of Object.entries(Tags).toSorted())
+    if (tag.startsWith(DIRECTORY_TAG)) urls.set(tag.slice(DIRECTORY_TAG.length), url);
+
+  async function count(name: string): Promise<number[]> {
+    const input = { QueueUrl: urls.get(name), AttributeNames: [...COUNTS] };
+    const { Attributes } = await client.send(new GetQueueAttributesCommand(input));
+    return COUNTS.map((attribute) => Number(Attributes?.[attribute] ?? 0));
+  }
+  const names = [...urls.keys()].filter((name) => urls.has(deadLettersOf(name)));
+  return Promise.all(
+    names.map(async (name) => {
+      const [[waiting = 0, inFlight = 0, delayed = 0], [dead = 0]] = await Promise.all([
+        count(name),
+        count(deadLettersOf(name)),
+      ]);
+      return { name, waiting, inFlight, delayed, dead };
+    }),
+  );
 }

@@ -57,6 +57,18 @@ export const statusViewSchema = z.object({
   contractsAtRisk: z
     .array(z.object({ agentId: z.string(), contractId: z.string(), code: z.string(), message: z.string() }))
     .describe('Up to 200 that are archived or nearly so, and why that agent cannot pay their rent.'),
+  queues: z
+    .array(
+      z.object({
+        name: z.string(),
+        waiting: z.int(),
+        inFlight: z.int(),
+        delayed: z.int(),
+        dead: z.int().describe('Messages that failed every delivery.'),
+      }),
+    )
+    .nullable()
+    .describe('Messages on each queue. Null if they could not be counted.'),
   deadLetters: z.int(),
   oldestUnfinishedSeconds: z.int(),
   overdueEnvelopes: z.int(),

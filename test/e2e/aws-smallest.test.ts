@@ -1,3 +1,4 @@
+import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { createClient } from '../../lib/client/index.ts';
@@ -72,6 +73,25 @@ describe.skipIf(missingAwsTool('ministack') || missingPooler())(
       expect([status, agent.received()]).toEqual(['awaiting_approval', 0n]);
       await owner.approvals.approve(approvalId, { intentHash });
       expect([(await owner.intents.wait(id)).status, agent.received()]).toEqual(['confirmed', XLM(60)]);
+    });
+
+    test('one id is in the logs of the api, the pipeline and the signer, and on the messages between', async () => {
+      const { id, requestId } = await (await newAgent()).pay('1');
+      const isIts = (line) => line.requestId === requestId && line.intentId === id;
+      const logging = Object.keys(aws.functions).filter((name) => aws.functions[name].logged().some(isIts));
+      expect(logging).toEqual(['api', 'pipeline', 'signer']);
+      const carrying = aws.deliveries.filter(({ message }) => isIts(message)).map(({ queue }) => queue);
+      expect(new Set(carrying)).toEqual(new Set(['work', 'sign', 'signed']));
+    });
+
+    test('doctor gives each queue’s depth, and warns of a dead message', async () => {
+      const send = (QueueUrl, DelaySeconds) => aws.sqs.send(new SendMessageCommand({ QueueUrl, MessageBody: '{}', DelaySeconds }));
+      await Promise.all([send(aws.queues.signqueueDeadLetters, 0), send(aws.queues.notify, 900)]);
+      const env = { PURSER_URL: gateway.url, PURSER_API_KEY: aws.secrets.OperatorKey.operator };
+      const { stdout } = await command(['doctor'], { env });
+      expect(stdout.match(/^\w+(?= queue)/gm)).toEqual(['work', 'notified', 'notify', 'sign', 'signed']);
+      expect(stdout).toMatch(/^notify queue +ok +0 waiting, 0 in flight, 1 delayed, 0 dead$/m);
+      expect(stdout).toMatch(/^sign queue +warning .* 1 dead\./m);
     });
 
     test('two requests wait, and any more are answered at once, over MCP too', async () => {

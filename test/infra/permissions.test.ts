@@ -16,6 +16,7 @@ const NOTHING = {
   postgres: false,
   sendsTo: [],
   readsFrom: [],
+  counts: false,
   secrets: [],
   kms: [],
   other: [],
@@ -29,6 +30,7 @@ const tableFor = ({ ledgerSecret, oidcSecret, modelSecret, bedrockModelId: model
     triggers: ['apigateway.amazonaws.com'],
     postgres: true,
     sendsTo: ['notify', 'plan', 'work'],
+    counts: true,
     secrets: [
       'DatabaseLoginapi',
       'EncryptionKey',
@@ -109,8 +111,7 @@ function smallestTable({ databaseUrlSecretArn, ...context }) {
   return table;
 }
 
-const RECEIVING =
-  /^sqs:(ReceiveMessage|DeleteMessage|ChangeMessageVisibility|GetQueueUrl|GetQueueAttributes)$/;
+const RECEIVING = /^sqs:(ReceiveMessage|DeleteMessage|ChangeMessageVisibility|GetQueueUrl)$/;
 const JOINING_A_VPC =
   /^ec2:((Create|Delete)NetworkInterface|Describe(NetworkInterfaces|Subnets)|(Una|A)ssignPrivateIpAddresses)$/;
 
@@ -127,6 +128,8 @@ function rowOf(template, name, fn) {
   for (const { action, resource } of grantsOf(template, idOf(fn.Role))) {
     const target = labelOf(resource);
     if (action === 'sqs:SendMessage') row.sendsTo.push(target);
+    else if (action === 'sqs:ListQueueTags') row.counts = true;
+    else if (action === 'sqs:GetQueueAttributes') continue;
     else if (RECEIVING.test(action)) row.readsFrom.push(target);
     else if (/^secretsmanager:(GetSecretValue|DescribeSecret)$/.test(action)) row.secrets.push(target);
     else if (/^kms:/i.test(action)) row.kms.push(action);

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CreateTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
-import { CreateQueueCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { CreateQueueCommand, SQSClient, TagQueueCommand } from '@aws-sdk/client-sqs';
 import { ACCOUNT, environmentFor, REGION, startEmulator, useEndpoint } from './aws-emulator.ts';
 import { DOMAIN } from './aws-events.ts';
 import { startFunction } from './aws-lambda.ts';
@@ -66,6 +66,11 @@ export async function createStack({ shape, quota, ownSecrets, modelUrl, env: cha
     const { QueueUrl } = await sqs.send(new CreateQueueCommand({ QueueName: id, Attributes }));
     queues[shortName(id)] = values[id] = QueueUrl;
     arns[QueueUrl] = values[`${id}.Arn`] = `arn:aws:sqs:${REGION}:${ACCOUNT}:${id}`;
+  }
+
+  for (const { id, Tags } of resourcesOf(template, 'AWS::SQS::Queue').filter((queue) => queue.Tags)) {
+    const resolved = Object.fromEntries(Tags.map(({ Key, Value }) => [Key, resolve(Value)]));
+    await sqs.send(new TagQueueCommand({ QueueUrl: values[id], Tags: resolved }));
   }
 
   const dynamo = new DynamoDBClient();

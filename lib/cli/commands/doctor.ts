@@ -86,6 +86,19 @@ function restoreFindings({ hold: { restored, reason, unreconciledAgents } }: Sta
   return [{ check: 'restore', result: 'failed', detail }];
 }
 
+function queueFindings({ queues }: Status): Finding[] {
+  if (!queues) return [{ check: 'queues', result: 'warning', detail: 'They could not be counted. The api’s log says why.' }];
+  return queues.map(({ name, waiting, inFlight, delayed, dead }) =>
+    finding(
+      `${name} queue`,
+      `${waiting} waiting, ${inFlight} in flight, ${delayed} delayed, ${dead} dead`,
+      dead > 0,
+      'See message_failed in its consumer’s log, then purge its dead letters.',
+      'warning',
+    ),
+  );
+}
+
 function statusFindings(status: Status): Finding[] {
   const {
     hold,
@@ -124,6 +137,7 @@ function statusFindings(status: Status): Finding[] {
       oldest > MAX_UNFINISHED_SECONDS && !hold.engaged,
       'Check the pipeline’s and the signer’s logs.',
     ),
+    ...queueFindings(status),
     finding(
       'envelopes',
       `${status.overdueEnvelopes} overdue`,

@@ -1,11 +1,11 @@
-import type { ExecutionQueue } from '../../queue/queue.ts';
+import type { ExecutionQueue, QueueDepth } from '../../queue/queue.ts';
 import type { Environment } from '../settings/read.ts';
 import { deferred, keptFor } from './lazy.ts';
 import { required } from './settings.ts';
 
 const sqs = keptFor(Infinity, async () => {
-  const { createSqsClient, createSqsQueue } = await import('../../queue/sqs.ts');
-  return { client: createSqsClient(), createSqsQueue };
+  const { createSqsClient, createSqsQueue, readDepths } = await import('../../queue/sqs.ts');
+  return { client: createSqsClient(), createSqsQueue, readDepths };
 });
 
 /** The queue whose URL is in `variable`. A request that sends nothing never loads the SQS client. */
@@ -15,4 +15,9 @@ export function queueAt<Message>(env: Environment, variable: string): ExecutionQ
     const { client, createSqsQueue } = await sqs();
     return createSqsQueue<Message>(client, url);
   });
+}
+
+export async function queueDepths(env: Environment): Promise<QueueDepth[]> {
+  const { client, readDepths } = await sqs();
+  return readDepths(client, required(env, 'WORK_QUEUE_URL'));
 }

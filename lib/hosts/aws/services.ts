@@ -14,7 +14,7 @@ import { log } from './entry.ts';
 import { keptFor } from './lazy.ts';
 import { checkedLedger, checkedSecond, checkedSoroban, readNetwork } from './ledger.ts';
 import { createEmfMetrics } from './metrics.ts';
-import { queueAt } from './queues.ts';
+import { queueAt, queueDepths } from './queues.ts';
 import type { ReadSecret } from './secrets.ts';
 import { required } from './settings.ts';
 
@@ -41,6 +41,7 @@ export async function connectServices(
     work: queueAt(env, 'WORK_QUEUE_URL'),
     ...(env.PLAN_QUEUE_URL && { plan: queueAt(env, 'PLAN_QUEUE_URL') }),
     notify: queueAt(env, 'NOTIFY_QUEUE_URL'),
+    queueDepths: () => queueDepths(env),
     webhooks: readWebhookSettings(env, false),
     encryptionKey: keptFor(Infinity, () =>
       loadEncryptionKey('the stack’s EncryptionKey secret', readKey, log),

@@ -55,6 +55,7 @@ export async function wireFunctions(
   const planned = new MemoryQueue<PlanReply>('planned', log);
   const notify = new MemoryQueue<NotifyRequest>('notify', log);
   const notified = new MemoryQueue<NotifyReply>('notified', log);
+  const queues = [work, sign, signed, notify, notified, plan, planned];
   const metrics = noMetrics;
   const services: Services = {
     db,
@@ -65,6 +66,7 @@ export async function wireFunctions(
     work,
     ...(model && { plan }),
     notify,
+    queueDepths: async () => queues.map((queue) => queue.depth()),
     webhooks,
     faucet: network.name === 'sandbox' ? practiceOn(ledger, friendbotUrl, runtime).faucet : undefined,
     encryptionKey: await localEncryptionKey(settings.dataDir, log),
@@ -96,7 +98,7 @@ export async function wireFunctions(
     api: createApi(services, settings.access),
     services,
     async close() {
-      await Promise.all([work, sign, signed, plan, planned, notify, notified].map((queue) => queue.close()));
+      await Promise.all(queues.map((queue) => queue.close()));
     },
   };
 }
