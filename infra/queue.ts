@@ -90,5 +90,8 @@ export function showDepths(reader: PurserFunction, work: PurserQueue, others: Pu
   ];
   for (const { name, queue } of listed) Tags.of(work.queue).add(DIRECTORY_TAG + name, queue.queueUrl);
   reader.allow(['sqs:ListQueueTags'], [work.queue.queueArn]);
-  reader.allow(['sqs:GetQueueAttributes'], [work, ...listed].map(({ queue }) => queue.queueArn));
+  reader.allow(
+    ['sqs:GetQueueAttributes'],
+    [work, ...listed].map(({ queue }) => queue.queueArn),
+  );
 }

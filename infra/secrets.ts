@@ -15,6 +15,7 @@ export function generatedSecret(
     generateSecretString: {
       secretStringTemplate: JSON.stringify(otherFields),
       generateStringKey: field,
+      // A change would make each deployed secret anew. RDS's limit of 41 is MySQL's: Aurora PostgreSQL takes 99.
       passwordLength: 48,
       excludePunctuation: true,
     },

@@ -24,11 +24,14 @@ const defaultDailyAmounts = ({ maxAmounts }: Deployment): Map<string, string> =>
 export const signerRoleName = (scope: Construct, deployment: string): string =>
   `purser-${deployment}-${Stack.of(scope).region}-signer`;
 
+const KMS_ACTIONS = ['kms:CreateAlias', 'kms:CreateKey', 'kms:GetPublicKey', 'kms:Sign', 'kms:TagResource'];
+
 /** Another function that is given the role gets nothing by it. A key's policy cannot use this condition. */
 function bindRoleToFunction(signer: PurserFunction): void {
   const elsewhere = new PolicyStatement({
     effect: Effect.DENY,
-    actions: ['kms:*', 'dynamodb:*', 'sqs:SendMessage'],
+    // Not `kms:*`: Lambda decrypts the function's settings as this role, and that call names no function.
+    actions: [...KMS_ACTIONS, 'dynamodb:*', 'sqs:SendMessage'],
     resources: ['*'],
     conditions: { ArnNotEquals: { 'lambda:SourceFunctionArn': signer.lambda.functionArn } },
   });

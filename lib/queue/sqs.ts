@@ -1,4 +1,9 @@
-import { GetQueueAttributesCommand, ListQueueTagsCommand, SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
+import {
+  GetQueueAttributesCommand,
+  ListQueueTagsCommand,
+  SendMessageCommand,
+  SQSClient,
+} from '@aws-sdk/client-sqs';
 import { withRequestId } from '../core/trace.ts';
 import { deadLettersOf, DIRECTORY_TAG, type ExecutionQueue, type QueueDepth } from './queue.ts';
 

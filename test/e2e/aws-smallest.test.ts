@@ -85,7 +85,8 @@ describe.skipIf(missingAwsTool('ministack') || missingPooler())(
     });
 
     test('doctor gives each queue’s depth, and warns of a dead message', async () => {
-      const send = (QueueUrl, DelaySeconds) => aws.sqs.send(new SendMessageCommand({ QueueUrl, MessageBody: '{}', DelaySeconds }));
+      const send = (QueueUrl, DelaySeconds) =>
+        aws.sqs.send(new SendMessageCommand({ QueueUrl, MessageBody: '{}', DelaySeconds }));
       await Promise.all([send(aws.queues.signqueueDeadLetters, 0), send(aws.queues.notify, 900)]);
       const env = { PURSER_URL: gateway.url, PURSER_API_KEY: aws.secrets.OperatorKey.operator };
       const { stdout } = await command(['doctor'], { env });

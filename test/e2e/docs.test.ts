@@ -25,6 +25,11 @@ const [README, AGENTS, API, POLICY, APPROVALS, CLI, CALLS, WITHDRAWALS, OPERATIO
 ];
 
 const NOT_RUN = [
+  [
+    README,
+    'cdk deploy',
+    'It needs an AWS account. test/aws and test/e2e/aws-smallest run it on an emulator.',
+  ],
   [CLI, 'purser sign', 'It needs a Ledger device. test/cli/signing.test.ts runs it on a mock transport.'],
   [CLI, 'STELLAR_NETWORK=pubnet', 'It is for the public network.'],
   [SANDBOX, 'purser ledger', 'It starts a second server.'],

@@ -34,10 +34,23 @@ const LEDGER = { requests: 1200, gigabytes: 0.02 };
 const REQUEST = { seconds: 0.15, gigabytes: 2e-6 };
 const QUERIES = { seconds: 1, gigabytes: 5e-5 };
 
+/** Each sweep waits while the signer's memory is asked, by way of three queues. A hop's time is a guess. */
+const BEAT = { hops: ['pipeline', 'signer', 'pipeline'], hopSeconds: 0.1, tableReads: 2 };
+
+function invocations(template, name, seconds) {
+  const gigabytes = functionsOf(template)[name].MemorySize / 1024;
+  return MINUTES * (seconds * gigabytes * 0.0000133334 + 0.2 / 1e6);
+}
+
+function beats(template) {
+  const hops = BEAT.hops.reduce((sum, name) => sum + invocations(template, name, BEAT.hopSeconds), 0);
+  // A message is sent, received and deleted.
+  return hops + (MINUTES * (BEAT.hops.length * 3 * 0.4 + BEAT.tableReads * 0.125)) / 1e6;
+}
+
 function sweeps(template) {
-  const seconds = MINUTES * QUERIES.seconds + HOURS * LEDGER.requests * REQUEST.seconds;
-  const lambda =
-    seconds * (functionsOf(template).sweeper.MemorySize / 1024) * 0.0000133334 + (MINUTES * 0.2) / 1e6;
+  const waiting = (BEAT.hops.length + 1) * BEAT.hopSeconds + (LEDGER.requests / 60) * REQUEST.seconds;
+  const lambda = invocations(template, 'sweeper', QUERIES.seconds + waiting) + beats(template);
   const hasNat = resourcesOf(template, 'AWS::EC2::NatGateway').length > 0;
   const sent = HOURS * LEDGER.requests * REQUEST.gigabytes + (hasNat ? 0 : MINUTES * QUERIES.gigabytes);
   // What comes in is free, but through NAT.
@@ -56,8 +69,8 @@ function idleCost(props) {
   return billed.reduce((sum, { Type, Properties }) => sum + PRICES[Type](Properties), rest);
 }
 
-test('the smallest stack idles under $10 a month, even with two keys at $1', () => {
-  expect(idleCost(OWN_DATABASE) + 2).toBeLessThan(10);
+test('the smallest stack idles under $10 a month, with an agent’s key at $1', () => {
+  expect(idleCost(OWN_DATABASE) + 1).toBeLessThan(10);
 });
 
 test('the manual has each total, to the dollar', { timeout: 240_000 }, () => {

@@ -242,14 +242,14 @@ describe.each(['smallest', 'small', 'production'])('who may do what, size %s', (
     }
   });
 
-  test("the signer's role is of no use to another function", () => {
+  test("the signer's role is of no use to another function, and Lambda can still decrypt its settings", () => {
     const { id, Role } = functionsOf(template).signer;
     const policies = resourcesOf(template, 'AWS::IAM::Policy').filter(
       ({ Roles }) => idOf(Roles[0]) === idOf(Role),
     );
     expect(policies.flatMap(({ PolicyDocument }) => PolicyDocument.Statement)).toContainEqual({
       Effect: 'Deny',
-      Action: ['kms:*', 'dynamodb:*', 'sqs:SendMessage'],
+      Action: [...table.signer.kms, 'dynamodb:*', 'sqs:SendMessage'],
       Resource: '*',
       Condition: { ArnNotEquals: { 'lambda:SourceFunctionArn': { 'Fn::GetAtt': [id, 'Arn'] } } },
     });

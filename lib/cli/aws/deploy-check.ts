@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import * as z from 'zod';
 import { NEW_ACCOUNT_CONCURRENCY, sharesOf } from '../../../infra/concurrency.ts';
 import { parseProps, propsFromContext, refuseMisplaced } from '../../../infra/parse-props.ts';
@@ -13,6 +13,7 @@ import { openPostgres } from '../../db/postgres.ts';
 import { overTls, readDatabaseUrl } from '../../hosts/aws/database-url.ts';
 import { memoryTableName } from '../../signer/kms-names.ts';
 import { CommandError, EXIT } from '../exit.ts';
+import { readText } from '../files.ts';
 import type { Session } from '../session.ts';
 import { AwsAccount, unlessMissing, xmlList } from './account.ts';
 import { deployedNetwork } from './funds.ts';
@@ -183,12 +184,12 @@ const ledger: Check = async ({ aws, deployment }) => {
 
 const CHECKS = { region, bootstrap, plan, concurrency, stack, vpcs, secrets, database, ledger };
 
-function readSettings(given: Record<string, string> = {}): Deployment {
+async function readSettings(given: Record<string, string> = {}): Promise<Deployment> {
   if (!existsSync('cdk.json'))
     throw new CommandError('Run this in the folder that holds cdk.json.', EXIT.usage);
   const file = z
     .looseObject({ context: z.looseObject({}).optional() })
-    .parse(JSON.parse(readFileSync('cdk.json', 'utf8')));
+    .parse(JSON.parse(await readText('cdk.json')));
   refuseMisplaced(file);
   return parseProps(propsFromContext({ ...file.context, ...given }));
 }
@@ -197,7 +198,7 @@ function readSettings(given: Record<string, string> = {}): Deployment {
 export async function deployCheck(session: Session, { context }: CheckOptions): Promise<void> {
   let deployment;
   try {
-    deployment = readSettings(context);
+    deployment = await readSettings(context);
   } catch (error) {
     if (error instanceof CommandError) throw error;
     throw new CommandError(`cdk.json: ${(error as Error).message.replaceAll(/\s*\n\s*/g, ' ')}`);

@@ -81,7 +81,7 @@ export async function smokeTest(session: Session, options: SmokeOptions): Promis
       .catch((error: unknown) => (error instanceof WaitTimeoutError ? error.intent : Promise.reject(error)));
     if (paid.status !== 'confirmed')
       throw new CommandError(
-        `The payment ${paid.id} is ${paid.status}. ${paid.error?.message ?? 'See "purser doctor".'}`,
+        `The payment ${paid.id} is ${paid.status}. ${(paid.error ?? paid.waitingFor)?.message} See "purser doctor".`,
       );
     await until(
       'Purser confirmed the payment, and the ledger does not show it.',

@@ -87,7 +87,10 @@ function restoreFindings({ hold: { restored, reason, unreconciledAgents } }: Sta
 }
 
 function queueFindings({ queues }: Status): Finding[] {
-  if (!queues) return [{ check: 'queues', result: 'warning', detail: 'They could not be counted. The api’s log says why.' }];
+  if (!queues)
+    return [
+      { check: 'queues', result: 'warning', detail: 'They could not be counted. The api’s log says why.' },
+    ];
   return queues.map(({ name, waiting, inFlight, delayed, dead }) =>
     finding(
       `${name} queue`,
