@@ -167,9 +167,14 @@ describe.skipIf(missingAwsTool('ministack') || missingTlsPostgres())(
       expect(await query(aws.databaseUrl, servedOn)).toEqual([{ host }]);
       await query(aws.databaseUrl, `comment on schema drizzle is 'the-old-server'`);
       const [{ beat }] = await query(aws.databaseUrl, 'select beat from deployment');
-      await query(aws.databaseUrl, 'update deployment set beat = null');
+      // The pipeline is running, and would make a new one.
+      await query(
+        aws.databaseUrl,
+        'lock deployment; update deployment set beat = null; alter table deployment add constraint unseen check (beat is null)',
+      );
       for (const type of ['Create', 'Update']) await expect(migrateWith({}, type)).rejects.toThrow('hold');
       await migrateWith({ HOLD: 'true' });
+      await query(aws.databaseUrl, 'alter table deployment drop constraint unseen');
       await query(aws.databaseUrl, 'update deployment set beat = $1', [beat]);
       await migrateWith({});
     });
