@@ -1,5 +1,6 @@
 import { formatAmount } from '../core/amount.ts';
 import { timingsSchema } from '../core/progress.ts';
+import { currentRequestId } from '../core/trace.ts';
 import { intentsOf } from '../db/approvals.ts';
 import { one } from '../db/database.ts';
 import type { Page } from '../db/page.ts';
@@ -16,7 +17,7 @@ import type { KeyView } from '../wire/keys.ts';
 
 // What clients see of a row. Fields are picked one by one, so a new column is never shown by accident.
 
-/** For one that has ended or was just admitted. Any other needs `readIntentView`. */
+/** Alone, it serves one that is at rest. Any other needs `readIntentView`. */
 export function intentView(stored: StoredIntent, waitingFor = waitOf(stored)): IntentView {
   const {
     id,
@@ -62,6 +63,10 @@ export async function readIntentView(services: Services, stored: StoredIntent): 
   const [waitingFor] = await readWaits(services, [stored]);
   return intentView(stored, waitingFor);
 }
+
+/** The hot path: what this very request has just stored is answered with no further query. */
+export const admittedView = async (services: Services, stored: StoredIntent): Promise<IntentView> =>
+  stored.requestId === currentRequestId() ? intentView(stored) : readIntentView(services, stored);
 
 export async function readIntentPage(
   services: Services,

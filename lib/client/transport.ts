@@ -5,7 +5,7 @@ export interface ClientOptions {
   /** Leave it out for a server in development mode. */
   apiKey?: string | undefined;
   fetch?: (url: string, init: RequestInit) => Response | Promise<Response>;
-  /** Further tries of a request that is safe to repeat. The default is 4, or 8 while a gateway says it is busy. */
+  /** Further tries of a request that is safe to repeat. The default is 4, or 40 while a gateway says it is busy. */
   retries?: number;
   /** The pause before the first retry, which then doubles. The default is 250. */
   retryDelayMs?: number;
@@ -39,6 +39,8 @@ const LONGEST_PAUSE_MS = 60_000;
 
 /** API Gateway's own answers when a burst passes its rate, or Lambda has no invocation free. */
 const GATEWAY_BUSY = new Set(['http_429', 'http_503']);
+/** Each try is a draw for a free invocation, so many soon do better than a few far apart. About two minutes. */
+const WHILE_BUSY = { retries: 40, doublings: 4 };
 
 /** These come before Purser looks at the request, so they say nothing about an earlier try of it. */
 const TURNED_AWAY = new Set([401, 429]);
@@ -165,8 +167,9 @@ export function createSend(options: ClientOptions): Send {
     const changes = call.method !== 'GET' && call.effect !== 'none';
     const repeatable = !changes || call.effect === 'idempotent' || idempotencyKey !== undefined;
     let inDoubt = false;
+    const failed = { busy: 0, otherwise: 0 };
 
-    for (let tries = 0; ; tries++) {
+    for (;;) {
       const limit = AbortSignal.timeout(timeoutMs);
       const reply = await attempt(url, {
         ...init,
@@ -181,9 +184,13 @@ export function createSend(options: ClientOptions): Send {
       if (!unanswered && !TURNED_AWAY.has(status)) throw error;
       inDoubt ||= unanswered && changes;
 
-      const backOff = Math.min(retryDelayMs * 2 ** tries * (0.5 + Math.random() / 2), LONGEST_PAUSE_MS);
+      const busy = error instanceof ApiError && GATEWAY_BUSY.has(error.code);
+      // Counted apart, so that a long wait for the gateway leaves a lost reply its own retries.
+      const tries = options.retries === undefined && busy ? failed.busy++ : failed.otherwise++;
+      const doublings = Math.min(tries, busy ? WHILE_BUSY.doublings : Infinity);
+      const backOff = Math.min(retryDelayMs * 2 ** doublings * (0.5 + Math.random() / 2), LONGEST_PAUSE_MS);
       const pause = Math.max(backOff, lost ? 0 : retryAfterMs(reply.headers));
-      const retries = options.retries ?? (error instanceof ApiError && GATEWAY_BUSY.has(error.code) ? 8 : 4);
+      const retries = options.retries ?? (busy ? WHILE_BUSY.retries : 4);
       const again =
         (status === 429 || (unanswered && repeatable)) && tries < retries && pause <= LONGEST_PAUSE_MS;
       if (again) await sleep(pause, signal);

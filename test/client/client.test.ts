@@ -92,6 +92,12 @@ test('what is not idempotent is sent again only after a 429', async () => {
   expect(seen).toHaveLength(2);
 });
 
+test('a busy gateway is outlasted, and leaves a lost reply its retries', async () => {
+  const busy = Array(30).fill(() => Response.json({ message: 'Service Unavailable' }, { status: 503 }));
+  const seen = inTurn(...busy, loseReply);
+  expect([(await clientOf(purser.owner).me()).role, seen.length]).toEqual(['owner', 32]);
+});
+
 test('Retry-After is waited out, unless it is over a minute', async () => {
   const client = clientOf(purser.owner);
   inTurn(() => limited('1'));

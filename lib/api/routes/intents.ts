@@ -1,7 +1,6 @@
 import type { Context } from 'hono';
 import { isAnswered } from '../../core/status.ts';
 import { Refusal } from '../../core/refusal.ts';
-import { currentRequestId } from '../../core/trace.ts';
 import { payLinkSchema } from '../../kinds/pay-link.ts';
 import { intentSchema } from '../../kinds/schema.ts';
 import { taskIdOf } from '../../budgets/tasks.ts';
@@ -16,7 +15,7 @@ import type { StoredIntent } from '../../db/schema/intents.ts';
 import { assertReach, reachIntent } from '../../http/context.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
 import { type Route, route } from '../route.ts';
-import { intentView, readIntentPage, readIntentView } from '../views.ts';
+import { admittedView, intentView, readIntentPage, readIntentView } from '../views.ts';
 import { pageOf } from '../../wire/pages.ts';
 import {
   checkViewSchema,
@@ -38,8 +37,7 @@ export async function answerAdmitted(
 ): Promise<Response> {
   const seconds = waitSeconds(c);
   const intent = await awaitRest(services, admitted, seconds);
-  const isNew = intent === admitted && intent.requestId === currentRequestId();
-  const view = isNew ? intentView(intent) : await readIntentView(services, intent);
+  const view = await (intent === admitted ? admittedView : readIntentView)(services, intent);
   return c.json(view, seconds > 0 && isAnswered(intent) ? 200 : 202);
 }
 

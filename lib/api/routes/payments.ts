@@ -4,7 +4,7 @@ import { payOnce } from '../../pipeline/pay-once.ts';
 import { againSchema, orderSchema, placedViewSchema } from '../../wire/payments.ts';
 import { IDEMPOTENCY_KEY, idempotencyKey } from '../headers.ts';
 import { type Route, route } from '../route.ts';
-import { intentView } from '../views.ts';
+import { admittedView } from '../views.ts';
 
 export const payOnceRoute: Route = route({
   method: 'POST',
@@ -19,6 +19,6 @@ export const payOnceRoute: Route = route({
     const { payAgainAfter, ...input } = parseOrRefuse(againSchema, body, 'invalid_intent');
     const job = { agentId: id, caller, input, payAgainAfter, idempotencyKey: idempotencyKey(c) };
     const { intent, ...placed } = await payOnce(services, job);
-    return c.json({ ...placed, intent: intentView(intent) });
+    return c.json({ ...placed, intent: await admittedView(services, intent) });
   },
 });
