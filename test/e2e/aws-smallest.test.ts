@@ -180,7 +180,8 @@ describe.skipIf(missingAwsTool('ministack') || missingPooler())(
       // With no place to wait in, the agent's creation answers at once.
       await query(
         aws.databaseUrl,
-        `insert into waiters select n, 'test', now() + '1 hour' from generate_series(1, 2) n`,
+        `insert into waiters select n, 'test', now() + '1 hour' from generate_series(1, 2) n
+         on conflict (slot) do update set holder = excluded.holder, until = excluded.until`,
       );
       const { code, stderr } = await smokeTest('--wait', '1');
       expect([code, stderr]).toEqual([1, expect.stringContaining('denyDirectInvocation')]);
