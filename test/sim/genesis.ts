@@ -17,10 +17,11 @@ export interface Genesis {
   envelopes: string[];
 }
 
-async function makeGenesis(agentIds: string[], channels: string[], issued: boolean): Promise<Genesis> {
+async function makeGenesis(agentIds: string[], channels: string[], issued: boolean, created: string[]): Promise<Genesis> {
   const holders = [...agentIds, 'payee-1', 'payee-2', 'stranger'];
   const signer = { ed25519PublicKey: addressOf('channels'), weight: 1 };
   const operations = [
+    ...created.map((id) => Operation.createAccount({ destination: addressOf(id), startingBalance: '1000' })),
     ...channels.map((name) => Operation.setOptions({ source: addressOf(name), masterWeight: 0, signer })),
     ...(issued ? holders : []).map((name) => Operation.changeTrust({ source: addressOf(name), asset: USD })),
     ...(issued ? agentIds : []).map((id) =>
@@ -30,9 +31,9 @@ async function makeGenesis(agentIds: string[], channels: string[], issued: boole
   const signers = [...channels, ...(issued ? holders : [])];
   return {
     funds: new Map(
-      [...holders, ...channels, 'issuer', 'seller'].map((name) => [
+      [...holders, ...channels, 'issuer', 'seller'].filter((name) => !created.includes(name)).map((name) => [
         addressOf(name),
-        1_000n * STROOPS_PER_UNIT,
+        (name === 'issuer' ? 9_000n : 1_000n) * STROOPS_PER_UNIT,
       ]),
     ),
     envelopes:
@@ -45,10 +46,10 @@ async function makeGenesis(agentIds: string[], channels: string[], issued: boole
 const made = new Map<string, Promise<Genesis>>();
 
 /** The accounts of a scenario, with their trustlines and the channels' signer. */
-export function genesisOf({ agentIds, channels, kinds }: Scenario) {
+export function genesisOf({ agentIds, channels, kinds, wholeHistory }: Scenario) {
   const issued = kinds.some((name) => kindOf(name).asset !== 'XLM');
-  const key = String([agentIds, channels, issued]);
-  const genesis = made.get(key) ?? makeGenesis(agentIds, channels, issued);
+  const key = String([agentIds, channels, issued, wholeHistory]);
+  const genesis = made.get(key) ?? makeGenesis(agentIds, channels, issued, wholeHistory ? agentIds : []);
   made.set(key, genesis);
   return genesis;
 }

@@ -32,6 +32,7 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
   }));
   const lie = often(0.05) ? random.pick(Object.keys(LIES) as (keyof typeof LIES)[]) : undefined;
   const shared = limits.some(({ scope }) => scope.endsWith('budget'));
+  const restores = often(0.05);
   const crowded = !large && special.length === 0 && random.chance(0.003);
   return {
     /** So many envelopes are live at once that the follower reads whole ledgers. */
@@ -42,7 +43,9 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
     /** Half of the orders come when the first payments are about to leave the rolling hour. */
     anHourApart: limits.some(({ window }) => window.startsWith('hourly')) && random.chance(0.4),
     server,
-    restores: often(0.05),
+    restores,
+    /** A transaction made each agent's account. Without one, its history starts with a gap. */
+    wholeHistory: restores && random.chance(0.85),
     lie,
     secondServer: often(lie ? 0.4 : 0.03)
       ? random.pick(special.length > 0 ? (['RPC'] as const) : (['Horizon', 'RPC'] as const))
