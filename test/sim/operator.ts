@@ -1,11 +1,13 @@
 import { isNotNull } from 'drizzle-orm';
+import { updateAgent } from '../../lib/agents/agents.ts';
 import { agents } from '../../lib/db/schema/agents.ts';
 import { deployment } from '../../lib/db/schema/deployment.ts';
 import { setHold } from '../../lib/operator/hold.ts';
+import { setKillSwitch } from '../../lib/operator/kill-switch.ts';
 import { cancelIntent, retryIntent } from '../../lib/pipeline/cancel.ts';
 import { matchByHand } from '../../lib/restore/recover.ts';
 import { readTransfers } from './evidence.ts';
-import { OPERATOR, type Stage } from './stage.ts';
+import { OPERATOR, OWNER, type Stage } from './stage.ts';
 import type { Story } from './story.ts';
 import { runSweep } from './sweeps.ts';
 
@@ -14,6 +16,11 @@ export interface DeadLetter {
   agentId: string;
   code: string | undefined;
   reason: string | undefined;
+}
+
+async function endStops({ purser }: Stage, agentId: string) {
+  await purser.api((services) => setKillSwitch(services, OPERATOR, false, null));
+  await purser.api((services) => updateAgent(services, agentId, OWNER, { status: 'active' }));
 }
 
 /** The operator asks the client and looks at the true ledger where Purser says to, and only there. */
@@ -28,8 +35,12 @@ export async function decideOn(stage: Stage, story: Story, { code, reason, ...re
   world.note('Events', `operator ${decision} a dead letter: ${code}`, 'operator', ref.id);
   // With few tries, each retry may end before the next ledger has closed.
   purser.config.maxAttempts = 16;
-  if (!payment)
-    return purser.api((services) => (isCancelled ? cancelIntent : retryIntent)(services, ref, OPERATOR));
+  if (!payment) {
+    const outcome = await purser.api((services) => (isCancelled ? cancelIntent : retryIntent)(services, ref, OPERATOR));
+    // A restore or a fault may have undone the end of a stop.
+    if ('refusal' in outcome && world.scheduler.now >= world.stormUntil) await endStops(stage, ref.agentId);
+    return;
+  }
   // A transaction can be matched once the account's history has it.
   if ('refusal' in (await purser.api((services) => matchByHand(services, ref, payment.hash, OPERATOR))))
     await runSweep(stage, 'the history’s job');

@@ -124,5 +124,8 @@ export async function acceptAnswer(
     await moveIntent(unit, intent, 'submitted', signed.intent);
     return locked.saveAttempt({ ...attempt, ...signed.attempt });
   };
-  return inGroup(services, agentId, [id], accept, { sending: true });
+  const step = async (unit: UnitOfWork): Promise<[Attempt | null, UnitOfWork]> => [await accept(unit), unit];
+  const [accepted, { locked }] = await inGroup(services, agentId, [id], step, { sending: true });
+  // A later step of the same transaction may have given it up.
+  return liveAttemptOf(locked.stateOf(id)) && accepted;
 }
