@@ -17,7 +17,12 @@ export interface Genesis {
   envelopes: string[];
 }
 
-async function makeGenesis(agentIds: string[], channels: string[], issued: boolean, created: string[]): Promise<Genesis> {
+async function makeGenesis(
+  agentIds: string[],
+  channels: string[],
+  issued: boolean,
+  created: string[],
+): Promise<Genesis> {
   const holders = [...agentIds, 'payee-1', 'payee-2', 'stranger'];
   const signer = { ed25519PublicKey: addressOf('channels'), weight: 1 };
   const operations = [
@@ -31,10 +36,9 @@ async function makeGenesis(agentIds: string[], channels: string[], issued: boole
   const signers = [...channels, ...(issued ? holders : [])];
   return {
     funds: new Map(
-      [...holders, ...channels, 'issuer', 'seller'].filter((name) => !created.includes(name)).map((name) => [
-        addressOf(name),
-        (name === 'issuer' ? 9_000n : 1_000n) * STROOPS_PER_UNIT,
-      ]),
+      [...holders, ...channels, 'issuer', 'seller']
+        .filter((name) => !created.includes(name))
+        .map((name) => [addressOf(name), (name === 'issuer' ? 9_000n : 1_000n) * STROOPS_PER_UNIT]),
     ),
     envelopes:
       operations.length > 0

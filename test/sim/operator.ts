@@ -36,7 +36,9 @@ export async function decideOn(stage: Stage, story: Story, { code, reason, ...re
   // With few tries, each retry may end before the next ledger has closed.
   purser.config.maxAttempts = 16;
   if (!payment) {
-    const outcome = await purser.api((services) => (isCancelled ? cancelIntent : retryIntent)(services, ref, OPERATOR));
+    const outcome = await purser.api((services) =>
+      (isCancelled ? cancelIntent : retryIntent)(services, ref, OPERATOR),
+    );
     // A restore or a fault may have undone the end of a stop.
     if ('refusal' in outcome && world.scheduler.now >= world.stormUntil) await endStops(stage, ref.agentId);
     return;
