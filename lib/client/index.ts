@@ -1,4 +1,5 @@
 import { type Agents, agentsOf, type Policies, policiesOf } from './agents.ts';
+import { type Batches, batchesOf } from './batches.ts';
 import { type Books, booksOf } from './books.ts';
 import { type Budgets, budgetsOf, type Tasks, tasksOf } from './budgets.ts';
 import { type Contracts, contractsOf } from './contracts.ts';
@@ -17,6 +18,7 @@ import {
 } from './people.ts';
 import { type Reports, reportsOf } from './reports.ts';
 import { type Schedules, schedulesOf } from './schedules.ts';
+import { type TopUps, topUpsOf } from './top-ups.ts';
 import { type ClientOptions, createSend } from './transport.ts';
 import type { Identity } from './types.ts';
 import { type Webhooks, webhooksOf } from './webhooks.ts';
@@ -37,10 +39,12 @@ export {
 export type { SubmitOptions } from './intents.ts';
 export type { List, Page, PageOptions } from './paging.ts';
 export type * from './types.ts';
+export type * from './batches.ts';
 export type * from './books.ts';
 export type * from './budgets.ts';
 export type * from './contracts.ts';
 export type * from './reports.ts';
+export type * from './top-ups.ts';
 export type { WaitOptions } from './wait.ts';
 export type { PaidResponse, Purchase } from './x402.ts';
 export type { ClientOptions, PayingFetch, PayingFetchOptions };
@@ -55,8 +59,10 @@ export interface PurserClient {
   budgets: Budgets;
   tasks: Tasks;
   intents: Intents;
+  batches: Batches;
   instructions: Instructions;
   schedules: Schedules;
+  topUps: TopUps;
   webhooks: Webhooks;
   approvals: Approvals;
   keys: Keys;
@@ -87,8 +93,10 @@ export function createClient(options: ClientOptions): PurserClient {
     budgets: budgetsOf(send),
     tasks: tasksOf(send),
     intents,
+    batches: batchesOf(send),
     instructions: instructionsOf(send),
     schedules: schedulesOf(send),
+    topUps: topUpsOf(send),
     webhooks: webhooksOf(send),
     approvals: approvalsOf(send),
     keys: keysOf(send),

@@ -2,6 +2,7 @@ import { and, eq, isNull, type SQL } from 'drizzle-orm';
 import * as z from 'zod';
 import type { AgentIntent } from '../kinds/schema.ts';
 import { EVENT_TYPES, type EventType, WARNINGS, type WebhookEvent } from '../wire/events.ts';
+import { batchSummarySchema } from '../wire/batches.ts';
 import { limitViewSchema } from '../wire/budgets.ts';
 import { slackMessage } from './notifier/slack.ts';
 import { describeError } from '../core/log.ts';
@@ -14,6 +15,7 @@ import { isNotifierBehind } from './pace.ts';
 import { recordsToTell } from '../pipeline/approvals/attention.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { ActivityRecord } from '../db/chain.ts';
+import { lowBalanceSchema } from '../wire/top-ups.ts';
 
 /** One statement may have 65,535 parameters, and a deactivation may cancel any number of intents. */
 const ROWS_PER_INSERT = 1000;
@@ -22,6 +24,7 @@ const MAX_SENT_AT_ONCE = 20;
 const TYPE_OF_RECORD = new Map<string, EventType>([
   ...EVENT_TYPES.map((type) => [type, type] as const),
   ['intent.awaiting_approval', 'approval.requested'],
+  ['batch.awaiting_approval', 'approval.requested'],
   ['key.issued', 'access.granted'],
   ['key.rotated', 'access.granted'],
   ['person.added', 'access.granted'],
@@ -31,12 +34,16 @@ const TYPE_OF_RECORD = new Map<string, EventType>([
 const detailsSchema = z
   .object({
     approvalId: z.string(),
+    batchId: z.string(),
+    batch: batchSummarySchema,
+    counts: z.record(z.string(), z.int()),
     instructionId: z.string(),
     scheduleId: z.string(),
     policyChangeId: z.string(),
     effectiveAt: z.string(),
     loosens: z.array(z.string()),
     limit: limitViewSchema,
+    low: lowBalanceSchema,
   })
   .partial();
 
@@ -73,8 +80,11 @@ function toEvent(
 
 type Send = () => Promise<void>;
 
-const asksFor = ({ events }: Webhook, { type }: WebhookEvent): boolean =>
-  type === 'webhook.removed' || (events?.includes(type) ?? true);
+function asksFor({ events, format }: Webhook, { type, data }: WebhookEvent): boolean {
+  // People read a channel, so it hears of a batch and not of each row.
+  if (format === 'slack' && data.batchId && data.intentId) return false;
+  return type === 'webhook.removed' || (events?.includes(type) ?? true);
+}
 
 /** Writes a delivery for each event that one of these webhooks asks for. */
 export async function enqueue(

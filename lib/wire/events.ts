@@ -1,7 +1,9 @@
 import type { Failure } from '../core/status.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
+import type { BatchSummary } from './batches.ts';
 import type { DepositView } from './reports.ts';
 import type { LimitView } from './budgets.ts';
+import type { LowBalance } from './top-ups.ts';
 
 /** Each event that a webhook can get, with its headline for people. */
 export const HEADLINES = {
@@ -14,6 +16,12 @@ export const HEADLINES = {
   'intent.expired': 'Expired',
   'intent.cancelled': 'Cancelled',
   'intent.dead_letter': 'Stuck until someone retries or cancels it',
+  'batch.waiting': 'A batch is waiting for funds',
+  'batch.done': 'A batch has finished',
+  'batch.denied': 'A batch was denied',
+  'batch.rejected': 'A batch was rejected',
+  'batch.expired': 'A batch expired',
+  'batch.cancelled': 'A batch was cancelled',
   'budget.low': 'A limit is 80% used',
   'agent.halted': 'An agent was halted',
   'registry.blocked': 'An agent’s registration, anchor or tombstone is waiting',
@@ -21,6 +29,8 @@ export const HEADLINES = {
   'agent.drift': 'An agent’s account was used without an intent',
   'agent.clawback': 'An issuer took back some of an agent’s funds',
   'deposit.received': 'An agent received a deposit',
+  'balance.low': 'An agent’s balance is low',
+  'top_up.blocked': 'An agent cannot be topped up',
   'agent.paused': 'An agent was paused',
   'agent.resumed': 'An agent was resumed',
   'agent.deactivated': 'An agent was deactivated',
@@ -61,6 +71,11 @@ export interface WebhookEvent {
     error?: Failure | undefined;
     approvalId?: string | undefined;
     approvalUrl?: string | undefined;
+    batchId?: string | undefined;
+    /** For an event of a whole batch. */
+    batch?: BatchSummary | undefined;
+    /** Of a batch that has ended: its rows, by status. */
+    counts?: Record<string, number> | undefined;
     instructionId?: string | undefined;
     scheduleId?: string | undefined;
     policyChangeId?: string | undefined;
@@ -74,6 +89,7 @@ export interface WebhookEvent {
     subject?: string | undefined;
     webhookId?: string | undefined;
     removedBy?: string | undefined;
+    low?: LowBalance | undefined;
     deposit?: DepositView | undefined;
   };
 }

@@ -1,7 +1,11 @@
+import { sql } from 'drizzle-orm';
 import { feeBudgetOf } from '../../budgets/budget.ts';
-import { formatAmount } from '../../core/amount.ts';
+import { formatAmount, least } from '../../core/amount.ts';
+import { personSigns } from '../../db/agents.ts';
 import { one } from '../../db/database.ts';
-import type { Attempt } from '../../db/schema/attempts.ts';
+import { type Attempt, attempts } from '../../db/schema/attempts.ts';
+import type { StoredIntent } from '../../db/schema/intents.ts';
+import { needsSignedApproval } from '../../kinds/approval.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import type { Proof } from '../../settlement/proof.ts';
 import type { LedgerTransaction } from '../../stellar/ledger.ts';
@@ -14,12 +18,23 @@ import type { UnitOfWork } from '../unit-of-work.ts';
 import { isUnreconciled, unproven } from '../unproven.ts';
 import { proveAddress } from '../wallet-address.ts';
 import { costOf, MARKET_REFUSALS } from './market.ts';
+import { createdBy } from '../../kinds/partner.ts';
+import { summarizeResult } from '../../stellar/result.ts';
+import { hint } from '../wake.ts';
 
 // Gate 8.
 
 type Landing = Pick<LedgerTransaction, 'successful' | 'ledger' | 'feeCharged' | 'resultCode'> & {
   closedAt: Date;
 };
+
+/** A funder's fee counts as the agent's own. Anyone may put a dearer bump in its place, at their own cost. */
+const feeOf = (
+  { partner, bid }: Attempt,
+  { feeCharged }: Pick<Landing, 'feeCharged'>,
+  resultXdr: string | null,
+): bigint =>
+  partner?.paysFee ? least(summarizeResult(resultXdr ?? '')?.feeCharged ?? bid, bid) : feeCharged;
 
 async function recordLanded(
   unit: UnitOfWork,
@@ -29,7 +44,8 @@ async function recordLanded(
   late?: true,
 ): Promise<void> {
   const { locked } = unit;
-  const { successful, ledger, feeCharged, resultCode, closedAt } = landing;
+  const { successful, ledger, resultCode, closedAt } = landing;
+  const feeCharged = feeOf(attempt, landing, resultXdr);
   // A wallet may have submitted by itself.
   const sourceUnproved = attempt.sourceUnproved && !(await proveAddress(locked, attempt));
   locked.saveAttempt({
@@ -45,8 +61,11 @@ async function recordLanded(
   const fee = feeCharged / BigInt(attempt.intentIds.length);
   for (const id of attempt.intentIds) {
     const { intent } = locked.stateOf(id);
-    giveUpLane(unit, intent, { ledger, feeCharged });
+    giveUpLane(unit, intent, { ledger, feeCharged: landing.feeCharged });
     const plan = planOf(intent.intent);
+    const created = successful && createdBy(plan);
+    if (created)
+      unit.afterCommit(() => hint(unit.services, { v: 1, kind: 'agent', agentId: created.agentId }));
     const cost = costOf(plan, resultXdr);
     if (successful) await locked.budgets.post(id, closedAt, cost, plan.legs[0]?.asset);
     await moveIntent(unit, intent, successful ? 'confirmed' : 'failed', {
@@ -76,9 +95,28 @@ export async function recordLateLanding(
   const { locked, services } = unit;
   const closedAt = new Date(transaction.closeTime * 1000);
   const budget = feeBudgetOf(locked.stateOf(one(envelope.intentIds)).intent.intent);
-  await locked.budgets.charge(services.runtime.newId('fee'), budget, transaction.feeCharged, closedAt);
+  await locked.budgets.charge(
+    services.runtime.newId('fee'),
+    budget,
+    feeOf(envelope, transaction, transaction.resultXdr),
+    closedAt,
+  );
   await recordLanded(unit, envelope, { ...transaction, closedAt }, transaction.resultXdr, true);
   unit.afterCommit(async () => services.log.error('dead_envelope_landed', { txHash: envelope.id }));
+}
+
+/**
+ * Whoever has the lane next takes the pair. That does no harm if no server ever had an envelope of this intent's,
+ * and so one that the signer cannot answer holds up no other.
+ */
+async function mayYieldLane(
+  { locked, services }: UnitOfWork,
+  { id, intent }: StoredIntent,
+  dead: Attempt,
+): Promise<boolean> {
+  if (personSigns(locked.agent) || needsSignedApproval(services.config.approvers, intent)) return false;
+  const sent = sql`source = ${dead.source} and nonce = ${dead.nonce} and ${id} = any(intent_ids) and signed_xdr is not null`;
+  return dead.signedXdr === null && (await locked.tx.$count(attempts, sent)) === 0;
 }
 
 /** An envelope's intent is built again on its pair, unless it was refused. An entry's never is: its nonce is its intent's. */
@@ -111,8 +149,7 @@ async function recordDead(
     }
     // An earlier envelope of a restored intent, which the database has lost, may have paid.
     const isRefused = refusal !== null && !isUnreconciled(locked.agent, intent);
-    // Otherwise it keeps the lane: whoever had that next would take its pair.
-    if (isRefused) giveUpLane(unit, intent);
+    if (isRefused || (await mayYieldLane(unit, intent, attempt))) giveUpLane(unit, intent);
     await moveIntent(unit, intent, isRefused ? 'failed' : 'queued', {
       txHash: null,
       signerReady: false,
