@@ -20,9 +20,16 @@ function requestOf({ intent }: Row): object {
 
 /** Its failed rows whose reference nothing has taken since, as an earlier retry would have. */
 async function readRetriable(db: Sql, batch: Batch): Promise<Row[]> {
-  const unpaid = and(inArray(intents.status, ['failed', 'denied']), sql`error ->> 'code' is distinct from 'already_paid'`);
+  const unpaid = and(
+    inArray(intents.status, ['failed', 'denied']),
+    sql`error ->> 'code' is distinct from 'already_paid'`,
+  );
   const failed = await readRows(db, batch, unpaid);
-  const holders = await findHolders(db, batch.agentId, failed.flatMap(({ intent }) => intent.reference ?? []));
+  const holders = await findHolders(
+    db,
+    batch.agentId,
+    failed.flatMap(({ intent }) => intent.reference ?? []),
+  );
   return failed.filter(({ intent }) => !holders.has(intent.reference ?? ''));
 }
 
@@ -34,7 +41,8 @@ export async function retryBatch(
   except: number[] = [],
 ): Promise<Batch> {
   const db = services.db.sql;
-  const retries = (): Promise<Batch[]> => db.select().from(batches).where(eq(batches.retryOf, batch.id)).orderBy(batches.serial);
+  const retries = (): Promise<Batch[]> =>
+    db.select().from(batches).where(eq(batches.retryOf, batch.id)).orderBy(batches.serial);
   const round = (await retries()).length;
   const skipped = new Set(except);
   const rows = (await readRetriable(db, batch)).filter(({ index }) => !skipped.has(index));
@@ -54,7 +62,10 @@ export async function retryBatch(
   }).catch((error: unknown) => {
     if (!(error instanceof Refusal) || !error.extras.rows) throw error;
     // The caller knows the rows by their places in the first batch.
-    const faults = (error.extras.rows as RowFault[]).map((fault) => ({ ...fault, index: rows[fault.index]?.index }));
+    const faults = (error.extras.rows as RowFault[]).map((fault) => ({
+      ...fault,
+      index: rows[fault.index]?.index,
+    }));
     const detail = `${error.message.replace(/payments\.\d+: /, '')} To retry the rest, name these rows in "except".`;
     throw new Refusal(error.status, error.code, detail, { ...error.extras, rows: faults });
   });

@@ -95,7 +95,11 @@ export async function reviewBatch(
     batch.agentId,
     SYSTEM,
     async ({ locked }) => {
-      const unsigned = await readRows(locked.tx, batch, inArray(intents.status, ['awaiting_approval', 'queued']));
+      const unsigned = await readRows(
+        locked.tx,
+        batch,
+        inArray(intents.status, ['awaiting_approval', 'queued']),
+      );
       const own = totalsOfRows(unsigned);
       const others = [...(await readPromised(locked))].map(
         ([asset, held]) => [asset, held - (own.get(asset) ?? 0n)] as const,

@@ -10,7 +10,9 @@ import { XLM } from '../support/stellar.ts';
 const pinned = Keypair.random();
 let purser;
 beforeAll(async () => {
-  purser = await startPurser({ env: { APPROVER_KEYS: `carol=${pinned.publicKey()}`, SIGNED_APPROVAL_FROM: 'XLM=20' } });
+  purser = await startPurser({
+    env: { APPROVER_KEYS: `carol=${pinned.publicKey()}`, SIGNED_APPROVAL_FROM: 'XLM=20' },
+  });
 });
 afterAll(() => purser.stop());
 
@@ -33,7 +35,9 @@ test('Approved: a total above the pinned amount needs a signature, which the com
     const approval = await reply.json();
     return Response.json({ ...approval, batch: { ...approval.batch, totals: { XLM: '1.0000000' } } });
   });
-  expect((await run('approvals', 'approve', batch.approvalId, '--sign', '--yes')).stderr).toContain('Nothing was signed');
+  expect((await run('approvals', 'approve', batch.approvalId, '--sign', '--yes')).stderr).toContain(
+    'Nothing was signed',
+  );
   proxy.intercept(null);
   const signed = await run('approvals', 'approve', batch.approvalId, '--sign', '--yes');
   expect(signed.code, signed.stderr).toBe(0);
@@ -47,10 +51,17 @@ test('Once: a model that repeats pay_batch pays once, and once more only by nami
   const client = await connectMcp(purser, agent);
   const call = async (name, more) =>
     (await client.callTool({ name, arguments: { payments: rows('1', '2'), ...more } })).structuredContent;
-  expect(await call('check_batch')).toMatchObject({ result: 'allow', totals: { XLM: '3.0000000' }, badRows: 0 });
+  expect(await call('check_batch')).toMatchObject({
+    result: 'allow',
+    totals: { XLM: '3.0000000' },
+    badRows: 0,
+  });
   const { batch } = await call('pay_batch');
   expect(batch.counts).toEqual({ confirmed: 2 });
-  expect(await call('pay_batch', { reference: 'invented' })).toMatchObject({ batch: null, advice: expect.stringContaining(batch.id) });
+  expect(await call('pay_batch', { reference: 'invented' })).toMatchObject({
+    batch: null,
+    advice: expect.stringContaining(batch.id),
+  });
   for (let repeat = 0; repeat < 2; repeat++) await call('pay_batch', { payAgainAfter: batch.id });
   expect(agent.received()).toBe(XLM(6));
 });
@@ -61,7 +72,12 @@ test('a batch that nobody approves expires whole', async () => {
   const clock = takeClock();
   onTestFinished(clock.giveBack);
   clock.skip(61_000);
-  expect((await approve(purser.owner, { approvalId: batch.approvalId, intentHash: batch.hash })).status).toBe(410);
-  expect((await agent.api.get(`/v1/batches/${batch.id}`)).body).toMatchObject({ status: 'expired', counts: { expired: 2 } });
+  expect((await approve(purser.owner, { approvalId: batch.approvalId, intentHash: batch.hash })).status).toBe(
+    410,
+  );
+  expect((await agent.api.get(`/v1/batches/${batch.id}`)).body).toMatchObject({
+    status: 'expired',
+    counts: { expired: 2 },
+  });
   expect((await agent.budget()).data[0].held).toBe('0.0000000');
 });

@@ -11,7 +11,9 @@ test.skipIf(missingPostgres())(
   async () => {
     const postgres = await startPostgres();
     onTestFinished(() => postgres.stop());
-    const { start, first } = await restorable(postgres, { env: { CHANNEL_ACCOUNTS: '2', TX_TIMEOUT_SECONDS: '10' } });
+    const { start, first } = await restorable(postgres, {
+      env: { CHANNEL_ACCOUNTS: '2', TX_TIMEOUT_SECONDS: '10' },
+    });
     const [early, late] = [first.others.account().publicKey(), Keypair.random().publicKey()];
     const agent = await first.agent({ allowedDestinations: [early, late] });
     const restored = await first.backUp();
