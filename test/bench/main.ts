@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { POSTGRES_BIN } from '../support/postgres.ts';
 import { benchAdmission } from './admission.ts';
+import { benchBatchAdmission } from './batch-admission.ts';
 import { benchBudgets } from './budgets.ts';
 import { benchBundles } from './bundles.ts';
 import { benchFirstSend } from './first-send.ts';
@@ -13,6 +14,7 @@ import { benchMemory } from './memory.ts';
 import { benchPacks } from './packs.ts';
 import { benchPayments } from './payments.ts';
 import { benchPolicy } from './policy.ts';
+import { benchDashboard } from './dashboard.ts';
 import { benchReports } from './reports.ts';
 import { benchStatements } from './statements.ts';
 import { benchStrip } from './strip.ts';
@@ -32,11 +34,13 @@ const CORE = {
 
 const PARTS = {
   ...CORE,
+  'batch-admission': benchBatchAdmission,
   throughput: benchThroughput,
   packs: benchPacks,
   'first-send': benchFirstSend,
   history: benchHistory,
   reports: benchReports,
+  dashboard: benchDashboard,
   memory: benchMemory,
   policy: benchPolicy,
   strip: benchStrip,
