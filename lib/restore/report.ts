@@ -33,6 +33,13 @@ export async function reportOn(
         .from(movements)
         .where(and(own, which)),
     ).count;
+  const recovered = and(eq(movements.verdict, 'recovered'), gte(movements.judgedAt, startedAt));
+  const { riders } = one(
+    await db
+      .select({ riders: sql<number>`coalesce(sum(cardinality(riders)), 0)::int` })
+      .from(movements)
+      .where(and(own, recovered)),
+  );
   const latest = await db
     .select()
     .from(movements)
@@ -42,9 +49,7 @@ export async function reportOn(
   return {
     agentId: agent.id,
     waitingFor,
-    settled: await countTransactions(
-      and(eq(movements.verdict, 'recovered'), gte(movements.judgedAt, startedAt)),
-    ),
+    settled: (await countTransactions(recovered)) + riders,
     unpaid: (await db.$count(intents, waiting)) - parked,
     parked,
     skippedSchedules: await db.$count(

@@ -95,7 +95,7 @@ export async function judgePair(
     const ask = async (envelope: Envelope): Promise<boolean> =>
       last.pair === 'waived' && envelope.outcome !== 'failed'
         ? !(await second.ledger.find(envelope.id)).found
-        : agreesUnpaid(second, envelope);
+        : agreesUnpaid(second, envelope, envelope.outcome === 'failed');
     return (await Promise.all(own.map(ask))).every(Boolean);
   }
 
