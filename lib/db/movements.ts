@@ -108,7 +108,10 @@ export async function setVerdict(
   riders: string[] | null = null,
 ): Promise<void> {
   const booking = sql`case booking when 'done' then 'again' else booking end`;
-  await tx.update(movements).set({ verdict, intentId, riders, judgedAt: NOW, booking }).where(isMovement(movement));
+  await tx
+    .update(movements)
+    .set({ verdict, intentId, riders, judgedAt: NOW, booking })
+    .where(isMovement(movement));
 }
 
 /** `through` is the cursor's checkpoint. Nothing after it is judged or shown, as it may be read again. */

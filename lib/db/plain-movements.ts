@@ -15,7 +15,12 @@ export async function judgePlainMovements(db: Sql, which: AccountRef): Promise<n
   // An envelope is stored before it is signed, and a fee bump is known by its inner hash.
   await db
     .update(movements)
-    .set({ verdict: 'ours', intentId: sql`intent_ids[1]`, riders: sql`nullif(intent_ids[2:], '{}')`, judgedAt: NOW })
+    .set({
+      verdict: 'ours',
+      intentId: sql`intent_ids[1]`,
+      riders: sql`nullif(intent_ids[2:], '{}')`,
+      judgedAt: NOW,
+    })
     .from(attempts)
     .where(
       and(

@@ -35,7 +35,7 @@ export interface BatchRow {
 export interface BatchTree {
   head: BatchHead;
   /** One proof for all the rows at these places, which count from 0. */
-  prove(places: readonly number[]): string[];
+  prove: (places: readonly number[]) => string[];
 }
 
 export const batchHash = (head: BatchHead): string => hashOf('purser/batch/1', head);

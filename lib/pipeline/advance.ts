@@ -40,7 +40,8 @@ const packIdsOf = ({ intent, lane }: IntentState): string[] => (lane ? lesseesOf
 function lockedPack({ locked }: UnitOfWork, id: string, lockedIds: readonly string[]): Pack | null {
   const state = locked.stateOf(id);
   const ids = packIdsOf(state);
-  if (state.intent.status !== 'queued' || ids[0] !== id || !ids.every((each) => lockedIds.includes(each))) return null;
+  if (state.intent.status !== 'queued' || ids[0] !== id || !ids.every((each) => lockedIds.includes(each)))
+    return null;
   return asPack(ids.map((each) => locked.stateOf(each).intent).filter(({ status }) => status === 'queued'));
 }
 

@@ -23,7 +23,9 @@ interface Step {
 
 function takeGroup(line: Step[]): Step[] {
   let intents = 0;
-  const fitting = line.slice(0, MAX_GROUP).filter(({ intentIds }) => (intents += intentIds.length) <= MAX_INTENTS);
+  const fitting = line
+    .slice(0, MAX_GROUP)
+    .filter(({ intentIds }) => (intents += intentIds.length) <= MAX_INTENTS);
   return line.splice(0, Math.max(fitting.length, 1));
 }
 
@@ -70,9 +72,7 @@ export function inGroup<Result>(
       // A stop cuts this short, and the commit then fails or not as any other would.
       await services.runtime.sleep(GATHER_MS).catch(() => {});
       // The next group does not wait for this one's messages to be sent.
-      await new Promise<void>(
-        (next) => void commit(services, agentId, takeGroup(line), next).then(next),
-      );
+      await new Promise<void>((next) => void commit(services, agentId, takeGroup(line), next).then(next));
     }
     byAgent.delete(agentId);
   }

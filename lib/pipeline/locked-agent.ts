@@ -166,7 +166,8 @@ export class LockedAgent {
     for (const id of attempt.intentIds) {
       const state = this.#states.get(id);
       // One that has left its pack may have had an attempt of its own since.
-      if (state && (list === this.#newAttempts || state.intent.attemptId === attempt.id)) state.attempt = attempt;
+      if (state && (list === this.#newAttempts || state.intent.attemptId === attempt.id))
+        state.attempt = attempt;
     }
     return attempt;
   }

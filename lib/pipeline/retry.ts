@@ -83,7 +83,12 @@ export async function retryLater(unit: UnitOfWork, pack: Pack, error: Failure): 
   const isFree = error.code === 'payments_in_flight' || error.code === AWAITING_FUNDS;
   const tries = Math.max(lead.tries - Number(isFree), 0);
   unit.afterCommit(async () =>
-    services.log.info('intent_delayed', { requestId: lead.requestId, intentId: lead.id, code: error.code, attempts: lead.tries }),
+    services.log.info('intent_delayed', {
+      requestId: lead.requestId,
+      intentId: lead.id,
+      code: error.code,
+      attempts: lead.tries,
+    }),
   );
   if (isLooseRow(unit, lead)) {
     for (const row of pack) backInLine(unit, { ...row, tries }, error);

@@ -85,10 +85,14 @@ export function recordIntent(
 }
 
 /** Wakes the intent or, once for them all, whichever leads its lane's pack by the commit. */
-export function wakePack({ locked, services, afterCommit }: UnitOfWork, { id }: StoredIntent): void {
+export function wakePack(unit: UnitOfWork, { id }: StoredIntent): void {
+  const { locked, services } = unit;
   const lane = locked.laneOf(id);
-  if (!lane) return afterCommit(() => wake(services, id));
-  afterCommit(async () => (lane.intentId === null ? undefined : wake(services, lane.intentId)), lane.address);
+  if (!lane) return unit.afterCommit(() => wake(services, id));
+  unit.afterCommit(
+    async () => (lane.intentId === null ? undefined : wake(services, lane.intentId)),
+    lane.address,
+  );
 }
 
 export function giveUpLane(unit: UnitOfWork, intent: StoredIntent): void {

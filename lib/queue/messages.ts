@@ -102,7 +102,10 @@ const signing = {
     })
     .optional(),
   /** The rest of its pack, for an envelope that the signer signs. */
-  riders: z.array(z.object(member)).max(MAX_OPERATIONS - 1).optional(),
+  riders: z
+    .array(z.object(member))
+    .max(MAX_OPERATIONS - 1)
+    .optional(),
   /** Where the approval is a batch's: the pack's places in it, with their proof. */
   batch: z
     .object({ head: batchHeadSchema, places: z.array(z.int()).max(MAX_OPERATIONS), proof: batchProofSchema })

@@ -33,7 +33,10 @@ export async function readDoubts({ services, cursors }: Step): Promise<FindDoubt
     .where(
       and(
         allCheckedOf(cursors),
-        or(isNull(movements.hash), and(eq(movements.signed, true), or(isNull(movements.intentId), eq(movements.verdict, 'forgotten')))),
+        or(
+          isNull(movements.hash),
+          and(eq(movements.signed, true), or(isNull(movements.intentId), eq(movements.verdict, 'forgotten'))),
+        ),
       ),
     )
     .orderBy(movements.ledger, movements.place);

@@ -13,7 +13,8 @@ import { countSpend, feeOf } from './forgotten.ts';
 
 // A pack's transaction answers for as many intents as it has payments.
 
-const intentsOf = ({ intentId, riders }: Movement): string[] => (intentId === null ? [] : [intentId, ...(riders ?? [])]);
+const intentsOf = ({ intentId, riders }: Movement): string[] =>
+  intentId === null ? [] : [intentId, ...(riders ?? [])];
 
 const debitsFor = (movement: Movement, intent: AgentIntent): Debit[] =>
   debitsOf(movement).filter((debit) => planOf(intent).legs.some((leg) => isLeg(leg, debit)));
@@ -39,10 +40,22 @@ export async function takeShare(unit: UnitOfWork, movement: Movement, stored: St
   const { closedAt, verdict } = movement;
   const [lead, ...riders] = [...intentsOf(movement), stored.id];
   const payments = debitsOf(movement).length;
-  if (verdict === 'forgotten') await countSpend(unit, debitsFor(movement, stored.intent).slice(0, 1), closedAt, -1n);
+  if (verdict === 'forgotten')
+    await countSpend(unit, debitsFor(movement, stored.intent).slice(0, 1), closedAt, -1n);
   else if (riders.length === 0)
-    await locked.budgets.charge(services.runtime.newId('fee'), feeBudgetOf(stored.intent), feeOf(movement), closedAt);
+    await locked.budgets.charge(
+      services.runtime.newId('fee'),
+      feeBudgetOf(stored.intent),
+      feeOf(movement),
+      closedAt,
+    );
   const isWhole = verdict !== 'forgotten' || riders.length + 1 >= payments;
-  await setVerdict(locked.tx, movement, isWhole ? 'recovered' : verdict, lead, riders.length > 0 ? riders : null);
+  await setVerdict(
+    locked.tx,
+    movement,
+    isWhole ? 'recovered' : verdict,
+    lead,
+    riders.length > 0 ? riders : null,
+  );
   return payments > 0 ? feeOf(movement) / BigInt(payments) : 0n;
 }

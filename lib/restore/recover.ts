@@ -47,7 +47,11 @@ async function takeWhole(unit: UnitOfWork, movement: Movement, intent: StoredInt
 }
 
 /** Gate 8, for a transaction whose envelope was lost with the rest. */
-export async function recover(unit: UnitOfWork, intent: StoredIntent, movement: Movement): Promise<StoredIntent> {
+export async function recover(
+  unit: UnitOfWork,
+  intent: StoredIntent,
+  movement: Movement,
+): Promise<StoredIntent> {
   const { locked } = unit;
   const { successful, ledger, hash, closedAt } = movement;
   const code = movement.resultCode ?? 'unknown';
@@ -106,13 +110,7 @@ export function matchByHand(
     const found = await tx
       .select()
       .from(movements)
-      .where(
-        and(
-          or(...checked),
-          eq(movements.hash, txHash),
-          eq(movements.signed, true),
-        ),
-      );
+      .where(and(or(...checked), eq(movements.hash, txHash), eq(movements.signed, true)));
     const alike = found.find((each) => areAlike(each, intent));
     const movement = alike && (await hasRoomFor(tx, alike, intent)) ? alike : undefined;
     recordDecision(unit, intent, 'match');

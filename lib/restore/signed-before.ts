@@ -72,7 +72,13 @@ async function withdraw(unit: UnitOfWork, attempt: Attempt, txHash: string): Pro
   const refusal = failure('signed_before', 'The signer remembers a signature that may have paid it.');
   // Rows in no doubt go on without the others, on the pair that the signer now has them down for.
   const pair = one(pack).batchId === null ? 'released' : null;
-  locked.saveAttempt({ ...attempt, outcome: 'expired', pair, refusal, replaces: replacing(attempt, [txHash]) });
+  locked.saveAttempt({
+    ...attempt,
+    outcome: 'expired',
+    pair,
+    refusal,
+    replaces: replacing(attempt, [txHash]),
+  });
   await locked.budgets.void(attempt.id);
   for (const intent of pack) {
     if (pair) giveUpLane(unit, intent);
@@ -94,16 +100,24 @@ async function inDoubt(services: Services, told: Told[], unknown: Signing[]): Pr
     .from(recollections)
     .where(and(inArray(recollections.intentId, ids), eq(recollections.overruled, true)));
   const failed = (await findLanded(db, unknown)).filter(({ movement }) => !movement.successful);
-  const paid = await paidAmong(services, told.flatMap(({ signings }) => signings));
+  const paid = await paidAmong(
+    services,
+    told.flatMap(({ signings }) => signings),
+  );
   const lostItsNumber = ({ pair, sequence }: Signing): boolean =>
     failed.some(({ signing }) => signing.pair === pair && signing.sequence === sequence);
   return told.flatMap(({ intentId, signings }) => {
     const overruled = decisions.find((each) => each.intentId === intentId)?.signings ?? [];
     // Admission knew what became of another intent that the database has, and gave this one its reference.
     const open = signings.filter(
-      (each) => each.intentId === intentId || paid.has(each.txHash) || (unknown.includes(each) && !lostItsNumber(each)),
+      (each) =>
+        each.intentId === intentId ||
+        paid.has(each.txHash) ||
+        (unknown.includes(each) && !lostItsNumber(each)),
     );
-    const isDecided = open.every(({ txHash }) => !paid.has(txHash) && overruled.some((each) => each.txHash === txHash));
+    const isDecided = open.every(
+      ({ txHash }) => !paid.has(txHash) && overruled.some((each) => each.txHash === txHash),
+    );
     return isDecided ? [] : { intentId, signings: open };
   });
 }
@@ -116,7 +130,12 @@ async function settle(unit: UnitOfWork, { intentId, signings }: Told): Promise<v
   if (locked.agent.unreconciledSince || (await settleBySignings(unit, intent, signings))) return;
   const own = signings.filter((each) => each.agentId === intent.agentId && !isEntry(each));
   const why = 'The signer has signed for it, or for its key or reference, before.';
-  await moveIntent(unit, intent, 'dead_letter', { error: unproven(why, own.map((each) => each.txHash)) });
+  await moveIntent(unit, intent, 'dead_letter', {
+    error: unproven(
+      why,
+      own.map((each) => each.txHash),
+    ),
+  });
 }
 
 /** The signer has not signed, and says what it signed before: for intents of the pack, or for their keys or references. */
@@ -131,7 +150,12 @@ export async function acceptSignedBefore(
   const all = told.flatMap((each) => each.signings);
   const unknown = await unknownAmong(db, all);
   const doubtful = await inDoubt(services, told, unknown);
-  if (doubtful.length === 0) return askAgain(services, intentId, all.map((each) => each.txHash));
+  if (doubtful.length === 0)
+    return askAgain(
+      services,
+      intentId,
+      all.map((each) => each.txHash),
+    );
 
   const { restore } = await readDeployment(db);
   if (unknown.some(({ at }) => !restore || at > (restore.from?.time ?? Infinity)))

@@ -36,7 +36,10 @@ export async function saveRecollection(db: Sql, intentId: string, signings: Sign
 }
 
 /** The transactions that these became, with the successful first. */
-export async function findLanded(db: Sql, signings: Signing[]): Promise<{ signing: Signing; movement: Movement }[]> {
+export async function findLanded(
+  db: Sql,
+  signings: Signing[],
+): Promise<{ signing: Signing; movement: Movement }[]> {
   if (signings.length === 0) return [];
   const nonce = ({ attemptId }: Signing): string => String(nonceOf(attemptId));
   const rows = await db
@@ -74,7 +77,11 @@ export async function settleBySignings(
     const isSame = signing.agentId === intent.agentId && signing.content === contentOf(intent.intent);
     // Anyone can name a nonce in a transaction that does not use it.
     if (isEntry(signing) && isSame && !carriesOut(movement, intent.intent)) continue;
-    if (isSame && (movement.successful || signing.intentId === intent.id) && (await hasRoomFor(unit.locked.tx, movement, intent)))
+    if (
+      isSame &&
+      (movement.successful || signing.intentId === intent.id) &&
+      (await hasRoomFor(unit.locked.tx, movement, intent))
+    )
       await recover(unit, intent, movement);
     else if (movement.successful) {
       // One agent is told nothing of another's payment.

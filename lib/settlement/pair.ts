@@ -68,7 +68,11 @@ export async function judgePair(
     .select()
     .from(attempts)
     .where(
-      and(eq(attempts.source, last.source), between(attempts.nonce, end - BigInt(MAX_OPERATIONS), end), eq(attempts.type, 'envelope')),
+      and(
+        eq(attempts.source, last.source),
+        between(attempts.nonce, end - BigInt(MAX_OPERATIONS), end),
+        eq(attempts.type, 'envelope'),
+      ),
     )
     .orderBy(attempts.createdAt, attempts.id)) as Envelope[];
   const own = near.filter((each) => each.intentIds.includes(intentId) && numbersLeft(each).last === end);
@@ -82,7 +86,10 @@ export async function judgePair(
     // Had any of its own succeeded, nothing else could have used this number.
     const next = greatest(last.nonce, ...own.map((each) => numbersLeft(each).next));
     if (next > end) return false;
-    if (near.some(({ nonce, outcome }) => nonce === next && (outcome === 'succeeded' || outcome === 'failed'))) return true;
+    if (
+      near.some(({ nonce, outcome }) => nonce === next && (outcome === 'succeeded' || outcome === 'failed'))
+    )
+      return true;
     const since = Math.min(...own.map(({ builtAtLedger }) => builtAtLedger));
     const taker = await ledger.findBySequence(last.source, next, since);
     const hash = taker && signedTaker(taker.envelopeXdr, last.source, next, keys, config.networkPassphrase);

@@ -36,21 +36,28 @@ function batchMessageOf(request: SigningRequest, until: string): string | undefi
   if (!request.batch) return undefined;
   const { head, places, proof } = request.batch;
   const members = membersOf(request);
-  const rows = members.map(({ intent, intentHash }, index) => ({ intent, intentHash, place: places[index] ?? -1 }));
-  const isOurs = head.network === request.network && members.every((member) => payerOf(member) === head.payer);
+  const rows = members.map(({ intent, intentHash }, index) => ({
+    intent,
+    intentHash,
+    place: places[index] ?? -1,
+  }));
+  const isOurs =
+    head.network === request.network && members.every((member) => payerOf(member) === head.payer);
   return isOurs && provesRows(head, rows, proof) ? batchApprovalMessage(head, until) : undefined;
 }
 
 function checkApproval(pinned: PinnedApprovers, request: SigningRequest, now: number): string {
   const { approval: { validUntil = '', signatures = [] } = {}, batch, riders } = request;
-  const message = batch || riders?.length ? batchMessageOf(request, validUntil) : approvalMessage(request, validUntil);
+  const message =
+    batch || riders?.length ? batchMessageOf(request, validUntil) : approvalMessage(request, validUntil);
   if (message === undefined || pinnedSigners(pinned, message, signatures).size < pinned.quorum) {
     throw new SignerRefusal(
       'approval_missing',
       `This amount needs the signatures of ${pinned.quorum} of the deployment’s pinned approvers.`,
     );
   }
-  if (Date.parse(validUntil) < now) throw new SignerRefusal('approval_expired', 'The signed approval is no longer valid.');
+  if (Date.parse(validUntil) < now)
+    throw new SignerRefusal('approval_expired', 'The signed approval is no longer valid.');
   return validUntil;
 }
 
@@ -76,12 +83,7 @@ export async function spendApproval(
   if (spentOn !== slot) throw new SignerRefusal('approval_used', USED);
 }
 
-type Count = (
-  what: string,
-  slot: string,
-  amount: bigint,
-  ceiling: bigint,
-) => Promise<void>;
+type Count = (what: string, slot: string, amount: bigint, ceiling: bigint) => Promise<void>;
 
 /**
  * The signer cannot see the ledger, so the most that it has signed for each slot counts, landed or not. That is
@@ -118,6 +120,5 @@ export async function spendDailyCeilings(
   if (dailyAmounts)
     for (const [asset, stroops] of draws) await count(asset, slot, stroops, dailyAmounts.get(asset) ?? 0n);
   // Counted apart, so that an agent that has burnt its day's fees cannot trap its owner's money, or keep an old key on.
-  if (dailyFees !== null)
-    await count(rescues ? 'withdrawal fees' : 'fees', feeSlot, fee, dailyFees);
+  if (dailyFees !== null) await count(rescues ? 'withdrawal fees' : 'fees', feeSlot, fee, dailyFees);
 }

@@ -112,7 +112,12 @@ function checkClassic(bodies: readonly Body[], operation: ClassicOperation): voi
 }
 
 /** `operations` are those of the transaction that are this intent's. */
-export function checkOperations(tx: xdr.Transaction, operations: readonly xdr.Operation[], carrier: Carrier, invocation: Invocation | null): void {
+export function checkOperations(
+  tx: xdr.Transaction,
+  operations: readonly xdr.Operation[],
+  carrier: Carrier,
+  invocation: Invocation | null,
+): void {
   const bodies = operations.map(({ body }) => body);
   mustMatch(carrier.type !== 'entry', 'kind');
   if (carrier.type === 'classic') {

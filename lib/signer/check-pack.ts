@@ -29,16 +29,25 @@ export function checkMembers(members: readonly Member[], ceilings: SignerCeiling
   });
   refuseAny(members, errors);
   if (members.length === 1) return;
-  mustMatch(members.every(({ intent }) => isPackable(planOf(intent))), 'kind');
+  mustMatch(
+    members.every(({ intent }) => isPackable(planOf(intent))),
+    'kind',
+  );
   mustMatch(new Set(members.map(({ intentHash }) => intentHash)).size === members.length, 'intent hash');
 }
 
 /** The operations but for a pack's last, which may only move the transaction's own source a little way on. */
-export function withoutBump({ operations, seqNum }: xdr.Transaction, { intent }: Member): readonly xdr.Operation[] {
+export function withoutBump(
+  { operations, seqNum }: xdr.Transaction,
+  { intent }: Member,
+): readonly xdr.Operation[] {
   const last = operations.at(-1);
   if (last?.body.type !== 'bumpSequence') return operations;
   const ahead = last.body.bumpSequenceOp.bumpTo - seqNum;
-  mustMatch(isPackable(planOf(intent)) && !last.sourceAccount && ahead > 0n && ahead < MAX_OPERATIONS, 'operation');
+  mustMatch(
+    isPackable(planOf(intent)) && !last.sourceAccount && ahead > 0n && ahead < MAX_OPERATIONS,
+    'operation',
+  );
   return operations.slice(0, -1);
 }
 

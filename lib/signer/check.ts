@@ -99,7 +99,10 @@ export function checkAuthorisation(request: AuthoriseRequest, ceilings: SignerCe
   const { expiresAtLedger, network } = request;
   checkPlan(request, ceilings);
   const [transfer] = invocationOf(request)?.authorises ?? [];
-  mustMatch(planOf(request.intent).carrier.type === 'entry' && transfer !== undefined && !request.riders, 'kind');
+  mustMatch(
+    planOf(request.intent).carrier.type === 'entry' && transfer !== undefined && !request.riders,
+    'kind',
+  );
   const terms = { payer: payerOf(request), nonce: nonceOf(request.intentHash), expiresAtLedger };
   const payload = payloadOf(bearerEntry(transfer, terms), expiresAtLedger, network);
   mustMatch(hex(payload) === request.txHash, 'auth entry');

@@ -105,10 +105,7 @@ async function openEnvelope(services: SignerServices, request: SignRequest): Pro
   if (partner && (request.partner?.sponsors || createdBy(planOf(request.intent)))) signers.push(partner);
   const feeAccount = request.partner?.paysFee ? partner : null;
   const last = lastNumberOf(transaction);
-  const [pair, fee] = [
-    `${source}/${last}`,
-    feeAccount ? bumpedFee(transaction) : BigInt(transaction.fee),
-  ];
+  const [pair, fee] = [`${source}/${last}`, feeAccount ? bumpedFee(transaction) : BigInt(transaction.fee)];
 
   async function finish(moved: string[]): Promise<SignedMessage> {
     const exposure = { slot: pair, feeSlot: `${source}/${sequence}`, fee, moved };
@@ -169,11 +166,17 @@ async function sign(
   const members = membersOf(request);
   const [settled] = await Promise.all([
     Promise.allSettled(
-      members.map(async (member) => ({ intentId: member.intentId, ...(await remember(memory, member, terms)) })),
+      members.map(async (member) => ({
+        intentId: member.intentId,
+        ...(await remember(memory, member, terms)),
+      })),
     ),
     beat && noteLastAttempt(memory, beat, attemptId),
   ]);
-  refuseAny(members, settled.map((each) => (each.status === 'rejected' ? each.reason : undefined)));
+  refuseAny(
+    members,
+    settled.map((each) => (each.status === 'rejected' ? each.reason : undefined)),
+  );
   const testimonies = settled.flatMap((each) => (each.status === 'fulfilled' ? each.value : []));
   let told = 0;
   const [first, ...others] = testimonies
@@ -226,7 +229,14 @@ async function answer(
     if (message.kind === 'rekey_channel')
       return { v: 1, kind: 'key_refused', owner: { kind: 'channels' }, ...why };
     return message.kind !== 'create_key'
-      ? { v: 1, kind: 'refused', intentId: message.intentId, txHash: message.txHash, ...why, ...(error.intentIds && { intentIds: error.intentIds }) }
+      ? {
+          v: 1,
+          kind: 'refused',
+          intentId: message.intentId,
+          txHash: message.txHash,
+          ...why,
+          ...(error.intentIds && { intentIds: error.intentIds }),
+        }
       : { v: 1, kind: 'key_refused', owner: message.owner, ...why };
   }
 }

@@ -4,7 +4,12 @@ export interface SignerMemory {
   /** Stores the value unless the key has one, and returns the one that it now has. */
   writeOnce(key: string, value: string, keepUntil?: Date): Promise<string>;
   /** Stores the value if the key has the expected one, or none when none is expected. Returns the one that it now has. */
-  swap(key: string, expected: string | undefined, value: string, keepUntil?: Date): Promise<string | undefined>;
+  swap(
+    key: string,
+    expected: string | undefined,
+    value: string,
+    keepUntil?: Date,
+  ): Promise<string | undefined>;
   /** Adds to a total, unless that would pass the ceiling. */
   addWithin(key: string, amount: bigint, ceiling: bigint, keepUntil: Date): Promise<boolean>;
 }

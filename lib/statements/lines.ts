@@ -54,7 +54,11 @@ export function readEntries(db: Sql, which: SQL | undefined, limit: number, lock
 }
 
 /** How many movements to read for a page that has `room`. A pack takes room for each of its payments, and is never cut. */
-export async function fitting(db: Sql, which: SQL | undefined, room: number): Promise<{ count: number; used: number }> {
+export async function fitting(
+  db: Sql,
+  which: SQL | undefined,
+  room: number,
+): Promise<{ count: number; used: number }> {
   const sizes = await db
     .select({ size: sql<number>`1 + coalesce(cardinality(riders), 0)` })
     .from(movements)
@@ -66,7 +70,14 @@ export async function fitting(db: Sql, which: SQL | undefined, room: number): Pr
   return { count, used: Math.min(used, room) };
 }
 
-const NOBODY = { intentId: null, intent: null, policyVersion: null, reference: null, submittedBy: null, votes: null };
+const NOBODY = {
+  intentId: null,
+  intent: null,
+  policyVersion: null,
+  reference: null,
+  submittedBy: null,
+  votes: null,
+};
 
 /** The entry as each of its changes sees it. In a pack that is with the first intent left that it fits. */
 function sharesOf(entry: Entry): (change: StoredChange) => Entry {
@@ -75,7 +86,9 @@ function sharesOf(entry: Entry): (change: StoredChange) => Entry {
   const left: Payer[] = [entry, ...(entry.riders ?? [])];
   return ({ asset, amount, counterparty }) => {
     const debit = { asset, amount: -BigInt(amount), counterparty };
-    const place = left.findIndex(({ intent }) => intent && planOf(intent).legs.some((leg) => isLeg(leg, debit)));
+    const place = left.findIndex(
+      ({ intent }) => intent && planOf(intent).legs.some((leg) => isLeg(leg, debit)),
+    );
     return { ...entry, ...(place < 0 ? NOBODY : left.splice(place, 1)[0]) };
   };
 }

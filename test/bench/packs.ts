@@ -33,11 +33,21 @@ async function payBare(ledgerUrl, payees, lanes) {
   const [payer] = keys;
   const chunks = inChunks(payees, 100);
   async function lane(key) {
-    const account = new Account(key.publicKey(), (await horizon.get(`/accounts/${key.publicKey()}`)).body.sequence);
-    for (let chunk; (chunk = chunks.shift()); ) {
+    const account = new Account(
+      key.publicKey(),
+      (await horizon.get(`/accounts/${key.publicKey()}`)).body.sequence,
+    );
+    for (let chunk; (chunk = chunks.shift());) {
       const builder = new TransactionBuilder(account, { fee: '500', networkPassphrase: SANDBOX_PASSPHRASE });
       for (const destination of chunk)
-        builder.addOperation(Operation.payment({ source: payer.publicKey(), destination, asset: Asset.native(), amount: AMOUNT }));
+        builder.addOperation(
+          Operation.payment({
+            source: payer.publicKey(),
+            destination,
+            asset: Asset.native(),
+            amount: AMOUNT,
+          }),
+        );
       const transaction = builder.setTimeout(120).build();
       transaction.sign(...new Set([key, payer]));
       const body = new URLSearchParams({ tx: transaction.toXdr() });
@@ -72,7 +82,9 @@ function payBatch(setup, withBare) {
        left join intents on ledger = number group by number order by number`,
     );
     const sent = await query(databaseUrl, 'select signed_xdr from attempts where signed_xdr is not null');
-    const signatures = sent.flatMap((row) => TransactionBuilder.fromXdr(row.signed_xdr, SANDBOX_PASSPHRASE).signatures);
+    const signatures = sent.flatMap(
+      (row) => TransactionBuilder.fromXdr(row.signed_xdr, SANDBOX_PASSPHRASE).signatures,
+    );
     return {
       seconds,
       msEach,
@@ -84,8 +96,13 @@ function payBatch(setup, withBare) {
 }
 
 export async function benchPacks({ tiny, profile }) {
-  const setup = tiny ? { payees: 250, channels: 1, closeMs: 1000 } : { payees: 5000, channels: 10, closeMs: 5000 };
-  const runs = { RPC: { ledger: 'rpc', profile }, ...(!tiny && { witness: { ledger: 'rpc', witness: true }, Horizon: {} }) };
+  const setup = tiny
+    ? { payees: 250, channels: 1, closeMs: 1000 }
+    : { payees: 5000, channels: 10, closeMs: 5000 };
+  const runs = {
+    RPC: { ledger: 'rpc', profile },
+    ...(!tiny && { witness: { ledger: 'rpc', witness: true }, Horizon: {} }),
+  };
   const rows = [];
   let bare;
   for (const [name, options] of Object.entries(runs)) {

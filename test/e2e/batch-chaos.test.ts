@@ -55,12 +55,16 @@ test.skipIf(missingPostgres())(
       RATE_LIMIT_PER_MINUTE: '0',
     };
     onTestFinished(() => rm(env.PURSER_DATA_DIR, { recursive: true }));
-    const envs = [{ ...env, PORT: String(await freePort()) }, { ...env, PORT: String(await freePort()) }];
+    const envs = [
+      { ...env, PORT: String(await freePort()) },
+      { ...env, PORT: String(await freePort()) },
+    ];
     const servers = await Promise.all(envs.map((own) => spawnServer(own)));
     onTestFinished(() => Promise.all(servers.map((server) => server.kill())));
     const { url } = servers[0];
     const world = { url, owner: caller(url, ownerKey), sandbox: served.sandbox, others: outsiders(served) };
-    const count = async (from) => Number((await query(postgres.url, `select count(*) from ${from}`))[0].count);
+    const count = async (from) =>
+      Number((await query(postgres.url, `select count(*) from ${from}`))[0].count);
 
     const usdc = world.others.issuer();
     const agent = await createTestAgent(world, payrollPolicy(usdc.asset));
@@ -69,7 +73,9 @@ test.skipIf(missingPostgres())(
     const places = Array.from({ length: BAD }, (_, n) => (n < 5 ? 7 * n : Math.floor((n * ROWS) / BAD)));
     const bad = places.map((place) => payees[place]);
     await issueTo(world, usdc, agent, bad);
-    const payments = rowsFor(payees).map((row, n) => (places.includes(n) ? { ...row, asset: usdc.asset } : row));
+    const payments = rowsFor(payees).map((row, n) =>
+      places.includes(n) ? { ...row, asset: usdc.asset } : row,
+    );
     await eventually(async () => (await count('lanes')) === 1 + CHANNELS, 'the channels');
 
     const closing = closingTrustlines(world, bad, usdc.asset);
@@ -104,7 +110,10 @@ test.skipIf(missingPostgres())(
       [usdc.asset]: ['0.0000000', '0.0000000'],
     });
     // With the trustline's.
-    const charged = onLedger(world, agent).transactions.reduce((sum, { feeCharged }) => sum + feeCharged, 100n);
+    const charged = onLedger(world, agent).transactions.reduce(
+      (sum, { feeCharged }) => sum + feeCharged,
+      100n,
+    );
     expect(fees).toMatchObject({ spent: formatAmount(charged), held: '0.0000000' });
     expect(orphaned).toBeGreaterThan(0);
     expect(await count('approvals')).toBe(1);

@@ -21,10 +21,12 @@ import { startPurser } from '../support/purser.ts';
 import { backUpUnheld, noticed, restorable } from '../support/restorable.ts';
 import { XLM } from '../support/stellar.ts';
 
-const sum = (amounts) => formatAmount(amounts.reduce((total, amount) => total + toStroops(amount ?? '0'), 0n));
+const sum = (amounts) =>
+  formatAmount(amounts.reduce((total, amount) => total + toStroops(amount ?? '0'), 0n));
 const outcomes = (rows) => rows.map(({ status, error }) => error?.code ?? status);
 const confirmed = (count) => Array(count).fill('confirmed');
-const sizes = ({ transactions }) => transactions.map(({ payments }) => payments.length).toSorted((a, b) => a - b);
+const sizes = ({ transactions }) =>
+  transactions.map(({ payments }) => payments.length).toSorted((a, b) => a - b);
 
 describe('packs', { timeout: 120_000 }, () => {
   let purser;
@@ -57,11 +59,19 @@ describe('packs', { timeout: 120_000 }, () => {
 
     const { data } = await settledStatement(purser, agent);
     const lines = data.flatMap((each) => each.lines).filter(({ kind }) => kind === 'payment');
-    const describe = ({ intentId, reference, amount, counterparty }) => [intentId, reference, amount, counterparty].join();
+    const describe = ({ intentId, reference, amount, counterparty }) =>
+      [intentId, reference, amount, counterparty].join();
     expect(lines.map(describe).toSorted()).toEqual(
       rows
         .slice(0, 114)
-        .map(({ id, intent }) => describe({ ...intent, intentId: id, amount: `-${intent.amount}`, counterparty: intent.destination }))
+        .map(({ id, intent }) =>
+          describe({
+            ...intent,
+            intentId: id,
+            amount: `-${intent.amount}`,
+            counterparty: intent.destination,
+          }),
+        )
         .toSorted(),
     );
     expect((await purser.owner.get(agent.path)).body.status).toBe('active');
@@ -70,11 +80,19 @@ describe('packs', { timeout: 120_000 }, () => {
   test('a single payment and a batch take a lane by turns', async () => {
     const agent = await purser.agent(payrollPolicy());
     const memo = { type: 'id', value: '7' };
-    const batch = await sendBatch(purser, agent, rowsFor(strangers(purser, 12)).map((row) => ({ ...row, memo })));
-    const singles = await Promise.all(['2', '3', '4'].map(async (amount) => (await agent.submit(amount)).body));
+    const batch = await sendBatch(
+      purser,
+      agent,
+      rowsFor(strangers(purser, 12)).map((row) => ({ ...row, memo })),
+    );
+    const singles = await Promise.all(
+      ['2', '3', '4'].map(async (amount) => (await agent.submit(amount)).body),
+    );
     await whenDone(purser, batch);
     for (const { id } of singles) await agent.reaches(id, 'confirmed');
-    const order = onLedger(purser, agent).transactions.map(({ payments }) => (payments[0].destination === agent.payee ? 's' : 'b'));
+    const order = onLedger(purser, agent).transactions.map(({ payments }) =>
+      payments[0].destination === agent.payee ? 's' : 'b',
+    );
     expect(order.join('')).toMatch(/^b+sb+sb+sb+$/);
   });
 
@@ -125,7 +143,11 @@ describe.skipIf(missingPostgres())('Once, for packs', { timeout: 120_000 }, () =
     const purser = await start(first.database, env, closingTrustlines(first, bad, usdc.asset));
     const rows = await whenDone(purser, await sendBatch(purser, agent, payments, { approver }));
 
-    expect(outcomes(rows)).toEqual(['signer_amount_ceiling', ...Array(6).fill('op_no_trust'), ...confirmed(4)]);
+    expect(outcomes(rows)).toEqual([
+      'signer_amount_ceiling',
+      ...Array(6).fill('op_no_trust'),
+      ...confirmed(4),
+    ]);
     const { paid, transactions } = onLedger(purser, agent);
     expect(paid).toEqual(asPaid(payments.slice(7)));
     expect(transactions.map(({ payments: { length } }) => length)).toEqual([10, 9, 8, 7, 6, 5, 4]);
@@ -136,16 +158,24 @@ describe.skipIf(missingPostgres())('Once, for packs', { timeout: 120_000 }, () =
   /** Says of each transaction that its first operation failed. */
   function blamingFirstRow(record) {
     const { result, ...rest } = xdr.TransactionResult.fromXdr(record.result_xdr, 'base64');
-    const refused = xdr.OperationResult.opInner(xdr.OperationResultTr.payment(xdr.PaymentResult.paymentNoDestination()));
+    const refused = xdr.OperationResult.opInner(
+      xdr.OperationResultTr.payment(xdr.PaymentResult.paymentNoDestination()),
+    );
     const failed = xdr.TransactionResultResult.txFailed([refused, ...result.results.slice(1)]);
-    return { ...record, successful: false, result_xdr: new xdr.TransactionResult({ ...rest, result: failed }).toXdr('base64') };
+    return {
+      ...record,
+      successful: false,
+      result_xdr: new xdr.TransactionResult({ ...rest, result: failed }).toXdr('base64'),
+    };
   }
 
   test('a server that calls a paid pack failed, and hides the bump, gets nobody paid twice', async () => {
     const { first: purser } = await restorable(postgres, { env: { CHANNEL_ACCOUNTS: '0' } });
     const agent = await purser.agent(payrollPolicy());
     await stopWatching(purser, agent);
-    const before = BigInt((await (await fetch(`${purser.ledgerUrl}/accounts/${agent.address}`)).json()).sequence);
+    const before = BigInt(
+      (await (await fetch(`${purser.ledgerUrl}/accounts/${agent.address}`)).json()).sequence,
+    );
     const sent = new Set();
     purser.proxy.intercept(async (request) => {
       if (request.kind === 'submit') sent.add(request.body);
@@ -154,7 +184,10 @@ describe.skipIf(missingPostgres())('Once, for packs', { timeout: 120_000 }, () =
       if (!request.path.endsWith(agent.address)) return reply;
       const account = await reply.json();
       const sequence = String(BigInt(account.sequence) > before ? before + 1n : before);
-      return Response.json({ ...account, sequence }, { headers: { 'latest-ledger': reply.headers.get('latest-ledger') } });
+      return Response.json(
+        { ...account, sequence },
+        { headers: { 'latest-ledger': reply.headers.get('latest-ledger') } },
+      );
     });
     const payments = rowsFor(strangers(purser, 5));
     const batch = await sendBatch(purser, agent, payments);

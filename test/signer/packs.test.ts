@@ -45,18 +45,32 @@ afterAll(() => rm(dataDir, { recursive: true }));
 
 const ask = (message) => signer(message).then(() => answer);
 const outcome = (message) => ask(message).then(({ code, kind }) => code ?? kind);
-const payment = (amount, extra) => ({ type: 'payment', destination: payee, asset: 'XLM', amount: `${amount}.0000000`, ...extra });
+const payment = (amount, extra) => ({
+  type: 'payment',
+  destination: payee,
+  asset: 'XLM',
+  amount: `${amount}.0000000`,
+  ...extra,
+});
 
 async function newAgent() {
   const agentId = `agent${ids++}`;
   const owner = { kind: 'managed', agentId };
-  const { address } = await ask({ v: 1, kind: 'create_key', owner, heldFor: { ownerId: 'acme', amongOthers: false } });
+  const { address } = await ask({
+    v: 1,
+    kind: 'create_key',
+    owner,
+    heldFor: { ownerId: 'acme', amongOthers: false },
+  });
   const agent = { network, agentId, agentAddress: address };
   function row(amount, extra) {
     const own = { intentId: `intent${ids++}`, intent: payment(amount, extra) };
     return { ...own, intentHash: intentHash({ ...agent, ...own }) };
   }
-  function pack([lead, ...riders], { at = 1n, bumpTo = 10n, bid = 100n, change = (all) => all, ...rest } = {}) {
+  function pack(
+    [lead, ...riders],
+    { at = 1n, bumpTo = 10n, bid = 100n, change = (all) => all, ...rest } = {},
+  ) {
     const intents = [lead, ...riders].map(({ intent }) => intent);
     const { xdr, hash } = buildEnvelope({
       networkPassphrase: network,
@@ -70,13 +84,26 @@ async function newAgent() {
       minTime: 0,
       maxTime: NOON / 1000 + 60,
     });
-    return { v: 1, kind: 'sign', signer: 'managed', ...agent, ...lead, riders, txHash: hash, envelopeXdr: xdr, ...rest };
+    return {
+      v: 1,
+      kind: 'sign',
+      signer: 'managed',
+      ...agent,
+      ...lead,
+      riders,
+      txHash: hash,
+      envelopeXdr: xdr,
+      ...rest,
+    };
   }
   function approve(rows) {
     const { head, prove } = batchTree({ network, payer: address, batchId: `batch${ids++}` }, rows);
     const approval = { validUntil, signatures: [ann.sign(batchApprovalMessage(head, validUntil))] };
     return (places, options) =>
-      pack(places.map((place) => rows[place]), { approval, batch: { head, places, proof: prove(places) }, ...options });
+      pack(
+        places.map((place) => rows[place]),
+        { approval, batch: { head, places, proof: prove(places) }, ...options },
+      );
   }
   return { address, row, pack, approve };
 }
@@ -100,14 +127,18 @@ test('every operation of a pack must be its own intent’s, and the bump only a 
     pack([rows[0], row(2, { memo: { type: 'id', value: '7' } })]),
     { ...pack(rows), riders: [rows[1], { ...rows[2], intentId: 'another' }] },
   ];
-  for (const [place, request] of wrong.entries()) expect(await outcome(request), `${place}`).toBe('envelope_mismatch');
+  for (const [place, request] of wrong.entries())
+    expect(await outcome(request), `${place}`).toBe('envelope_mismatch');
   expect(await outcome(pack(rows))).toBe('signed');
 });
 
 test('each row counts against the ceilings: its amount once for its pair, and a fee for each number', async () => {
   const { row, pack } = await newAgent();
   const [small, large] = [row(1), row(61)];
-  expect(await ask(pack([small, large]))).toMatchObject({ code: 'amount_ceiling', intentIds: [large.intentId] });
+  expect(await ask(pack([small, large]))).toMatchObject({
+    code: 'amount_ceiling',
+    intentIds: [large.intentId],
+  });
   const [first, second, third] = [0, 1, 2].map(() => [row(33), row(33), row(33)]);
   const outcomes = [];
   for (const request of [

@@ -24,7 +24,7 @@ export const strangers = ({ others }, count) => Array.from({ length: count }, ()
 
 export async function readAll(api, path) {
   const rows = [];
-  for (let cursor = ''; cursor !== null; ) {
+  for (let cursor = ''; cursor !== null;) {
     const { body } = await api.get(`${path}?limit=200${cursor && `&cursor=${cursor}`}`);
     rows.push(...body.data);
     cursor = body.nextCursor;
@@ -64,7 +64,9 @@ export async function issueTo(purser, usdc, agent, holders) {
 export const decodeEnvelope = (xdr) => TransactionBuilder.fromXdr(xdr, SANDBOX_PASSPHRASE);
 
 export const submittedIn = ({ body }) =>
-  decodeEnvelope(body.startsWith('{') ? JSON.parse(body).params.transaction : new URLSearchParams(body).get('tx'));
+  decodeEnvelope(
+    body.startsWith('{') ? JSON.parse(body).params.transaction : new URLSearchParams(body).get('tx'),
+  );
 
 /** An interceptor. Before each envelope goes on, the first of these that it pays closes its trustline. */
 export function closingTrustlines({ others }, victims, asset) {
@@ -73,7 +75,8 @@ export function closingTrustlines({ others }, victims, asset) {
   async function closeOne({ operations }) {
     const address = operations.find(({ destination }) => left.has(destination))?.destination;
     const victim = left.get(address);
-    if (left.delete(address)) await others.run(victim, Operation.changeTrust({ asset: sdkAsset(asset), limit: '0' }));
+    if (left.delete(address))
+      await others.run(victim, Operation.changeTrust({ asset: sdkAsset(asset), limit: '0' }));
   }
   return async (request) => {
     if (request.kind === 'submit') {
@@ -88,7 +91,8 @@ export function closingTrustlines({ others }, victims, asset) {
 
 /** By the ledger alone: the agent's transactions that hold payments, and what the successful ones paid. */
 export function onLedger({ sandbox }, agent) {
-  const paying = ({ type, source }) => source === agent.address && ['payment', 'createAccount'].includes(type);
+  const paying = ({ type, source }) =>
+    source === agent.address && ['payment', 'createAccount'].includes(type);
   const transactions = sandbox
     .transactions()
     .map((landed) => ({ ...landed, envelope: decodeEnvelope(landed.envelopeXdr) }))

@@ -107,7 +107,8 @@ export type StoredIntent = Omit<typeof intents.$inferSelect, 'serial'>;
 /** The intents that one envelope carries, in the order of its operations. They share their last attempt. */
 export type Pack = readonly [lead: StoredIntent, ...riders: StoredIntent[]];
 
-export const asPack = ([lead, ...riders]: readonly StoredIntent[]): Pack | null => (lead ? [lead, ...riders] : null);
+export const asPack = ([lead, ...riders]: readonly StoredIntent[]): Pack | null =>
+  lead ? [lead, ...riders] : null;
 
 export const lanes = pgTable(
   'lanes',
@@ -145,7 +146,8 @@ export const lanes = pgTable(
 );
 export type Lane = typeof lanes.$inferSelect;
 
-export const lesseesOf = ({ intentId, riders }: Lane): string[] => (intentId === null ? [] : [intentId, ...riders]);
+export const lesseesOf = ({ intentId, riders }: Lane): string[] =>
+  intentId === null ? [] : [intentId, ...riders];
 
 /** For a query of `lanes` within one of `intents`. */
 export const RIDDEN = sql`lanes.batch_id = intents.batch_id and lanes.intent_id is not null and intents.id = any(riders)`;

@@ -52,7 +52,11 @@ async function build(
   kept: Envelope | null,
 ): Promise<Simulated['envelope']> {
   const [{ intent, intentHash }, ...riders] = pack;
-  const operations = operationsForAll(pack.map((each) => each.intent), addressOf(unit.locked.agent), snapshot);
+  const operations = operationsForAll(
+    pack.map((each) => each.intent),
+    addressOf(unit.locked.agent),
+    snapshot,
+  );
   const first = (snapshot.accounts.get(source)?.sequence ?? 0n) + 1n;
   const { next, last } = kept
     ? numbersLeft(kept)

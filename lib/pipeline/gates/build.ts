@@ -67,12 +67,17 @@ export function operationsFor(intent: AgentIntent, source: string, snapshot: Sna
 }
 
 /** A pack's, in order. Of several rows that may create one account, the first does. */
-export function operationsForAll(intents: readonly AgentIntent[], source: string, snapshot: Snapshot): xdr.Operation[] {
+export function operationsForAll(
+  intents: readonly AgentIntent[],
+  source: string,
+  snapshot: Snapshot,
+): xdr.Operation[] {
   const accounts = new Map(snapshot.accounts);
   return intents.flatMap((intent) => {
     const operations = operationsFor(intent, source, { ...snapshot, accounts });
     for (const each of planOf(intent).operations)
-      if (each.type === 'pay' && each.mayCreate && !accounts.has(each.to)) accounts.set(each.to, newAccount(each.to));
+      if (each.type === 'pay' && each.mayCreate && !accounts.has(each.to))
+        accounts.set(each.to, newAccount(each.to));
     return operations;
   });
 }

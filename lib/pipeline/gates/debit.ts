@@ -29,14 +29,23 @@ function plus(account: LedgerAccount, asset: string, stroops: bigint): LedgerAcc
   if (asset === XLM) return { ...account, balance: account.balance + stroops };
   const line = account.trustlines.get(asset);
   if (!line) return account;
-  return { ...account, trustlines: new Map(account.trustlines).set(asset, { ...line, balance: line.balance + stroops }) };
+  return {
+    ...account,
+    trustlines: new Map(account.trustlines).set(asset, { ...line, balance: line.balance + stroops }),
+  };
 }
 
 /** Changes `accounts` as the operation would. Of what is no payment, only closing and replacing a key are followed by more. */
-export function apply(accounts: Map<string, LedgerAccount>, agent: LedgerAccount, operation: Step): LedgerAccount {
+export function apply(
+  accounts: Map<string, LedgerAccount>,
+  agent: LedgerAccount,
+  operation: Step,
+): LedgerAccount {
   if (operation.type === 'payment' || operation.type === 'createAccount') {
     const [asset, amount] =
-      operation.type === 'payment' ? [nameOf(operation.asset), operation.amount] : [XLM, operation.startingBalance];
+      operation.type === 'payment'
+        ? [nameOf(operation.asset), operation.amount]
+        : [XLM, operation.startingBalance];
     const to = splitAddress(operation.destination).account;
     accounts.set(to, plus(accounts.get(to) ?? newAccount(to), asset, toStroops(amount)));
     return plus(agent, asset, -toStroops(amount));
@@ -47,5 +56,9 @@ export function apply(accounts: Map<string, LedgerAccount>, agent: LedgerAccount
   }
   if (operation.type !== 'changeTrust' || !('code' in operation.line)) return agent;
   const trustlines = new Map(agent.trustlines);
-  return { ...agent, trustlines, subentries: agent.subentries - Number(trustlines.delete(nameOf(operation.line))) };
+  return {
+    ...agent,
+    trustlines,
+    subentries: agent.subentries - Number(trustlines.delete(nameOf(operation.line))),
+  };
 }

@@ -59,7 +59,8 @@ export async function settlePair(
     // A server that lags soon catches up. The lane waits no longer than that.
     if (locked.now < addSeconds(pack[0].updatedAt, services.config.claimSeconds))
       return retryLater(unit, pack, failure('sequence_moved', IN_DOUBT));
-    for (const intent of pack) await moveIntent(unit, intent, 'dead_letter', { error: unproven(IN_DOUBT, found.hashes) });
+    for (const intent of pack)
+      await moveIntent(unit, intent, 'dead_letter', { error: unproven(IN_DOUBT, found.hashes) });
     return;
   }
   locked.saveAttempt({ ...last, pair: 'released', replaces: replacing(last, found.hashes) });
@@ -73,7 +74,11 @@ export async function settlePair(
     const asksAgain = needsSignedApproval(services.config.approvers, intent.intent);
     giveUpLane(
       unit,
-      locked.saveIntent(intent, { busyUntil: null, tries: intent.tries - 1, ...(asksAgain && { approvalId: null }) }),
+      locked.saveIntent(intent, {
+        busyUntil: null,
+        tries: intent.tries - 1,
+        ...(asksAgain && { approvalId: null }),
+      }),
     );
     unit.afterCommit(() => wake(services, intent.id));
   }

@@ -51,7 +51,8 @@ async function end(
   if (created) unit.afterCommit(() => hint(unit.services, { v: 1, kind: 'agent', agentId: created.agentId }));
   const cost = costOf(plan, resultXdr);
   if (successful) await unit.locked.budgets.post(intent.id, closedAt, cost, plan.legs[0]?.asset);
-  const why = MARKET_REFUSALS[resultCode] ?? `The ledger took the fee and refused the operation: ${resultCode}.`;
+  const why =
+    MARKET_REFUSALS[resultCode] ?? `The ledger took the fee and refused the operation: ${resultCode}.`;
   await moveIntent(unit, intent, successful ? 'confirmed' : 'failed', {
     ledger,
     cost: cost ?? null,
@@ -63,13 +64,20 @@ async function end(
   });
 }
 
-const PACK_FAILED = failure('pack_failed', 'Another payment made its transaction fail. It is being sent again.');
+const PACK_FAILED = failure(
+  'pack_failed',
+  'Another payment made its transaction fail. It is being sent again.',
+);
 
 /** It keeps its lane and its pair. A failure that was not its own uses up no try. */
 async function survive(unit: UnitOfWork, attempt: Attempt, intent: StoredIntent, late?: true): Promise<void> {
   const changes = { attemptId: attempt.id, txHash: null, tries: 0, busyUntil: null };
   if (late) return wakePack(unit, unit.locked.saveIntent(intent, changes));
-  await moveIntent(unit, intent, 'queued', { ...changes, error: PACK_FAILED, details: { failedEnvelope: attempt.id } });
+  await moveIntent(unit, intent, 'queued', {
+    ...changes,
+    error: PACK_FAILED,
+    details: { failedEnvelope: attempt.id },
+  });
 }
 
 /** A row that has ended as unpaid, on a server's word, was paid with its pack after all. Its limits must know. */
@@ -118,14 +126,23 @@ async function recordLanded(
   // The rows at fault share the fee, and the first has what does not divide.
   const payers = members.filter((_, place) => successful || codes[place]);
   const share = feeCharged / BigInt(payers.length);
-  if (attempt.outcome !== 'failed') locked.noteLaneUse(one(members), { ledger, feeCharged: landing.feeCharged });
+  if (attempt.outcome !== 'failed')
+    locked.noteLaneUse(one(members), { ledger, feeCharged: landing.feeCharged });
 
   for (const [place, intent] of members.entries()) {
     const code = codes[place];
-    if (late && (isFinal(intent.status) || hasLiveAttempt(intent))) await countPaidUnseen(unit, intent, landing);
+    if (late && (isFinal(intent.status) || hasLiveAttempt(intent)))
+      await countPaidUnseen(unit, intent, landing);
     else if (successful || code) {
       const fee = intent === payers[0] ? feeCharged - share * BigInt(payers.length - 1) : share;
-      await end(unit, attempt, intent, { ...landing, feeCharged: fee, resultCode: code ?? '' }, resultXdr, late);
+      await end(
+        unit,
+        attempt,
+        intent,
+        { ...landing, feeCharged: fee, resultCode: code ?? '' },
+        resultXdr,
+        late,
+      );
     } else await survive(unit, attempt, intent, late);
   }
 }
@@ -140,13 +157,21 @@ export async function recordLateLanding(
   const closedAt = new Date(transaction.closeTime * 1000);
   await locked.lockIntents(envelope.intentIds);
   const budget = feeBudgetOf(locked.stateOf(one(envelope.intentIds)).intent.intent);
-  if (envelope.outcome !== 'failed') await locked.budgets.charge(services.runtime.newId('fee'), budget, feeOf(envelope, transaction, transaction.resultXdr), closedAt);
+  if (envelope.outcome !== 'failed')
+    await locked.budgets.charge(
+      services.runtime.newId('fee'),
+      budget,
+      feeOf(envelope, transaction, transaction.resultXdr),
+      closedAt,
+    );
   await recordLanded(unit, envelope, { ...transaction, closedAt }, transaction.resultXdr, true);
   unit.afterCommit(async () => services.log.error('dead_envelope_landed', { txHash: envelope.id }));
 }
 
 const refusalOf = ({ refusal }: Attempt, id: string): Failure | null =>
-  refusal && (refusal.intentIds?.includes(id) ?? true) ? { code: refusal.code, message: refusal.message } : null;
+  refusal && (refusal.intentIds?.includes(id) ?? true)
+    ? { code: refusal.code, message: refusal.message }
+    : null;
 
 /**
  * Whoever has the lane next takes the pair. That does no harm if no server ever had an envelope of this intent's,
@@ -157,7 +182,8 @@ async function mayYieldLane(
   { id, intent, batchId }: StoredIntent,
   dead: Attempt,
 ): Promise<boolean> {
-  if (batchId !== null || personSigns(locked.agent) || needsSignedApproval(services.config.approvers, intent)) return false;
+  if (batchId !== null || personSigns(locked.agent) || needsSignedApproval(services.config.approvers, intent))
+    return false;
   const sent = sql`source = ${dead.source} and nonce = ${dead.nonce} and ${id} = any(intent_ids) and signed_xdr is not null`;
   return dead.signedXdr === null && (await locked.tx.$count(attempts, sent)) === 0;
 }

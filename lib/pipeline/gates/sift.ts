@@ -25,7 +25,12 @@ const predates = ({ head }: Snapshot, { updatedAt }: StoredIntent): boolean =>
   head.closeTime < Math.floor(updatedAt.getTime() / 1000);
 
 /** Why an intent that failed the simulation only waits, if it does. */
-function reprieve(unit: UnitOfWork, intent: StoredIntent, error: Failure, snapshot: Snapshot): Failure | null {
+function reprieve(
+  unit: UnitOfWork,
+  intent: StoredIntent,
+  error: Failure,
+  snapshot: Snapshot,
+): Failure | null {
   // One that keeps a pair would have to keep its lane all that time.
   if (['insufficient_balance', 'funder_cannot_pay'].includes(error.code) && isLooseRow(unit, intent))
     return failure(AWAITING_FUNDS, `Its batch waits for funds. ${error.message}`);

@@ -26,7 +26,9 @@ export type SignerAnswer =
 
 /** What a signed attempt adds to its own row and to its intent's, or why it cannot be sent. */
 type Signed =
-  { attempt?: Pick<Attempt, 'signedXdr'>; intent?: IntentChanges } | { refusal: NonNullable<Attempt['refusal']> } | { noted: true };
+  | { attempt?: Pick<Attempt, 'signedXdr'>; intent?: IntentChanges }
+  | { refusal: NonNullable<Attempt['refusal']> }
+  | { noted: true };
 
 /** The signatures that the attempt needs, by key, or null if one is missing or false. */
 function verified(
@@ -77,7 +79,8 @@ async function assemble(
   const { agent, intent } = situation;
   const payload = payloadOfAttempt(services, agent, { intent, attempt });
   if ('txHash' in answer && answer.txHash !== payload) return null;
-  if (answer.kind === 'refused') return { refusal: { ...failure(`signer_${answer.code}`, answer.message), intentIds: answer.intentIds } };
+  if (answer.kind === 'refused')
+    return { refusal: { ...failure(`signer_${answer.code}`, answer.message), intentIds: answer.intentIds } };
   if (answer.kind === 'noted') return { noted: true };
   const signatures = verified(situation, attempt, payload, answer);
   const invalid = (): null => {
@@ -125,7 +128,9 @@ export async function acceptAnswer(
     return locked.saveAttempt({ ...attempt, ...signed.attempt });
   };
   const step = async (unit: UnitOfWork): Promise<[Attempt | null, UnitOfWork]> => [await accept(unit), unit];
-  const [accepted, { locked }] = await inGroup(services, agentId, [id, ...asked.intentIds], step, { sending: true });
+  const [accepted, { locked }] = await inGroup(services, agentId, [id, ...asked.intentIds], step, {
+    sending: true,
+  });
   // A later step of the same transaction may have given it up.
   return liveAttemptOf(locked.stateOf(id)) && accepted;
 }

@@ -104,13 +104,16 @@ export function simulatePack(input: SimulationInput): SimulationResult[] {
     return all(wait(LAGGING));
 
   const agent = accounts.get(agentAddress);
-  if (!agent) return all(fail(failure('source_not_found', 'The agent’s account does not exist on the ledger.')));
+  if (!agent)
+    return all(fail(failure('source_not_found', 'The agent’s account does not exist on the ledger.')));
   const plan = planOf(intent);
   if ((plan.deadline ?? Infinity) - input.now.getTime() / 1000 < MIN_SECONDS_LEFT)
     return all(fail(failure('offer_expired', 'The seller’s offer has run out. Ask the seller again.')));
   const changesAccount = plan.operations.some(({ type }) => type === 'merge' || type === 'change_keys');
   if (!canSign(agent, agentAddress, changesAccount ? 'high' : 'medium')) {
-    return all(fail(failure('key_not_authorized', 'The agent’s key is no longer allowed to sign for its account.')));
+    return all(
+      fail(failure('key_not_authorized', 'The agent’s key is no longer allowed to sign for its account.')),
+    );
   }
   const trouble = transaction && laneTrouble(transaction, input);
   if (trouble) return all(wait(trouble));
@@ -140,4 +143,5 @@ export function simulatePack(input: SimulationInput): SimulationResult[] {
   });
 }
 
-export const simulate = (input: Omit<SimulationInput, 'riders'>): SimulationResult => one(simulatePack(input));
+export const simulate = (input: Omit<SimulationInput, 'riders'>): SimulationResult =>
+  one(simulatePack(input));

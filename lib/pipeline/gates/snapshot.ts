@@ -101,7 +101,8 @@ export function inFlightDebitsOf([{ intent }, ...riders]: Pack, { baseReserve }:
   const debits = transfersOf(plan);
   const add = (asset: string, stroops: bigint): unknown =>
     debits.set(asset, (debits.get(asset) ?? 0n) + stroops);
-  for (const rider of riders) for (const [asset, stroops] of transfersOf(planOf(rider.intent))) add(asset, stroops);
+  for (const rider of riders)
+    for (const [asset, stroops] of transfersOf(planOf(rider.intent))) add(asset, stroops);
   if (createdBy(plan)) add(XLM, ACCOUNT_RESERVES * baseReserve);
   for (const operation of plan.operations) {
     if (operation.type === 'trust') add(operation.asset, 0n);
