@@ -45,15 +45,10 @@ export function backInLine(unit: UnitOfWork, row: StoredIntent, error: Failure |
 }
 
 /** Or its next rows would take the lane at once, and meet the same trouble. */
-export async function restBatch(unit: UnitOfWork, row: StoredIntent, seconds: number): Promise<void> {
-  const { locked, services } = unit;
-  // Early, so that the delayed message is not turned away when the queue's clock runs ahead of ours.
+export async function restBatch({ locked }: UnitOfWork, { batchId }: StoredIntent, seconds: number): Promise<void> {
+  // Early, so that a delayed message is not turned away when the queue's clock runs ahead of ours.
   const restUntil = addSeconds(locked.now, seconds * 0.9);
-  await locked.tx
-    .update(batches)
-    .set({ restUntil })
-    .where(eq(batches.id, row.batchId ?? ''));
-  unit.afterCommit(() => wake(services, row.id, seconds), `rest ${row.batchId}`);
+  await locked.tx.update(batches).set({ restUntil }).where(eq(batches.id, batchId ?? ''));
 }
 
 export async function endRest(unit: UnitOfWork, { batchId }: StoredIntent): Promise<void> {
@@ -93,6 +88,7 @@ export async function retryLater(unit: UnitOfWork, pack: Pack, error: Failure): 
   if (isLooseRow(unit, lead)) {
     for (const row of pack) backInLine(unit, { ...row, tries }, error);
     if (error.code === AWAITING_FUNDS) await noteShort(unit, lead.batchId ?? '', error);
+    unit.afterCommit(() => wake(services, lead.id, delay), `rest ${lead.batchId}`);
     return restBatch(unit, lead, delay);
   }
   for (const intent of pack) {

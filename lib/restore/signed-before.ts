@@ -12,7 +12,7 @@ import { wake } from '../pipeline/wake.ts';
 import type { SignedMessage, Signing } from '../queue/messages.ts';
 import { replacing } from '../settlement/attempts.ts';
 import { declareRestore, WORK_LOST } from './detect.ts';
-import { findLanded, isEntry, saveRecollection, settleBySignings } from './witness.ts';
+import { findLanded, isEntry, sameNumber, saveRecollection, settleBySignings } from './witness.ts';
 
 // The signer will not sign, because of what it has signed before.
 
@@ -104,8 +104,7 @@ async function inDoubt(services: Services, told: Told[], unknown: Signing[]): Pr
     services,
     told.flatMap(({ signings }) => signings),
   );
-  const lostItsNumber = ({ pair, sequence }: Signing): boolean =>
-    failed.some(({ signing }) => signing.pair === pair && signing.sequence === sequence);
+  const lostItsNumber = (each: Signing): boolean => failed.some(({ signing }) => sameNumber(signing, each));
   return told.flatMap(({ intentId, signings }) => {
     const overruled = decisions.find((each) => each.intentId === intentId)?.signings ?? [];
     // Admission knew what became of another intent that the database has, and gave this one its reference.

@@ -19,6 +19,9 @@ const SLACK_MS = 300_000;
 
 export const isEntry = ({ pair }: Signing): boolean => pair.startsWith('entry/');
 
+/** Of two such, at most one can enter a ledger. */
+export const sameNumber = (a: Signing, b: Signing): boolean => a.pair === b.pair && a.sequence === b.sequence;
+
 /** Adds to what is known. A person's decision covers only what was known by then. */
 export async function saveRecollection(db: Sql, intentId: string, signings: Signing[]): Promise<void> {
   const isKnown = sql`recollections.signings @> excluded.signings`;
@@ -75,6 +78,9 @@ export async function settleBySignings(
 ): Promise<boolean> {
   for (const { signing, movement } of await findLanded(unit.locked.tx, signings)) {
     const isSame = signing.agentId === intent.agentId && signing.content === contentOf(intent.intent);
+    // The survivors of a pack that failed are signed again, and that may have paid.
+    const last = signings.findLast(({ intentId }) => intentId === signing.intentId) ?? signing;
+    if (!movement.successful && !sameNumber(signing, last)) continue;
     // Anyone can name a nonce in a transaction that does not use it.
     if (isEntry(signing) && isSame && !carriesOut(movement, intent.intent)) continue;
     if (

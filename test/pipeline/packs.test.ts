@@ -77,6 +77,15 @@ describe('packs', { timeout: 120_000 }, () => {
     expect((await purser.owner.get(agent.path)).body.status).toBe('active');
   });
 
+  test('rows with long notes go in smaller packs, so that a request to the signer fits its queue', async () => {
+    const agent = await purser.agent(payrollPolicy());
+    // As JSON, 3,000 bytes.
+    const reason = '\u0001'.repeat(500);
+    const payments = rowsFor(strangers(purser, 40)).map((row) => ({ ...row, reason }));
+    await whenDone(purser, await sendBatch(purser, agent, payments));
+    expect(sizes(onLedger(purser, agent))).toEqual([8, 32]);
+  });
+
   test('a single payment and a batch take a lane by turns', async () => {
     const agent = await purser.agent(payrollPolicy());
     const memo = { type: 'id', value: '7' };

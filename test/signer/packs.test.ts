@@ -5,10 +5,11 @@ import { Keypair, Operation } from '@stellar/stellar-sdk/base';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { createLogger } from '../../lib/core/log.ts';
+import { MAX_COUNT } from '../../lib/core/patterns.ts';
 import { systemRuntime } from '../../lib/core/runtime.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { createLocalSigner } from '../../lib/hosts/dev/signer.ts';
-import { batchApprovalMessage, batchTree, provesRows } from '../../lib/kinds/batch.ts';
+import { batchApprovalMessage, batchTree, MAX_BATCH_ROWS, provesRows } from '../../lib/kinds/batch.ts';
 import { intentHash } from '../../lib/kinds/bound.ts';
 import { packHash } from '../../lib/kinds/pack.ts';
 import { buildEnvelope, operationsForAll } from '../../lib/pipeline/gates/build.ts';
@@ -210,4 +211,14 @@ test('any rows of any batch are proved at their own places, and at no others', (
     expect(proves({ ...first, intent: { ...first.intent, amount: '1000.0000000' } })).toBe(false);
   });
   fc.assert(property, { seed: 16, numRuns: 100 });
+});
+
+test('the proof of a pack scattered over the largest batch takes a quarter of an SQS message at most', () => {
+  const rows = Array.from({ length: MAX_BATCH_ROWS }, (_, n) => ({
+    intentHash: String(n).padStart(64, '0'),
+    intent: payment(900_000_000_000, { asset: `A${n % MAX_COUNT.assets}:${other}` }),
+  }));
+  const { head, prove } = batchTree({ network, payer: payee, batchId: 'batch' }, rows);
+  const proof = prove(Array.from({ length: 100 }, (_, n) => 50 * n));
+  expect(JSON.stringify({ head, proof }).length).toBeLessThan(2 ** 20 / 4);
 });
