@@ -21,6 +21,8 @@ const LONGEST = [
   'pipeline/drift-third-parties',
   'pipeline/channels',
   'e2e/chaos',
+  'e2e/batch-chaos',
+  'pipeline/packs',
   'pipeline/drift',
 ];
 
