@@ -45,10 +45,17 @@ export function backInLine(unit: UnitOfWork, row: StoredIntent, error: Failure |
 }
 
 /** Or its next rows would take the lane at once, and meet the same trouble. */
-export async function restBatch({ locked }: UnitOfWork, { batchId }: StoredIntent, seconds: number): Promise<void> {
+export async function restBatch(
+  { locked }: UnitOfWork,
+  { batchId }: StoredIntent,
+  seconds: number,
+): Promise<void> {
   // Early, so that a delayed message is not turned away when the queue's clock runs ahead of ours.
   const restUntil = addSeconds(locked.now, seconds * 0.9);
-  await locked.tx.update(batches).set({ restUntil }).where(eq(batches.id, batchId ?? ''));
+  await locked.tx
+    .update(batches)
+    .set({ restUntil })
+    .where(eq(batches.id, batchId ?? ''));
 }
 
 export async function endRest(unit: UnitOfWork, { batchId }: StoredIntent): Promise<void> {
