@@ -141,7 +141,7 @@ describe('reading a secret', () => {
       'The secret ledger could not be read: AccessDeniedException.',
     );
     await expect(read('ledger')).rejects.toThrow(
-      /^The secret ledger must be a JSON object whose values are strings\.$/,
+      /^The secret ledger must be a JSON object whose values are strings\. A database’s may be its URL alone\.$/,
     );
   });
 });

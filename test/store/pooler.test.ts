@@ -13,6 +13,7 @@ import { openPostgres } from '../../lib/db/postgres.ts';
 import { readDatabaseUrl } from '../../lib/hosts/aws/database-url.ts';
 import { connectionTo, serverFor } from '../../lib/hosts/aws/database.ts';
 import { migrateDatabase } from '../../lib/hosts/aws/migration.ts';
+import { parseFields } from '../../lib/hosts/aws/secrets.ts';
 import { environmentFor } from '../support/aws-emulator.ts';
 import { startTlsPostgres } from '../support/aws-postgres.ts';
 import { missingPooler, startPooler } from '../support/pooler.ts';
@@ -40,6 +41,14 @@ test.each([
   expect(() => readDatabaseUrl({ DATABASE_URL })).toThrow(why);
   expect(() => readDatabaseUrl({ DATABASE_URL })).not.toThrow('hunter2');
 });
+
+test.each(['\uFEFFURL\r\n', "psql 'URL'\n", 'DATABASE_URL="URL"\n', 'export DATABASE_URL=URL'])(
+  'a secret saved as %j gives the URL in it',
+  (saved) => {
+    const url = 'postgresql://u:p@host/db?sslmode=require';
+    expect(parseFields('url', saved.replace(/\bURL/, url))).toEqual({ DATABASE_URL: url });
+  },
+);
 
 describe.skipIf(missingPooler())('behind PgBouncer in transaction mode, with no superuser', () => {
   let postgres, pooler, ca;

@@ -169,7 +169,7 @@ const database: Check = async ({ aws, deployment: { databaseUrlSecretArn } }) =>
     const cause = describeError(error);
     return fail(
       /certificate/.test(cause)
-        ? `${cause}. Put the provider’s authority in the secret, as DATABASE_CA.`
+        ? `${cause.split(';')[0]}. Put the provider’s authority in the secret, as DATABASE_CA.`
         : cause,
     );
   } finally {

@@ -136,7 +136,7 @@ export async function teardown(session: Session, name: string, options: Teardown
       ...(standing ? [`the stack Purser-${name}`] : []),
       ...servers.map(({ id }) => `the database ${id}, with all its records and automatic backups`),
       'the signer’s memory, and the logs',
-      `${found.filter((key) => !isRetired(key)).length} keys and the stack’s secrets, after ${GRACE_DAYS} days`,
+      `the signer’s keys (${found.filter((key) => !isRetired(key)).length}) and the stack’s secrets, after ${GRACE_DAYS} days`,
     ]),
   ]);
   await session.confirm(`Delete the deployment "${name}"?`, options.yes);

@@ -15,14 +15,19 @@ const LIMITS = { timeoutMs: 5000, maxBytes: 256 * 1024 };
 const replySchema = z.object({ SecretString: z.string().default(''), __type: z.string().optional() });
 const fieldsSchema = z.record(z.string().trim(), z.string().trim());
 
+/** A database's URL as its provider gives it: bare, as a `psql` command, or as a line of `.env`. */
+const PROVIDERS_URL = /^(?:psql +|(?:export +)?DATABASE_URL *= *)?(['"]?)(postgres(?:ql)?:.*)\1$/;
+
 export function parseFields(id: string, text: string): SecretFields {
-  // A database's URL may be stored as its provider gives it.
-  if (/^postgres(ql)?:/.test(text.trim())) return { DATABASE_URL: text.trim() };
+  const [, , url] = PROVIDERS_URL.exec(text.trim()) ?? [];
+  if (url) return { DATABASE_URL: url };
   try {
     return fieldsSchema.parse(JSON.parse(text.trim()));
   } catch {
     // The parser's own message would quote the secret.
-    throw new Error(`The secret ${id} must be a JSON object whose values are strings.`);
+    throw new Error(
+      `The secret ${id} must be a JSON object whose values are strings. A database’s may be its URL alone.`,
+    );
   }
 }
 
