@@ -146,7 +146,10 @@ export async function withRig(
       if (reply.status !== 201) throw new Error(reply.text);
       return reply.body;
     };
-    const agents = await Promise.all(Array.from({ length: agentCount }, createAgent));
+    // A thousand at once would outwait the server's connection pool on a busy machine.
+    const agents = [];
+    for (let left = agentCount; left > 0; left -= 100)
+      agents.push(...(await Promise.all(Array.from({ length: Math.min(left, 100) }, createAgent))));
     await untilCount(databaseUrl, 'select count(*) from agents where funded', agentCount);
     await untilCount(databaseUrl, 'select count(*) from lanes where agent_id is null', channels);
 
