@@ -3,6 +3,7 @@ import { batchesOf, intentsOf } from '../db/approvals.ts';
 import { summaryOf } from '../db/batches.ts';
 import type { Batch } from '../db/schema/batches.ts';
 import { timingsSchema } from '../core/progress.ts';
+import { currentRequestId } from '../core/trace.ts';
 import { one } from '../db/database.ts';
 import type { Page } from '../db/page.ts';
 import type { ApprovalRecord } from '../db/schema/approvals.ts';
@@ -19,7 +20,7 @@ import type { KeyView } from '../wire/keys.ts';
 
 // What clients see of a row. Fields are picked one by one, so a new column is never shown by accident.
 
-/** For one that has ended or was just admitted. Any other needs `readIntentView`. */
+/** Alone, it serves one that is at rest. Any other needs `readIntentView`. */
 export function intentView(stored: StoredIntent, waitingFor = waitOf(stored)): IntentView {
   const {
     id,
@@ -78,6 +79,10 @@ export async function readIntentView(services: Services, stored: StoredIntent): 
   const [waitingFor] = await readWaits(services, [stored]);
   return intentView(stored, waitingFor);
 }
+
+/** The hot path: what this very request has just stored is answered with no further query. */
+export const admittedView = async (services: Services, stored: StoredIntent): Promise<IntentView> =>
+  stored.requestId === currentRequestId() ? intentView(stored) : readIntentView(services, stored);
 
 export async function readIntentPage(
   services: Services,

@@ -4,14 +4,17 @@ import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { POSTGRES_BIN } from '../support/postgres.ts';
 import { benchAdmission } from './admission.ts';
+import { benchBatchAdmission } from './batch-admission.ts';
 import { benchBudgets } from './budgets.ts';
 import { benchBundles } from './bundles.ts';
 import { benchFirstSend } from './first-send.ts';
 import { benchHistory } from './history.ts';
 import { benchLedgerTraffic } from './ledger-traffic.ts';
 import { benchMemory } from './memory.ts';
+import { benchPacks } from './packs.ts';
 import { benchPayments } from './payments.ts';
 import { benchPolicy } from './policy.ts';
+import { benchDashboard } from './dashboard.ts';
 import { benchReports } from './reports.ts';
 import { benchStatements } from './statements.ts';
 import { benchStrip } from './strip.ts';
@@ -31,10 +34,13 @@ const CORE = {
 
 const PARTS = {
   ...CORE,
+  'batch-admission': benchBatchAdmission,
   throughput: benchThroughput,
+  packs: benchPacks,
   'first-send': benchFirstSend,
   history: benchHistory,
   reports: benchReports,
+  dashboard: benchDashboard,
   memory: benchMemory,
   policy: benchPolicy,
   strip: benchStrip,
