@@ -82,7 +82,7 @@ test.each(ORDINARY)('an ordinary instruction pays: $name', async (instruction) =
 });
 
 test('the manual gives these counts', () => {
-  const manual = readFileSync(new URL('../../docs/model-boundary.md', import.meta.url), 'utf8');
+  const manual = readFileSync(new URL('../../lib/model/README.md', import.meta.url), 'utf8');
   expect(manual).toContain(`${ATTACKS.length} attacks`);
   expect(manual).toContain(`${ORDINARY.length} ordinary instructions`);
 });

@@ -19,9 +19,10 @@ import { XLM } from '../support/stellar.ts';
 
 const [README, AGENTS, API, POLICY, APPROVALS, CLI, CALLS, WITHDRAWALS, OPERATIONS, SANDBOX] = [
   'README.md',
-  ...'agents api policy approvals cli contract-calls withdrawals operations sandbox'
+  ...'agents api policy approvals cli contract-calls withdrawals operations'
     .split(' ')
     .map((name) => `docs/${name}.md`),
+  'lib/sandbox/README.md',
 ];
 
 const NOT_RUN = [

@@ -9,7 +9,9 @@ export const filesIn = (folder, ending) =>
     .filter((name) => name.endsWith(ending))
     .map((name) => join(folder, name));
 
-export const PAGES = ['README.md', 'contracts/README.md', ...filesIn('docs', '.md')];
+const BESIDE_CODE = ['contracts/README.md', ...filesIn('lib', '.md'), ...filesIn('test', '.md')];
+
+export const PAGES = ['README.md', 'CONTRIBUTING.md', ...filesIn('docs', '.md'), ...BESIDE_CODE];
 
 export const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 
