@@ -1,4 +1,6 @@
 import { formatAmount, STROOPS_PER_UNIT } from '../../lib/core/amount.ts';
+import { Refusal } from '../../lib/core/refusal.ts';
+import { findIntent } from '../../lib/db/intents.ts';
 import { cancelIntent } from '../../lib/pipeline/cancel.ts';
 import { TransactionPipeline } from '../../lib/pipeline/pipeline.ts';
 import { PAYEES, STRANGER } from './genesis.ts';
@@ -61,7 +63,11 @@ export async function cancel({ world, purser }: Stage, { agentId, caller, acknow
   const id = [...acknowledged].at(-1);
   if (id === undefined) return;
   const { result: outcome, undisturbed } = await world.timed(WITNESS_MS, () =>
-    purser.api((services) => cancelIntent(services, { id, agentId }, caller)),
+    purser.api(async (services) => {
+      // As the route does: a restore may have lost it.
+      if (!(await findIntent(services.db.sql, id))) throw new Refusal(404, 'not_found', 'No such intent.');
+      return cancelIntent(services, { id, agentId }, caller);
+    }),
   );
   if ('value' in outcome) cancelled.set(id, undisturbed);
   world.note('Events', 'refusal' in outcome ? 'client cancels too late' : 'client cancels', 'client', id);
