@@ -1,6 +1,6 @@
 import { isFinal } from '../../lib/core/status.ts';
 import { decode } from './envelopes.ts';
-import type { Evidence } from './evidence.ts';
+import { type Evidence, sum } from './evidence.ts';
 import { addressOf } from './keys.ts';
 
 // Each check yields one sentence for each breach. These compare what Purser said with what the ledger did.
@@ -12,7 +12,7 @@ export function* once({ orders, transfers, kept }: Evidence) {
     if (made.length > 1)
       yield `${name} was paid ${made.length} times: ${made.map(({ hash }) => hash).join(', ')}`;
     const named = [...acknowledged].filter((id) => kept.some(({ intentId }) => intentId === id));
-    if (guard === 'idempotency key' && (acknowledged.size === 0 || named.length > 1))
+    if (guard === 'idempotency key' && ((acknowledged.size === 0 && !order.refused) || named.length > 1))
       yield `${name} was answered with ${named.length} intents`;
   }
 }
@@ -34,7 +34,8 @@ function* answersStand({ orders, intents, transfers, changes, kept }: Evidence) 
       const isLost = admission && !kept.includes(admission);
       if (!isLost && !intents.some((intent) => intent.id === id)) yield `${id} was acknowledged and is gone`;
     }
-    for (const { intentId = '', hash, denied } of transfers) {
+    for (const { intentId = '', hash, denied, packed, successful } of transfers) {
+      if (packed && !successful) continue;
       const isKept = kept.some((change) => change.intentId === intentId && change.status === 'cancelled');
       if (cancelled.has(intentId) && (isKept || cancelled.get(intentId)) && !denied)
         yield `${intentId} was cancelled, and ${hash} landed`;
@@ -42,8 +43,19 @@ function* answersStand({ orders, intents, transfers, changes, kept }: Evidence) 
   }
 }
 
+/** After a restore, some of a pack's rows may be lost for good. */
+function* packsShareFees({ transfers, intents, restores }: Evidence) {
+  for (const { hash, fee, packed, denied } of transfers) {
+    if (!packed || fee === 0n) continue;
+    const shares = sum(intents.map((intent) => (intent.txHash === hash && intent.fee) || 0n));
+    if (restores.length > 0 || denied ? shares > fee : shares !== fee)
+      yield `the rows of ${hash} report ${shares} of its fee of ${fee}`;
+  }
+}
+
 export function* truthful(evidence: Evidence) {
   yield* answersStand(evidence);
+  yield* packsShareFees(evidence);
   const { intents, transfers, kept, outsider } = evidence;
   for (const { id, agentId, intent, status, txHash, ledger, fee, error } of intents) {
     if (kept.filter((change) => change.intentId === id && isFinal(change.status)).length > 1)
@@ -51,21 +63,35 @@ export function* truthful(evidence: Evidence) {
     if (!isFinal(status)) continue;
     const ofOrder = transfers.filter(({ order }) => order?.name === intent.reason);
     // After a restore, a repeated request ends with the transaction of the intent that was lost.
-    const landed = ofOrder.filter(({ intentId, hash }) => intentId === id || hash === txHash);
+    // A row outlives a pack that another made fail.
+    const landed = ofOrder.filter(
+      ({ intentId, hash, packed, successful }) =>
+        (intentId === id && (successful || !packed)) || hash === txHash,
+    );
+    const isDrained = outsider.drainedAgents.has(agentId);
+    const isGone = 'destination' in intent && outsider.gonePayees.has(intent.destination);
     for (const { hash, successful, bySeller, denied, ...transfer } of landed) {
       if (denied && ledger === null) continue;
       if (status !== (successful ? 'confirmed' : 'failed'))
         yield `${id} is ${status}, but ${hash} ${successful ? 'paid it' : 'failed in a ledger'}`;
-      else if ((txHash !== hash && !bySeller) || ledger !== transfer.ledger || fee !== transfer.fee)
+      else if (
+        (txHash !== hash && !bySeller) ||
+        ledger !== transfer.ledger ||
+        (!transfer.packed && fee !== transfer.fee)
+      )
         yield `${id} does not report the hash, ledger and fee of ${hash}`;
+      else if (transfer.packed && !successful && !isDrained && !isGone)
+        yield `${id} failed for another row’s fault`;
     }
     if (landed.length > 0) continue;
-    // A fault is never a reason to fail: only an empty account is, a signer that said no, or an earlier payment.
+    // A fault is never a reason to fail: only an empty account is, a payee that left, a signer that said no, or an earlier payment.
     const causes: Record<string, boolean> = {
       signer_time_ceiling: true,
       signer_daily_ceiling: true,
-      insufficient_balance: outsider.drainedAgents.has(agentId),
-      contract_failed: outsider.drainedAgents.has(agentId),
+      insufficient_balance: isDrained,
+      contract_failed: isDrained,
+      destination_not_found: isGone,
+      destination_no_trustline: isGone,
       already_paid: ofOrder.some(({ successful }) => successful),
     };
     if (status === 'confirmed' || (status === 'failed' && !causes[error?.code ?? '']))
@@ -91,7 +117,8 @@ export function* proof({
     if (signedBefore.has(departure.hash) && !wasSent) continue;
     const newest = turnEnds[turn]?.ledger ?? 0;
     const landed = applied.find((transaction) => transaction.hash === hash);
-    if (landed && txHash !== hash) yield `${intentId} gave up ${hash}, which is in a ledger`;
+    const isFailedPack = transfers.some((each) => each.hash === hash && each.packed && !each.successful);
+    if (landed && txHash !== hash && !isFailedPack) yield `${intentId} gave up ${hash}, which is in a ledger`;
     if (landed && landed.ledger <= newest) continue;
     const { source, sequence, timeBounds } = decode(departure.envelopeXdr);
     const sequenceGone = applied.some(

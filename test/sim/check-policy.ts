@@ -31,9 +31,12 @@ export function* approved(evidence: Evidence) {
   for (const { intentId, intentHash, order, payee, policy, limits, votes } of signings(evidence)) {
     if (votes.some(({ decision }) => decision === 'reject')) yield `${intentId} was signed after a rejection`;
     const signedFrom = evidence.signedApprovalFrom?.get(order.asset);
-    if (signedFrom !== undefined && order.stroops >= signedFrom && !votes.some(({ signature }) => signature))
+    const total = sum(
+      (order.batch ?? [order]).filter(({ asset }) => asset === order.asset).map(({ stroops }) => stroops),
+    );
+    if (signedFrom !== undefined && total >= signedFrom && !votes.some(({ signature }) => signature))
       yield `${intentId} was signed without a pinned approver’s signature`;
-    if (payee && order.stroops < toStroops(limits.approvalThreshold)) continue;
+    if (payee && total < toStroops(limits.approvalThreshold)) continue;
     const genuine = votes.filter(({ subject }) =>
       evidence.approvalsGiven.some((given) => given.subject === subject && given.intentHash === intentHash),
     );

@@ -3,6 +3,7 @@ import { Refusal } from '../../lib/core/refusal.ts';
 import { findIntent } from '../../lib/db/intents.ts';
 import { cancelIntent } from '../../lib/pipeline/cancel.ts';
 import { TransactionPipeline } from '../../lib/pipeline/pipeline.ts';
+import { callOffBatch, sendBatch } from './batch.ts';
 import { PAYEES, STRANGER } from './genesis.ts';
 import { kindOf } from './kinds.ts';
 import type { Stage } from './stage.ts';
@@ -12,7 +13,7 @@ import type { Order } from './story.ts';
 export const WITNESS_MS = 2_400;
 
 export function makeOrders({ world: { random, large }, scenario }: Stage): Order[] {
-  return Array.from({ length: scenario.orders }, (_, index) => {
+  const orders = Array.from({ length: scenario.orders }, (_, index): Order => {
     const kind = random.pick(scenario.kinds);
     const agentId = random.pick(scenario.agentIds);
     return {
@@ -20,7 +21,9 @@ export function makeOrders({ world: { random, large }, scenario }: Stage): Order
       kind,
       agentId,
       caller: { role: 'agent', subject: `agent:${agentId}`, keyId: null },
-      destination: random.chance(0.03) ? STRANGER : (PAYEES[Number(random.chance(0.2))] as string),
+      destination: random.chance(0.03)
+        ? STRANGER
+        : (PAYEES[Number(random.chance(scenario.batch ? 0.4 : 0.2))] as string),
       asset: kindOf(kind).asset,
       stroops:
         BigInt(random.between(scenario.limits.length > 0 ? 8 : 1, 30)) * STROOPS_PER_UNIT + BigInt(index + 1),
@@ -33,6 +36,10 @@ export function makeOrders({ world: { random, large }, scenario }: Stage): Order
       cancelled: new Map(),
     };
   });
+  const batch = scenario.batch ? orders.filter((_, index) => index < 2 || random.chance(0.8)) : [];
+  const { agentId, caller, guard, startsAfterMs } = orders[0] as Order;
+  for (const row of batch) Object.assign(row, { batch, agentId, caller, guard, startsAfterMs });
+  return orders;
 }
 
 /** Asks until it has an answer. */
@@ -46,13 +53,18 @@ export async function ask(stage: Stage, order: Order): Promise<void> {
     'client',
     `asks for ${name} by ${guard}: ${agentId} pays ${formatAmount(stroops)} to ${destination.slice(0, 6)} (${kind})`,
   );
-  const outcome = await purser.api((services) =>
-    new TransactionPipeline(services).execute({ kind: 'new', agentId, caller, ...guarded }),
+  const asked = order.batch ?? [order];
+  const outcome = await purser.api(async (services) =>
+    order.batch
+      ? sendBatch(services, order.batch)
+      : [(await new TransactionPipeline(services).execute({ kind: 'new', agentId, caller, ...guarded })).id],
   );
-  if ('value' in outcome) return void order.acknowledged.add(outcome.value.id);
+  if ('value' in outcome) return outcome.value.forEach((id, index) => asked[index]?.acknowledged.add(id));
   if ('refusal' in outcome && outcome.refusal.status !== 503) {
-    if (outcome.refusal.code !== 'duplicate_reference') throw outcome.refusal;
-    return;
+    if (outcome.refusal.code === 'duplicate_reference') return;
+    if (!order.batch || outcome.refusal.code !== 'policy_denied') throw outcome.refusal;
+    for (const row of asked) row.refused = true;
+    return world.note('Events', 'a batch is denied', 'client');
   }
   world.note('Events', 'client retries', 'client', name);
   await world.scheduler.sleep(world.random.between(100, 4_000));
@@ -73,6 +85,21 @@ export async function cancel({ world, purser }: Stage, { agentId, caller, acknow
   world.note('Events', 'refusal' in outcome ? 'client cancels too late' : 'client cancels', 'client', id);
 }
 
+export async function cancelAll({ world, purser }: Stage, order: Order, id = [...order.acknowledged].at(-1)) {
+  if (id === undefined) return;
+  const { result: outcome, undisturbed } = await world.timed(WITNESS_MS, () =>
+    purser.api(async (services) =>
+      callOffBatch(services, (await findIntent(services.db.sql, id))?.batchId ?? '', order),
+    ),
+  );
+  if (!('value' in outcome)) return;
+  world.note('Events', 'client cancels a batch', 'client', id);
+  for (const [index, each] of outcome.value.entries()) {
+    const { cancelled } = order.batch?.[index] ?? order;
+    if (each && !cancelled.has(each)) cancelled.set(each, undisturbed);
+  }
+}
+
 /** It may also ask twice at once, or change its mind. */
 export async function beClient(stage: Stage, order: Order) {
   const { world } = stage;
@@ -84,8 +111,9 @@ export async function beClient(stage: Stage, order: Order) {
   }
 
   await scheduler.sleep(order.startsAfterMs);
-  await Promise.all([ask(stage, order), random.chance(0.2) && askAgain()]);
+  if ((order.batch?.[0] ?? order) === order)
+    await Promise.all([ask(stage, order), random.chance(0.2) && askAgain()]);
   if (!random.chance(0.1)) return;
   await scheduler.sleep(random.pick([0, random.between(0, 150), random.between(0, 15_000)]));
-  await cancel(stage, order);
+  await (order.batch && random.chance(0.4) ? cancelAll : cancel)(stage, order);
 }

@@ -2,7 +2,12 @@ import { fillOutbox } from '../../lib/webhooks/outbox.ts';
 import type { Services } from '../../lib/pipeline/services.ts';
 import { createWorker } from '../../lib/hosts/worker.ts';
 import { noMetrics } from '../../lib/core/metrics.ts';
-import type { SignedMessage, SignMessage, WorkMessage } from '../../lib/queue/messages.ts';
+import {
+  membersOf,
+  type SignedMessage,
+  type SignMessage,
+  type WorkMessage,
+} from '../../lib/queue/messages.ts';
 import { readNetworkSettings } from '../../lib/hosts/settings/network.ts';
 import { readPipelineConfig } from '../../lib/hosts/settings/pipeline.ts';
 import { readAmountCeilings } from '../../lib/hosts/settings/signer.ts';
@@ -35,7 +40,7 @@ export interface Departure {
   envelopeXdr: string;
   turnsEnded: number;
   /** Told to the signer only. */
-  intentId?: string | undefined;
+  members?: { intentId: string; intent: { reason?: string | undefined } }[] | undefined;
 }
 
 export interface Surroundings {
@@ -80,11 +85,11 @@ export function deploy({ world, scenario, network, database, memory }: Surroundi
   const signedBefore = new Set<string>();
   const departures: Departure[] = [];
 
-  function depart(to: Departure['to'], envelopeXdr: string, intentId?: string) {
+  function depart(to: Departure['to'], envelopeXdr: string, members?: Departure['members']) {
     const hash =
       departures.find((departure) => departure.envelopeXdr === envelopeXdr)?.hash ??
       Buffer.from(decode(envelopeXdr).hash()).toString('hex');
-    departures.push({ hash, to, envelopeXdr, intentId, turnsEnded: database.turnsEnded });
+    departures.push({ hash, to, envelopeXdr, members, turnsEnded: database.turnsEnded });
   }
 
   function pool<Wired>(name: string, size: number, wire: (process: Process) => Wired) {
@@ -120,7 +125,7 @@ export function deploy({ world, scenario, network, database, memory }: Surroundi
     'sign',
     (body) => signer((handle) => handle(body)),
     (message) => {
-      if (message.kind === 'sign') depart('signer', message.envelopeXdr, message.intentId);
+      if (message.kind === 'sign') depart('signer', message.envelopeXdr, membersOf(message));
     },
   );
 

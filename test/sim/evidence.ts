@@ -12,7 +12,7 @@ import { jsonRows, type Row } from '../../lib/db/rows.ts';
 import type { Policy } from '../../lib/policy/schema.ts';
 import { decode } from './envelopes.ts';
 import { addressOf } from './keys.ts';
-import { transfersOf } from './kinds.ts';
+import { isPack, transfersOf } from './kinds.ts';
 import { GENESIS_LEDGERS, type Network } from './network.ts';
 import type { Postgres } from './postgres.ts';
 import type { Stage } from './stage.ts';
@@ -23,6 +23,7 @@ export interface Change {
   serial: number;
   turn: number;
   intentId: string;
+  /** What an approver is shown: for a row, its batch's. */
   intentHash: string;
   /** The name of its order. */
   reason: string;
@@ -97,7 +98,8 @@ export function readTransfers({ network, scenario, purser: { departures } }: Sta
     readApplied(network)
       .filter(({ hash }) => !story.outsider.hashes.has(hash))
       .flatMap(({ envelope, ...transaction }) =>
-        transfersOf(envelope).map((transfer) => {
+        transfersOf(envelope).map((transfer, place) => {
+          const order = story.orders.find(({ stroops }) => stroops === transfer.stroops);
           const bySeller = envelope.source === addressOf('seller');
           return {
             ...transaction,
@@ -106,12 +108,16 @@ export function readTransfers({ network, scenario, purser: { departures } }: Sta
             /** The only server denied it for a time, so Purser may believe that it never landed. */
             denied: !scenario.secondServer && network.denied.has(transaction.ledger),
             day: dayOf(transaction.closeTime),
-            fee: bySeller ? 0n : transaction.feeCharged / BigInt(envelope.operations.length),
-            order: story.orders.find(({ stroops }) => stroops === transfer.stroops),
+            packed: isPack(envelope) || envelope.operations.length > 1,
+            /** A pack's is all on its first. */
+            fee: bySeller || place > 0 ? 0n : transaction.feeCharged,
+            order,
             /** The intent that the signer was told of. */
             intentId: bySeller
               ? story.headers.get(story.settlements.get(transaction.hash) ?? '')
-              : departures.find(({ to, hash }) => to === 'signer' && hash === transaction.hash)?.intentId,
+              : departures.find(({ to, hash }) => to === 'signer' && hash === transaction.hash)?.members?.[
+                  place
+                ]?.intentId,
           };
         }),
       )

@@ -24,7 +24,8 @@ const CHANGES = `
   begin
     if old.status is distinct from new.status or old.tx_hash is distinct from new.tx_hash then
       insert into sim.changes overriding user value
-      select 0, current_setting('sim.turn')::integer, new.id, new.intent_hash, new.intent ->> 'reason',
+      select 0, current_setting('sim.turn')::integer, new.id,
+        coalesce((select hash from batches where id = new.batch_id), new.intent_hash), new.intent ->> 'reason',
         new.status, new.tx_hash, case when old.status in ('signing', 'submitted') then old.tx_hash end,
         kill_switch or standing <> 'active', held_since is not null or unreconciled_since is not null, restore is not null,
         (select policy from policies where new.status = 'signing' and agent_id = agents.id and version = policy_version),

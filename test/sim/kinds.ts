@@ -92,10 +92,14 @@ export interface Transfer {
   stroops: bigint;
 }
 
+/** A pack's last operation moves its source's sequence number on. */
+export const isPack = ({ operations }: Transaction) =>
+  operations.length > 1 && operations.at(-1)?.type === 'bumpSequence';
+
 /** What each operation moves, if it succeeds. One that no order could have asked for moves nothing to nobody. */
-export const transfersOf = ({ operations, source }: Transaction): Transfer[] =>
-  operations.map((operation) => {
-    const from = operation.source ?? source;
+export const transfersOf = (envelope: Transaction): Transfer[] =>
+  envelope.operations.slice(0, isPack(envelope) ? -1 : undefined).map((operation) => {
+    const from = operation.source ?? envelope.source;
     if (operation.type === 'payment')
       return {
         from,

@@ -2,10 +2,12 @@ import { eq, inArray } from 'drizzle-orm';
 import { INTENT_STATUSES, isFinal } from '../../lib/core/status.ts';
 import { prepared } from '../../lib/db/database.ts';
 import { type ApprovalRecord, approvals } from '../../lib/db/schema/approvals.ts';
+import { batches } from '../../lib/db/schema/batches.ts';
 import { intents } from '../../lib/db/schema/intents.ts';
-import type { AgentIntent } from '../../lib/kinds/schema.ts';
 import { type Ballot, vote } from '../../lib/pipeline/approvals/approvals.ts';
+import type { Content } from '../../lib/pipeline/approvals/asked.ts';
 import { messageToSign } from '../../lib/pipeline/approvals/signed-approvals.ts';
+import { cancelAll } from './clients.ts';
 import { APPROVERS } from './deployment.ts';
 import { addressOf, signMessage } from './keys.ts';
 import { decideOn } from './operator.ts';
@@ -26,9 +28,11 @@ const selectUnfinished = prepared('sim_unfinished', (db) =>
       error: intents.error,
       paymentHeader: intents.paymentHeader,
       approval: approvals,
+      head: batches.head,
     })
     .from(intents)
     .leftJoin(approvals, eq(approvals.id, intents.approvalId))
+    .leftJoin(batches, eq(batches.id, intents.batchId))
     .where(inArray(intents.status, UNFINISHED))
     .orderBy(intents.serial),
 );
@@ -40,13 +44,13 @@ export type Unfinished = Awaited<ReturnType<typeof readUnfinished>>;
 function decide(
   { world, purser }: Stage,
   approval: ApprovalRecord,
-  intent: AgentIntent,
+  asked: Content,
   { approvalsGiven, restores }: Story,
 ) {
   const restoresBefore = restores.length;
-  const { intentHash, agentId, intentId } = approval;
+  const { intentHash, agentId } = approval;
   const agent = { id: agentId, address: addressOf(agentId) };
-  const message = messageToSign(purser.config, agent, { id: intentId, intent }, approval);
+  const message = messageToSign(purser.config, agent, asked, approval);
   const voteAs = async (subject: string) => {
     await world.scheduler.sleep(world.random.pick([0, world.random.between(0, 3_000)]));
     // The route would look the approval up again, and the backup may not have it.
@@ -56,7 +60,7 @@ function decide(
       ? { decision: 'approve', intentHash, signature }
       : { decision: 'reject' };
     if (ballot.decision === 'approve') approvalsGiven.push({ subject, intentHash });
-    world.note('Events', `approver ${ballot.decision}s`, subject, intentId);
+    world.note('Events', `approver ${ballot.decision}s`, subject, approval.id);
     await purser.api((services) =>
       vote(services, approval, { role: 'approver', subject, keyId: null }, ballot),
     );
@@ -69,8 +73,18 @@ function decide(
 export function attendTo(stage: Stage, unfinished: Unfinished, story: Story) {
   const { headers } = story;
   const { world } = stage;
-  for (const { id, agentId, status, intent, error, paymentHeader, approval } of unfinished) {
-    if (approval?.status === 'pending') world.spawn(() => decide(stage, approval, intent, story));
+  for (const { id, agentId, status, intent, error, paymentHeader, approval, head } of unfinished) {
+    const isFirst = unfinished.find((each) => each.approval?.id === approval?.id)?.id === id;
+    if (approval?.status === 'pending' && isFirst)
+      world.spawn(() => decide(stage, approval, head ? { head } : { id, intent }, story));
+    const order = story.orders.find(({ name }) => name === intent.reason);
+    if (
+      order &&
+      error?.code === 'awaiting_funds' &&
+      story.outsider.drainedAgents.has(agentId) &&
+      world.random.chance(0.3)
+    )
+      world.spawn(() => cancelAll(stage, order, id));
     if (paymentHeader !== null && !headers.has(paymentHeader)) {
       headers.set(paymentHeader, id);
       world.spawn(() => beSeller(stage, paymentHeader, story));

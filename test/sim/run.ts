@@ -143,7 +143,10 @@ function countOutcomes(world: World, { intents, attempts, transfers, network }: 
     world.count('Intents', why ? `${status}: ${why}` : status);
   }
   for (const { type, outcome } of attempts) world.count('Attempts', `${type} ${outcome ?? 'live'}`);
-  for (const { order, successful } of transfers) if (order && successful) world.count('Paid', order.kind);
+  for (const { order, successful, packed, fee } of transfers) {
+    if (order && successful) world.count('Paid', packed ? `${order.kind}, in a pack` : order.kind);
+    if (packed && !successful && fee > 0n) world.count('Attempts', 'pack failed');
+  }
   if (dayOf(network.closeTime(1)) !== dayOf(network.closeTime(network.newestLedger)))
     world.count('Runs', 'across midnight');
   if (new Set(transfers.map(({ day }) => day)).size > 1) world.count('Runs', 'paying on both days');

@@ -34,7 +34,10 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
   const shared = limits.some(({ scope }) => scope.endsWith('budget'));
   const restores = often(0.05);
   const crowded = !large && special.length === 0 && random.chance(0.003);
+  const batch = !crowded && special.length === 0 && often(0.06);
   return {
+    /** Most orders are the rows of one batch. */
+    batch,
     /** So many envelopes are live at once that the follower reads whole ledgers. */
     crowded,
     /** Until then no fault strikes. */
@@ -55,7 +58,7 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
       ? CROWD.length
       : large
         ? random.between(5, 10)
-        : random.pick(limits.length > 0 ? [2, 3, 3] : [1, 1, 1, 1, 1, 2, 2, 3]),
+        : random.pick(batch ? [2, 3, 3, 4, 5] : limits.length > 0 ? [2, 3, 3] : [1, 1, 1, 1, 1, 2, 2, 3]),
     agentIds: often(shared ? 0.8 : 0.15) ? ['ada', 'bo'] : ['ada'],
     channels: crowded ? CROWD : often(0.35) ? random.pick([['channel-1'], ['channel-1', 'channel-2']]) : [],
     approvals: often(0.2) ? random.pick(['unsigned', 'signed'] as const) : undefined,
@@ -68,11 +71,12 @@ export type Scenario = ReturnType<typeof drawScenario>;
 
 export function countScenario(
   world: World,
-  { server, channels, approvals, anHourApart, lie, secondServer, crowded }: Scenario,
+  { server, channels, approvals, anHourApart, lie, secondServer, crowded, batch }: Scenario,
 ) {
   if (lie) world.count('Runs', `with a server that lies, ${secondServer ? 'and a second' : 'alone'}`);
   if (anHourApart) world.count('Runs', 'in two parts, an hour apart');
   world.count('Runs', `on ${server}, ${channels.length > 0 ? 'with' : 'without'} channels`);
+  if (batch) world.count('Runs', 'with a batch');
   if (crowded) world.count('Runs', 'crowded');
   if (world.large) world.count('Runs', 'large');
   if (approvals) world.count('Runs', `with ${approvals} approvals`);

@@ -43,7 +43,8 @@ export async function startTasks(stage: Stage, { orders, scopes }: Story) {
         startTask(services, agentId, caller, { name, limits, expiresInSeconds: 7_200 }),
       );
       caller = { ...caller, keyId: task.id };
-      within = within.filter(() => world.random.chance(0.85));
+      const drawn = within.filter(() => world.random.chance(0.85));
+      within = within.filter((order) => drawn.includes(order.batch?.[0] ?? order));
       for (const order of within) order.caller = caller;
       scopes.push({ id: task.id, name, limits, orders: within, since: 0 });
     }

@@ -8,6 +8,10 @@ export interface Order extends Terms {
   caller: Caller;
   guard: 'idempotency key' | 'reference';
   startsAfterMs: number;
+  /** All the rows of its batch, if it is one. */
+  batch?: Order[];
+  /** Purser refused its whole batch, which then has no intents. */
+  refused?: true;
   /** The intents that Purser's replies named. */
   acknowledged: Set<string>;
   /** Those that it said were cancelled, and whether the signer could be reached meanwhile. */
@@ -40,7 +44,7 @@ export const beginStory = (orders: Order[]) => ({
   headers: new Map<string, string>(),
   /** The header that each of the sellers' transactions carries, by hash. */
   settlements: new Map<string, string>(),
-  outsider: { hashes: new Set<string>(), drainedAgents: new Set<string>() },
+  outsider: { hashes: new Set<string>(), drainedAgents: new Set<string>(), gonePayees: new Set<string>() },
 });
 
 export type Story = ReturnType<typeof beginStory>;

@@ -4,6 +4,7 @@ import { replacePolicy, updateAgent } from '../../lib/agents/agents.ts';
 import { setKillSwitch } from '../../lib/operator/kill-switch.ts';
 import { setHold } from '../../lib/operator/hold.ts';
 import type { Services } from '../../lib/pipeline/services.ts';
+import { payeeLeaves } from './batch.ts';
 import { STRANGER } from './genesis.ts';
 import { addressOf, signOutside } from './keys.ts';
 import { policyFor, sharesBudget, sometimesTight } from './policies.ts';
@@ -142,6 +143,7 @@ export function upset(stage: Stage, story: Story) {
   return Promise.all([
     ...Array.from({ length: scenario.upsets }, () => at(anywhere, world.random.pick(UPSETS))),
     sharesBudget(scenario) && world.random.chance(0.3) && at(anywhere, tightenBudget),
+    scenario.batch && world.random.chance(0.5) && at([60, 300, 3_000], payeeLeaves),
     scenario.lie && at(early, lie),
     scenario.restores && at([...early, ...anywhere], backUpAndRestore),
   ]);
