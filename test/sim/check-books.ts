@@ -3,7 +3,7 @@ import { DEPLOYMENT_CHAIN, recordHash } from '../../lib/db/chain.ts';
 import { decode } from './envelopes.ts';
 import { dayOf, type Evidence, isForgotten, isSettled, monthOf, paid, sum, weekOf } from './evidence.ts';
 import { addressOf } from './keys.ts';
-import { transfersOf } from './kinds.ts';
+import { kindOf, transfersOf } from './kinds.ts';
 
 function* chainsVerify({ activity, agents, deployment }: Evidence) {
   const ends = [...agents, ...deployment.map((row) => ({ ...row, id: DEPLOYMENT_CHAIN }))];
@@ -54,8 +54,10 @@ function spendsByAccount(evidence: Evidence) {
     const learnt = bySeller && intents.find(({ id }) => id === intentId)?.updatedAt;
     const day = learnt ? dayOf(learnt.getTime() / 1000) : transfer.day;
     const above = scopes.filter(({ orders }) => orders.includes(order)).map(({ id }) => id);
+    const { delivers } = kindOf(order.kind);
     return [
       { id: `${order.agentId}/${FEES}`, day, stroops: fee },
+      ...(delivers ? [{ id: `${order.agentId}@${to}/${delivers}`, day, stroops: paid(transfer) }] : []),
       ...[order.agentId, `${order.agentId}@${to}`, ...new Set(above)].map((scope) => ({
         id: `${scope}/${asset}`,
         day,

@@ -56,8 +56,8 @@ function* packsShareFees({ transfers, intents, restores }: Evidence) {
 export function* truthful(evidence: Evidence) {
   yield* answersStand(evidence);
   yield* packsShareFees(evidence);
-  const { intents, transfers, kept, outsider } = evidence;
-  for (const { id, agentId, intent, status, txHash, ledger, fee, error } of intents) {
+  const { intents, transfers, kept, outsider, restores } = evidence;
+  for (const { id, agentId, intent, status, txHash, ledger, fee, error, batchId } of intents) {
     if (kept.filter((change) => change.intentId === id && isFinal(change.status)).length > 1)
       yield `${id} ended twice`;
     if (!isFinal(status)) continue;
@@ -88,6 +88,8 @@ export function* truthful(evidence: Evidence) {
     const causes: Record<string, boolean> = {
       signer_time_ceiling: true,
       signer_daily_ceiling: true,
+      // A batch's signed approval is for each row's first pair alone.
+      signer_approval_used: batchId !== null && (outsider.hashes.size > 0 || restores.length > 0),
       insufficient_balance: isDrained,
       contract_failed: isDrained,
       destination_not_found: isGone,

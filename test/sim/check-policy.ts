@@ -31,9 +31,11 @@ export function* approved(evidence: Evidence) {
   for (const { intentId, intentHash, order, payee, policy, limits, votes } of signings(evidence)) {
     if (votes.some(({ decision }) => decision === 'reject')) yield `${intentId} was signed after a rejection`;
     const signedFrom = evidence.signedApprovalFrom?.get(order.asset);
-    const total = sum(
-      (order.batch ?? [order]).filter(({ asset }) => asset === order.asset).map(({ stroops }) => stroops),
+    // A batch is approved as a whole.
+    const together = evidence.orders.filter(({ name }) =>
+      evidence.changes.some((each) => each.intentHash === intentHash && each.reason === name),
     );
+    const total = sum(together.filter(({ asset }) => asset === order.asset).map(({ stroops }) => stroops));
     if (signedFrom !== undefined && total >= signedFrom && !votes.some(({ signature }) => signature))
       yield `${intentId} was signed without a pinned approver’s signature`;
     if (payee && total < toStroops(limits.approvalThreshold)) continue;

@@ -3,7 +3,7 @@ import { Refusal } from '../../lib/core/refusal.ts';
 import { findIntent } from '../../lib/db/intents.ts';
 import { cancelIntent } from '../../lib/pipeline/cancel.ts';
 import { TransactionPipeline } from '../../lib/pipeline/pipeline.ts';
-import { callOffBatch, sendBatch } from './batch.ts';
+import { callOffBatch, retryRows, sendBatch } from './batch.ts';
 import { PAYEES, STRANGER } from './genesis.ts';
 import { kindOf } from './kinds.ts';
 import type { Stage } from './stage.ts';
@@ -88,15 +88,13 @@ export async function cancel({ world, purser }: Stage, { agentId, caller, acknow
 export async function cancelAll({ world, purser }: Stage, order: Order, id = [...order.acknowledged].at(-1)) {
   if (id === undefined) return;
   const { result: outcome, undisturbed } = await world.timed(WITNESS_MS, () =>
-    purser.api(async (services) =>
-      callOffBatch(services, (await findIntent(services.db.sql, id))?.batchId ?? '', order),
-    ),
+    purser.api((services) => callOffBatch(services, id, order)),
   );
   if (!('value' in outcome)) return;
   world.note('Events', 'client cancels a batch', 'client', id);
-  for (const [index, each] of outcome.value.entries()) {
-    const { cancelled } = order.batch?.[index] ?? order;
-    if (each && !cancelled.has(each)) cancelled.set(each, undisturbed);
+  for (const row of outcome.value) {
+    const { cancelled } = order.batch?.find(({ name }) => name === row.intent.reason) ?? order;
+    if (!cancelled.has(row.id)) cancelled.set(row.id, undisturbed);
   }
 }
 
@@ -113,6 +111,10 @@ export async function beClient(stage: Stage, order: Order) {
   await scheduler.sleep(order.startsAfterMs);
   if ((order.batch?.[0] ?? order) === order)
     await Promise.all([ask(stage, order), random.chance(0.2) && askAgain()]);
+  if (order.batch?.[0] === order && order.guard === 'reference' && random.chance(0.6)) {
+    await scheduler.sleep(random.between(5_000, 25_000));
+    await retryRows(stage, order);
+  }
   if (!random.chance(0.1)) return;
   await scheduler.sleep(random.pick([0, random.between(0, 150), random.between(0, 15_000)]));
   await (order.batch && random.chance(0.4) ? cancelAll : cancel)(stage, order);

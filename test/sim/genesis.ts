@@ -1,8 +1,8 @@
-import { Operation } from '@stellar/stellar-sdk/base';
+import { Asset, Operation } from '@stellar/stellar-sdk/base';
 import { STROOPS_PER_UNIT } from '../../lib/core/amount.ts';
 import { addressOf, signOutside } from './keys.ts';
-import { kindOf, USD } from './kinds.ts';
-import type { Scenario } from './scenario.ts';
+import { USD } from './kinds.ts';
+import { assetsOf, type Scenario } from './scenario.ts';
 
 export const PAYEES = ['payee-1', 'payee-2'].map(addressOf);
 /** An account that no policy names. */
@@ -32,6 +32,9 @@ async function makeGenesis(
     ...(issued ? agentIds : []).map((id) =>
       Operation.payment({ destination: addressOf(id), asset: USD, amount: '1000' }),
     ),
+    ...(issued
+      ? [Operation.manageSellOffer({ selling: USD, buying: Asset.native(), amount: '1000', price: '1' })]
+      : []),
   ];
   const signers = [...channels, ...(issued ? holders : [])];
   return {
@@ -50,8 +53,9 @@ async function makeGenesis(
 const made = new Map<string, Promise<Genesis>>();
 
 /** The accounts of a scenario, with their trustlines and the channels' signer. */
-export function genesisOf({ agentIds, channels, kinds, wholeHistory }: Scenario) {
-  const issued = kinds.some((name) => kindOf(name).asset !== 'XLM');
+export function genesisOf(scenario: Scenario) {
+  const { agentIds, channels, wholeHistory } = scenario;
+  const issued = assetsOf(scenario).length > 1;
   const key = String([agentIds, channels, issued, wholeHistory]);
   const genesis = made.get(key) ?? makeGenesis(agentIds, channels, issued, wholeHistory ? agentIds : []);
   made.set(key, genesis);

@@ -1,5 +1,5 @@
 import { Address, Asset, scValToNative, type Transaction } from '@stellar/stellar-sdk/base';
-import { formatAmount, toStroops } from '../../lib/core/amount.ts';
+import { formatAmount, STROOPS_PER_UNIT, toStroops } from '../../lib/core/amount.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/sandbox.ts';
 import { addressOf } from './keys.ts';
 
@@ -25,6 +25,8 @@ interface Kind {
   /** The type of intent, which the agent must be allowed. */
   type: 'payment' | 'contract_call' | 'x402';
   asset: string;
+  /** What the payee gets, bought one for one with `asset`. */
+  delivers?: string;
   /** The share of runs that order it. */
   share: number;
   /** It needs RPC and the Soroban host, whose every call costs as much as a whole small run. */
@@ -42,6 +44,16 @@ const payment = ({ asset, destination, stroops, memo }: Terms) => ({
 export const KINDS = {
   'XLM payment': { type: 'payment', asset: 'XLM', share: 0.85, request: payment },
   'issued asset': { type: 'payment', asset: nameOf(USD), share: 0.2, request: payment },
+  'path payment': {
+    type: 'payment',
+    asset: 'XLM',
+    delivers: nameOf(USD),
+    share: 0.03,
+    request: (terms) => ({
+      ...payment({ ...terms, asset: nameOf(USD) }),
+      payWith: { asset: 'XLM', max: formatAmount(terms.stroops + STROOPS_PER_UNIT / 2n) },
+    }),
+  },
   'contract call': {
     type: 'contract_call',
     asset: 'XLM',
@@ -106,6 +118,13 @@ export const transfersOf = (envelope: Transaction): Transfer[] =>
         to: operation.destination,
         asset: nameOf(operation.asset),
         stroops: toStroops(operation.amount),
+      };
+    if (operation.type === 'pathPaymentStrictReceive' && operation.destAsset.equals(USD))
+      return {
+        from,
+        to: operation.destination,
+        asset: nameOf(operation.sendAsset),
+        stroops: toStroops(operation.destAmount),
       };
     if (operation.type === 'invokeHostFunction' && operation.func.type === 'hostFunctionTypeInvokeContract') {
       const { contractAddress, functionName, args } = operation.func.value;

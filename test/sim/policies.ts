@@ -2,12 +2,9 @@ import { policySchema, scopeLimitsSchema } from '../../lib/policy/schema.ts';
 import { PAYEES } from './genesis.ts';
 import { kindOf, XLM_CONTRACT } from './kinds.ts';
 import type { Random } from './random.ts';
-import type { Scenario } from './scenario.ts';
+import { assetsOf, type Scenario } from './scenario.ts';
 
 export const typesOf = ({ kinds }: Scenario) => [...new Set(kinds.map((name) => kindOf(name).type))].sort();
-export const assetsOf = ({ kinds }: Scenario) => [
-  ...new Set(['XLM', ...kinds.map((name) => kindOf(name).asset)]),
-];
 
 /** Picks a setting: as a rule its usual value. */
 export type Choice = <Value>(usual: Value, ...others: Value[]) => Value;

@@ -69,6 +69,10 @@ export function drawScenario({ random, large }: World, hasHost: boolean) {
 
 export type Scenario = ReturnType<typeof drawScenario>;
 
+export const assetsOf = ({ kinds }: Scenario) => [
+  ...new Set(['XLM', ...kinds.map((name) => kindOf(name).delivers ?? kindOf(name).asset)]),
+];
+
 export function countScenario(
   world: World,
   { server, channels, approvals, anHourApart, lie, secondServer, crowded, batch }: Scenario,

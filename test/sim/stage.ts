@@ -10,9 +10,9 @@ import { genesisOf } from './genesis.ts';
 import { addressOf } from './keys.ts';
 import { Memory } from './memory.ts';
 import { Network } from './network.ts';
-import { assetsOf, policyFor, sometimesTight, typesOf, usually } from './policies.ts';
+import { policyFor, sometimesTight, typesOf, usually } from './policies.ts';
 import type { Postgres } from './postgres.ts';
-import { drawScenario, type Scenario } from './scenario.ts';
+import { assetsOf, drawScenario, type Scenario } from './scenario.ts';
 import { World } from './world.ts';
 
 export const OWNER: Caller = { role: 'owner', subject: 'owner', keyId: null };

@@ -143,7 +143,7 @@ export function upset(stage: Stage, story: Story) {
   return Promise.all([
     ...Array.from({ length: scenario.upsets }, () => at(anywhere, world.random.pick(UPSETS))),
     sharesBudget(scenario) && world.random.chance(0.3) && at(anywhere, tightenBudget),
-    scenario.batch && world.random.chance(0.5) && at([60, 300, 3_000], payeeLeaves),
+    scenario.batch && world.random.chance(0.5) && at([0], payeeLeaves),
     scenario.lie && at(early, lie),
     scenario.restores && at([...early, ...anywhere], backUpAndRestore),
   ]);
