@@ -26,6 +26,15 @@ export function figure(amount: string | bigint, sign = ''): Html {
   return html`<span class="figure${text.length > 12 && ' long'}">${text}</span>`;
 }
 
+/** For a figure that is read at a glance: all of its decimals, but small. */
+export function headlineFigure(stroops: bigint): Html {
+  const [whole = '', fraction = ''] = readable(stroops).split('.');
+  const isLong = whole.length + fraction.length / 2 > 9.5;
+  return html`<span class="figure${isLong && ' long'}"
+    >${whole}<span class="fraction">.${fraction}</span></span
+  >`;
+}
+
 export const money = (amount: string | bigint, asset: string): Html =>
   html`<span class="money">${figure(amount)} ${assetName(asset)}</span>`;
 
@@ -58,6 +67,17 @@ export function relative(time: Date, now: Date): Html {
   const text = relativeText((time.getTime() - now.getTime()) / 1000);
   return html`<time datetime="${time.toISOString()}" title="${timeText(time)}">${text}</time>`;
 }
+
+export function duration(ms: number): string {
+  if (ms < 1) return 'under 1 ms';
+  if (ms < 1000) return `${Math.floor(ms)} ms`;
+  if (ms < 60_000) return `${(Math.floor(ms / 100) / 10).toFixed(1)} s`;
+  const minutes = Math.floor(ms / 60_000);
+  return minutes < 60 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+export const counted = (count: number, noun: string, plural = `${noun}s`): string =>
+  `${count.toLocaleString('en-US')} ${count === 1 ? noun : plural}`;
 
 /** `'dead_letter'` is `'Dead letter'`. */
 export const sentenceCase = (name: string): string =>
