@@ -26,9 +26,11 @@ export function makeOrders({ world: { random, large }, scenario }: Stage): Order
         : (PAYEES[Number(random.chance(scenario.batch ? 0.4 : 0.2))] as string),
       asset: kindOf(kind).asset,
       stroops:
-        BigInt(random.between(scenario.limits.length > 0 ? 8 : 1, 30)) * STROOPS_PER_UNIT + BigInt(index + 1),
+        BigInt(random.between(scenario.limits.length > 0 ? 8 : 1, scenario.batch ? 14 : 30)) *
+          STROOPS_PER_UNIT +
+        BigInt(index + 1),
       memo: random.chance(0.2) ? { type: 'text', value: 'invoice' } : undefined,
-      guard: random.chance(0.7) ? 'idempotency key' : 'reference',
+      guard: random.chance(scenario.batch ? 0.5 : 0.7) ? 'idempotency key' : 'reference',
       startsAfterMs: scenario.crowded
         ? 0
         : random.pick([0, random.between(0, 100), random.between(0, large ? 30_000 : 6_000)]),
