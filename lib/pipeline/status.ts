@@ -8,7 +8,6 @@ import type { IntentChanges } from '../db/intents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { planOf } from '../kinds/kinds.ts';
 import { countsTowardPause } from '../policy/decision.ts';
-import type { LaneUse } from '../settlement/lanes.ts';
 import { countFailure, forgetFailures } from './automatic-pause.ts';
 import { noteRow } from './batches/progress.ts';
 import type { LockedAgent } from './locked-agent.ts';
@@ -85,8 +84,20 @@ export function recordIntent(
   locked.record(eventOf(intent, event, details));
 }
 
-export function giveUpLane(unit: UnitOfWork, intent: StoredIntent, use?: LaneUse): void {
-  unit.locked.releaseLane(intent.id, use);
+/** Wakes the intent or, once for them all, whichever leads its lane's pack by the commit. */
+export function wakePack(unit: UnitOfWork, { id }: StoredIntent): void {
+  const { locked, services } = unit;
+  const lane = locked.laneOf(id);
+  if (!lane) return unit.afterCommit(() => wake(services, id));
+  unit.afterCommit(
+    async () => (lane.intentId === null ? undefined : wake(services, lane.intentId)),
+    lane.address,
+  );
+}
+
+export function giveUpLane(unit: UnitOfWork, intent: StoredIntent): void {
+  if (unit.locked.laneOf(intent.id)?.intentId === intent.id) wakePack(unit, intent);
+  unit.locked.releaseLane(intent);
   unit.afterCommit(() => handOutLanes(unit.services), 'lanes');
 }
 
@@ -132,7 +143,7 @@ export async function moveIntent(
   if (from.status === 'queued' && status !== 'signing') giveUpLane(unit, intent);
   if (hasLiveAttempt(from) && !hasLiveAttempt(intent))
     unit.afterCommit(() => wakeThoseBehind(services, intent.agentId), 'behind');
-  if (status === 'queued' && !intent.waitingForLane) unit.afterCommit(() => wake(services, intent.id));
+  if (status === 'queued' && !intent.waitingForLane) wakePack(unit, intent);
   // Before the caller hears of it, so that no restore can bring the intent back unnoticed.
   if ((status === 'cancelled' || status === 'rejected') && locked.actor.role !== 'system')
     unit.afterCommit(() => tellWitness(services), 'witness');

@@ -50,7 +50,7 @@ export async function openPartner(
 export async function spendFundersCeilings(
   { memory, ceilings }: Services,
   { intent, agentAddress, partner }: SignRequest,
-  { slot, fee, earlierBids }: Exposure,
+  { slot, feeSlot = slot, fee }: Exposure,
   now: number,
 ): Promise<void> {
   const plan = planOf(intent);
@@ -66,7 +66,7 @@ export async function spendFundersCeilings(
   }
   if (partner?.paysFee && ceilings.dailyFees !== null) {
     const what = plan.rescues ? 'sponsored withdrawal fees' : 'sponsored fees';
-    await dailyCounter(memory, partner.address, now)(what, slot, fee, ceilings.dailyFees, earlierBids);
+    await dailyCounter(memory, partner.address, now)(what, feeSlot, fee, ceilings.dailyFees);
   }
 }
 

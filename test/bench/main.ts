@@ -11,6 +11,7 @@ import { benchFirstSend } from './first-send.ts';
 import { benchHistory } from './history.ts';
 import { benchLedgerTraffic } from './ledger-traffic.ts';
 import { benchMemory } from './memory.ts';
+import { benchPacks } from './packs.ts';
 import { benchPayments } from './payments.ts';
 import { benchPolicy } from './policy.ts';
 import { benchDashboard } from './dashboard.ts';
@@ -35,6 +36,7 @@ const PARTS = {
   ...CORE,
   'batch-admission': benchBatchAdmission,
   throughput: benchThroughput,
+  packs: benchPacks,
   'first-send': benchFirstSend,
   history: benchHistory,
   reports: benchReports,

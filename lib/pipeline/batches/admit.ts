@@ -145,6 +145,7 @@ async function store(
     retryOf: retryOf ?? null,
     failureCounted: false,
     shortSince: null,
+    restUntil: null,
     ...sender,
     ...keyed,
     createdAt: now,
