@@ -53,11 +53,16 @@ function spendsByAccount(evidence: Evidence) {
     // A nonce tells no close time, so its payment counts on the day on which Purser learnt of it.
     const learnt = bySeller && intents.find(({ id }) => id === intentId)?.updatedAt;
     const day = learnt ? dayOf(learnt.getTime() / 1000) : transfer.day;
-    const above = scopes.filter(({ orders }) => orders.includes(order)).map(({ id }) => id);
+    // A history shows neither a payment's task, which is ended instead, nor what it bought.
+    const above = scopes
+      .filter(({ name, orders }) => orders.includes(order) && !(isUnknown && name.endsWith('task')))
+      .map(({ id }) => id);
     const { delivers } = kindOf(order.kind);
     return [
       { id: `${order.agentId}/${FEES}`, day, stroops: fee },
-      ...(delivers ? [{ id: `${order.agentId}@${to}/${delivers}`, day, stroops: paid(transfer) }] : []),
+      ...(delivers && !isUnknown
+        ? [{ id: `${order.agentId}@${to}/${delivers}`, day, stroops: paid(transfer) }]
+        : []),
       ...[order.agentId, `${order.agentId}@${to}`, ...new Set(above)].map((scope) => ({
         id: `${scope}/${asset}`,
         day,

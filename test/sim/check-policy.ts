@@ -70,12 +70,15 @@ export function* bounded(evidence: Evidence) {
       .slice(0, index + 1)
       .map((earlier) => earlier.transfer)
       .filter((other) => other === transfer || !isHidden(other));
+    const began = turnEnds[turn]?.began ?? 0;
+    const isUndone = (since: number) =>
+      evidence.restores.some((lost) => lost.from < since && since <= lost.to && lost.to < began);
     const own = soFar.filter((other) => other.from === from);
     const bounds = [
       { name: 'agent', limits, spends: own },
       { name: 'payee', limits: payee?.limits?.[asset], spends: own.filter((other) => other.to === to) },
       ...scopes
-        .filter(({ orders, since }) => orders.includes(order) && since <= (turnEnds[turn]?.began ?? 0))
+        .filter(({ orders, since }) => orders.includes(order) && since <= began && !isUndone(since))
         .map(({ name, limits, orders }) => ({
           name,
           limits: limits[asset],

@@ -82,12 +82,13 @@ export async function headerFor(
   { agent, intent: stored }: Situation,
   entry: Entry,
   signature: Buffer,
-): Promise<Pick<StoredIntent, 'paymentHeader' | 'simulation'> | Failure> {
+): Promise<Pick<StoredIntent, 'paymentHeader' | 'simulation'> | Failure | null> {
   const { intent, intentHash, simulation } = stored;
   const transfer = transferOf(services, agent, stored);
   const auth = [bearerEntry(transfer, termsOf(entry), { publicKey: addressOf(agent), signature })];
   const run = await reachSoroban(services).simulate(transfer, NO_SOURCE, auth);
-  if (!run.ok) return contractFailure(intent, run.error);
+  // A signature that came too late is no fault of the call's: the follower ends it as expired.
+  if (!run.ok) return run.ledger >= entry.expiresAtLedger ? null : contractFailure(intent, run.error);
   return {
     paymentHeader: carrierOf(stored).header(
       intentHash,

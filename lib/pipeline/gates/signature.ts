@@ -90,7 +90,7 @@ async function assemble(
   if (!signatures) return invalid();
   if (attempt.type === 'entry') {
     const header = await headerFor(services, situation, attempt, one([...signatures.values()]));
-    return 'code' in header ? { refusal: header } : { intent: header };
+    return header && ('code' in header ? { refusal: header } : { intent: header });
   }
   const transaction = new Transaction(attempt.xdr, services.config.networkPassphrase);
   for (const [key, signature] of signatures) attachSignature(transaction, key, signature);
