@@ -31,7 +31,9 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
     const account = await (await fetch(`${purser.ledgerUrl}/accounts/${agent.address}`)).json();
     const lie = { sent: [], before: account.sequence, sequence: null, history: (_records) => [] };
     purser.proxy.intercept(async (request) => {
-      if (request.kind === 'submit') lie.sent.push(envelopeOf(request));
+      // Not the transactions that make channels.
+      if (request.kind === 'submit' && envelopeOf(request).operations[0].source === agent.address)
+        lie.sent.push(envelopeOf(request));
       if (request.kind === 'find') return NOT_FOUND();
       const reply = await request.forward();
       if (!request.path.includes(agent.address) || !reply.ok) return reply;
