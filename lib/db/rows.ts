@@ -53,3 +53,13 @@ export function jsonRows<Table extends PgTable>(table: Table, key?: string): Jso
 
 export const toJson = (value: unknown): string =>
   JSON.stringify(value, (_, member: unknown) => (typeof member === 'bigint' ? String(member) : member));
+
+/** The same for rows whose big integers are all columns. A replacer, called for every nested value, is far slower. */
+export const rowsToJson = (rows: readonly object[]): string =>
+  JSON.stringify(
+    rows.map((row) => {
+      const copy: Record<string, unknown> = { ...row };
+      for (const key in copy) if (typeof copy[key] === 'bigint') copy[key] = String(copy[key]);
+      return copy;
+    }),
+  );

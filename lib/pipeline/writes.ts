@@ -2,7 +2,7 @@ import { eq, type SQL } from 'drizzle-orm';
 import { ACCOUNT_ROWS } from '../budgets/accounts.ts';
 import { RESERVATION_ROWS } from '../budgets/budgets.ts';
 import { param, prepared, type Sql } from '../db/database.ts';
-import { jsonRows, toJson } from '../db/rows.ts';
+import { jsonRows, rowsToJson } from '../db/rows.ts';
 import { activity } from '../db/schema/activity.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { attempts } from '../db/schema/attempts.ts';
@@ -46,11 +46,11 @@ function statementFor(parts: Part[]): Statement {
 export async function writeAll(
   tx: Sql,
   { id, chainLength, chainHead }: Agent,
-  rows: Partial<Record<Part, unknown[]>>,
+  rows: Partial<Record<Part, object[]>>,
 ): Promise<void> {
   const given = Object.entries(rows).filter(([, list]) => list.length > 0);
   if (given.length === 0) return;
-  const params = Object.fromEntries(given.map(([part, list]) => [part, toJson(list)]));
+  const params = Object.fromEntries(given.map(([part, list]) => [part, rowsToJson(list)]));
   await statementFor(given.map(([part]) => part as Part))(tx).execute({
     ...params,
     id,

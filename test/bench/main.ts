@@ -88,7 +88,7 @@ for (const name of names) {
   const tiny = options.tiny || (options.quick && !(name in CORE));
   const profile = options.profile && resolve(options.profile, name);
   try {
-    for (const row of await PARTS[name]({ tiny, quick: options.quick || tiny, profile })) {
+    for await (const row of await PARTS[name]({ tiny, quick: options.quick || tiny, profile })) {
       console.log(rowText(tiny ? { ...row, target: '' } : row));
       if (isMissed(row) && !tiny) process.exitCode = 1;
     }

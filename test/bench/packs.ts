@@ -95,7 +95,7 @@ function payBatch(setup, withBare) {
   });
 }
 
-export async function benchPacks({ tiny, profile }) {
+export async function* benchPacks({ tiny, profile }) {
   const setup = tiny
     ? { payees: 250, channels: 1, closeMs: 1000 }
     : { payees: 5000, channels: 10, closeMs: 5000 };
@@ -103,7 +103,6 @@ export async function benchPacks({ tiny, profile }) {
     RPC: { ledger: 'rpc', profile },
     ...(!tiny && { witness: { ledger: 'rpc', witness: true }, Horizon: {} }),
   };
-  const rows = [];
   let bare;
   for (const [name, options] of Object.entries(runs)) {
     const run = await payBatch({ ...setup, ...options }, !bare);
@@ -111,7 +110,7 @@ export async function benchPacks({ tiny, profile }) {
     const mean = run.paid.reduce((sum, each) => sum + each, 0) / run.paid.length;
     // With one server, a pack gives one of its hundred operations to its bump.
     const full = options.witness ? 1000 : 990;
-    rows.push(
+    yield* [
       {
         measure: `Payments a ledger, a batch of ${whole(setup.payees)}, ${name}`,
         result: `${whole(mean)}, least ${whole(Math.min(...run.paid))}`,
@@ -134,7 +133,6 @@ export async function benchPacks({ tiny, profile }) {
         met: run.seconds <= 1.5 * bare,
       },
       { measure: `Processor ms for each row, ${name}`, result: run.msEach.toFixed(2) },
-    );
+    ];
   }
-  return rows;
 }
