@@ -27,6 +27,10 @@ import { outsiders } from '../support/stellar.ts';
 const ROWS = sized(200, 1000);
 const BAD = sized(6, 20);
 const CHANNELS = 2;
+const KILLS = sized(
+  [[0, 0, 1], [6, 0], [10, 1]],
+  [[0, 0, 1], [8, 0], [16, 1], [24, 0, 1], [32, 0], [40, 0, 1]],
+);
 const PATIENCE_MS = sized(240_000, 900_000);
 
 test.skipIf(missingPostgres())(
@@ -49,7 +53,7 @@ test.skipIf(missingPostgres())(
       CHANNEL_ACCOUNTS: String(CHANNELS),
       APPROVER_KEYS: `ann=${approver.pin}`,
       SIGNED_APPROVAL_FROM: 'XLM=10',
-      TX_TIMEOUT_SECONDS: '15',
+      TX_TIMEOUT_SECONDS: '60',
       SWEEP_SECONDS: '1',
       LEDGER_POLL_MS: '100',
       RATE_LIMIT_PER_MINUTE: '0',
@@ -78,18 +82,17 @@ test.skipIf(missingPostgres())(
     );
     await eventually(async () => (await count('lanes')) === 1 + CHANNELS, 'the channels');
 
-    const closing = closingTrustlines(world, bad, usdc.asset);
-    let submissions = 0;
-    proxy.intercept((request) => ((submissions += Number(request.kind === 'submit')), closing(request)));
+    proxy.intercept(closingTrustlines(world, bad, usdc.asset));
     const batch = await sendBatch(world, agent, payments, { approver });
 
-    // Each time that something more has been sent: both, then one, then the other.
-    const isOver = async () => (await count(`batches where status = 'done'`)) === 1;
-    let [kills, orphaned] = [0, 0];
-    for (let seen = 0; ; seen = submissions + sized(1, 0)) {
-      await eventually(async () => submissions > seen || (await isOver()), 'progress', PATIENCE_MS);
-      if (await isOver()) break;
-      const which = [[0, 1], [0], [1]][kills++ % 3];
+    // Once so many transactions have landed, and another is on its way.
+    const setUp = served.sandbox.transactions().length;
+    let orphaned = 0;
+    for (const [landed, ...which] of KILLS) {
+      const isDue = async () =>
+        (await count(`batches where status = 'done'`)) === 1 ||
+        (served.sandbox.transactions().length - setUp >= landed && (await count('attempts where outcome is null')) > 0);
+      await eventually(isDue, 'progress', PATIENCE_MS);
       const ends = await Promise.all(which.map((n) => servers[n].kill('SIGKILL')));
       // A code means that it had already died by itself.
       for (const { code, stderr } of ends) expect(code, stderr).toBeNull();
@@ -97,7 +100,7 @@ test.skipIf(missingPostgres())(
       await Promise.all(which.map(async (n) => (servers[n] = await spawnServer(envs[n]))));
     }
 
-    const rows = await whenDone(world, batch);
+    const rows = await whenDone(world, batch, PATIENCE_MS);
     const good = payments.filter((_, n) => !places.includes(n));
     expect(onLedger(world, agent).paid).toEqual(asPaid(good));
     const unpaid = rows.filter(({ status }) => status !== 'confirmed');
