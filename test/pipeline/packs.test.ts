@@ -227,7 +227,7 @@ describe.skipIf(missingPostgres())('Once, for packs', { timeout: 120_000 }, () =
   });
 
   test('a restore finds each row of a pack, whether the backup had its batch or the batch is sent again', async () => {
-    const { first, start } = await restorable(postgres, { ledger: 'rpc' });
+    const { first, start } = await restorable(postgres, { ledger: 'rpc', env: { TX_TIMEOUT_SECONDS: '8' } });
     const agent = await first.agent(payrollPolicy());
     const [known, lost] = [rowsFor(strangers(first, 4)), rowsFor(strangers(first, 3), 'XLM', 4)];
     await first.hold(true);
