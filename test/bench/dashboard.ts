@@ -2,7 +2,7 @@ import { signedIn, textOf } from '../web/world.ts';
 import { caller } from '../support/http.ts';
 import { query } from '../support/postgres.ts';
 import { inTurns, times, whole } from './figures.ts';
-import { fill } from './reports.ts';
+import { fill, newAddress } from './reports.ts';
 import { withRig } from './rig.ts';
 
 const TARGET_MS = 1000;
@@ -28,8 +28,21 @@ export async function fillFleet({ dev, ownerKey, databaseUrl }, agents, payments
   );
 }
 
+/** To as many strangers, so that every row has a warning. */
+async function askForBatch({ dev, ownerKey, agents: [{ id }] }, rows) {
+  const owner = caller(dev.url, ownerKey);
+  await owner.put(`/v1/agents/${id}/policy`, { unknownDestination: 'requires_approval' });
+  const payments = Array.from({ length: rows }, (_, index) => ({
+    destination: newAddress(),
+    asset: 'XLM',
+    amount: '0.001',
+    reference: `INV-${index}`,
+  }));
+  return `/approvals/${(await owner.post(`/v1/agents/${id}/batches`, { payments })).body.approvalId}`;
+}
+
 export function benchDashboard({ tiny }) {
-  const [agents, payments] = tiny ? [20, 2000] : [1000, 100_000];
+  const [agents, payments, rows] = tiny ? [20, 2000, 20] : [1000, 100_000, 5000];
   return withRig({ closeMs: 1000, settings: { SWEEP_SECONDS: '3600' } }, async (rig) => {
     await fillFleet(rig, agents, payments);
     const owner = await signedIn(rig.dev, rig.ownerKey);
@@ -46,15 +59,19 @@ export function benchDashboard({ tiny }) {
     const overview = open('/', `Spent in 30 days ${whole(payments)}.00`);
     // Later ones reuse its sums.
     const first = await overview();
+    const approval = await askForBatch(rig, rows);
+    const checked = await open(approval, `in ${whole(rows)} payments`)();
     const { bare, ...later } = await inTurns(5, {
       bare: timed(() => query(rig.databaseUrl, 'select asset, sum(amount) from spending group by asset')),
       'The same, again': overview,
       'A budget’s page': open('/budgets/team-1', `${agents / TEAMS} agent`),
       'A search of the agents': open('/agents?search=team:team+7', 'agent'),
+      'A search of a batch that waits': open(`${approval}?search=INV-19`, 'Row 20'),
     });
     const measured = {
       [`The overview, ${whole(agents)} agents and ${whole(payments)} payments`]: first,
       ...later,
+      [`Its first opening, which checks ${whole(rows)} rows on the ledger`]: checked,
     };
     return Object.entries(measured).map(([measure, ms]) => ({
       measure,

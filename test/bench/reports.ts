@@ -8,7 +8,7 @@ import { withRig } from './rig.ts';
 const TARGET_MS = 2000;
 const MONTH = 'from=2026-03-01&to=2026-03-31';
 
-const newAddress = () => StrKey.encodeEd25519PublicKey(randomBytes(32));
+export const newAddress = () => StrKey.encodeEd25519PublicKey(randomBytes(32));
 
 /** A month of confirmed payments, with the rows that booking makes of them. A tenth have a tag of their own. */
 export async function fill(databaseUrl, agents, payments, { first = '2026-03-01', days = 31 } = {}) {

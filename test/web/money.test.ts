@@ -172,7 +172,7 @@ test('a task counts those under it, leads to their requests, and can be ended', 
 });
 
 test('deposits are listed across agents, and for one', async () => {
-  expect(await owner.read('/deposits')).toMatch(/To Procurement [^T]*UTC · from \S+ 1,234\.50 XLM/);
+  expect(await owner.read('/deposits')).toMatch(/To Procurement From [^,]+, \S+ UTC 1,234\.50 XLM/);
   expect(await owner.read(`/deposits?agent=${scout.id}`)).toMatch(/^(?!.*1,234).*To Scout .* 100\.00 XLM/);
 });
 

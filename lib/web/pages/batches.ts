@@ -130,7 +130,7 @@ function actions(visit: Visit, { id, status, approvalId, counts }: BatchView): C
       (status === 'awaiting_approval' || status === 'running') &&
       confirmation(
         visit,
-        { summary: 'Cancel the rest…', action: `/batches/${id}/cancel` },
+        { summary: status === 'running' ? 'Cancel the rest…' : 'Cancel…', action: `/batches/${id}/cancel` },
         html`<p>Rows that are not yet signed will never be paid. Those that are signed go on.</p>`,
         button('Yes, cancel them', 'danger'),
       ),

@@ -15,13 +15,13 @@ function depositRow(deposit: DepositView & { agentName: string }): Row {
     id,
     href: link('/statement', { agent: agentId, from: day, to: day }),
     title: html`To ${words(agentName)}`,
-    detail: [
-      moment(new Date(time)),
-      from && html` · from <code>${shortAddress(from)}</code>`,
-      memo && html`<div>The sender’s memo: <q>${words(memo.value)}</q></div>`,
-    ],
+    detail: [from && html`<div>From <code>${shortAddress(from)}</code></div>`, moment(new Date(time))],
     figure: money(amount, asset),
-    aside: html`<code class="muted">${shortAddress(txHash)}</code>`,
+    aside: html`<code class="muted" title="Transaction ${txHash}">${shortAddress(txHash)}</code>`,
+    // A hash tells a person nothing.
+    below:
+      (memo?.type === 'text' || memo?.type === 'id') &&
+      html`<span class="muted">The sender’s memo</span> <code class="quoted">${words(memo.value)}</code>`,
   };
 }
 
