@@ -18,8 +18,10 @@ export async function fillFleet({ dev, ownerKey, databaseUrl }, agents, payments
     });
   await query(
     databaseUrl,
-    `update policies set policy = policy || jsonb_build_object('budgets', array[replace(tags ->> 'team', ' ', '-')])
-      from agents where id = agent_id and tags ? 'team';
+    `insert into policies (agent_id, version, policy, created_at)
+    select id, policies.version + 1, policy || jsonb_build_object('budgets', array[replace(tags ->> 'team', ' ', '-')]), now()
+    from agents join policies on id = agent_id where tags ? 'team';
+    update agents set policy_version = policy_version + 1, policy_hash = tags ->> 'team' where tags ? 'team';
     update agents set standing = 'paused' where serial % 50 = 0;
     insert into budget_accounts (id, scope, period, posted, posted_month, reserved)
     select id || '/XLM', id, current_date, serial % 900 * 10000000, serial * 20000000000, serial % 7 * 10000000
