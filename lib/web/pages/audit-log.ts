@@ -19,10 +19,20 @@ function actorName({ role, subject }: Actor): Content {
 /** Only Purser halts an agent. A record of an earlier release names whoever's request came last. */
 const HALTED = 'agent.halted';
 
-const pageOfBatch = (id: unknown): string | undefined => (typeof id === 'string' ? `/batches/${id}` : undefined);
+const pageOfBatch = (id: unknown): string | undefined =>
+  typeof id === 'string' ? `/batches/${id}` : undefined;
 
 /** A record's `details` stay out: those of an automatic pause, for one, give a rule away. */
-export const recordRow = ({ sequence, event, actor, time, intentId, error, hash, details }: ActivityRecord): Row => ({
+export const recordRow = ({
+  sequence,
+  event,
+  actor,
+  time,
+  intentId,
+  error,
+  hash,
+  details,
+}: ActivityRecord): Row => ({
   id: String(sequence),
   href: intentId ? `/intents/${intentId}` : pageOfBatch(details?.batchId),
   title: event === HALTED ? 'Paused automatically' : sentenceCase(event),

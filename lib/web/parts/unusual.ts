@@ -53,7 +53,9 @@ function rowsOf({ warnings, failing }: BatchReview, kind: Kind): Row[] {
         warning,
         !SELF_EVIDENT.includes(kind) && [
           kind === 'lookalike_address' && address(warning.destination),
-          withAddresses(warning.detail.replace(`${LABELS[kind]}: `, '').replace(/^./, (first) => first.toUpperCase())),
+          withAddresses(
+            warning.detail.replace(`${LABELS[kind]}: `, '').replace(/^./, (first) => first.toUpperCase()),
+          ),
         ],
       ),
     );
