@@ -69,7 +69,7 @@ function factsOf(intent: PaymentIntent): [string, Phrase][] {
   if (memo)
     facts.push(['Memo', [{ as: 'quotation', text: memo.value }, ' ', { as: 'muted', text: memo.type }]]);
   else if (!byContract(intent))
-    facts.push(['Memo', ['None given ', { as: 'muted', text: '(the intent’s hash is used)' }]]);
+    facts.push(['Memo', ['None given ', { as: 'muted', text: '(a hash is used)' }]]);
   if (intent.createAccount) facts.push(['New account', ['Creates the destination if it does not exist.']]);
   return facts;
 }
