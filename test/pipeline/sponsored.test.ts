@@ -90,7 +90,11 @@ describe.each([
     expect(purser.sandbox.balance(agent.address)).toBeNull();
     expect(purser.sandbox.balance(purser.treasury.publicKey(), usd.asset)).toBe(XLM(47));
     expect((await onLedger(funder)).num_sponsoring).toBe(0);
-    await expectNoDrift(agent, funder);
+    const closing = async () =>
+      (await owner.get(`${agent.path}/statement?from=2020-01-01`)).body.data.find(({ asset }) => asset === usd.asset);
+    await eventually(async () => (await closing()).closing === '0.0000000', 'the closing to be read');
+    expect((await closing()).lines.at(-1)).toMatchObject({ kind: 'withdrawal', amount: '-40.0000000' });
+    await expectNoDrift(funder);
     expect((await owner.post(`${funder.path}/close`, {}, WAIT)).body.status).toBe('confirmed');
   });
 
