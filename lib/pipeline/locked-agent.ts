@@ -3,7 +3,7 @@ import type { Policy } from '../policy/schema.ts';
 import { type ActivityEvent, type ActivityRecord, type Actor, extendChain } from '../db/chain.ts';
 import { param, prepared, type Sql } from '../db/database.ts';
 import { readPolicy } from '../db/policies.ts';
-import type { StoredIntent } from '../db/schema/intents.ts';
+import { type Lane, lesseesOf, type StoredIntent } from '../db/schema/intents.ts';
 import { eq, sql } from 'drizzle-orm';
 import { Accounts } from '../budgets/accounts.ts';
 import type { Budget } from '../budgets/budget.ts';
@@ -14,7 +14,7 @@ import type { IntentChanges } from '../db/intents.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import type { Attempt } from '../db/schema/attempts.ts';
 import { type InFlight, isUnseenAt, readInFlight } from '../settlement/attempts.ts';
-import type { LaneUse } from '../settlement/lanes.ts';
+import type { LaneUse, Release } from '../settlement/lanes.ts';
 import { type IntentState, lockIntents } from './intent-state.ts';
 import { GateTimes } from './timings.ts';
 import { writeAll } from './writes.ts';
@@ -57,10 +57,11 @@ export class LockedAgent {
   /** Known once an intent has been locked. */
   channelKey: string | null = null;
   readonly #states = new Map<string, IntentState>();
+  readonly #lanes = new Map<string, Lane>();
   readonly #intents = new Map<string, StoredIntent>();
   readonly #newAttempts = new Map<string, Attempt>();
   readonly #attempts = new Map<string, Attempt>();
-  readonly #freed = new Map<string, LaneUse & { id: string }>();
+  readonly #freed = new Map<string, Release>();
   readonly #chains = new Map<string, TaskScope[]>();
   #inFlight: { asOf: number; attempts: InFlight[] } | undefined;
 
@@ -111,9 +112,16 @@ export class LockedAgent {
     return chain;
   }
 
-  async lockIntents(ids: string[]): Promise<void> {
-    const { states, channelKey } = await lockIntents(this.tx, this.agent.id, [...new Set(ids)], this.budgets);
-    for (const state of states) this.#states.set(state.intent.id, state);
+  async lockIntents(ids: readonly string[]): Promise<void> {
+    const wanted = [...new Set(ids)].filter((id) => !this.#states.has(id));
+    if (wanted.length === 0) return;
+    const { states, channelKey } = await lockIntents(this.tx, this.agent.id, wanted, this.budgets);
+    for (const state of states) {
+      // A pack shares one, which knows who has left.
+      state.lane &&= this.#lanes.get(state.lane.address) ?? state.lane;
+      if (state.lane) this.#lanes.set(state.lane.address, state.lane);
+      this.#states.set(state.intent.id, state);
+    }
     this.channelKey = channelKey;
   }
 
@@ -122,6 +130,11 @@ export class LockedAgent {
     const state = this.#states.get(id);
     if (!state) throw new Error('The intent has not been locked.');
     return state;
+  }
+
+  /** Null too for an intent that was locked some other way. The sweeper then wakes the rest of its pack. */
+  laneOf(id: string): Lane | null {
+    return this.#states.get(id)?.lane ?? null;
   }
 
   /** The request that made an intent which this transaction has locked or changed. */
@@ -139,7 +152,7 @@ export class LockedAgent {
     return intent;
   }
 
-  /** Its intents must have been locked. The commit fails if its id is taken. */
+  /** The commit fails if its id is taken. */
   addAttempt(attempt: Attempt): Attempt {
     return this.#keep(this.#newAttempts, attempt);
   }
@@ -150,15 +163,29 @@ export class LockedAgent {
 
   #keep(list: Map<string, Attempt>, attempt: Attempt): Attempt {
     list.set(attempt.id, attempt);
-    for (const id of attempt.intentIds) this.stateOf(id).attempt = attempt;
+    for (const id of attempt.intentIds) {
+      const state = this.#states.get(id);
+      // One that has left its pack may have had an attempt of its own since.
+      if (state && (list === this.#newAttempts || state.intent.attemptId === attempt.id))
+        state.attempt = attempt;
+    }
     return attempt;
   }
 
   /** Also for an intent that was read with none: a lane is leased without the agent's lock, so that may be stale. */
-  releaseLane(id: string, use: LaneUse = { ledger: 0, feeCharged: 0n }): void {
+  releaseLane({ id, batchId }: StoredIntent): void {
     const state = this.#states.get(id);
-    if (state) state.lane = null;
-    if (!this.#freed.has(id)) this.#freed.set(id, { id, ...use });
+    if (state?.lane) {
+      const [intentId = null, ...riders] = lesseesOf(state.lane).filter((each) => each !== id);
+      Object.assign(state.lane, { intentId, riders });
+      state.lane = null;
+    }
+    this.#freed.set(id, { ledger: 0, feeCharged: 0n, ...this.#freed.get(id), id, batchId, stays: null });
+  }
+
+  /** Before the intent gives that lane up, if it does. */
+  noteLaneUse({ id, batchId }: StoredIntent, use: LaneUse): void {
+    this.#freed.set(id, { stays: true, ...this.#freed.get(id), id, batchId, ...use });
   }
 
   /** The agent's attempts whose effect a read of that ledger may not show, this transaction's too. */
