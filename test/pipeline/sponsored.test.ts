@@ -164,4 +164,18 @@ expect((await purser.stranger.put(`/v1/agents/${theirs.id}/top-up`, rule)).statu
     expect(recovered.json.accounts).toMatchObject(accounts.map(() => ({ state: 'merged', problems: [] })));
     expect(purser.sandbox.balance(heir.publicKey(), usd.asset)).toBe(XLM(50));
   });
+
+  test('its funder pays for a batch, and holds the reserve for a new recovery key', async () => {
+    const funder = await purser.agent();
+    const agent = await sponsoredBy(funder);
+    const payments = ['1', '2', '3'].map((amount) => ({ destination: 'alice', asset: usd.asset, amount }));
+    await agent.api.post(`${agent.path}/batches`, { payments });
+    await eventually(() => purser.sandbox.balance(agent.payee, usd.asset) === XLM(6), 'the batch');
+
+    const next = Keypair.random().publicKey();
+    purser.services.config.pins.recovery = next;
+    await eventually(async () => (await onLedger(agent)).signers[0].key === next, 'the new key');
+    expect((await onLedger(agent)).signers).toMatchObject([{ sponsor: funder.address }, { key: agent.address }]);
+    await expectNoDrift(agent, funder);
+  });
 });
