@@ -91,7 +91,9 @@ describe.each([
     expect(purser.sandbox.balance(purser.treasury.publicKey(), usd.asset)).toBe(XLM(47));
     expect((await onLedger(funder)).num_sponsoring).toBe(0);
     const closing = async () =>
-      (await owner.get(`${agent.path}/statement?from=2020-01-01`)).body.data.find(({ asset }) => asset === usd.asset);
+      (await owner.get(`${agent.path}/statement?from=2020-01-01`)).body.data.find(
+        ({ asset }) => asset === usd.asset,
+      );
     await eventually(async () => (await closing()).closing === '0.0000000', 'the closing to be read');
     expect((await closing()).lines.at(-1)).toMatchObject({ kind: 'withdrawal', amount: '-40.0000000' });
     await expectNoDrift(funder);
@@ -118,9 +120,9 @@ describe.each([
       expect(await create(owner, { fundedBy: agent.id })).toMatchObject({ code: 'not_a_funder' });
       expect(await create(owner, { fundedBy: funder.id, signer: 'contract' })).toMatchObject({ status: 400 });
       expect(await create(purser.stranger, { fundedBy: funder.id })).toMatchObject({ status: 404 });
-const theirs = await create(purser.stranger, {});
-const rule = { from: funder.id, asset: 'XLM', below: '1', to: '2' };
-expect((await purser.stranger.put(`/v1/agents/${theirs.id}/top-up`, rule)).status).toBe(404);
+      const theirs = await create(purser.stranger, {});
+      const rule = { from: funder.id, asset: 'XLM', below: '1', to: '2' };
+      expect((await purser.stranger.put(`/v1/agents/${theirs.id}/top-up`, rule)).status).toBe(404);
 
       await purser.others.run(
         agent.alice,
@@ -175,7 +177,10 @@ expect((await purser.stranger.put(`/v1/agents/${theirs.id}/top-up`, rule)).statu
     const next = Keypair.random().publicKey();
     purser.services.config.pins.recovery = next;
     await eventually(async () => (await onLedger(agent)).signers[0].key === next, 'the new key');
-    expect((await onLedger(agent)).signers).toMatchObject([{ sponsor: funder.address }, { key: agent.address }]);
+    expect((await onLedger(agent)).signers).toMatchObject([
+      { sponsor: funder.address },
+      { key: agent.address },
+    ]);
     await expectNoDrift(agent, funder);
   });
 });

@@ -100,7 +100,14 @@ function costsNothing({ event, actor, error, details }: ActivityRecord): boolean
     return ['task', 'payee'].includes((details?.limit as LimitView | undefined)?.scope ?? '');
   if (event === 'intent.cancelled' || event === 'batch.cancelled')
     return actor.role === 'agent' || error?.code === TOO_MANY;
-  return ['intent.denied', 'batch.denied', 'instruction.failed', 'schedule.skipped', 'balance.low', 'top_up.blocked'].includes(event);
+  return [
+    'intent.denied',
+    'batch.denied',
+    'instruction.failed',
+    'schedule.skipped',
+    'balance.low',
+    'top_up.blocked',
+  ].includes(event);
 }
 
 /** What befalls a batch's rows together is told once, of the batch. */
