@@ -28,8 +28,19 @@ const ROWS = sized(200, 1000);
 const BAD = sized(6, 20);
 const CHANNELS = 2;
 const KILLS = sized(
-  [[0, 0, 1], [6, 0], [10, 1]],
-  [[0, 0, 1], [8, 0], [16, 1], [24, 0, 1], [32, 0], [40, 0, 1]],
+  [
+    [0, 0, 1],
+    [6, 0],
+    [10, 1],
+  ],
+  [
+    [0, 0, 1],
+    [8, 0],
+    [16, 1],
+    [24, 0, 1],
+    [32, 0],
+    [40, 0, 1],
+  ],
 );
 const PATIENCE_MS = sized(240_000, 900_000);
 
@@ -91,7 +102,8 @@ test.skipIf(missingPostgres())(
     for (const [landed, ...which] of KILLS) {
       const isDue = async () =>
         (await count(`batches where status = 'done'`)) === 1 ||
-        (served.sandbox.transactions().length - setUp >= landed && (await count('attempts where outcome is null')) > 0);
+        (served.sandbox.transactions().length - setUp >= landed &&
+          (await count('attempts where outcome is null')) > 0);
       await eventually(isDue, 'progress', PATIENCE_MS);
       const ends = await Promise.all(which.map((n) => servers[n].kill('SIGKILL')));
       // A code means that it had already died by itself.
