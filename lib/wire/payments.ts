@@ -12,7 +12,7 @@ const again = {
     .describe('Only to pay the same once more: the id of the latest such payment.'),
 };
 
-export const orderSchema = z.union([
+export const orderSchema = z.xor([
   paymentSchema.safeExtend(again),
   x402Schema.safeExtend(again),
   mppSchema.safeExtend(again),

@@ -20,11 +20,17 @@ const ALSO_BREAKING = [
 
 const currentDocument = () => JSON.parse(JSON.stringify(openApiDocument(ROUTES)));
 
+/** oasdiff pairs a union's changed members by title, so each intent is titled by its type. */
+const titled = (key, value) =>
+  key === 'oneOf'
+    ? value.map((each) => ({ ...each, title: each.properties?.uri ? 'link' : each.properties?.type?.const }))
+    : value;
+
 async function breakingChanges(before, after) {
   const cwd = await mkdtemp(join(tmpdir(), 'purser-test-'));
   onTestFinished(() => rm(cwd, { recursive: true }));
-  await writeFile(join(cwd, 'before.json'), JSON.stringify(before));
-  await writeFile(join(cwd, 'after.json'), JSON.stringify(after));
+  await writeFile(join(cwd, 'before.json'), JSON.stringify(before, titled));
+  await writeFile(join(cwd, 'after.json'), JSON.stringify(after, titled));
   await writeFile(join(cwd, 'levels'), ALSO_BREAKING.map((check) => `${check} err\n`).join(''));
   const options = ['--format=json', '--severity-levels=levels', '--allow-external-refs=false'];
   const { stdout } = await run(apiTool('oasdiff'), ['breaking', 'before.json', 'after.json', ...options], {
@@ -77,7 +83,7 @@ describe.skipIf(missingApiTool('oasdiff'))('the OpenAPI document', () => {
     'PUT /v1/hold': (put) => request(put).required.push('reason'),
     'POST /v1/keys': (post) => (request(post).properties.agentIds.maxItems = 1),
     'POST /v1/agents': (post) => request(post).properties.signer.enum.pop(),
-    'POST /v1/agents/{id}/intents': (post) => request(post).oneOf.pop(),
+    'POST /v1/agents/{id}/intents': (post) => request(post).oneOf.shift(),
     'POST /v1/agents/{id}/intents/check': (post) => request(post).oneOf[0].required.push('reason'),
     'GET /v1/agents/{id}': (get) => delete reply(get).properties.xlmNeeded,
     'GET /v1/intents/{id}': (get) => reply(get).properties.status.enum.pop(),

@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import type { Context } from 'hono';
 import { isAnswered } from '../../core/status.ts';
 import { Refusal } from '../../core/refusal.ts';
@@ -25,7 +26,7 @@ import {
   signedEnvelopeSchema,
 } from '../../wire/intents.ts';
 
-const intentBody = { schema: intentSchema.or(payLinkSchema), code: 'invalid_intent' };
+const intentBody = { schema: z.xor([...intentSchema.options, payLinkSchema]), code: 'invalid_intent' };
 
 export const awaitRest = (services: Services, intent: StoredIntent, seconds: number): Promise<StoredIntent> =>
   awaitIntent(services, seconds, intent, isAnswered);
