@@ -292,6 +292,26 @@ test('Once: failed rows count as one failure, and each is retried once however o
   expect(agent.gains().map((gain, place) => gain - opening[place])).toEqual([0, 1, 1, 1, 1]);
 });
 
+test('a batch that runs short waits, says so once, pauses nobody, and can be cancelled', async () => {
+  const payees = funded(3);
+  const policy = { limits: limits({ approvalThreshold: '90000' }), haltAfterFailures: 1 };
+  const agent = await payer(payees, policy);
+  const client = createClient({ url: purser.url, apiKey: agent.api.key });
+  const { id } = await client.batches.create(agent.id, {
+    payments: payees.map((payee) => to(payee, '6000')),
+  });
+  expect(await client.batches.wait(id, { timeoutMs: 45_000 })).toMatchObject({
+    status: 'running',
+    waiting: { code: 'awaiting_funds' },
+    counts: { confirmed: 1, queued: 2 },
+  });
+  const { data } = (await purser.owner.get(`${agent.path}/activity?limit=200`)).body;
+  expect(data.filter(({ event }) => event === 'batch.waiting')).toHaveLength(1);
+  expect((await client.batches.cancel(id)).counts).toMatchObject({ confirmed: 1, cancelled: 2 });
+  expect((await purser.owner.get(agent.path)).body.status).toBe('active');
+  expect([agent.gains(), await agent.held()]).toEqual([[6000, 0, 0], 0]);
+});
+
 test('a large batch sends one message to ask and one when it is rejected', async () => {
   const count = sized(300, 5000);
   const [a] = funded(1);
