@@ -15,6 +15,7 @@ const HASH = '0'.repeat(64);
 
 const notes = { reason: 'why', reference: 'ref' };
 const paid = { ...payment('1'), memo: { type: 'text', value: 'memo' }, ...notes };
+const { type: _, ...row } = paid;
 const callWith = (...args) => ({
   type: 'contract_call',
   contractId: CONTRACT,
@@ -51,8 +52,8 @@ const BODIES = {
   'POST /v1/agents/:id/intents': intents,
   'POST /v1/agents/:id/intents/check': intents,
   'POST /v1/agents/:id/payments': [paid],
-  'POST /v1/agents/:id/batches': [{ payments: [{ ...paid, type: undefined }], ...notes }],
-  'POST /v1/agents/:id/batches/check': [{ payments: [], ...notes }],
+  'POST /v1/agents/:id/batches': [{ payments: [row], ...notes }],
+  'POST /v1/agents/:id/batches/check': [{ payments: [row], ...notes }],
   'POST /v1/batches/:id/retry': [{ except: [0] }],
   'POST /v1/agents/:id/instructions': [{ instruction: 'Pay' }],
   'POST /v1/agents/:id/schedules': [paid, call].map((intent) => ({
@@ -134,8 +135,12 @@ describe.each(withBodies)('$name', ({ name, method, path, roles, schema, maxByte
     expect(BODIES, 'Add this route to BODIES').toHaveProperty([name]);
     for (const body of BODIES[name]) {
       expect(schema.safeParse(body).error).toBeUndefined();
-      for (const bad of [...eachWithNul(body), { ...body, [withNul('name')]: 'x' }])
-        expect.soft((await send(bad)).status, JSON.stringify(bad)).toBe(400);
+      for (const bad of [...eachWithNul(body), { ...body, [withNul('name')]: 'x' }]) {
+        const reply = await send(bad);
+        // A batch's check answers 200, and names the bad row.
+        const isNamed = reply.status === 200 && reply.body.rows?.[0]?.code === 'invalid_intent';
+        if (!isNamed) expect.soft(reply.status, JSON.stringify(bad)).toBe(400);
+      }
     }
   });
 });
