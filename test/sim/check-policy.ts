@@ -31,9 +31,14 @@ export function* approved(evidence: Evidence) {
   for (const { intentId, intentHash, order, payee, policy, limits, votes } of signings(evidence)) {
     if (votes.some(({ decision }) => decision === 'reject')) yield `${intentId} was signed after a rejection`;
     const signedFrom = evidence.signedApprovalFrom?.get(order.asset);
-    if (signedFrom !== undefined && order.stroops >= signedFrom && !votes.some(({ signature }) => signature))
+    // A batch is approved as a whole.
+    const together = evidence.orders.filter(({ name }) =>
+      evidence.changes.some((each) => each.intentHash === intentHash && each.reason === name),
+    );
+    const total = sum(together.filter(({ asset }) => asset === order.asset).map(({ stroops }) => stroops));
+    if (signedFrom !== undefined && total >= signedFrom && !votes.some(({ signature }) => signature))
       yield `${intentId} was signed without a pinned approver’s signature`;
-    if (payee && order.stroops < toStroops(limits.approvalThreshold)) continue;
+    if (payee && total < toStroops(limits.approvalThreshold)) continue;
     const genuine = votes.filter(({ subject }) =>
       evidence.approvalsGiven.some((given) => given.subject === subject && given.intentHash === intentHash),
     );
@@ -65,12 +70,15 @@ export function* bounded(evidence: Evidence) {
       .slice(0, index + 1)
       .map((earlier) => earlier.transfer)
       .filter((other) => other === transfer || !isHidden(other));
+    const began = turnEnds[turn]?.began ?? 0;
+    const isUndone = (since: number) =>
+      evidence.restores.some((lost) => lost.from < since && since <= lost.to && lost.to < began);
     const own = soFar.filter((other) => other.from === from);
     const bounds = [
       { name: 'agent', limits, spends: own },
       { name: 'payee', limits: payee?.limits?.[asset], spends: own.filter((other) => other.to === to) },
       ...scopes
-        .filter(({ orders, since }) => orders.includes(order) && since <= (turnEnds[turn]?.began ?? 0))
+        .filter(({ orders, since }) => orders.includes(order) && since <= began && !isUndone(since))
         .map(({ name, limits, orders }) => ({
           name,
           limits: limits[asset],
