@@ -128,10 +128,10 @@ test.skipIf(missingPostgres())(
       XLM: [spent, '0.0000000'],
       [usdc.asset]: ['0.0000000', '0.0000000'],
     });
-    // With the trustline's.
+    const trustlines = BigInt(await count('intents where batch_id is null'));
     const charged = onLedger(world, agent).transactions.reduce(
       (sum, { feeCharged }) => sum + feeCharged,
-      100n,
+      100n * trustlines,
     );
     expect(fees).toMatchObject({ spent: formatAmount(charged), held: '0.0000000' });
     expect(orphaned).toBeGreaterThan(0);
