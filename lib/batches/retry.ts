@@ -1,9 +1,10 @@
-import { and, eq, inArray, sql } from 'drizzle-orm';
+import { and, eq, gte, inArray, type SQL, sql } from 'drizzle-orm';
 import { maySee } from '../budgets/tasks.ts';
 import { Refusal } from '../core/refusal.ts';
+import { findBatch } from '../db/batches.ts';
 import type { Sql } from '../db/database.ts';
 import { type Batch, batches } from '../db/schema/batches.ts';
-import { intents } from '../db/schema/intents.ts';
+import { intents, REFERENCE_TAKEN } from '../db/schema/intents.ts';
 import { admitBatch } from '../pipeline/batches/admit.ts';
 import { findHolders } from '../pipeline/batches/repeats.ts';
 import type { Row } from '../pipeline/batches/rows.ts';
@@ -11,6 +12,10 @@ import type { Caller } from '../pipeline/caller.ts';
 import type { Services } from '../pipeline/services.ts';
 import type { RowFault } from '../wire/batches.ts';
 import { readRows } from './batches.ts';
+
+const REPLACED =
+  'A later batch with this reference has another payment to its address, which may be its correction.';
+const ADVICE = 'To retry the rest, name these rows in "except".';
 
 /** It keeps its reference, and pays the same address whatever its payee's name has come to mean. */
 function requestOf({ intent }: Row): object {
@@ -33,6 +38,33 @@ async function readRetriable(db: Sql, batch: Batch): Promise<Row[]> {
   return failed.filter(({ intent }) => !holders.has(intent.reference ?? ''));
 }
 
+/**
+ * A correction of a row's memo or asset has another reference, and a payee's several rows may change theirs. So
+ * these rows may have been replaced by one that was sent to their address, under the batch's reference, since.
+ */
+async function findReplaced(db: Sql, batch: Batch, rows: Row[]): Promise<RowFault[]> {
+  const { id, agentId, reference, retryOf, createdAt } = batch;
+  if (reference === null) return [];
+  const original = retryOf && (await findBatch(db, retryOf));
+  if (original) return findReplaced(db, original, rows);
+  const sent = (when: SQL, which?: SQL): Promise<{ to: string; payment: string }[]> => {
+    const run = and(eq(batches.agentId, agentId), eq(batches.reference, reference), when);
+    return db
+      .select({
+        to: sql<string>`intent ->> 'destination'`,
+        payment: sql<string>`reference || ' ' || (intent ->> 'amount')`,
+      })
+      .from(intents)
+      .where(and(inArray(intents.batchId, db.select({ id: batches.id }).from(batches).where(run)), which));
+  };
+  const own = new Set((await sent(eq(batches.id, id))).map(({ payment }) => payment));
+  const since = await sent(gte(batches.createdAt, createdAt), REFERENCE_TAKEN);
+  const payees = new Set(since.filter(({ payment }) => !own.has(payment)).map(({ to }) => to));
+  return rows
+    .filter(({ intent }) => intent.reference?.startsWith(`${reference}/`) && payees.has(intent.destination))
+    .map(({ index }) => ({ index, code: 'duplicate_payment', detail: REPLACED }));
+}
+
 /** A new batch of its failed and denied rows, judged and approved afresh. With none left, the latest such batch. */
 export async function retryBatch(
   services: Services,
@@ -51,6 +83,11 @@ export async function retryBatch(
     if (latest && maySee(caller, latest)) return latest;
     throw new Refusal(409, 'nothing_to_retry', 'No row of this batch has failed and is still unpaid.');
   }
+  const replaced = await findReplaced(db, batch, rows);
+  if (replaced.length > 0) {
+    const detail = `No row was retried: ${replaced.length} of ${rows.length} may have been paid since. ${ADVICE}`;
+    throw new Refusal(409, 'duplicate_payment', detail, { rows: replaced });
+  }
   const notes = { reason: batch.reason ?? undefined, reference: batch.reference ?? undefined };
   return admitBatch(services, {
     agentId: batch.agentId,
@@ -66,7 +103,7 @@ export async function retryBatch(
       ...fault,
       index: rows[fault.index]?.index,
     }));
-    const detail = `${error.message.replace(/payments\.\d+: /, '')} To retry the rest, name these rows in "except".`;
+    const detail = `${error.message.replace(/payments\.\d+: /, '')} ${ADVICE}`;
     throw new Refusal(error.status, error.code, detail, { ...error.extras, rows: faults });
   });
 }

@@ -1,6 +1,7 @@
 import { Keypair, StrKey } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { createClient } from '../../lib/client/index.ts';
+import { findIntent } from '../../lib/db/intents.ts';
 import { caller, eventually } from '../support/http.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';
 import { sized } from '../support/soak.ts';
@@ -292,6 +293,27 @@ test('Once: failed rows count as one failure, and each is retried once however o
   expect(agent.gains().map((gain, place) => gain - opening[place])).toEqual([0, 1, 1, 1, 1]);
 });
 
+test('Once: a retry does not pay a row that was corrected and paid since', async () => {
+  const payees = [nobody(), nobody(), nobody()];
+  const [a, b, c] = payees;
+  const agent = await payer(payees);
+  const run = { reference: 'april' };
+  const { body: first } = await agent.send(
+    [to(a), to(b, '1'), to(b, '2'), to(c, '4'), to(c, '8')],
+    run,
+    WAIT,
+  );
+  expect(first.counts.failed).toBe(5);
+  for (const payee of payees) purser.sandbox.fund(payee, 10n * XLM);
+  const memo = { type: 'id', value: '7' };
+  await agent.send([to(a, '1', { memo }), to(b, '2'), to(c, '4')], run, WAIT);
+
+  const retry = (except) => agent.api.post(`/v1/batches/${first.id}/retry`, { except }, WAIT);
+  expect(faults(await retry([]))).toEqual([0, 2].map((index) => [index, 'duplicate_payment']));
+  expect((await retry([0, 2])).body.counts.confirmed).toBe(1);
+  expect(agent.gains()).toEqual([11, 12, 22]);
+});
+
 test('a batch that runs short waits, says so once, pauses nobody, and can be cancelled', async () => {
   const payees = funded(3);
   const policy = { limits: limits({ approvalThreshold: '90000' }), haltAfterFailures: 1 };
@@ -307,6 +329,10 @@ test('a batch that runs short waits, says so once, pauses nobody, and can be can
   });
   const { data } = (await purser.owner.get(`${agent.path}/activity?limit=200`)).body;
   expect(data.filter(({ event }) => event === 'batch.waiting')).toHaveLength(1);
+  // One row looks for funds, and the sweeper leaves the rest alone.
+  const last = (await agent.api.get(`/v1/batches/${id}/intents`)).body.data.at(-1);
+  const { dueAt } = await findIntent(purser.services.db.sql, last.id);
+  expect(dueAt - Date.now()).toBeGreaterThan(3_600_000);
   expect((await client.batches.cancel(id)).counts).toMatchObject({ confirmed: 1, cancelled: 2 });
   expect((await purser.owner.get(agent.path)).body.status).toBe('active');
   expect([agent.gains(), await agent.held()]).toEqual([[6000, 0, 0], 0]);

@@ -7,7 +7,7 @@ import type { StoredIntent } from '../../db/schema/intents.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { takeTurnToAsk } from '../approvals/attention.ts';
 import { isApproved, openApproval } from '../approvals/open.ts';
-import { askForBatch, isRowAuthorised } from '../batches/approval.ts';
+import { isRowAuthorised } from '../batches/approval.ts';
 import { failure, moveIntent } from '../status.ts';
 
 // Gate 3.
@@ -60,7 +60,6 @@ export async function askForApproval(
   decision: Decision,
   simulation: Simulation,
 ): Promise<void> {
-  if (intent.batchId !== null) return askForBatch(unit, intent.batchId, decision);
   const { locked } = unit;
   if (intent.approvalId !== null) {
     await locked.tx.update(approvals).set({ status: 'cancelled' }).where(eq(approvals.id, intent.approvalId));
