@@ -5,7 +5,7 @@ import { addSeconds } from '../db/database.ts';
 import { batches } from '../db/schema/batches.ts';
 import type { Pack, StoredIntent } from '../db/schema/intents.ts';
 import { keptPair } from '../settlement/attempts.ts';
-import { LANE_WAIT_SECONDS } from '../settlement/lanes.ts';
+import { ROW_WAIT_SECONDS } from '../settlement/lanes.ts';
 import { noteShort } from './batches/progress.ts';
 import { failure, giveUpLane } from './status.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
@@ -39,7 +39,7 @@ export function backInLine(unit: UnitOfWork, row: StoredIntent, error: Failure |
     tries: Math.min(row.tries, services.config.maxAttempts - 1),
     waitingForLane: true,
     busyUntil: null,
-    dueAt: addSeconds(locked.now, LANE_WAIT_SECONDS),
+    dueAt: addSeconds(locked.now, ROW_WAIT_SECONDS),
   });
   giveUpLane(unit, row);
 }

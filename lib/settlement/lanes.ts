@@ -21,7 +21,9 @@ export const channelFitFor = (ownerId: SQL): SQL =>
 export const LANE_ROWS = jsonRows(lanes);
 
 /** A freed lane wakes whoever waits for it. This is only the sweeper's safety net. */
-export const LANE_WAIT_SECONDS = 600;
+const LANE_WAIT_SECONDS = 600;
+/** The same for a batch's rows, of which thousands may wait days for funds. Each sweep hands out lanes anyway. */
+export const ROW_WAIT_SECONDS = 24 * 3600;
 
 const FREE_LANE = sql`
   select address from lanes
@@ -51,7 +53,8 @@ const claim = prepared('claim_intent', (db) =>
       waitingForLane: sql`not ${HAS_LANE}`,
       busyUntil: sql`case when ${HAS_LANE} then ${inSeconds(param('seconds'))} end`,
       dueAt: inSeconds(
-        sql`(case when ${HAS_LANE} then ${param('seconds')}::float8 else ${sql.raw(String(LANE_WAIT_SECONDS))} end)`,
+        sql`(case when ${HAS_LANE} then ${param('seconds')}::float8
+          when batch_id is null then ${sql.raw(String(LANE_WAIT_SECONDS))} else ${sql.raw(String(ROW_WAIT_SECONDS))} end)`,
       ),
     })
     .where(sql`${intents.id} = ${param('id')} and exists (select from unchanged)`)

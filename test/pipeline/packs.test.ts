@@ -14,6 +14,7 @@ import {
   rowsOf,
   sendBatch,
   strangers,
+  submittedIn,
   whenDone,
 } from '../support/payroll.ts';
 import { missingPostgres, startPostgres } from '../support/postgres.ts';
@@ -224,6 +225,30 @@ describe.skipIf(missingPostgres())('Once, for packs', { timeout: 120_000 }, () =
     expect(outcomes(rows)).toEqual(['op_no_trust', 'op_no_trust', ...confirmed(98)]);
     expect(sizes(onLedger(purser, agent))).toEqual([98, 99, 100]);
     expect(onLedger(purser, agent).paid).toEqual(asPaid(payments.slice(2)));
+  });
+
+  test('the survivors of a batch that was cancelled meanwhile end at once, and free their budget', async () => {
+    const { first, start } = await restorable(postgres, { ledger: 'rpc', env: { TX_TIMEOUT_SECONDS: '30' } });
+    const usdc = first.others.issuer();
+    const agent = await first.agent(payrollPolicy(usdc.asset));
+    const [bad, good] = strangers(first, 2);
+    await issueTo(first, usdc, agent, [bad]);
+    await first.stop();
+    const close = closingTrustlines(first, [bad], usdc.asset);
+    const purser = await start(first.database, { WITNESS_HORIZON_URL: first.ledgerUrl }, async (request) => {
+      if (request.kind === 'submit' && submittedIn(request).operations.length === 100)
+        await purser.owner.post(`/v1/batches/${(await sent).id}/cancel`);
+      return close(request);
+    });
+    const payments = [...rowsFor([bad], usdc.asset), ...rowsFor(Array(99).fill(good), 'XLM', 1)];
+    const sent = sendBatch(purser, agent, payments);
+    const ended = ['op_no_trust', ...Array(99).fill('cancelled')].join();
+    await eventually(
+      async () => outcomes(await rowsOf(purser, await sent)).join() === ended,
+      'the end',
+      60_000,
+    );
+    expect((await purser.budget(agent)).data.filter(({ held }) => Number(held) > 0)).toEqual([]);
   });
 
   test('a restore finds each row of a pack, whether the backup had its batch or the batch is sent again', async () => {

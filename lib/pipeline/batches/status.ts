@@ -4,7 +4,7 @@ import { addSeconds } from '../../db/database.ts';
 import type { IntentChanges } from '../../db/intents.ts';
 import type { Batch } from '../../db/schema/batches.ts';
 import { intents } from '../../db/schema/intents.ts';
-import { LANE_WAIT_SECONDS } from '../../settlement/lanes.ts';
+import { ROW_WAIT_SECONDS } from '../../settlement/lanes.ts';
 import { type Move, moveIntent } from '../status.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { UNPROVEN } from '../unproven.ts';
@@ -12,8 +12,6 @@ import { handOutLanes } from '../wake.ts';
 import { closeBatch, recordBatch, saveBatch, withdrawApproval } from './progress.ts';
 
 // What happens to all of a batch's rows at once.
-
-export { noteShort } from './progress.ts';
 
 /** Moves each row that has one of the statuses in `from`, unless it may have been paid. */
 export async function moveRows(
@@ -43,7 +41,7 @@ export async function moveRows(
 /** Rows that may go join the line for a lane, so that none needs a message of its own. */
 export function releaseRows(unit: UnitOfWork): IntentChanges {
   unit.afterCommit(() => handOutLanes(unit.services), 'lanes');
-  return { waitingForLane: true, dueAt: addSeconds(unit.locked.now, LANE_WAIT_SECONDS) };
+  return { waitingForLane: true, dueAt: addSeconds(unit.locked.now, ROW_WAIT_SECONDS) };
 }
 
 export async function startBatch(unit: UnitOfWork, batch: Batch): Promise<Batch> {
@@ -53,7 +51,7 @@ export async function startBatch(unit: UnitOfWork, batch: Batch): Promise<Batch>
   return started;
 }
 
-/** Ends the rows that wait for its approval, which the caller ends too. */
+/** Ends the rows that wait for its approval, which the caller ends too, and any others that it will not now sign. */
 export async function refuseBatch(
   unit: UnitOfWork,
   batch: Batch,
@@ -61,6 +59,7 @@ export async function refuseBatch(
   error: Failure,
 ): Promise<Batch> {
   await moveRows(unit, batch, ['awaiting_approval'], status, { error });
+  await moveRows(unit, batch, ['queued', 'dead_letter'], 'cancelled', { error });
   return closeBatch(unit.locked, batch.id, status, error);
 }
 

@@ -7,6 +7,7 @@ import { needsSignedApproval } from '../../kinds/approval.ts';
 import { numbersLeft, replacing } from '../../settlement/attempts.ts';
 import { judgePair, type PairVerdict } from '../../settlement/pair.ts';
 import { canSign, spendableXlm } from '../../stellar/spendable.ts';
+import { readBatch } from '../batches/progress.ts';
 import type { Situation } from '../intent-state.ts';
 import { backInLine, retryLater } from '../retry.ts';
 import type { Services } from '../services.ts';
@@ -67,7 +68,8 @@ export async function settlePair(
   for (const intent of pack) {
     recordIntent(locked, intent, 'intent.sequence_released', { unpaid: found.hashes });
     // The signer honours a signed approval for one pair. It refuses such a row, which is then retried in a new batch.
-    if (intent.batchId !== null) {
+    // No lane serves a batch that has ended, so its rows are woken, to be cancelled.
+    if (intent.batchId !== null && (await readBatch(locked, intent.batchId)).status === 'running') {
       backInLine(unit, intent, intent.error);
       continue;
     }
