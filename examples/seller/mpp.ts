@@ -10,7 +10,7 @@ import {
 } from '@stellar/stellar-sdk/base';
 import { Api, assembleTransaction } from '@stellar/stellar-sdk/rpc';
 import { Errors, Method, z } from 'mppx';
-import type { Ledger } from './ledger.ts';
+import type { Ledger } from '../ledger.ts';
 
 // The server's side of draft-stellar-charge-00, as a method for mppx. That has already checked that the challenge
 // is this server's own, for these terms, and has not expired.

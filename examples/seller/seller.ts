@@ -11,7 +11,7 @@ import {
 import type { PaymentPayload, PaymentRequirements } from '@x402/core/types';
 import { Hono } from 'hono';
 import { Mppx } from 'mppx/server';
-import type { Ledger } from './ledger.ts';
+import type { Ledger } from '../ledger.ts';
 import { stellarCharge } from './mpp.ts';
 import { facilitatorFor, TESTNET } from './x402.ts';
 

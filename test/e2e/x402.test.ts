@@ -1,7 +1,7 @@
 import { Networks } from '@stellar/stellar-sdk/base';
 import { decodePaymentResponseHeader } from '@x402/core/http';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { Ledger } from '../../examples/seller/ledger.ts';
+import { Ledger } from '../../examples/ledger.ts';
 import { startSeller } from '../../examples/seller/seller.ts';
 import { createClient } from '../../lib/client/index.ts';
 import { startPurser } from '../support/purser.ts';

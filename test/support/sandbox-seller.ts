@@ -1,5 +1,5 @@
 import { Asset } from '@stellar/stellar-sdk/base';
-import { Ledger } from '../../examples/seller/ledger.ts';
+import { Ledger } from '../../examples/ledger.ts';
 import { startSeller } from '../../examples/seller/seller.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 

@@ -6,7 +6,7 @@ const FEE = '10000';
 const TIMEOUT_SECONDS = 30;
 const POLL_MS = 50;
 
-/** The seller's way to the ledger. `feePayer` is the account from which it submits. */
+/** A payee’s way to the ledger. `feePayer` is the account from which it submits. */
 export class Ledger {
   readonly url: string;
   readonly rpc: Server;
