@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 
 const EXPECTED = {
+  '/budgets': /<title>Budgets/,
+  '/batches': /<title>Batches/,
   '/agents/starter': /<title>Starter/,
   '/assets/purser.css': /--accent/,
   '/assets/purser.js': /x-purser/,
