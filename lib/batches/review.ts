@@ -67,7 +67,10 @@ export async function checkBatch(
   const review = await reviewRows(services, caller, agent, rows, forecast);
   const wouldFail =
     refusal && faults.length === 0 ? failure(refusal.code, refusal.message) : review.wouldFail;
-  return { ...decision, message: refusal?.message, rows: faults, ...review, wouldFail };
+  const references = Object.fromEntries(
+    rows.flatMap(({ index, intent: { reference } }) => (reference === undefined ? [] : [[index, reference]])),
+  );
+  return { ...decision, message: refusal?.message, rows: faults, references, ...review, wouldFail };
 }
 
 /** An open page asks again and again, and thousands of accounts must not be read each time. */

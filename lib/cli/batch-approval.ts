@@ -1,30 +1,12 @@
-import type { Approval, BatchReview } from '../client/index.ts';
+import type { Approval } from '../client/index.ts';
 import { validUntil } from '../kinds/approval.ts';
 import { batchApprovalMessage, batchHash, batchTree } from '../kinds/batch.ts';
 import { intentHash, payerOf } from '../kinds/bound.ts';
 import { describeBatch } from '../wire/batches.ts';
+import { reviewLines } from './batch-text.ts';
 import { CommandError } from './exit.ts';
 import type { Session } from './session.ts';
-import { fields, indent, quoted, table } from './text.ts';
-
-const MAX_SHOWN = 10;
-
-function some<Row>(heading: string, rows: Row[], show: (rows: Row[]) => string[]): string[] {
-  if (rows.length === 0) return [];
-  const more = rows.length > MAX_SHOWN ? [`and ${rows.length - MAX_SHOWN} more: --json lists them`] : [];
-  return ['', heading, ...indent([...show(rows.slice(0, MAX_SHOWN)), ...more])];
-}
-
-function reviewLines({ failing, warnings, largest }: BatchReview): string[] {
-  type Shown = BatchReview['largest'][number];
-  const row = ({ index }: { index: number }): number => index + 1;
-  const columns = { row, amount: (each: Shown) => each.amount, to: (each: Shown) => each.destination };
-  return [
-    ...some('Would fail:', failing, (rows) => table(rows, { row, why: (each) => each.detail })),
-    ...some('Unusual:', warnings, (rows) => table(rows, { ...columns, why: (each) => each.detail })),
-    ...some('Largest:', largest, (rows) => table(rows, { ...columns, asset: (each) => each.asset })),
-  ];
-}
+import { fields, quoted } from './text.ts';
 
 export function describeBatchApproval({
   batch,

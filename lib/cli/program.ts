@@ -14,6 +14,7 @@ import { addApplyCommand } from './commands/apply.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
 import { addDeploymentCommands } from './commands/deployment.ts';
+import { addBatchCommands } from './commands/batches.ts';
 import { addBudgetCommands } from './commands/budgets.ts';
 import { addTaskCommands } from './commands/tasks.ts';
 import { addDoctorCommand } from './commands/doctor.ts';
@@ -42,7 +43,14 @@ import { type Host, Session } from './session.ts';
 
 const GROUPS = {
   'Run:': [addServerCommands, addFaucetCommand],
-  'Spend:': [addPayCommands, addInstructionCommands, addScheduleCommands, addTaskCommands, addIntentCommands],
+  'Spend:': [
+    addPayCommands,
+    addBatchCommands,
+    addInstructionCommands,
+    addScheduleCommands,
+    addTaskCommands,
+    addIntentCommands,
+  ],
   'Oversee:': [
     addAgentCommands,
     addPolicyCommands,

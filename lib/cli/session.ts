@@ -13,7 +13,7 @@ export interface Host {
   env: Environment;
   stdin: Readable & { isTTY?: boolean };
   stdout: Writable;
-  stderr: Writable;
+  stderr: Writable & { isTTY?: boolean };
   /** In place of the USB transport. */
   openDevice?: () => Promise<DeviceTransport>;
 }
@@ -84,9 +84,12 @@ export class Session {
 
   /** The asset that was named, or else the only one that the agent may pay in, or else XLM. */
   async asset(agentId: string, given: string | undefined): Promise<string> {
-    if (given !== undefined) return given;
+    return given ?? (await this.onlyAsset(agentId)) ?? 'XLM';
+  }
+
+  async onlyAsset(agentId: string): Promise<string | undefined> {
     const [only, another] = (await this.client.agents.budget(agentId)).data;
-    return only && !another ? only.asset : 'XLM';
+    return another ? undefined : only?.asset;
   }
 
   /** The agent that was named, or else the only one that the key can reach. */

@@ -50,6 +50,10 @@ export const rowFaultSchema = z.object({
   ...denialSchema.shape,
   intentId: z.string().optional().describe('The earlier intent that this row would repeat.'),
   status: z.enum(INTENT_STATUSES).optional().describe('That intent’s.'),
+  differs: z
+    .enum(['destination', 'asset', 'amount', 'memo'])
+    .optional()
+    .describe('How that intent is not this row.'),
 });
 export type RowFault = z.output<typeof rowFaultSchema>;
 
@@ -137,6 +141,9 @@ export const batchCheckSchema = z.lazy(() =>
     rows: z
       .array(rowFaultSchema)
       .describe('Each row for which it would be refused. The rest leaves them out.'),
+    references: z
+      .record(z.string(), z.string())
+      .describe('By index, those of the other rows. To send them without the rest, give each its own.'),
     ...batchReviewSchema.unwrap().shape,
   }),
 );

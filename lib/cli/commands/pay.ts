@@ -9,10 +9,12 @@ import {
   PolicyDeniedError,
 } from '../../client/index.ts';
 import { isUncertain } from '../../core/forecast.ts';
+import { patienceOf } from '../batch-outcome.ts';
 import { parseArgument } from '../contract-arguments.ts';
 import { EXIT } from '../exit.ts';
 import { evenIfLate, forecastText, showOutcome } from '../intent-text.ts';
-import { type AgentOption, agentOption, type WaitOption, waitOption } from '../options.ts';
+import { type AgentOption, agentOption, type WaitOption, waitOption, yesOption } from '../options.ts';
+import type { FileOptions } from '../payout/pay-file.ts';
 import type { Session } from '../session.ts';
 import { type TagOption, tagOption } from '../tags.ts';
 import { fields } from '../text.ts';
@@ -122,18 +124,40 @@ async function send(session: Session, given: IntentInput | PayLink, options: Sen
 
 export function addPayCommands(program: Command, session: Session): void {
   withSending(
-    withPaymentOptions(program.command('pay').description('make a payment, and wait for its outcome')),
+    withPaymentOptions(
+      program
+        .command('pay')
+        .description('make a payment, or those of a spreadsheet, and wait for the outcome'),
+    ),
   )
-    .argument('<amount>', 'such as 12.5; or, alone, a web+stellar:pay link')
+    .argument('[amount]', 'such as 12.5; or, alone, a web+stellar:pay link')
     .argument('[destination]', `${DESTINATION}; or a link that names no amount`)
-    .option('--reference <text>', 'such as an invoice number; each is paid once')
+    .option('--reference <text>', 'such as an invoice number, or a payout’s name; each is paid once')
+    .optionsGroup('For a spreadsheet:')
+    .addOption(
+      new Option(
+        '--file <csv>',
+        'with destination and amount, and any of asset, memo, memo_type, reference and reason',
+      ).conflicts(['memo', 'payWith', 'max', 'idempotencyKey']),
+    )
+    .addOption(new Option('--decimal-mark <mark>', 'says how to read 1,000').choices(['point', 'comma']))
+    .option('--allow-repeats', 'also pay rows that are like a payment of the last 24 hours')
+    .option('--results <csv>', 'where to write each row’s outcome (default: beside the file)')
+    .addOption(yesOption())
     .action(
       async (
-        first: string,
+        first: string | undefined,
         second: string | undefined,
-        options: PaymentOptions & SendOptions,
+        options: PaymentOptions & SendOptions & Partial<FileOptions>,
         command: Command,
       ) => {
+        const { file } = options;
+        if (file !== undefined) {
+          if (first !== undefined) return command.error('error: --file takes no amount or destination');
+          const { payFile } = await import('../payout/pay-file.ts');
+          return payFile(session, { ...options, file }, () => patienceOf(command));
+        }
+        if (first === undefined) return command.error("error: missing required argument 'amount'");
         const uri = second ?? first;
         if (isLink(uri))
           return send(session, { ...detailsOf(options), uri, amount: second && first }, options);

@@ -2,6 +2,7 @@ import { and, eq, gt, inArray, or, sql } from 'drizzle-orm';
 import { anyOf } from '../../budgets/accounts.ts';
 import { maySee, taskIdOf } from '../../budgets/tasks.ts';
 import { hashOf } from '../../core/hash.ts';
+import { sameMemo } from '../../core/memo.ts';
 import { addSeconds, type Sql } from '../../db/database.ts';
 import { CONFIRMED } from '../../db/outflows.ts';
 import { batches } from '../../db/schema/batches.ts';
@@ -105,11 +106,11 @@ function heldBy(caller: Caller, { index, intent }: Row, holder: Holder): RowFaul
   if (!maySee(caller, holder))
     return { index, code, detail: 'reference: another intent of this agent’s has it.' };
   const { id: intentId, status } = holder;
-  const other = (['destination', 'asset', 'amount'] as const).find(
-    (field) => holder.intent[field] !== intent[field],
+  const other = (['destination', 'asset', 'amount', 'memo'] as const).find((field) =>
+    field === 'memo' ? !sameMemo(holder.intent.memo, intent.memo) : holder.intent[field] !== intent[field],
   );
   const detail = `reference: ${intentId} has it, and is ${status}${other ? `, but with another ${other}` : ''}.`;
-  return { index, code, detail, intentId, status };
+  return { index, code, detail, intentId, status, differs: other };
 }
 
 /** Rows whose reference an earlier row has, or an intent that has paid or still may. */
