@@ -123,7 +123,7 @@ test('a file is read as people save it, and what could be misread is refused by 
     [`${secret},5,`, 'secret key'],
     [',12,', 'total'],
     ['carol,5,', 'payee'],
-    ['alice,2001,', 'XLM'],
+    ['alice,2001,', 'in one payment'],
   ];
   const refused = await pay(['destination,amount,memo', ...bad.map(([row]) => row), 'alice,1,'].join('\n'), '--json');
   expect(refused.json.error.rows).toEqual(
