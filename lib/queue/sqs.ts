@@ -6,6 +6,7 @@ import {
 } from '@aws-sdk/client-sqs';
 import { withRequestId } from '../core/trace.ts';
 import { deadLettersOf, DIRECTORY_TAG, type ExecutionQueue, type QueueDepth } from './queue.ts';
+import { atMost } from '../core/at-most.ts';
 
 const MAX_DELAY_SECONDS = 900;
 const SENDS_AT_ONCE = 20;
@@ -24,7 +25,7 @@ const encode = (message: unknown): string =>
 /** A standard queue. A delay past SQS's longest is cut short, which is harmless for a hint. */
 export function createSqsQueue<Message>(client: SQSClient, queueUrl: string): ExecutionQueue<Message> {
   // A sweep sends a thousand at once, and the client's time-outs would run out while they wait for a socket.
-  const lines = Array.from({ length: SENDS_AT_ONCE }, (): Promise<unknown> => Promise.resolve());
+  const inTurn = atMost(SENDS_AT_ONCE);
   return {
     async send(message, { delaySeconds = 0 } = {}) {
       const command = new SendMessageCommand({
@@ -32,9 +33,7 @@ export function createSqsQueue<Message>(client: SQSClient, queueUrl: string): Ex
         MessageBody: encode(withRequestId(message)),
         DelaySeconds: Math.min(Math.max(Math.ceil(delaySeconds), 0), MAX_DELAY_SECONDS),
       });
-      const sent = Promise.resolve(lines.shift()).then(() => client.send(command));
-      lines.push(sent.catch(() => {}));
-      await sent;
+      await inTurn(() => client.send(command));
     },
   };
 }
