@@ -1,10 +1,12 @@
 import { Command, CommanderError } from 'commander';
 import {
   ApiError,
+  PaidRequestError,
   PolicyDeniedError,
   PurserError,
   UnknownOutcomeError,
   UnreachableError,
+  X402Error,
 } from '../client/index.ts';
 import { isNotSetUp } from '../client/transport.ts';
 import { SettingError } from '../hosts/settings/read.ts';
@@ -16,6 +18,7 @@ import { addAuditCommands } from './commands/audit.ts';
 import { addDeploymentCommands } from './commands/deployment.ts';
 import { addBatchCommands } from './commands/batches.ts';
 import { addBudgetCommands } from './commands/budgets.ts';
+import { addBuyCommand } from './commands/buy.ts';
 import { addTaskCommands } from './commands/tasks.ts';
 import { addDoctorCommand } from './commands/doctor.ts';
 import { addFaucetCommand } from './commands/faucet.ts';
@@ -45,7 +48,7 @@ const GROUPS = {
   'Run:': [addServerCommands, addFaucetCommand],
   'Spend:': [
     addPayCommands,
-    addBatchCommands,
+    addBatchCommands, addBuyCommand,
     addInstructionCommands,
     addScheduleCommands,
     addTaskCommands,
@@ -108,7 +111,8 @@ function exitCodeOf(error: unknown): number {
   if (error instanceof CommandError) return error.exitCode;
   if (error instanceof UnknownOutcomeError) return EXIT.unknownOutcome;
   if (error instanceof UnreachableError) return EXIT.unreachable;
-  if (error instanceof PolicyDeniedError) return EXIT.notPaid;
+  if (error instanceof PaidRequestError) return EXIT.unknownOutcome;
+  if (error instanceof PolicyDeniedError || error instanceof X402Error) return EXIT.notPaid;
   if (!(error instanceof ApiError)) return EXIT.failed;
   if (error.status >= 500 && !isNotSetUp(error)) return EXIT.unreachable;
   return error.status === 401 || error.status === 403 ? EXIT.notAllowed : EXIT.failed;

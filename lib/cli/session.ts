@@ -12,7 +12,7 @@ import { type Columns, table, visible } from './text.ts';
 export interface Host {
   env: Environment;
   stdin: Readable & { isTTY?: boolean };
-  stdout: Writable;
+  stdout: Writable & { isTTY?: boolean };
   stderr: Writable & { isTTY?: boolean };
   /** In place of the USB transport. */
   openDevice?: () => Promise<DeviceTransport>;

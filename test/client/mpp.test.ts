@@ -13,6 +13,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { createClient } from '../../lib/client/index.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { settledStatement } from '../support/books.ts';
+import { commandsFor } from '../cli/terminal.ts';
 import { takeClock } from '../support/clock.ts';
 import { connectMcp } from '../support/mcp.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';
@@ -82,6 +83,14 @@ describe.skipIf(missingSoroban())('the Machine Payments Protocol', () => {
     await expect(buy(seller.url)).rejects.toMatchObject({ rule: 'max_amount' });
     seller.price = { ...quoted, asset: Address.contract(Buffer.alloc(32, 1)).toString() };
     await expect(buy(seller.url)).rejects.toMatchObject({ name: 'X402Error', code: 'asset_changed' });
+    expect(agent.received()).toBe(XLM(0.5));
+  });
+
+  test('the command buys, within its --max', async () => {
+    const { agent, seller } = await shopping();
+    const buy = (max) => commandsFor(purser.url)(agent.api)('buy', `${seller.url}/mpp`, '--max', max);
+    expect((await buy('0.4')).code).toBe(3);
+    expect(await buy('0.5')).toMatchObject({ code: 0, stdout: 'the report' });
     expect(agent.received()).toBe(XLM(0.5));
   });
 
