@@ -84,7 +84,9 @@ async function main(): Promise<void> {
       `The agent "${AGENT}" bought "${text}" by ${protocol}: purser intents wait ${response.payment?.id}`,
     );
   }
-  console.log(`\nSee its 402 with: curl -i ${url}\nBuy it with: purser buy ${url} --agent ${AGENT} --max 0.25\nThe shop stays open until you press Ctrl-C.`);
+  console.log(
+    `\nSee its 402 with: curl -i ${url}\nBuy it with: purser buy ${url} --agent ${AGENT} --max 0.25\nThe shop stays open until you press Ctrl-C.`,
+  );
 }
 
 await main().catch((error: Error) => {

@@ -48,7 +48,8 @@ const GROUPS = {
   'Run:': [addServerCommands, addFaucetCommand],
   'Spend:': [
     addPayCommands,
-    addBatchCommands, addBuyCommand,
+    addBatchCommands,
+    addBuyCommand,
     addInstructionCommands,
     addScheduleCommands,
     addTaskCommands,

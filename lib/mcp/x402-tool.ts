@@ -13,7 +13,8 @@ const inputSchema = z.strictObject({
     .optional()
     .describe('The 402 reply’s PAYMENT-REQUIRED header, unchanged, if it has one.'),
   challenge: z.string().optional().describe('Its WWW-Authenticate header, unchanged, if it has one.'),
-  url: z.string().optional().describe('The URL that you asked for. Always give it: a repeat is known by it.'),
+  // Never the seller's own word for it, which could differ in each 402.
+  url: z.string().min(1).describe('The URL that you asked for. A repeat is known by it.'),
   maxAmount: z
     .string('must be a string, in quotes, such as "0.5"')
     .optional()
@@ -38,12 +39,10 @@ export const X402_TOOL: Tool = tool({
     'Signs a real payment for an HTTP 402 reply (x402 or MPP), within the owner’s policy, and returns the header with which you repeat the request. It fetches nothing. ' +
     'Repeating a call is safe: for the same URL and payee it returns the earlier payment, unless you give buyAgainAfter.',
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true },
-  input: inputSchema
-    .refine(({ paymentRequired, challenge }) => offersIn(paymentRequired, challenge).length > 0, NO_OFFER)
-    .refine(({ challenge, url }) => !challenge || url, {
-      path: ['url'],
-      error: 'must be given with a challenge',
-    }),
+  input: inputSchema.refine(
+    ({ paymentRequired, challenge }) => offersIn(paymentRequired, challenge).length > 0,
+    NO_OFFER,
+  ),
   output: z.object({
     outcome: z.enum(['new', 'repeat']).describe('Unless it is "new", this call signed nothing.'),
     advice: z.string(),

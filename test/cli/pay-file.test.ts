@@ -20,7 +20,10 @@ const limits = { XLM: { maxTxAmount: '2000', dailySpendingLimit: '9000', approva
 /** An agent that may pay alice, and bob, whose account is missing until `open()`. */
 async function payroll(url = purser.url) {
   const [alice, bob] = [purser.others.account(XLM(10)).publicKey(), Keypair.random().publicKey()];
-  const allowedDestinations = [{ name: 'alice', address: alice }, { name: 'bob', address: bob }];
+  const allowedDestinations = [
+    { name: 'alice', address: alice },
+    { name: 'bob', address: bob },
+  ];
   const agent = await purser.agent({ allowedDestinations, limits });
   const run = commandsFor(url)(agent.api);
   return {
@@ -75,7 +78,10 @@ test('one approval pays a file, one command retries what failed, and no cell of 
   expect((await pay(file.replace('70', '71'))).stderr).toContain('purser batches cancel');
   const [{ id, approvalId, hash }] = sent.json.batches;
   await approve(await agent.approver(), { approvalId, intentHash: hash });
-  expect(await run('batches', 'wait', id)).toMatchObject({ code: 3, stdout: expect.stringContaining('"bob"') });
+  expect(await run('batches', 'wait', id)).toMatchObject({
+    code: 3,
+    stdout: expect.stringContaining('"bob"'),
+  });
   open();
   const retried = await run('batches', 'retry', id);
   expect(retried.code, retried.stderr).toBe(0);
@@ -98,9 +104,12 @@ test('a file is read as people save it, and what could be misread is refused by 
   const { pay, alice } = await payroll();
   const check = async (text, ...args) => (await pay(text, '--check', '--json', ...args)).json;
   const amounts = async (...args) => (await check(...args)).payments.map(({ amount }) => Number(amount));
-  const titled = '\uFEFFPayroll;;\r\n;;\r\nName; Address ;AMOUNT\r\nA;alice;1.200,50\r\nB;bob;1 000\r\nC;bob;,5 XLM\r\n;;\r\n';
+  const titled =
+    '\uFEFFPayroll;;\r\n;;\r\nName; Address ;AMOUNT\r\nA;alice;1.200,50\r\nB;bob;1 000\r\nC;bob;,5 XLM\r\n;;\r\n';
   expect(await amounts(titled)).toEqual([1200.5, 1000, 0.5]);
-  expect(await amounts('destination,amount\nalice,1.125\nbob,"1,200.00"\nbob,100\n')).toEqual([1.125, 1200, 100]);
+  expect(await amounts('destination,amount\nalice,1.125\nbob,"1,200.00"\nbob,100\n')).toEqual([
+    1.125, 1200, 100,
+  ]);
   expect(await amounts('destination,amount\nalice,"1,000"\n', '--decimal-mark', 'point')).toEqual([1000]);
   const { payments } = await check(`destination,amount,memo\nalice,1,'1234567890123450\nbob,1,="007"\n`);
   expect(payments.map(({ memo }) => memo.value)).toEqual(['1234567890123450', '007']);
@@ -125,12 +134,17 @@ test('a file is read as people save it, and what could be misread is refused by 
     ['carol,5,', 'payee'],
     ['alice,2001,', 'in one payment'],
   ];
-  const refused = await pay(['destination,amount,memo', ...bad.map(([row]) => row), 'alice,1,'].join('\n'), '--json');
+  const refused = await pay(
+    ['destination,amount,memo', ...bad.map(([row]) => row), 'alice,1,'].join('\n'),
+    '--json',
+  );
   expect(refused.json.error.rows).toEqual(
     bad.map(([, why], index) => ({ line: index + 2, detail: expect.stringContaining(why) })),
   );
   expect(refused.stdout + refused.stderr).not.toContain(secret);
-  expect((await pay('destination,amount,Memo ID\nalice,1,7\n')).stderr).toContain('"Memo ID" would not be read');
+  expect((await pay('destination,amount,Memo ID\nalice,1,7\n')).stderr).toContain(
+    '"Memo ID" would not be read',
+  );
   expect((await pay('destination,amount\nalice,1\n"bob,2\n')).stderr).toContain('line 3: A quotation mark');
   expect(purser.sandbox.balance(alice)).toBe(XLM(10));
 });

@@ -114,6 +114,8 @@ describe.skipIf(missingSoroban())('the Machine Payments Protocol', () => {
     const disguised = altered(await ask(), { realm: 'other', request: { amount: '7', description: 'more' } });
     for (const again of [{ challenge: await ask() }, { challenge: disguised }, { paymentRequired }])
       expect(await pay402(again)).toMatchObject({ outcome: 'repeat', payment: { id: first.payment.id } });
+    // With no URL, the seller alone would say what is being bought.
+    expect((await mcp.callTool({ name: 'pay_402', arguments: { paymentRequired } })).isError).toBe(true);
     expect(agent.received()).toBe(XLM(1));
     const more = await pay402({ paymentRequired, challenge: await ask(), buyAgainAfter: first.payment.id });
     expect(more).toMatchObject({ outcome: 'new', payment: { type: 'x402' } });

@@ -169,7 +169,7 @@ describe.skipIf(missingSoroban())('x402', () => {
       (
         await mcp.callTool({
           name: 'pay_402',
-          arguments: { paymentRequired: paymentRequired(seller.terms), ...more },
+          arguments: { paymentRequired: paymentRequired(seller.terms), url: 'http://shop.test/a', ...more },
         })
       ).structuredContent;
 

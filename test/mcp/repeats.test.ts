@@ -218,7 +218,10 @@ describe.skipIf(missingSoroban())('pay_402', () => {
       ...policy,
     });
     const header = paymentRequired(termsOf(TOKEN, address, XLM(1)));
-    return { ...session, buy: (more) => session.call('pay_402', { paymentRequired: header, ...more }) };
+    return {
+      ...session,
+      buy: (more) => session.call('pay_402', { paymentRequired: header, url: 'http://shop.test/a', ...more }),
+    };
   };
 
   test('Once: remembers a purchase behind any number of other intents', async () => {

@@ -52,8 +52,7 @@ export async function planPayout(
         payment.reference === undefined ? PAY_MORE : 'Remove the line, or give it a new reference.';
       if (!fault.differs) plan.sent.set(line, intent);
       else refuse(sentOtherwise(fault.differs, intent, more));
-    } else if (other)
-      refuse(sentOtherwise('memo, asset or reference', other, PAY_MORE));
+    } else if (other) refuse(sentOtherwise('memo, asset or reference', other, PAY_MORE));
     else if (fault) refuse(faultText(fault));
     else plan.fresh.push({ line, payment: { ...payment, reference: check.references[index] } });
   }
