@@ -72,6 +72,10 @@ export function tellNext(session: Session, batch: Batch): void {
     session.tell(`Once the cause is put right, retry the failed rows with: purser batches retry ${id}`);
 }
 
+/** Rows that were signed before it was cancelled still land. */
+const isMoving = ({ status, counts }: Batch): boolean =>
+  status === 'running' || status === 'awaiting_approval' || counts.queued + counts.signing + counts.submitted > 0;
+
 /** A bar that is redrawn on a terminal. Elsewhere, a line for each change. */
 export async function followBatch(session: Session, id: string, patience: Patience): Promise<Batch> {
   const { stderr } = session.host;
@@ -82,8 +86,7 @@ export async function followBatch(session: Session, id: string, patience: Patien
   try {
     for (;;) {
       const rest = restOf(batch);
-      const isOver =
-        exitCodeOfCounts(batch.counts) !== EXIT.waiting || Date.now() >= deadline || (rest && !throughRest);
+      const isOver = !isMoving(batch) || Date.now() >= deadline || (rest && !throughRest);
       if (isOver && !drawn) return batch;
       if (rest && rest !== told && !isOver) {
         endBar();

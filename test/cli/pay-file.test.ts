@@ -60,7 +60,7 @@ test('Once: a file that is cut off, run again or corrected pays nobody twice, an
 
   const clock = takeClock();
   onTestFinished(clock.giveBack);
-  await clock.skip(7 * 24 * HOUR);
+  clock.skip(7 * 24 * HOUR);
   for (const text of [file, 'destination,amount\nbob,9\n'])
     expect(await pay(text)).toMatchObject({ code: 1, stderr: expect.stringContaining('give a new name') });
   expect(gains()).toEqual([13, 3]);
