@@ -210,7 +210,7 @@ describe.skipIf(missingPostgres())('channel accounts', () => {
           Operation.payment({ source, destination: agent.payee, asset: Asset.native(), amount: '1' });
 
         async function ask(operations, { fee = '100', agentAddress = agent.address } = {}) {
-          const request = { ...lastSignRequest, agentAddress };
+          const request = { ...lastSignRequest, agentAddress, intentId: 'never_signed' };
           request.intentHash = intentHash(request);
           const options = { fee, networkPassphrase: SANDBOX_PASSPHRASE, memo: Memo.hash(request.intentHash) };
           const builder = new TransactionBuilder(new Account(channel, '1'), options).setTimeout(30);

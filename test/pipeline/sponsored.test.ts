@@ -90,7 +90,13 @@ describe.each([
     expect(purser.sandbox.balance(agent.address)).toBeNull();
     expect(purser.sandbox.balance(purser.treasury.publicKey(), usd.asset)).toBe(XLM(47));
     expect((await onLedger(funder)).num_sponsoring).toBe(0);
-    await expectNoDrift(agent, funder);
+    const closing = async () =>
+      (await owner.get(`${agent.path}/statement?from=2020-01-01`)).body.data.find(
+        ({ asset }) => asset === usd.asset,
+      );
+    await eventually(async () => (await closing()).closing === '0.0000000', 'the closing to be read');
+    expect((await closing()).lines.at(-1)).toMatchObject({ kind: 'withdrawal', amount: '-40.0000000' });
+    await expectNoDrift(funder);
     expect((await owner.post(`${funder.path}/close`, {}, WAIT)).body.status).toBe('confirmed');
   });
 
@@ -114,9 +120,9 @@ describe.each([
       expect(await create(owner, { fundedBy: agent.id })).toMatchObject({ code: 'not_a_funder' });
       expect(await create(owner, { fundedBy: funder.id, signer: 'contract' })).toMatchObject({ status: 400 });
       expect(await create(purser.stranger, { fundedBy: funder.id })).toMatchObject({ status: 404 });
-const theirs = await create(purser.stranger, {});
-const rule = { from: funder.id, asset: 'XLM', below: '1', to: '2' };
-expect((await purser.stranger.put(`/v1/agents/${theirs.id}/top-up`, rule)).status).toBe(404);
+      const theirs = await create(purser.stranger, {});
+      const rule = { from: funder.id, asset: 'XLM', below: '1', to: '2' };
+      expect((await purser.stranger.put(`/v1/agents/${theirs.id}/top-up`, rule)).status).toBe(404);
 
       await purser.others.run(
         agent.alice,
@@ -159,5 +165,22 @@ expect((await purser.stranger.put(`/v1/agents/${theirs.id}/top-up`, rule)).statu
     );
     expect(recovered.json.accounts).toMatchObject(accounts.map(() => ({ state: 'merged', problems: [] })));
     expect(purser.sandbox.balance(heir.publicKey(), usd.asset)).toBe(XLM(50));
+  });
+
+  test('its funder pays for a batch, and holds the reserve for a new recovery key', async () => {
+    const funder = await purser.agent();
+    const agent = await sponsoredBy(funder);
+    const payments = ['1', '2', '3'].map((amount) => ({ destination: 'alice', asset: usd.asset, amount }));
+    await agent.api.post(`${agent.path}/batches`, { payments });
+    await eventually(() => purser.sandbox.balance(agent.payee, usd.asset) === XLM(6), 'the batch');
+
+    const next = Keypair.random().publicKey();
+    purser.services.config.pins.recovery = next;
+    await eventually(async () => (await onLedger(agent)).signers[0].key === next, 'the new key');
+    expect((await onLedger(agent)).signers).toMatchObject([
+      { sponsor: funder.address },
+      { key: agent.address },
+    ]);
+    await expectNoDrift(agent, funder);
   });
 });
