@@ -8,11 +8,12 @@ import { approve, startPurser } from '../support/purser.ts';
 import { XLM } from '../support/stellar.ts';
 import { commandsFor, saved } from './terminal.ts';
 
-let purser;
+let purser, clock;
 beforeAll(async () => {
+  clock = takeClock();
   purser = await startPurser();
 });
-afterAll(() => purser.stop());
+afterAll(() => purser.stop().then(clock.giveBack));
 
 const HOUR = 3_600_000;
 const limits = { XLM: { maxTxAmount: '2000', dailySpendingLimit: '9000', approvalThreshold: '100' } };
@@ -58,8 +59,6 @@ test('Once: a file that is cut off, run again or corrected pays nobody twice, an
   expect(gains()).toEqual([13, 3]);
   expect((await pay(file, '--reference', 'week 2')).stderr).toContain('--allow-repeats');
 
-  const clock = takeClock();
-  onTestFinished(clock.giveBack);
   clock.skip(7 * 24 * HOUR);
   for (const text of [file, 'destination,amount\nbob,9\n'])
     expect(await pay(text)).toMatchObject({ code: 1, stderr: expect.stringContaining('give a new name') });

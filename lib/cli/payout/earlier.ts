@@ -92,7 +92,7 @@ export async function chooseReference(earlier: Earlier, rows: Row[]): Promise<st
     shared.push(`${length} in the payout ${quoted(reference)} of ${latest.createdAt.slice(0, 10)}`);
     if (resumed !== undefined || !isRecent(latest))
       throw new CommandError(
-        `Nothing was sent. This file’s ${payees} payees include ${shared.join(', and ')}. To finish or correct a payout, give its name as --reference. To pay everyone anew, give a new name.`,
+        `Nothing was sent. Payees of this file: ${payees}, with ${shared.join(', and ')}. To finish or correct a payout, give its name as --reference. To pay everyone anew, give a new name.`,
       );
     resumed = reference;
   }
