@@ -63,7 +63,18 @@ test('Once: a file that is cut off, run again or corrected pays nobody twice, an
   for (const text of [file, 'destination,amount\nbob,9\n'])
     expect(await pay(text)).toMatchObject({ code: 1, stderr: expect.stringContaining('give a new name') });
   expect(gains()).toEqual([13, 3]);
-  for (const _ of [1, 2]) expect((await pay(file, '--reference', 'week 2')).code).toBe(0);
+  // Another run sends it all between this one's check and its request.
+  proxy.intercept(async ({ path, forward }) => {
+    const reply = await forward();
+    if (!path.endsWith('/check')) return reply;
+    proxy.intercept(null);
+    expect((await pay(file, '--reference', 'week 2')).code).toBe(0);
+    return reply;
+  });
+  expect(await pay(file, '--reference', 'week 2')).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('Another run'),
+  });
   expect(gains()).toEqual([18, 5]);
 });
 

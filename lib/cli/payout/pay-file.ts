@@ -138,12 +138,17 @@ export async function payFile(
   if (plan.fresh.length > 0) {
     session.tell('If this is interrupted, run the same command again: nobody is paid twice.');
     const lineOf = (index: number): number => plan.fresh[index]?.line ?? 0;
-    const { id } = await client.batches.create(agentId, batchOf(plan.fresh)).catch((error: unknown) => {
+    const batch = await client.batches.create(agentId, batchOf(plan.fresh)).catch((error: unknown) => {
       if (!(error instanceof ApiError) || !error.rows) throw error;
+      if (error.rows.some(({ code, intentId }) => code === 'duplicate_reference' && intentId)) return null;
       const late = error.rows.map((fault) => ({ line: lineOf(fault.index), detail: faultText(fault) }));
       throw refusal(session, path, late);
     });
-    for (const intent of await earlier.rowsOf(id)) byLine.set(lineOf(intent.batchIndex ?? 0), intent);
+    if (!batch) {
+      session.tell(['Another run has just sent some of these rows.', '']);
+      return payFile(session, options, patience);
+    }
+    for (const intent of await earlier.rowsOf(batch.id)) byLine.set(lineOf(intent.batchIndex ?? 0), intent);
   }
 
   const { batches, results } = await follow(session, agentId, byLine, patience());

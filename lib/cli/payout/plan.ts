@@ -36,10 +36,13 @@ export async function planPayout(
   const faults = new Map(check.rows.map((fault) => [fault.index, fault]));
   const held = check.rows.filter(({ code }) => code === 'duplicate_reference');
   const matched = new Set(held.map(({ intentId }) => intentId));
+  // Its holder failed just before the check, or another run sent it just after.
+  const free = new Set<string | undefined>(Object.values(check.references));
   // A row whose memo, asset or reference was corrected is a new payment to the server.
   const unmatched = new Map(
     (await earlier.payout(reference)).rows
       .filter(({ id, status }) => !matched.has(id) && (status === 'confirmed' || !isFinal(status)))
+      .filter(({ intent }) => !free.has(intent.reference))
       .flatMap((intent) => namesOf(intent).map((name) => [name, intent] as const)),
   );
   for (const [index, { line, payment }] of rows.entries()) {
