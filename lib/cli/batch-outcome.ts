@@ -74,7 +74,9 @@ export function tellNext(session: Session, batch: Batch): void {
 
 /** Rows that were signed before it was cancelled still land. */
 const isMoving = ({ status, counts }: Batch): boolean =>
-  status === 'running' || status === 'awaiting_approval' || counts.queued + counts.signing + counts.submitted > 0;
+  status === 'running' ||
+  status === 'awaiting_approval' ||
+  counts.queued + counts.signing + counts.submitted > 0;
 
 /** A bar that is redrawn on a terminal. Elsewhere, a line for each change. */
 export async function followBatch(session: Session, id: string, patience: Patience): Promise<Batch> {
