@@ -64,7 +64,7 @@ export const modelVariables = (deployment: Deployment): Variables => ({
   PROMPT_TEMPLATE: deployment.promptTemplate,
 });
 
-const camelCase = (name: string): string =>
+export const camelCase = (name: string): string =>
   name.toLowerCase().replaceAll(/_(.)/g, (_, letter: string) => letter.toUpperCase());
 
 /** What the functions' own readers would refuse at their start, said now and in the words of `cdk.json`. */

@@ -5,6 +5,7 @@ import { contractValueSchema } from '../kinds/contract-value.ts';
 import { ID_PATTERN } from '../core/patterns.ts';
 import { rolesAt } from '../http/context.ts';
 import { problemSchema } from '../wire/problem.ts';
+import { DETAILS, OVERVIEW } from './reference/index.ts';
 import type { Route } from './route.ts';
 
 /** The recursive schemas, which must have a name in the document. */
@@ -67,9 +68,10 @@ function operationOf(route: Route): object {
       { description: STATUS_CODES[status], ...(media && { content: { ...media, ...problem } }) },
     ];
   });
+  const details = DETAILS[`${route.method} ${route.path}`];
   return {
     summary: route.summary,
-    description: `Roles: ${rolesAt(route).join(', ')}.`,
+    description: `Roles: ${rolesAt(route).join(', ')}.${details ? `\n${details}` : ''}`,
     parameters: parametersOf(route),
     requestBody: body && {
       required: !body.schema.safeParse({}).success,
@@ -102,7 +104,7 @@ export function openApiDocument(routes: readonly Route[]): object {
   }
   return {
     openapi: '3.1.0',
-    info: { title: 'Purser', version: '1' },
+    info: { title: 'Purser', version: '1', description: OVERVIEW },
     security: [{ key: [] }],
     paths,
     components: {

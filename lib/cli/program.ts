@@ -38,6 +38,7 @@ import { addServerCommands } from './commands/servers.ts';
 import { addSignCommand } from './commands/sign.ts';
 import { addWebhookCommands } from './commands/webhooks.ts';
 import { CommandError, EXIT, EXIT_HELP } from './exit.ts';
+import { addHelpNotes } from './help.ts';
 import { type Host, Session } from './session.ts';
 
 const GROUPS = {
@@ -93,6 +94,7 @@ export function createProgram(session: Session): Command {
     program.commandsGroup(heading);
     for (const add of adders) add(program, session);
   }
+  addHelpNotes(program);
   return program;
 }
 

@@ -1,5 +1,9 @@
 import { ApiError, apiError, type Problem, UnknownOutcomeError, UnreachableError } from './errors.ts';
 
+/**
+ * After a lost reply or a 5xx, the client repeats only reads, requests with a key and requests that set a state.
+ * It repeats anything after a 429, waits out a `Retry-After` of up to a minute, and follows no redirect.
+ */
 export interface ClientOptions {
   url: string;
   /** Leave it out for a server in development mode. */

@@ -24,6 +24,11 @@ export interface PayingFetchOptions extends Omit<Purchase, 'reference'> {
 /** `payment` is the intent whose header was sent, or null if none was. */
 export type PaidResponse = Response & { payment: Intent | null };
 
+/**
+ * It remembers the first admitted quote for 1,000 methods and URLs, in memory. A request’s body is read into
+ * memory, so that it can be sent twice, and the paid request follows no redirect. When `timeoutMs` runs out,
+ * the intent is cancelled if it still can be.
+ */
 export type PayingFetch = (
   input: string | URL | Request,
   init?: RequestInit,
