@@ -13,9 +13,11 @@ export const STACK_SETTINGS: Partial<Record<keyof PurserProps, string>> = {
   maxTimeoutSeconds: 'The signer’s ceiling on an envelope’s life.',
   lambdaConcurrency:
     'The account’s quota: 10 unless set, though `production`’s queues then count on 1,000. From 200, the api leaves the pipeline room.',
-  denyDirectInvocation: 'Denies the account a way around the queues. `me-central-1` and GovCloud need it off.',
+  denyDirectInvocation:
+    'Denies the account a way around the queues. `me-central-1` and GovCloud need it off.',
   cloudwatchDashboard: 'Costs $3 a month. It is on, except for `small` with your own Postgres.',
-  databaseUrlSecretArn: '[Your own Postgres](deployment.md#your-own-postgres). The keys below are for the stack’s.',
+  databaseUrlSecretArn:
+    '[Your own Postgres](deployment.md#your-own-postgres). The keys below are for the stack’s.',
   backupDays: 'By default 1, which is all that the Free plan allows, 7 on pubnet and 35 on `production`.',
   databaseSnapshot: 'A snapshot to [restore](deployment.md#restore-the-database).',
   databaseRestoreFrom: 'Or the `DatabaseId` output of a database to restore.',

@@ -1,20 +1,11 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { DETAILS } from '../../lib/api/reference/index.ts';
+import { ROUTES } from '../../lib/api/routes/index.ts';
 import { createProgram } from '../../lib/cli/program.ts';
 import { Session } from '../../lib/cli/session.ts';
-import { namesOf } from '../../lib/hosts/settings/names.ts';
-import {
-  blocksOf,
-  filesIn,
-  PAGES,
-  proseOf,
-  read,
-  ROOT,
-  rowsIn,
-  sectionOf,
-  spansIn,
-} from '../support/manual.ts';
+import { blocksOf, filesIn, PAGES, proseOf, ROOT, rowsIn, sectionOf, spansIn } from '../support/manual.ts';
 
 const captures = (text, pattern) => [...text.matchAll(pattern)].map(([, capture]) => capture);
 const onEachPage = (find) => PAGES.flatMap((page) => find(page).map((found) => ({ page, found })));
@@ -54,8 +45,8 @@ test('the README links to each page of the manual', () => {
   );
 });
 
-test('each test that the security page names exists', () => {
-  const named = rowsIn(sectionOf('docs/security.md', 'Threats')).flatMap((cells) => spansIn(cells.at(-1)));
+test('each test that the table of threats names exists', () => {
+  const named = rowsIn(sectionOf('test/README.md', 'Threats')).flatMap((cells) => spansIn(cells.at(-1)));
   const tests = filesIn('test', '.test.ts');
   expectAll(named, 20, (name) =>
     tests.some((path) => path === `test/${name}.test.ts` || dirname(path) === `test/${name}`),
@@ -69,9 +60,9 @@ const flagsOf = (command) => ['--help', ...command.options.map(({ long }) => lon
 const flagsIn = (text) => captures(text, /(?:^|[ [])(--[a-z][\w-]*)/g);
 
 /** The command that `usage` names, if that exists and takes its flags. */
-function resolve(usage, from = program) {
-  let command = from;
-  const flags = [...flagsOf(program), ...flagsOf(from)];
+function resolve(usage) {
+  let command = program;
+  const flags = flagsOf(program);
   for (const word of usage.split(' ')) {
     if (!/^[a-z]/.test(word) || command.commands.length === 0) break;
     const child = childOf(command, word);
@@ -90,24 +81,7 @@ test('each purser command exists, and takes the flags that it is shown with', ()
       captures(line, /^(?:npx |npm run (?:-s )?)?purser (?:-- )?([^#]+)/g),
     ),
   );
-  expectAll(usages, 100, ({ found }) => resolve(found));
-});
-
-test('the table of commands has them all, and no other', () => {
-  const listed = rowsIn(sectionOf('docs/cli.md', 'Commands')).flatMap(([cell]) => {
-    let group = program;
-    return spansIn(cell).map((usage) => {
-      const command = resolve(usage, group) ?? resolve(usage) ?? (flagsIn(usage)[0] === usage && program);
-      group = command?.parent ?? program;
-      return { usage, command };
-    });
-  });
-  expectAll(listed, 60, ({ command }) => command);
-  const covered = listed.flatMap(({ command }) => (command === program ? [] : withAllBelow(command)));
-  const leaves = withAllBelow(program).filter(({ commands }) => commands.length === 0);
-  const nameOf = (command) => `${command.parent.name()} ${command.name()}`;
-
-  expect(leaves.filter((command) => !covered.includes(command)).map(nameOf)).toEqual([]);
+  expectAll(usages, 80, ({ found }) => resolve(found));
 });
 
 const CDK_FLAGS = ['--no-rollback', '--import-existing-resources'];
@@ -120,16 +94,10 @@ test('each flag that stands alone is some command’s', () => {
       ? []
       : spansIn(proseOf(page)).flatMap((span) => (span.startsWith('--') ? flagsIn(span) : [])),
   );
-  expectAll(flags, 40, ({ found }) => known.includes(found));
+  expectAll(flags, 10, ({ found }) => known.includes(found));
 });
 
-const manual = PAGES.map(read).join('\n');
-
-test('each variable that the code reads is documented', () => {
-  expectAll(namesOf('server', 'command'), 60, (name) => new RegExp(`\\b${name}\\b`).test(manual));
-});
-
-test('each setting of a deployment is on its page', () => {
-  const documented = spansIn(proseOf('docs/deployment.md'));
-  expectAll(captures(read('infra/props.ts'), /^ {4}(\w+): /gm), 30, (key) => documented.includes(key));
+test('the details in the OpenAPI document are of routes that exist', () => {
+  const routes = ROUTES.map(({ method, path }) => `${method} ${path}`);
+  expectAll(Object.keys(DETAILS), 30, (route) => routes.includes(route));
 });

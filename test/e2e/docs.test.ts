@@ -17,13 +17,25 @@ import { XLM } from '../support/stellar.ts';
 
 // One reader works through the manual against one server, so each test goes on from the one before it.
 
-const [README, AGENTS, API, POLICY, APPROVALS, CLI, CALLS, WITHDRAWALS, OPERATIONS, SANDBOX] = [
-  'README.md',
-  ...'agents api policy approvals cli contract-calls withdrawals operations'
+const README = 'README.md';
+const SANDBOX = 'lib/sandbox/README.md';
+const PAGES =
+  'tutorial agents api policy approvals fleet contract-calls statements withdrawals operations settings'
     .split(' ')
-    .map((name) => `docs/${name}.md`),
-  'lib/sandbox/README.md',
-];
+    .map((name) => `docs/${name}.md`);
+const [
+  TUTORIAL,
+  AGENTS,
+  API,
+  POLICY,
+  APPROVALS,
+  FLEET,
+  CALLS,
+  STATEMENTS,
+  WITHDRAWALS,
+  OPERATIONS,
+  SETTINGS,
+] = PAGES;
 
 const NOT_RUN = [
   [
@@ -31,8 +43,8 @@ const NOT_RUN = [
     'cdk deploy',
     'It needs an AWS account. test/aws and test/e2e/aws-smallest run it on an emulator.',
   ],
-  [CLI, 'purser sign', 'It needs a Ledger device. test/cli/signing.test.ts runs it on a mock transport.'],
-  [CLI, 'STELLAR_NETWORK=pubnet', 'It is for the public network.'],
+  [WITHDRAWALS, 'purser recover', 'It needs a pinned recovery key. test/cli/recover.test.ts runs it.'],
+  [OPERATIONS, 'STELLAR_NETWORK=pubnet', 'It is for the public network.'],
   [SANDBOX, 'purser ledger', 'It starts a second server.'],
   [SANDBOX, 'createSandbox', 'It is a fragment of a test.'],
 ];
@@ -64,14 +76,19 @@ const codes = (results) => results.map(({ code, stderr }) => (code === 0 || code
 
 let reader, url, ledgerUrl, banner, api, payee, shopper, asOwner, asAgent;
 
-const stroopsOf = async (address) =>
-  BigInt((await caller(ledgerUrl).get(`/accounts/${address}`)).body.balances.at(-1).balance.replace('.', ''));
-
-async function expectGain(address, amount, act) {
-  const before = await stroopsOf(address);
-  await act();
-  expect((await stroopsOf(address)) - before).toBe(XLM(amount));
+async function stroopsOf(address, code) {
+  const { balances } = (await caller(ledgerUrl).get(`/accounts/${address}`)).body;
+  return BigInt(balances.find(({ asset_code }) => asset_code === code).balance.replace('.', ''));
 }
+
+/** In XLM, unless `code` is given. */
+async function expectGain(address, amount, act, code) {
+  const before = await stroopsOf(address, code);
+  await act();
+  expect((await stroopsOf(address, code)) - before).toBe(XLM(amount));
+}
+
+const expectUsdc = (amount, act) => expectGain(payee, amount, act, 'USDC');
 
 const reaches = (id, status) =>
   eventually(
@@ -97,8 +114,8 @@ async function payThrough(transport, reference) {
   expect(new Set((await client.listTools()).tools.map(({ name }) => name))).toEqual(new Set(listed));
   // An amount of its own, or it would repeat the last host's payment.
   const amount = ++hosts;
-  const payment = { destination: 'hosting', asset: 'XLM', amount: `${amount}.5`, reference };
-  await expectGain(payee, amount + 0.5, () => client.callTool({ name: 'pay', arguments: payment }));
+  const payment = { destination: 'hosting', asset: 'USDC', amount: `${amount}.5`, reference };
+  await expectUsdc(amount + 0.5, () => client.callTool({ name: 'pay', arguments: payment }));
 }
 
 const overHttp = (at, headers) =>
@@ -127,33 +144,54 @@ describe.skipIf(missing('bash and curl', hasTools))('a reader', () => {
     expect(start).toContain(`http://127.0.0.1:${readLocalSettings({}).port}`);
   });
 
-  example(README, ['curl', 'alias purser'], 'pays, waits and is denied', async (curl, list) => {
+  example(README, 'curl', 'pays, waits and is denied', async (curl) => {
     const ask = async (amount) => JSON.parse((await asOwner.shell(fill(curl, { '12.5': amount }))).stdout);
     expect(banner).toContain(fill(curl).replace(/\\\n +/, ''));
     await expectGain(payee, 12.5, async () => expect((await ask('12.5')).status).toBe('confirmed'));
     const { approvalId } = await ask('75');
     expect((await api.get('/')).text).toContain(`/approvals/${approvalId}`);
     expect((await ask('101')).code).toBe('policy_denied');
-    expect((await asOwner.shell(list)).stdout).toMatch(/denied .*\n.*awaiting_approval .*\n.*confirmed /);
   });
 
-  example(AGENTS, ['maxTxAmount', 'agents create'], 'gives an allowance', async (policy, commands) => {
+  example(TUTORIAL, ['npm start', 'alias purser'], 'starts as the README does', async (serve, alias) => {
+    expect(start.startsWith(`${serve} `)).toBe(true);
+    const { stdout } = await asOwner.shell(`${alias}\npurser intents list`);
+    expect(stdout).toMatch(/denied .*\n.*awaiting_approval .*\n.*confirmed /);
+  });
+
+  example(TUTORIAL, ['maxTxAmount', 'agents create'], 'makes a funded agent', async (policy, commands) => {
     await reader.save('policy.yaml', fill(policy));
-    const keyIn = (created) => /psk_\S+/.exec(created?.stdout)?.[0];
-    await expectGain(payee, 5, async () => {
-      const results = await asAgent.run(commands, (line, [created]) =>
-        fill(line, { THE_AGENT_KEY: keyIn(created) }),
-      );
-      expect(codes(results)).toEqual([0, 0, 0, 0]);
-      expect(results[3].stdout).toMatch(/^5\.0+ +0\.0+ +95\.0+ .* XLM$/m);
-      shopper = (await api.get(`/v1/agents/${/agt_\w+/.exec(results[0].stdout)[0]}`)).body;
-      const { id: AGENT_ID, stellarAddress: AGENT_ADDRESS } = shopper;
-      Object.assign(placeholders, { THE_AGENT_KEY: keyIn(results[0]), AGENT_ID, AGENT_ADDRESS });
+    const results = await asOwner.run(commands, (line) => line);
+    expect(codes(results)).toEqual([0, 0]);
+    shopper = (await api.get(`/v1/agents/${/agt_\w+/.exec(results[0].stdout)[0]}`)).body;
+    const { id: AGENT_ID, stellarAddress: AGENT_ADDRESS } = shopper;
+    const [THE_AGENT_KEY] = /psk_\S+/.exec(results[0].stdout);
+    Object.assign(placeholders, { THE_AGENT_KEY, AGENT_ID, AGENT_ADDRESS });
+    expect(await stroopsOf(AGENT_ADDRESS, 'USDC')).toBe(XLM(1000));
+  });
+
+  example(TUTORIAL, 'purser budget', 'pays once, is denied and waits', (block) =>
+    expectUsdc(5, async () => {
+      const results = await asAgent.run(block, (line) => fill(line));
+      expect(results.map(({ code }) => code)).toEqual([0, 0, 1, 3, 4, 0]);
+      expect(results[5].stdout).toMatch(/^5\.0+ +20\.0+ +75\.0+ .* USDC/m);
+      expect(await asAgent.type('purser approvals list')).toMatchObject({
+        code: 7,
+        stderr: expect.stringContaining('which key is in use'),
+      });
+    }),
+  );
+
+  example(TUTORIAL, ['approvals approve', 'purser statement'], 'the owner approves', async (block, books) => {
+    const terminal = reader.terminal(asAgent.env());
+    await expectUsdc(20, async () => {
+      const newest = (listed) => ({ APPROVAL_ID: /apr_\w+/.exec(listed?.stdout)?.[0] });
+      expect(codes(await terminal.run(block, (line, [, listed]) => fill(line, newest(listed))))).toEqual([
+        0, 0, 0,
+      ]);
+      await reaches((await api.get(`/v1/agents/${shopper.id}/intents`)).body.data[0].id, 'confirmed');
     });
-    expect(await asAgent.type('purser approvals list')).toMatchObject({
-      code: 7,
-      stderr: expect.stringContaining('which key is in use'),
-    });
+    expect((await terminal.type(books)).stdout).toMatch(/INV-1[^]*INV-2/);
   });
 
   // No host is started: the official client is given each host's settings.
@@ -175,8 +213,8 @@ describe.skipIf(missing('bash and curl', hasTools))('a reader', () => {
   });
 
   example(AGENTS, 'createClient', 'the typed client pays, once', (source) =>
-    expectGain(payee, 12.5, async () => {
-      expect(await runTypeScript(fill(source))).toMatch(/^confirmed [\da-f]{64}\n(int_\w+\n){6}$/);
+    expectUsdc(12.5, async () => {
+      expect(await runTypeScript(fill(source))).toMatch(/^confirmed [\da-f]{64}\n(int_\w+\n){8,}$/);
       await expect(runTypeScript(fill(source))).rejects.toThrow('DuplicateReferenceError');
     }),
   );
@@ -245,17 +283,33 @@ describe.skipIf(missing('bash and curl', hasTools))('a reader', () => {
     expect([[...people.values()], quorum]).toEqual([['ann', 'ann', 'ben'], 2]);
   });
 
-  example(CLI, 'approvals approve', 'a payment waits, and is approved', (block) =>
-    expectGain(payee, 20, async () => {
-      const newest = (listed) => ({ APPROVAL_ID: /apr_\w+/.exec(listed?.stdout)?.[0] });
-      const results = await asOwner.run(block, (line, [, , listed]) => fill(line, newest(listed)));
-      expect(codes(results)).toEqual([0, 4, 0, 0]);
-      expect(results[0].stdout).toContain(shopper.id);
-      await reaches(/int_\w+/.exec(results[1].stdout)[0], 'confirmed');
-    }),
+  example(FLEET, ['scout-1', 'purser apply'], 'the file is applied', async (file, commands) => {
+    await reader.save('fleet.yaml', fill(file));
+    expect(codes(await asOwner.run(commands, (line) => line))).toEqual([0, 0]);
+  });
+
+  example(FLEET, '--funded-by', 'a funder opens an agent, and tops it up', async (block) => {
+    const results = await asOwner.run(block, (line) => line);
+    expect(codes(results)).toEqual([0, 0, 0, 0]);
+    const { stellarAddress } = (await api.get(`/v1/agents/${/agt_\w+/.exec(results[2].stdout)[0]}`)).body;
+    await eventually(async () => (await stroopsOf(stellarAddress, 'USDC')) === XLM(40), 'the top-up');
+    expect(await stroopsOf(stellarAddress)).toBe(0n);
+  });
+
+  example(
+    STATEMENTS,
+    ['purser statement', 'purser spend'],
+    'both have this month’s payments',
+    async (...lines) => {
+      const today = new Date().toISOString().slice(0, 10);
+      for (const line of lines) {
+        const typed = line.replace('2026-03-01', `${today.slice(0, 8)}01`).replace('2026-03-31', today);
+        expect((await asOwner.type(typed.replace(/ > .*/, ''))).stdout).toContain('hosting');
+      }
+    },
   );
 
-  example(CLI, '"apiKey"', 'the saved key is used', async (block) => {
+  example(SETTINGS, '"apiKey"', 'the saved key is used', async (block) => {
     const server = { 'https://purser.example.com': url, THE_KEY: placeholders.THE_AGENT_KEY };
     await mkdir(join(reader.folder, 'saved/purser'), { recursive: true });
     await reader.save('saved/purser/credentials.json', fill(block, server));
@@ -263,7 +317,7 @@ describe.skipIf(missing('bash and curl', hasTools))('a reader', () => {
     expect((await terminal.type('purser payees')).stdout).toContain('hosting');
   });
 
-  example(CLI, 'audit export', 'an export verifies against its head', async (block) => {
+  example(STATEMENTS, 'audit export', 'an export verifies against its head', async (block) => {
     const head = (exported) => ({ EARLIER_HEAD: /[\da-f]{64}/.exec(exported?.stdout)?.[0] });
     const results = await asOwner.run(block, (line, [exported]) => fill(line, head(exported)));
     expect(results[1]).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Intact/) });
@@ -278,15 +332,16 @@ describe.skipIf(missing('bash and curl', hasTools))('a reader', () => {
   });
 
   describe.skipIf(missingSoroban())('with the Soroban host', () => {
-    example(CALLS, ['allowedContracts', '"args"'], 'a call is allowed, and pays', async (policy, call) => {
-      placeholders['C…'] = spansIn(proseOf(CALLS)).find((span) => /^C\w{55}$/.test(span));
-      expect((await submit(shopper.id, fill(call))).rule).toBe('type');
-      expect((await api.put(`/v1/agents/${shopper.id}/policy`, fill(policy))).status).toBe(200);
-      await expectGain(payee, 12.5, () => submit(shopper.id, fill(call)));
-    });
-
-    example(CLI, 'purser call', 'a call pays', (line) =>
-      expectGain(payee, 2.5, () => asOwner.type(fill(line))),
+    example(
+      CALLS,
+      ['allowedContracts', 'purser call'],
+      'a call is allowed, and pays',
+      async (policy, call) => {
+        placeholders['C…'] = spansIn(proseOf(CALLS)).find((span) => /^C\w{55}$/.test(span));
+        expect((await asOwner.type(fill(call))).code).toBe(3);
+        expect((await api.put(`/v1/agents/${shopper.id}/policy`, fill(policy))).status).toBe(200);
+        await expectGain(payee, 2.5, () => asOwner.type(fill(call)));
+      },
     );
 
     async function openShop() {
@@ -306,7 +361,7 @@ describe.skipIf(missing('bash and curl', hasTools))('a reader', () => {
       );
     });
 
-    example(AGENTS, 'payingFetch', 'the client buys', async (source) => {
+    example(CALLS, 'payingFetch', 'the client buys', async (source) => {
       const [setUp] = claim(AGENTS, 'createClient').split('try {');
       const script = fill(setUp + source, { 'https://seller.example/report': (await openShop()).url });
       await expectGain(payee, 0.5, async () =>
@@ -326,11 +381,7 @@ describe.skipIf(missing('bash and curl', hasTools))('a reader', () => {
 
   const treasury = () => /practice treasury, (\w+)/.exec(banner)[1];
 
-  example(WITHDRAWALS, 'purser withdraw', 'the treasury is paid', (line) =>
-    expectGain(treasury(), 250, () => asOwner.type(fill(line).replace(/\bID\b/, shopper.id))),
-  );
-
-  example(CLI, 'purser close', 'the account is emptied and closed', async (block) => {
+  example(WITHDRAWALS, 'purser close', 'the account is emptied and closed', async (block) => {
     const [before, left] = [await stroopsOf(treasury()), await stroopsOf(shopper.stellarAddress)];
     expect(codes(await asOwner.run(block, (line) => fill(line)))).toEqual([0, 0, 0]);
     expect((await caller(ledgerUrl).get(`/accounts/${shopper.stellarAddress}`)).status).toBe(404);
@@ -340,9 +391,6 @@ describe.skipIf(missing('bash and curl', hasTools))('a reader', () => {
 
 for (const [page, marker] of NOT_RUN) claim(page, marker);
 
-test.each([README, AGENTS, API, POLICY, APPROVALS, CLI, CALLS, WITHDRAWALS, OPERATIONS, SANDBOX])(
-  'each block of %s is run, or listed with a reason',
-  (page) => {
-    expect(blocksOf(page).filter(({ text }) => !claimed.has(`${page}\n${text}`))).toEqual([]);
-  },
-);
+test.each([README, SANDBOX, ...PAGES])('each block of %s is run, or listed with a reason', (page) => {
+  expect(blocksOf(page).filter(({ text }) => !claimed.has(`${page}\n${text}`))).toEqual([]);
+});

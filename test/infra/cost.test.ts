@@ -6,7 +6,7 @@ import { functionsOf, resourcesOf } from '../support/aws-template.ts';
 const HOURS = 730;
 const MINUTES = HOURS * 60;
 
-/** Dollars a month at idle, by the prices in docs/deployment.md. */
+/** Dollars a month at idle, by the prices in infra/README.md. */
 const PRICES = {
   'AWS::EC2::NatGateway': () => 0.045 * HOURS,
   'AWS::EC2::EIP': () => 0.005 * HOURS,
@@ -74,11 +74,13 @@ test('the smallest stack idles under $10 a month, with an agent’s key at $1', 
 });
 
 test('the manual has each total, to the dollar', { timeout: 240_000 }, () => {
-  const manual = readFileSync(new URL('../../docs/deployment.md', import.meta.url), 'utf8');
   const totals = [{}, { bedrockModelId: 'test.scripted-v1:0' }].map((model) =>
     [OWN_DATABASE, {}, { size: 'production' }].map((shape) => idleCost({ ...shape, ...model })),
   );
-  expect(manual.match(/^\| \*\*Total.*/gm).map((row) => row.match(/[\d.]+/g))).toEqual(
-    totals.map((row) => row.map((total) => total.toFixed(0))),
-  );
+  for (const page of ['docs/deployment.md', 'infra/README.md']) {
+    const rows = readFileSync(new URL(`../../${page}`, import.meta.url), 'utf8').match(/^\| \*\*Total.*/gm);
+    expect(rows.map((row) => row.match(/[\d.]+/g))).toEqual(
+      totals.map((row) => row.map((total) => total.toFixed(0))),
+    );
+  }
 });

@@ -42,10 +42,10 @@ function unaccepted(release, breaks) {
   return breaks.filter((line) => !(existsSync(file) && linesOf(file).includes(line)));
 }
 
-test('a release promises only the names that its manual shows', () => {
-  const manual = 'Run `purser pay --wait-long`, or `createClient` and its `intents` and `me()`.';
-  const shown = ['purser pay', 'purser pay --wait-long', 'client.intents.pay', 'client.me'];
-  const others = ['purser pay --wait', 'purser sign', 'client.lanes.add', 'purser/client Helper'];
+test('a release promises its commands, and those of the client’s names that its manual shows', () => {
+  const manual = 'Use `createClient` from `purser/client` and its `intents` and `me()`.';
+  const shown = ['purser pay --wait', 'purser/client createClient', 'client.intents.pay', 'client.me'];
+  const others = ['client.lanes.add', 'purser/client Helper'];
   expect(shownNames([...shown, ...others], manual)).toEqual(shown);
 });
 

@@ -28,12 +28,12 @@ export const publicNames = () =>
     ...methodNames(client.createClient({ url: 'http://127.0.0.1' }), 'client'),
   ].toSorted();
 
-/** The manual gives the client by its parts, and a command's flags often apart from the command. */
+/** The manual gives the client by its parts, and leaves every command and flag to `--help`. */
 function isShown(name, manual) {
   const has = (word) => new RegExp(`(?<![\\w-])${word}(?![\\w-])`).test(manual);
   const [, part, method] = name.split('.');
   if (part) return method ? manual.includes(`\`${part}\``) : has(part);
-  return name.split(' ').every(has);
+  return !name.startsWith('purser/client') || name.split(' ').every(has);
 }
 
 /** Those of them that `manual` shows, which are what a release promises. */

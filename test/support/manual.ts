@@ -9,7 +9,12 @@ export const filesIn = (folder, ending) =>
     .filter((name) => name.endsWith(ending))
     .map((name) => join(folder, name));
 
-const BESIDE_CODE = ['contracts/README.md', ...filesIn('lib', '.md'), ...filesIn('test', '.md')];
+const BESIDE_CODE = [
+  'contracts/README.md',
+  'infra/README.md',
+  ...filesIn('lib', '.md'),
+  ...filesIn('test', '.md'),
+];
 
 export const PAGES = ['README.md', 'CONTRIBUTING.md', ...filesIn('docs', '.md'), ...BESIDE_CODE];
 

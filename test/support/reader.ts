@@ -1,5 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -17,6 +18,11 @@ const commandsIn = (text) => text.split(/(?<!\\)\n(?=\S)/);
 export async function openReader() {
   const folder = await mkdtemp(join(tmpdir(), 'purser-reader-'));
   await Promise.all(CHECKOUT.map((name) => symlink(join(ROOT, name), join(folder, name))));
+  // What `npm ci` leaves in dist. A checkout that borrows its node_modules has none.
+  if (!existsSync(join(ROOT, 'dist'))) {
+    const prepare = ['--import', 'tsx', 'infra/packaging/prepare.ts', '--source'];
+    await promisify(execFile)(process.execPath, prepare, { cwd: ROOT });
+  }
   const settings = { PATH: process.env.PATH, HOME: folder, npm_config_update_notifier: 'false' };
   const bash = (script, env) =>
     promisify(execFile)('bash', ['--norc', '-eO', 'expand_aliases', '-c', script], { cwd: folder, env });

@@ -69,7 +69,7 @@ function recoveryFinding({
       'recovery',
       `an old key may still sign for ${withOldKey.join(', ')}`,
       true,
-      'If this lasts, see "Replace the key" in docs/recovery.md.',
+      'If this lasts, see "Replace the key" in docs/withdrawals.md.',
     );
   if (address === null)
     return finding('recovery', 'no key is pinned', true, 'A lost key loses its funds.', 'warning');

@@ -17,27 +17,35 @@ export const SERVER_SETTINGS: Record<string, Section> = {
     HOST: { means: 'The address to listen on.', byDefault: '127.0.0.1' },
     PURSER_DATA_DIR: { means: 'The built-in database, keys and sandbox.', byDefault: '.purser' },
     DATABASE_URL: {
-      means: 'Postgres 15 or later, in place of PGlite. Several processes may then share it and one data folder.',
+      means:
+        'Postgres 15 or later, in place of PGlite. Several processes may then share it and one data folder.',
     },
     PUBLIC_URL: {
-      means: 'The https address that people open, for links and any sign-in but a key. On AWS it is `domainName`, or the API’s own.',
+      means:
+        'The https address that people open, for links and any sign-in but a key. On AWS it is `domainName`, or the API’s own.',
     },
     RATE_LIMIT_PER_MINUTE: { means: 'For each credential. `0` turns it off.', byDefault: '6000' },
-    HOLD: { means: '[Holds](operations.md#the-hold) payments, whatever the database says.', byDefault: 'false' },
+    HOLD: {
+      means: '[Holds](operations.md#the-hold) payments, whatever the database says.',
+      byDefault: 'false',
+    },
     POLICY_DELAY_SECONDS: {
-      means: '[The policy delay](policy.md#the-policy-delay), up to 30 days. On pubnet the default is an hour.',
+      means:
+        '[The policy delay](policy.md#the-policy-delay), up to 30 days. On pubnet the default is an hour.',
       byDefault: '0',
     },
     MAX_ATTEMPTS: { means: 'Tries before an intent is a dead letter.', byDefault: '16' },
     SWEEP_SECONDS: {
-      means: 'Time between sweeps: 60 with a public network’s Horizon. A worker that is silent for three, or 30 s, is taken for dead.',
+      means:
+        'Time between sweeps: 60 with a public network’s Horizon. A worker that is silent for three, or 30 s, is taken for dead.',
       byDefault: '5',
     },
     POLL_SECONDS: { means: 'How long one worker follows the ledger before it hands over.', byDefault: '20' },
   },
   'Sign-in': {
     API_KEYS: {
-      means: 'Owners’ keys of 24 characters or more, as `key:ownerId[:subject],…`. The subject defaults to a hash of the key.',
+      means:
+        'Owners’ keys of 24 characters or more, as `key:ownerId[:subject],…`. The subject defaults to a hash of the key.',
     },
     OPERATOR_KEY: { means: 'The operator’s keys, separated by commas.' },
     DEV_OWNER_ID: { means: 'The owner in development mode.', byDefault: 'operator' },
@@ -56,7 +64,9 @@ export const SERVER_SETTINGS: Record<string, Section> = {
       byDefault: 'sandbox',
       key: 'network',
     },
-    HORIZON_URL: { means: 'With no server named, the built-in sandbox is used, or on testnet SDF’s Horizon.' },
+    HORIZON_URL: {
+      means: 'With no server named, the built-in sandbox is used, or on testnet SDF’s Horizon.',
+    },
     STELLAR_RPC_URL: {
       means: 'Enough by itself, and needed for contracts. With both, Horizon serves payments.',
       key: 'rpcUrl',
@@ -66,7 +76,8 @@ export const SERVER_SETTINGS: Record<string, Section> = {
     WITNESS_RPC_URL: { means: 'The same, by RPC.' },
     FRIENDBOT_URL: { means: 'Replaces the network’s own.' },
     LEDGER_POLL_MS: {
-      means: 'How often to ask for an awaited ledger. Off the sandbox the default is 1000, or 5000 with Horizon.',
+      means:
+        'How often to ask for an awaited ledger. Off the sandbox the default is 1000, or 5000 with Horizon.',
       byDefault: '200',
     },
     SANDBOX_CLOSE_MS: { means: 'Time between the sandbox’s ledgers.', byDefault: '1000' },
@@ -79,7 +90,8 @@ export const SERVER_SETTINGS: Record<string, Section> = {
   },
   'The signer': {
     SIGNER_MAX_AMOUNTS: {
-      means: '[The ceiling](security.md#ceilings) on one payment, as `XLM=1000,USDC=250`. `purser dev` has none unless you set it.',
+      means:
+        '[The ceiling](security.md#ceilings) on one payment, as `XLM=1000,USDC=250`. `purser dev` has none unless you set it.',
       key: 'maxAmounts',
     },
     SIGNER_DAILY_AMOUNTS: {
@@ -87,7 +99,8 @@ export const SERVER_SETTINGS: Record<string, Section> = {
       key: 'dailyAmounts',
     },
     SIGNER_DAILY_FEES: {
-      means: 'On its fee bids in a day, in XLM, and again on those that it funds. On AWS the default is 1,000 times `maxFee`.',
+      means:
+        'On its fee bids in a day, in XLM, and again on those that it funds. On AWS the default is 1,000 times `maxFee`.',
       key: 'dailyFees',
     },
     SIGNER_DAILY_RESERVES: {
@@ -112,15 +125,19 @@ export const SERVER_SETTINGS: Record<string, Section> = {
     OLLAMA_MODEL: { means: 'Its model.' },
     OLLAMA_TRUSTED_HOSTS: { means: 'Names without dots, separated by commas.' },
     OPENAI_BASE_URL: {
-      means: 'Or an OpenAI-compatible server, usually ending in `/v1`. Only localhost and names without dots may use http.',
+      means:
+        'Or an OpenAI-compatible server, usually ending in `/v1`. Only localhost and names without dots may use http.',
     },
     OPENAI_MODEL: { means: 'Its model.' },
     OPENAI_API_KEY: { means: 'Its key, if it needs one.' },
     BEDROCK_MODEL_ID: {
-      means: 'Or a Bedrock model with structured outputs, in `AWS_REGION`. Subscribe to a Marketplace model first.',
+      means:
+        'Or a Bedrock model with structured outputs, in `AWS_REGION`. Subscribe to a Marketplace model first.',
     },
     MODEL_TIMEOUT_SECONDS: { means: 'Up to 300. The default is 60, or 300 for Bedrock on AWS.' },
-    PROMPT_TEMPLATE: { means: 'Your wording for [the frame](../lib/model/README.md#the-frame) around outside text.' },
+    PROMPT_TEMPLATE: {
+      means: 'Your wording for [the frame](../lib/model/README.md#the-frame) around outside text.',
+    },
   },
 };
 
