@@ -8,6 +8,8 @@ const NOTES: Record<string, string[]> = {
   ],
   pay: [
     'With --check, it exits 0 if the payment would go through or go to a person, 3 if it would be denied or fail, and 6 if the ledger could not tell.',
+    'A file may be separated by commas, semicolons or tabs. Title lines and empty rows are skipped. So are other columns, unless one looks like a misspelt memo, asset or reference. The command follows the batch for ten minutes, or until it waits for a person or for funds, which --wait waits for too. It exits 0 only if every row is paid. It refuses:\n- 1,000, and 1.000 unless other rows are like 12.50: give --decimal-mark.\n- $ in a row that does not pay USDC, and € in one that does not pay EURC.\n- An id such as 1.2E+17, 42.0 or 1234567890123450, as a spreadsheet keeps 15 digits. If it is right, put \' before it.\n- A row like a payment of the last 24 hours, without --allow-repeats.\n- A row that was sent before with another amount, memo or asset.',
+    'Without --reference, a file goes on with a payout to the same payees that is open or under 12 hours old. If one from the last 45 days had any of them, it stops and asks for a name. Rows with a reference of their own need none.',
   ],
   call: [
     'The types are bool, address, symbol, string, bytes (in hex), u32, i32 and so on to i256, timepoint and duration. void has no value. A vec or a map is JSON, such as {"type":"vec","value":[{"type":"u32","value":1}]}.',

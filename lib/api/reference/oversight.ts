@@ -41,7 +41,7 @@ A pending approval is judged and simulated afresh. \`wouldFail\` may also have t
   'POST /v1/approvals/:id/approve': `
 It is refused with 409 \`hash_mismatch\`, \`already_decided\` or \`already_voted\`, 410 \`approval_expired\`, 403 \`self_approval\`, \`key_too_new\` or \`signature_required\`, or 400 \`invalid_signature\`. If the quorum has been lowered, any voter can finish by approving again.
 
-A \`stellar\` signature is in base64. A \`passkey\` signature is in base64url, and needs user verification. The signer honours either until an hour after the approval would have expired, for one source account and sequence number. If something else uses that number, the approvers are asked again.`,
+A \`stellar\` signature is in base64. A \`passkey\` signature is in base64url, and needs user verification. The signer honours either until an hour after the approval would have expired, for one source account and sequence number. If something else uses that number, the approvers are asked again, or a batch’s row fails and its retry asks them.`,
 
   'POST /v1/keys/:id/rotate': `
 The old key and its sessions work until \`oldKeyExpiresAt\`, 30 days at most. A further rotation can shorten that time but not extend it, so a grace of 0 ends every earlier key. A revoked or expired key cannot be rotated.`,
@@ -110,6 +110,9 @@ An intent that waits for a person, or is a dead letter, is denied if it is appro
 
   'PUT /v1/hold': `
 A held intent uses no try, and counts toward no automatic pause. The alarm on the oldest unfinished intent still fires, so that a hold is not forgotten.`,
+
+  'POST /v1/intents/:id/match': `
+Each payment in a transaction answers for one intent.`,
 
   'POST /v1/reconcile': `
 With no restore and no hold it answers 409 \`not_held\`. If the signer’s memory was lost too, a schedule’s run that is like a forgotten transaction is skipped.`,
