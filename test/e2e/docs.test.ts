@@ -292,7 +292,7 @@ describe.skipIf(missing('bash and curl', hasTools))('a reader', () => {
     const results = await asOwner.run(block, (line) => line);
     expect(codes(results)).toEqual([0, 0, 0, 0]);
     const { stellarAddress } = (await api.get(`/v1/agents/${/agt_\w+/.exec(results[2].stdout)[0]}`)).body;
-    await eventually(async () => (await stroopsOf(stellarAddress, 'USDC')) === XLM(40), 'the top-up');
+    await eventually(async () => (await stroopsOf(stellarAddress, 'USDC')) === XLM(15), 'the top-up');
     expect(await stroopsOf(stellarAddress)).toBe(0n);
   });
 

@@ -49,7 +49,7 @@ An intent reserves its amount until it is final. It can be cancelled while it is
 | \`source_not_found\`, \`key_not_authorized\` | The agent’s account is gone, or its key was removed from it |
 | \`contract_failed\`, \`needs_other_signature\`, \`authorisation_changed\`, \`resource_fee_too_high\` | The call cannot be made as it was judged |
 | \`account_contract_refused\` | The agent’s account contract does not allow it |
-| \`signer_…\` | The signer refused |
+| \`signer_…\` | The signer refused, as with \`signer_approval_used\` for a signed approval that is spent |
 | \`op_…\`, \`tx_…\` | The ledger refused it after simulation had passed. Only these cost a fee. |`,
 
   'POST /v1/intents/:id/envelope': `
