@@ -65,7 +65,7 @@ export const SERVER_SETTINGS: Record<string, Section> = {
       key: 'network',
     },
     HORIZON_URL: {
-      means: 'With no server named, the built-in sandbox is used, or on testnet SDF’s Horizon.',
+      means: 'Off the sandbox, name this or RPC. On AWS, testnet defaults to SDF’s Horizon.',
     },
     STELLAR_RPC_URL: {
       means: 'Enough by itself, and needed for contracts. With both, Horizon serves payments.',
