@@ -13,6 +13,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { createClient } from '../../lib/client/index.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { settledStatement } from '../support/books.ts';
+import { commandsFor } from '../cli/terminal.ts';
 import { takeClock } from '../support/clock.ts';
 import { connectMcp } from '../support/mcp.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';
@@ -85,6 +86,14 @@ describe.skipIf(missingSoroban())('the Machine Payments Protocol', () => {
     expect(agent.received()).toBe(XLM(0.5));
   });
 
+  test('the command buys, within its --max', async () => {
+    const { agent, seller } = await shopping();
+    const buy = (max) => commandsFor(purser.url)(agent.api)('buy', `${seller.url}/mpp`, '--max', max);
+    expect((await buy('0.4')).code).toBe(3);
+    expect(await buy('0.5')).toMatchObject({ code: 0, stdout: 'the report' });
+    expect(agent.received()).toBe(XLM(0.5));
+  });
+
   test('Once: a seller that takes the money and answers 402 again gets no second payment, in either protocol', async () => {
     const { agent, seller, client, ask, redeem } = await shopping();
     async function greedy(input, init) {
@@ -105,6 +114,8 @@ describe.skipIf(missingSoroban())('the Machine Payments Protocol', () => {
     const disguised = altered(await ask(), { realm: 'other', request: { amount: '7', description: 'more' } });
     for (const again of [{ challenge: await ask() }, { challenge: disguised }, { paymentRequired }])
       expect(await pay402(again)).toMatchObject({ outcome: 'repeat', payment: { id: first.payment.id } });
+    // With no URL, the seller alone would say what is being bought.
+    expect((await mcp.callTool({ name: 'pay_402', arguments: { paymentRequired } })).isError).toBe(true);
     expect(agent.received()).toBe(XLM(1));
     const more = await pay402({ paymentRequired, challenge: await ask(), buyAgainAfter: first.payment.id });
     expect(more).toMatchObject({ outcome: 'new', payment: { type: 'x402' } });
