@@ -90,7 +90,7 @@ test('each flag that stands alone is some command’s', () => {
   const known = [...withAllBelow(program).flatMap(flagsOf), ...CDK_FLAGS];
   const flags = onEachPage((page) =>
     // Those pages are about the project's own scripts.
-    /^test|CONTRIBUTING/.test(page)
+    /^test|performance|CONTRIBUTING/.test(page)
       ? []
       : spansIn(proseOf(page)).flatMap((span) => (span.startsWith('--') ? flagsIn(span) : [])),
   );
