@@ -11,6 +11,7 @@ export const filesIn = (folder, ending) =>
 
 const BESIDE_CODE = [
   'contracts/README.md',
+  'examples/README.md',
   'infra/README.md',
   ...filesIn('lib', '.md'),
   ...filesIn('test', '.md'),
