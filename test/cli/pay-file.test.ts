@@ -63,6 +63,9 @@ test('Once: a file that is cut off, run again or corrected pays nobody twice, an
   for (const text of [file, 'destination,amount\nbob,9\n'])
     expect(await pay(text)).toMatchObject({ code: 1, stderr: expect.stringContaining('give a new name') });
   expect(gains()).toEqual([13, 3]);
+  const late = await pay('destination,amount\nbob,3\nbob,16\n', '--reference', again.json.reference);
+  expect(late.code, late.stderr).toBe(0);
+  expect((await pay('destination,amount\nalice,1\n')).stderr).toContain('give a new name');
   // Another run sends it all between this one's check and its request.
   proxy.intercept(async ({ path, forward }) => {
     const reply = await forward();
@@ -75,7 +78,7 @@ test('Once: a file that is cut off, run again or corrected pays nobody twice, an
     code: 0,
     stderr: expect.stringContaining('Another run'),
   });
-  expect(gains()).toEqual([18, 5]);
+  expect(gains()).toEqual([18, 21]);
 });
 
 test('one approval pays a file, one command retries what failed, and no cell of the results is a formula', async () => {

@@ -87,10 +87,11 @@ export async function chooseReference(earlier: Earlier, rows: Row[]): Promise<st
   async function compare(reference: string): Promise<void> {
     const { batches, rows: sent } = await earlier.payout(reference);
     const { length } = sent.flatMap(namesOf).filter((name) => unseen.delete(name));
-    const [latest] = batches;
-    if (length === 0 || !latest) return;
-    shared.push(`${length} in the payout ${quoted(reference)} of ${latest.createdAt.slice(0, 10)}`);
-    if (resumed !== undefined || !isRecent(latest))
+    // Its first: a late retry of last week’s payout must not make this week’s look paid.
+    const first = batches.at(-1);
+    if (length === 0 || !first) return;
+    shared.push(`${length} in the payout ${quoted(reference)} of ${first.createdAt.slice(0, 10)}`);
+    if (resumed !== undefined || !isRecent(first))
       throw new CommandError(
         `Nothing was sent. Payees of this file: ${payees}, with ${shared.join(', and ')}. To finish or correct a payout, give its name as --reference. To pay everyone anew, give a new name.`,
       );
