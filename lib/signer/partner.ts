@@ -35,6 +35,8 @@ export async function openPartner(
       'sponsored account',
     );
   if (!partner) return null;
+  // Or its signature on a sandwich would also give its sequence number, and a fee that no ceiling of its own counts.
+  mustMatch(source !== partner.address, 'source');
   mustMatch(!partner.paysFee || (source === agentAddress && !plan.handover), 'fee account');
 
   const [funder, sponsored] = created ? [agentId, partner.agentId] : [partner.agentId, agentId];

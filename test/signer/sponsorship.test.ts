@@ -41,11 +41,11 @@ beforeEach(async () => {
 });
 afterEach(() => rm(dataDir, { recursive: true }));
 
-async function sign({ agentId, address }, intent, operations, partner, fee = '100') {
+async function sign({ agentId, address, source = address }, intent, operations, partner, fee = '100') {
   const bound = { network, agentId, agentAddress: address, intentId: `intent${++count}`, intent };
   const hash = intentHash(bound);
   const options = { fee, networkPassphrase: network, memo: Memo.hash(hash) };
-  const builder = new TransactionBuilder(new Account(address, String(count)), options);
+  const builder = new TransactionBuilder(new Account(source, String(count)), options);
   for (const operation of operations) builder.addOperation(operation);
   const transaction = builder.setTimeout(60).build();
   const answer = await ask({
@@ -119,6 +119,9 @@ test('Signer: no operation of a sponsorship can be changed, added, dropped or mo
   const wrapped = [begin(own, its), pay(its), end(its)];
   expect(await sign(agent, PAYMENT, wrapped, { ...funder, sponsors: true })).toBe('envelope_mismatch');
   expect(await sign(agent, PAYMENT, [pay(own)], { ...funder, paysFee: true })).toBe('envelope_mismatch');
+  await ask({ kind: 'create_key', owner: { kind: 'channels' } });
+  // Its signature would pay the fee too, outside its ceiling.
+  expect(await trusting({ ...agent, source: own })).toBe('envelope_mismatch');
   expect(await trusting(agent)).toBe('signed');
 });
 
