@@ -1,4 +1,4 @@
-import { formatAmount, least, toStroops } from '../core/amount.ts';
+import { formatAmount, greatest, least, toStroops } from '../core/amount.ts';
 import type { SystemIntent } from '../kinds/schema.ts';
 import type { Failure } from '../core/status.ts';
 import { spendableXlm } from '../stellar/spendable.ts';
@@ -23,9 +23,22 @@ const BID = 10n;
 
 type RegistryIntent = Extract<SystemIntent, { type: 'registry' }>;
 
+/** The most that a fee can be: what the agent can spend, or its funder. Null if the agent has no account. */
+export async function xlmForFees({ ledger, watch, config }: Services, agent: Agent): Promise<bigint | null> {
+  const [address, { funderAddress }] = [addressOf(agent), agent];
+  const [{ baseReserve }, { accounts }] = await Promise.all([
+    watch.head(),
+    ledger.accounts(funderAddress === null ? [address] : [address, funderAddress], []),
+  ]);
+  const [own, funder] = [accounts.get(address), accounts.get(funderAddress ?? '')];
+  if (!own) return null;
+  // Gate 4 asks a funder only if it could pay the highest bid too.
+  return greatest(spendableXlm(own, baseReserve), funder ? spendableXlm(funder, baseReserve) - config.maxFee : 0n);
+}
+
 /** What the call costs, or why the ledger would not take it. */
 async function price(services: Services, agent: Agent, intent: RegistryIntent): Promise<bigint | Failure> {
-  const { ledger, watch, config } = services;
+  const { watch, config } = services;
   const { invocationOf } = await import('../kinds/xdr/invocation.ts');
   const agentAddress = addressOf(agent);
   const invocation = invocationOf({
@@ -35,13 +48,12 @@ async function price(services: Services, agent: Agent, intent: RegistryIntent): 
     intent,
   });
   if (!invocation) throw new TypeError('A registry intent is a contract call.');
-  const [run, { baseFee, baseReserve }, { accounts }] = await Promise.all([
+  const [run, { baseFee }, spendable] = await Promise.all([
     sorobanFor(services).simulate(invocation.call, agentAddress),
     watch.head(),
-    ledger.accounts([agentAddress], []),
+    xlmForFees(services, agent),
   ]);
-  const account = accounts.get(agentAddress);
-  if (!account) return failure('no_account', 'The agent’s account is not on the ledger.');
+  if (spendable === null) return failure('no_account', 'The agent’s account is not on the ledger.');
   if (!run.ok) return failure('contract_failed', `The registry refuses the call: ${run.error}`);
   const cost = run.data.resourceFee + BID * baseFee;
   if (run.data.resourceFee > config.maxResourceFee) {
@@ -51,8 +63,9 @@ async function price(services: Services, agent: Agent, intent: RegistryIntent): 
       `It costs ${formatAmount(cost)} XLM, over MAX_RESOURCE_FEE. ${cure}`,
     );
   }
-  return spendableXlm(account, baseReserve) < cost
-    ? failure('insufficient_balance', `It costs ${formatAmount(cost)} XLM. Send that to ${agentAddress}.`)
+  const payer = agent.funderAddress ?? agentAddress;
+  return spendable < cost
+    ? failure('insufficient_balance', `It costs ${formatAmount(cost)} XLM. Send that to ${payer}.`)
     : cost;
 }
 

@@ -117,6 +117,15 @@ describe.skipIf(missingSoroban())('the registry', () => {
     await reaches(agent, 'registered');
   });
 
+  test('a sponsored agent is registered, tombstoned and closed on its funder’s XLM', async () => {
+    const funder = await purser.agent(ROOMY);
+    const agent = await purser.agent(ROOMY, { fundedBy: funder.id });
+    await reaches(agent, 'registered');
+    await purser.owner.patch(agent.path, { status: 'deactivated' });
+    await reaches(agent, 'tombstoned');
+    expect((await purser.owner.post(`${agent.path}/close`, {}, WAIT)).body.status).toBe('confirmed');
+  });
+
   test('anchors leave half of the day’s fee limit for payments', async () => {
     const agent = await purser.agent({ dailyFeeLimit: '2' });
     await until(agent, (view) => view.state === 'registered' && view.obstacle?.code === 'fee_limit');
