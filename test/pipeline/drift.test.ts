@@ -123,10 +123,15 @@ describe.each(['horizon', 'rpc'])('Drift, on %s', (ledger) => {
   test('history that the server has dropped is a gap, and what left in it is drift', async () => {
     const { agent, key } = await agentWithKey(purser);
     const honest = await purser.agent();
-    await Promise.all([agent, honest].map((each) => settledStatement(purser, each)));
+    const funder = await purser.agent();
+    const sponsored = await purser.agent({}, { fundedBy: funder.id });
+    await purser.others.run(sponsored.alice, payment(sponsored.address, '5'));
+    await Promise.all([agent, honest, funder].map((each) => settledStatement(purser, each)));
     purser.proxy.intercept((request) => (request.kind === 'history' ? 'drop' : request.forward()));
     await purser.others.run(key, payment(agent.payee, '7'));
     expect((await honest.pay('4')).body.status).toBe('confirmed');
+    expect((await sponsored.pay('4')).body.fee).toBe('0.0000200');
+    const born = await purser.agent({}, { fundedBy: honest.id });
     purser.sandbox.skip(2100);
     purser.proxy.intercept(null);
 
@@ -135,8 +140,9 @@ describe.each(['horizon', 'rpc'])('Drift, on %s', (ledger) => {
     expect(warnings.map(({ code }) => code)).toContain('gap');
     expect(data[0].lines.at(-1)).toMatchObject({ kind: 'gap', amount: '-7.0000100', txHash: null });
     expect(purser.sandbox.balance(agent.address)).toBe(XLM(data[0].closing));
-    expect(kinds(await settledStatement(purser, honest))).toContain('gap');
-    expect(await statusOf(honest)).toBe('active');
+    for (const each of [honest, funder]) expect(kinds(await settledStatement(purser, each))).toContain('gap');
+    await settledStatement(purser, born);
+    expect(await Promise.all([honest, funder, born].map(statusOf))).toEqual(['active', 'active', 'active']);
   });
 });
 

@@ -35,23 +35,26 @@ async function ownDuringGap(
     and outcome is distinct from 'expired' and built_at_ledger <= ${gap.ledger}
     and ${attempts.createdAt} >= ${addSeconds(since, -ENTRY_SECONDS).toISOString()}
     and ${intents.id} not in (select intent_id from movements where agent_id = ${agent.id} and intent_id is not null)`;
+  // A funder pays the fees of others' envelopes, and its own gives a new account its recovery key.
+  const hasPart = sql`${attempts.agentId} = any(array(
+      select id from agents where id in (${agent.id}, ${agent.fundedBy}) or funded_by = ${agent.id}))
+    and ${agent.id} in (${attempts.agentId}, partner ->> 'agentId')`;
   const unseen = await tx
     .select({ attempt: attempts, intent: intents.intent })
     .from(attempts)
     .innerJoin(intents, CARRIES)
     .where(
-      sql`${attempts.agentId} = ${agent.id} and ${inNoEarlierGap}
+      sql`${hasPart} and ${inNoEarlierGap}
         and case type when 'envelope' then ${unseenEnvelope} else ${unseenEntry} end`,
     );
   // An envelope's debits and fee are its whole pack's.
   const covered = [...new Map(unseen.map((each) => [each.attempt.id, each])).values()].flatMap(
-    ({ attempt: { type, source, outcome, debits, feeCharged, bid }, intent }) => {
+    ({ attempt: { agentId, type, source, partner, outcome, debits, feeCharged, bid }, intent }) => {
+      const fee = { [XLM]: String(feeCharged ?? bid) };
+      if (agentId !== agent.id) return partner?.paysFee && gap.account === 'own' ? [fee] : [];
       if (type === 'entry' || gap.account === 'contract')
         return outcome === 'failed' ? [] : [drawnBy(intent)];
-      return [
-        outcome === 'failed' ? {} : debits,
-        source === agent.address ? { [XLM]: String(feeCharged ?? bid) } : {},
-      ];
+      return [outcome === 'failed' ? {} : debits, source === agent.address ? fee : {}];
     },
   );
   return {
