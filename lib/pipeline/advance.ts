@@ -21,7 +21,7 @@ import { readSnapshot, type Snapshot } from './gates/snapshot.ts';
 import { inGroup } from './group-commit.ts';
 import type { IntentState, Situation } from './intent-state.ts';
 import { type Next, recheck } from './recheck.ts';
-import { LANE_BUSY, retryLater } from './retry.ts';
+import { AWAITING_CHANNEL, LANE_BUSY, retryLater } from './retry.ts';
 import type { Services } from './services.ts';
 import { failure, moveIntent } from './status.ts';
 import { stopwatch } from './timings.ts';
@@ -110,6 +110,7 @@ async function claim(services: Services, situation: Situation, sending: boolean)
     needsLane,
     pinned: kept?.source ?? null,
     minimum: config.maxFee,
+    channelFirst: intent.error?.message === AWAITING_CHANNEL.message,
     seconds: config.claimSeconds,
   });
   if (claimed && !claimed.waiting)

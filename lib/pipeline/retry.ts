@@ -19,6 +19,11 @@ export const LANE_BUSY = failure(
   'Another payment has the lane that it must be built on again.',
 );
 
+export const AWAITING_CHANNEL = failure(
+  'payments_in_flight',
+  'The agent’s funder cannot pay the fee, so it waits for a channel.',
+);
+
 export const AWAITING_FUNDS = 'awaiting_funds';
 
 /** An intent that keeps its pair keeps that lane too, so that nothing else of ours is signed for the pair. */

@@ -33,7 +33,10 @@ export async function xlmForFees({ ledger, watch, config }: Services, agent: Age
   const [own, funder] = [accounts.get(address), accounts.get(funderAddress ?? '')];
   if (!own) return null;
   // Gate 4 asks a funder only if it could pay the highest bid too.
-  return greatest(spendableXlm(own, baseReserve), funder ? spendableXlm(funder, baseReserve) - config.maxFee : 0n);
+  return greatest(
+    spendableXlm(own, baseReserve),
+    funder ? spendableXlm(funder, baseReserve) - config.maxFee : 0n,
+  );
 }
 
 /** What the call costs, or why the ledger would not take it. */

@@ -30,7 +30,7 @@ const FREE_LANE = sql`
       and not exists (select from intents where waiting_for_lane and agent_id = ${param('agentId')}))
     or (not ${param('ownLane')} and ${takesChannels(sql`${param('signer')}::text`)} and ${channelFitFor(sql`${param('ownerId')}::text`)}
       and not exists (select from intents where waiting_for_lane)))
-  order by agent_id is null, last_ledger, address limit 1 for update skip locked`;
+  order by (agent_id is null) <> ${param('channelFirst')}, last_ledger, address limit 1 for update skip locked`;
 
 const HAS_LANE = sql`(not ${param('needsLane')} or ${param('pinned')}::text is not null or exists (select from leased))`;
 
@@ -66,6 +66,8 @@ export interface ClaimRequest {
   pinned: string | null;
   /** What a channel must be able to spend. */
   minimum: bigint;
+  /** Nobody can pay the fee on the agent's own account. */
+  channelFirst: boolean;
   seconds: number;
 }
 
@@ -82,6 +84,18 @@ export async function claimIntent(
 ): Promise<{ waiting: boolean; leased: string | null } | undefined> {
   return (await claim(db).execute({ id, agentId, ownLane, batchId, ownerId, signer, ...request }))[0];
 }
+
+const fitChannel = prepared('fit_channel', (db) =>
+  db
+    .select({ address: lanes.address })
+    .from(lanes)
+    .where(channelFitFor(sql`${param('ownerId')}::text`))
+    .limit(1),
+);
+
+/** Whether a channel would pay a fee for this owner, now or once it is free. */
+export const hasFitChannel = async (db: Sql, ownerId: string, minimum: bigint): Promise<boolean> =>
+  (await fitChannel(db).execute({ ownerId, minimum })).length > 0;
 
 /** The ledger in which the lane's sequence number moved, and what that cost the lane. */
 export interface LaneUse {

@@ -35,6 +35,12 @@ describe.each([
   }
   const pay = async (agent, extra) => (await agent.pay('1', { asset: usd.asset, ...extra })).body;
 
+  async function drain({ path }) {
+    const [{ spendable }] = (await owner.get(`${path}/balances`)).body.data;
+    const amount = formatAmount(toStroops(spendable) - 100_000n);
+    await owner.post(`${path}/withdrawals`, { asset: 'XLM', amount }, WAIT);
+  }
+
   async function expectNoDrift(...agents) {
     for (const agent of agents) {
       const { data, warnings } = await settledStatement(purser, agent);
@@ -110,9 +116,7 @@ describe.each([
       expect((await agent.reaches(id, 'denied')).decision.rule).toBe('fee_limit');
 
       await agent.setPolicy({ dailyFeeLimit: '1' });
-      const [{ spendable: amount }] = (await owner.get(`${funder.path}/balances`)).body.data;
-      const all = formatAmount(toStroops(amount) - 100_000n);
-      await owner.post(`${funder.path}/withdrawals`, { asset: 'XLM', amount: all }, WAIT);
+      await drain(funder);
       expect((await pay(agent)).error.code).toBe('funder_cannot_pay');
 
       const create = async (who, fields) => (await who.post('/v1/agents', { name: 'x', ...fields })).body;
@@ -131,6 +135,16 @@ describe.each([
       expect((await pay(agent)).fee).toBe('0.0000100');
     },
   );
+
+  test.runIf(channels > 0)('a channel pays when its funder is out of XLM, for its closing too', async () => {
+    const funder = await purser.agent();
+    const agent = await sponsoredBy(funder);
+    await drain(funder);
+    const paid = await Promise.all([pay(agent), pay(agent), pay(agent)]);
+    for (const { id } of paid) expect((await agent.reaches(id, 'confirmed')).fee).toBe('0.0000100');
+    await owner.patch(agent.path, { status: 'deactivated' });
+    expect((await owner.post(`${agent.path}/close`, {}, WAIT)).body.status).toBe('confirmed');
+  });
 
   test.skipIf(missingSoroban())('its funder pays for a contract’s resources too', async () => {
     const destination = StrKey.encodeContract(Buffer.alloc(32, 7));

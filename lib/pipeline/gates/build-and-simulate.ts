@@ -5,14 +5,15 @@ import { asPack, type Lane, type Pack } from '../../db/schema/intents.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import { MAX_OPERATIONS, packHash } from '../../kinds/pack.ts';
 import { numbersLeft } from '../../settlement/attempts.ts';
-import { OWNER_SHARES } from '../../settlement/lanes.ts';
-import { endRest, retryLater } from '../retry.ts';
+import { hasFitChannel, OWNER_SHARES } from '../../settlement/lanes.ts';
+import { AWAITING_CHANNEL, endRest, retryLater } from '../retry.ts';
 import { failure } from '../status.ts';
 import { stopwatch } from '../timings.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
 import { ownMinTime } from '../wallet-address.ts';
 import { bidFor } from './bid.ts';
 import { buildEnvelope, type Built, type EnvelopePlan, operationsForAll } from './build.ts';
+import { NO_FEE_PAYER } from './partner.ts';
 import { fitFee, sift } from './sift.ts';
 import { simulatePack } from './simulate.ts';
 import { ledgerOf, type Snapshot } from './snapshot.ts';
@@ -137,6 +138,13 @@ export async function buildAndSimulate(
   });
 
   locked.gateTimes.add(ids, 'simulate', elapsed() - builtIn);
+  // A batch's rows wait for funds instead.
+  const mayMove = lane && !kept && !lead.ownLane && lead.batchId === null;
+  const isUnpaid = results.some((result) => result.outcome === 'fail' && result.error === NO_FEE_PAYER);
+  if (mayMove && isUnpaid && (await hasFitChannel(locked.tx, locked.agent.ownerId, services.config.maxFee))) {
+    await retryLater(unit, pack, AWAITING_CHANNEL);
+    return null;
+  }
   const passed = asPack(await sift(unit, pack, results, snapshot, source));
   if (!passed) return null;
   if (passed.length < pack.length) return buildAndSimulate(unit, passed, lane, snapshot, kept);

@@ -32,6 +32,11 @@ export function partnerFor(agent: Agent, plan: Plan, terms: Terms): Partner | nu
   return paysFee || sponsors ? { agentId, address, paysFee, sponsors } : null;
 }
 
+export const NO_FEE_PAYER = failure(
+  'funder_cannot_pay',
+  'The agent has no XLM for the fee, and its funder cannot pay it. Send the funder XLM.',
+);
+
 /** For a sponsored agent that would have to pay the fee itself, and cannot. */
 export function unpaidFee({ agent, baseReserve, ownFee }: SimulationContext, plan: Plan): Failure | null {
   if (agent.sponsored === 0 || spendableXlm(agent, baseReserve) >= ownFee) return null;
@@ -40,10 +45,7 @@ export function unpaidFee({ agent, baseReserve, ownFee }: SimulationContext, pla
         'insufficient_balance',
         'This seller makes the payer pay the network’s fee, and the agent has no XLM.',
       )
-    : failure(
-        'funder_cannot_pay',
-        'The agent has no XLM for the fee, and its funder cannot pay it. Send the funder XLM.',
-      );
+    : NO_FEE_PAYER;
 }
 
 /** Null if it would succeed. */
