@@ -70,9 +70,11 @@ const [bundle, server] = await Promise.all([
 const describeProgress = ({ done, failures, cpuMsEach } = progress.summary) =>
   `${done} of ${count} seeds from ${first} run, ${failures.length} failed. ${cpuMsEach} ms of CPU each.`;
 
+const ending = new AbortController();
+
 async function work() {
   const url = server && `${await server.createDatabase()}?host=${encodeURIComponent(tmpdir())}`;
-  const worker = await startWorker(bundle, url, options.trace);
+  const worker = await startWorker(bundle, url, options.trace, ending.signal);
   for (const seeds of batches) {
     const finished = await worker.run(seeds);
     progress.add(seeds, finished);
@@ -86,6 +88,8 @@ async function work() {
 }
 
 async function end(code: number) {
+  if (ending.signal.aborted) return;
+  ending.abort();
   await server?.stop();
   process.stdout.write('', () => process.exit(code));
 }
@@ -97,6 +101,6 @@ try {
   console.log(`${describeTotals(progress.summary.totals)}\n${describeProgress()}`);
   await end(progress.summary.failures.length > 0 ? 1 : 0);
 } catch (error) {
-  console.error(error);
+  if (!ending.signal.aborted) console.error(error);
   await end(2);
 }

@@ -50,6 +50,7 @@ describe.skipIf(missingPostgres())('on Postgres', () => {
         'on RPC, with channels',
         'on RPC, without channels',
         'with signed approvals',
+        'with a batch',
         'paying on both days',
       ]),
     );
@@ -57,7 +58,9 @@ describe.skipIf(missingPostgres())('on Postgres', () => {
     expect(Attempts?.['envelope expired']).toBeGreaterThan(0);
     expect(Intents?.confirmed).toBeGreaterThan(runs.length / 2);
     expect(Intents?.['confirmed: approved']).toBeGreaterThan(0);
-    expect(Paid?.['issued asset']).toBeGreaterThan(0);
+    expect(Object.keys(Paid ?? {})).toEqual(
+      expect.arrayContaining(['issued asset', 'path payment', 'XLM payment, in a pack']),
+    );
   });
 
   test.skipIf(missingSoroban())('some of them called a contract, and paid by x402', () => {

@@ -24,7 +24,7 @@ export async function bundleWorker() {
 }
 
 /** A process that runs seeds in the empty database at `url`, or else in PGlite. */
-export async function startWorker(bundle: string, url = '', trace = false) {
+export async function startWorker(bundle: string, url = '', trace = false, signal?: AbortSignal) {
   const execArgv = [
     '--min-semi-space-size=32',
     '--single-threaded-gc',
@@ -33,7 +33,7 @@ export async function startWorker(bundle: string, url = '', trace = false) {
     '--no-flush-bytecode',
     ...process.execArgv.filter((flag) => flag.startsWith('--cpu-prof')),
   ];
-  const child = fork(bundle, [url, trace ? 'trace' : ''], { execArgv });
+  const child = fork(bundle, [url, trace ? 'trace' : ''], { execArgv, signal });
   const exited = once(child, 'exit');
   const died = exited.then(() => Promise.reject(new Error('A process of the simulation ended early.')));
   const answer = async () => (await Promise.race([once(child, 'message'), died]))[0];
