@@ -1,5 +1,14 @@
 import { toStroops } from '../../lib/core/amount.ts';
-import { type Evidence, isForgotten, type Landed, monthOf, paid, sum, weekOf } from './evidence.ts';
+import {
+  type Change,
+  type Evidence,
+  isForgotten,
+  type Landed,
+  monthOf,
+  paid,
+  sum,
+  weekOf,
+} from './evidence.ts';
 
 // These read the policy for themselves, and share no code with the engine that they judge.
 
@@ -51,11 +60,15 @@ export function* approved(evidence: Evidence) {
 /** A payment, with all that was signed before it and closed in its window, fits each limit that it was signed under. */
 export function* bounded(evidence: Evidence) {
   const { scopes, turnEnds, databaseAheadMs } = evidence;
-  const landed = signings(evidence).flatMap((signing) =>
+  const all = signings(evidence);
+  // An auth entry has no hash. Only its intent's last signing was answered.
+  const isLast = (signing: Change) =>
+    all.findLast(({ intentId }) => intentId === signing.intentId) === signing;
+  const landed = all.flatMap((signing) =>
     evidence.transfers
       .filter(
         ({ hash, intentId, bySeller }) =>
-          intentId === signing.intentId && (bySeller || hash === signing.txHash),
+          intentId === signing.intentId && (bySeller ? isLast(signing) : hash === signing.txHash),
       )
       .map((transfer) => ({ signing, transfer })),
   );
