@@ -10,12 +10,29 @@ import { sized } from '../support/soak.ts';
 import { missingSoroban } from '../support/soroban.ts';
 import { addRun, describeFailure } from './report.ts';
 import type { Run } from './run.ts';
+import { drawScenario, type Scenario } from './scenario.ts';
 import { bundleWorker, startWorker, type Worker } from './workers.ts';
-import { FAULTS, type Tally } from './world.ts';
+import { FAULTS, type Tally, World } from './world.ts';
 
 const seedsUpTo = (last: number) => Array.from({ length: last }, (_, index) => index + 1);
 const failuresOf = (runs: Run[]) =>
   runs.filter(({ violations }) => violations.length > 0).map(describeFailure);
+
+const RARE: ((scenario: Scenario) => unknown)[] = [
+  ({ kinds }) => kinds.includes('contract call'),
+  ({ kinds }) => kinds.includes('x402'),
+  ({ kinds }) => kinds.includes('path payment'),
+  ({ restores, batch }) => restores && batch,
+  ({ lie, batch }) => lie && batch,
+];
+
+/** The first few of each sort that a short range may lack. */
+function rareSeeds() {
+  const drawn = seedsUpTo(3000).map((seed) => ({ seed, scenario: drawScenario(new World(seed), true) }));
+  return RARE.flatMap((has) => drawn.filter(({ scenario }) => has(scenario)).slice(0, 5)).map(
+    ({ seed }) => seed,
+  );
+}
 
 function totalsOf(runs: Run[]) {
   const totals: Tally = {};
@@ -31,7 +48,7 @@ describe.skipIf(missingPostgres())('on Postgres', () => {
   beforeAll(async () => {
     server = await startPostgres();
     worker = await startWorker(await bundleWorker(), server.url);
-    ({ runs } = await worker.run(seedsUpTo(sized(250, 3000))));
+    ({ runs } = await worker.run([...new Set([...seedsUpTo(sized(150, 3000)), ...rareSeeds()])]));
   }, 600_000);
   afterAll(async () => {
     await worker.stop();
