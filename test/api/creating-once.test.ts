@@ -15,11 +15,17 @@ const rows = Object.values(import.meta.glob('./rows/*.ts', { eager: true })).fla
 /** Every other POST must answer a repeat as it answered the first. */
 const CREATES_NOTHING = [
   'POST /mcp',
+  'POST /v1/agents/:id/batches/check',
   'POST /v1/agents/:id/intents/check',
   'POST /v1/agents/:id/policy/replay',
   'POST /v1/approvals/:id/approve',
   'POST /v1/approvals/:id/reject',
+  'POST /v1/batches/:id/cancel',
+  // A row is retried once, with no key.
+  'POST /v1/batches/:id/retry',
   'POST /v1/deliveries/:id/redeliver',
+  // Practice money only.
+  'POST /v1/faucet',
   'POST /v1/intents/:id/cancel',
   'POST /v1/intents/:id/envelope',
   'POST /v1/intents/:id/match',

@@ -274,6 +274,11 @@ test('budget.low comes at 80%, once in each window, whichever agent gets there',
   await outcomes(second, '0.5', '0.5');
   const low = { scope: 'budget', name: team, window: 'day', remaining: '2.0000000' };
   expect([await lows(first), await lows(second)]).toMatchObject([[low], []]);
+  // A delivery that is under way when the clock jumps would be made again.
+  await eventually(
+    async () =>
+      (await purser.owner.get(`/v1/webhooks/${hook.id}/deliveries`)).body.data[0]?.status === 'delivered',
+  );
   clock.skip(DAY);
   await outcomes(second, '1', '7', '1');
   expect(await lows(second)).toMatchObject([low]);

@@ -31,6 +31,7 @@ describe("the signer's ceilings", () => {
       maxAmounts: new Map([['XLM', 25_000_000n]]),
       dailyAmounts: new Map([['XLM', 100_000_000n]]),
       dailyFees: 30_000_000n,
+      dailyReserves: 1000n,
       maxFee: 1_000_000n,
       maxResourceFee: 20_000_000n,
       pins: { treasury: null, recovery: null, recoveryDeclined: true, registry: null },

@@ -127,7 +127,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
           ? swallow(request)
           : request.forward(),
       );
-      expect((await purser.pay(agent, '1')).status).toBe('confirmed');
+      await purser.reaches((await purser.pay(agent, '1')).id, 'confirmed');
       expect(agent.received()).toBe(XLM(8));
     },
   );
@@ -189,7 +189,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
     );
     const { id } = await purser.pay(agent, '7', {}, { prefer: 'wait=0' });
     await eventually(() => lost);
-    expect((await purser.pay(agent, '1')).status).toBe('confirmed');
+    await purser.reaches((await purser.pay(agent, '1')).id, 'confirmed');
     await purser.reaches(id, 'confirmed');
     expect(agent.received()).toBe(XLM(8));
   });

@@ -100,9 +100,8 @@ describe.each([
     expect((await owner.post(`${funder.path}/close`, {}, WAIT)).body.status).toBe('confirmed');
   });
 
-  test.runIf(channels === 0)(
-    'fees stay within its limit, and a funder that cannot do its part is named',
-    async () => {
+  if (channels === 0)
+    test('fees stay within its limit, and a funder that cannot do its part is named', async () => {
       const funder = await purser.agent();
       const agent = await sponsoredBy(funder, { dailyFeeLimit: '0.0000399' });
       expect((await pay(agent)).status).toBe('confirmed');
@@ -129,8 +128,7 @@ describe.each([
         Operation.payment({ destination: agent.address, asset: Asset.native(), amount: '1' }),
       );
       expect((await pay(agent)).fee).toBe('0.0000100');
-    },
-  );
+    });
 
   test.skipIf(missingSoroban())('its funder pays for a contract’s resources too', async () => {
     const destination = StrKey.encodeContract(Buffer.alloc(32, 7));

@@ -48,8 +48,14 @@ describe('Deny by default', () => {
     [
       'an asset with limits that is not allowed',
       'deny asset',
-      { policy: { limits: { XLM: {}, [USDC]: LIMITS } }, intent: { asset: USDC } },
+      { policy: { allowedAssets: ['XLM'], limits: { XLM: {}, [USDC]: LIMITS } }, intent: { asset: USDC } },
     ],
+    [
+      'with no list of assets, one with limits',
+      'allow',
+      { policy: { limits: { [USDC]: LIMITS } }, intent: { asset: USDC } },
+    ],
+    ['with no list of assets, one without', 'deny asset', { policy: { limits: { [USDC]: LIMITS } } }],
     ['an issued asset named XLM', 'deny asset', { intent: { asset: `XLM:${ISSUER}` } }],
     ['a trustline for an allowed asset', 'allow', { policy: WITH_USDC, intent: TRUSTLINE }],
     ['a trustline for another asset', 'deny asset', { intent: TRUSTLINE }],

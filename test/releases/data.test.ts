@@ -103,9 +103,11 @@ function opensWhole(release, form) {
     const { spent, held } = replies[`${path}/budget?`].data[0];
     expect(toStroops(spent)).toBeGreaterThan(0n);
     const limits = (await get(`${path}/budget`)).limits.filter(({ asset }) => asset === 'XLM');
-    expect(limits).toMatchObject(
-      ['hour', 'day', 'week', 'month', 'total'].map((window) => ({ window, spent, held })),
-    );
+    expect(limits).toMatchObject([
+      // Postgres migrated today, when that hour was long over.
+      { window: 'hour', held, ...(form !== 'postgres' && { spent }) },
+      ...['day', 'week', 'month', 'total'].map((window) => ({ window, spent, held })),
+    ]);
   });
 
   test('sends the envelope that was signed, with no key to sign another', async () => {

@@ -14,6 +14,9 @@ import { httpError } from '../support/ledger-checks.ts';
 import { query, startPostgres } from '../support/postgres.ts';
 import { cleanUp, keptFile, readKept, REWRITE, run } from './kept.ts';
 
+const writtenAtOf = ({ tables, unprovisioned }) =>
+  Date.parse(tables.agents.find(({ id }) => id === unprovisioned).created_at);
+
 /** A copy of a release's fixtures, migrated. What to undo afterwards is added to `cleanups`. */
 export async function openKept(release, form, cleanups) {
   const kept = await readKept(release, 'contents');
@@ -47,9 +50,14 @@ export async function openKept(release, form, cleanups) {
   };
   const logs = [];
   const log = createLogger((line) => logs.push(JSON.parse(line)));
-  const db = await openLocalDatabase(readLocalSettings(env), log).catch((error) => {
-    throw new Error(`${error.message}. Was a migration edited, or PGlite’s Postgres raised? ${REWRITE}`);
-  });
+  // PGlite migrates at the moment that the fixtures were written. Postgres has no clock to set until it has migrated.
+  const clock = takeClock();
+  clock.skip(writtenAtOf(kept) - Date.now());
+  const db = await openLocalDatabase(readLocalSettings(env), log)
+    .catch((error) => {
+      throw new Error(`${error.message}. Was a migration edited, or PGlite’s Postgres raised? ${REWRITE}`);
+    })
+    .finally(clock.giveBack);
   await db.close();
   if (postgres) cleanups.push(followClock(postgres.url));
 
@@ -69,7 +77,7 @@ export async function startAsItWas({ kept, dataDir, start }, cleanups) {
   const undo = [];
   const stop = () => cleanUp(undo);
   cleanups.push(stop);
-  const writtenAt = Date.parse(kept.tables.agents.find(({ id }) => id === kept.unprovisioned).created_at);
+  const writtenAt = writtenAtOf(kept);
   const clock = takeClock();
   undo.push(() => clock.giveBack());
   clock.skip(writtenAt - Date.now());

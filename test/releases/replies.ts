@@ -12,6 +12,7 @@ const QUERIES = { limit: '200', from: '2020-01-01', to: '2100-01-01' };
 
 /** What a path's id can be. A shared budget's is its name. */
 export function rowsAt(path, tables) {
+  if (path.endsWith('/top-up')) return tables.top_ups?.map(({ agent_id }) => ({ id: agent_id })) ?? [];
   const budgets = tables.shared_budgets?.map(({ name }) => ({ id: name }));
   return { ...tables, budgets }[path.split('/')[2]] ?? [];
 }

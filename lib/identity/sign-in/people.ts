@@ -80,19 +80,22 @@ function draftInvitation(c: Context, access: AccessSettings): { url: string; has
 export function createPeople(services: Services, access: AccessSettings): People {
   const { db } = services;
 
-  async function reachPerson(caller: RequestContext, id: string): Promise<StoredPerson> {
-    const found = await findPerson(db.sql, and(eq(people.id, id), eq(apiKeys.ownerId, ownerOnly(caller))));
+  async function reachPerson(ownerId: string, id: string): Promise<StoredPerson> {
+    const found = await findPerson(db.sql, and(eq(people.id, id), eq(apiKeys.ownerId, ownerId)));
     if (!found) throw notFound('person');
     return found;
   }
 
   const readPerson: People['readPerson'] = async (caller, id) =>
-    personView(await reachPerson(caller, id), await selectPasskeys(db.sql, eq(passkeys.personId, id)));
+    personView(
+      await reachPerson(ownerIdOf(caller), id),
+      await selectPasskeys(db.sql, eq(passkeys.personId, id)),
+    );
 
   return {
     readPerson,
     async changePerson(caller, personId, fields) {
-      const { key } = await reachPerson(caller, personId);
+      const { key } = await reachPerson(ownerOnly(caller), personId);
       const { agentIds } = parseOrRefuse(personChangesSchema, fields, 'invalid_request');
       for (const agentId of agentIds) await assertReach(services, caller, agentId);
       await changeAgents(
@@ -175,7 +178,7 @@ export function createPeople(services: Services, access: AccessSettings): People
       });
     },
     async invite(c, caller, personId) {
-      const { key } = await reachPerson(caller, personId);
+      const { key } = await reachPerson(ownerOnly(caller), personId);
       const { url, hash } = draftInvitation(c, access);
       return changeAgents(services, key.agentIds, caller, async (tx, changes) => {
         const expiresAt = addSeconds(one(changes).locked.now, INVITATION_SECONDS);
@@ -212,7 +215,7 @@ export function createPeople(services: Services, access: AccessSettings): People
       );
     },
     async removePerson(caller, personId) {
-      await revokeKey(services, caller, (await reachPerson(caller, personId)).key);
+      await revokeKey(services, caller, (await reachPerson(ownerOnly(caller), personId)).key);
     },
     async passkeys({ ownerId, subject }) {
       if (ownerId === null) return [];
