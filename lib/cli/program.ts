@@ -1,10 +1,12 @@
 import { Command, CommanderError } from 'commander';
 import {
   ApiError,
+  PaidRequestError,
   PolicyDeniedError,
   PurserError,
   UnknownOutcomeError,
   UnreachableError,
+  X402Error,
 } from '../client/index.ts';
 import { isNotSetUp } from '../client/transport.ts';
 import { SettingError } from '../hosts/settings/read.ts';
@@ -14,7 +16,9 @@ import { addApplyCommand } from './commands/apply.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
 import { addDeploymentCommands } from './commands/deployment.ts';
+import { addBatchCommands } from './commands/batches.ts';
 import { addBudgetCommands } from './commands/budgets.ts';
+import { addBuyCommand } from './commands/buy.ts';
 import { addTaskCommands } from './commands/tasks.ts';
 import { addDoctorCommand } from './commands/doctor.ts';
 import { addFaucetCommand } from './commands/faucet.ts';
@@ -38,11 +42,20 @@ import { addServerCommands } from './commands/servers.ts';
 import { addSignCommand } from './commands/sign.ts';
 import { addWebhookCommands } from './commands/webhooks.ts';
 import { CommandError, EXIT, EXIT_HELP } from './exit.ts';
+import { addHelpNotes } from './help.ts';
 import { type Host, Session } from './session.ts';
 
 const GROUPS = {
   'Run:': [addServerCommands, addFaucetCommand],
-  'Spend:': [addPayCommands, addInstructionCommands, addScheduleCommands, addTaskCommands, addIntentCommands],
+  'Spend:': [
+    addPayCommands,
+    addBatchCommands,
+    addBuyCommand,
+    addInstructionCommands,
+    addScheduleCommands,
+    addTaskCommands,
+    addIntentCommands,
+  ],
   'Oversee:': [
     addAgentCommands,
     addPolicyCommands,
@@ -93,6 +106,7 @@ export function createProgram(session: Session): Command {
     program.commandsGroup(heading);
     for (const add of adders) add(program, session);
   }
+  addHelpNotes(program);
   return program;
 }
 
@@ -100,7 +114,8 @@ function exitCodeOf(error: unknown): number {
   if (error instanceof CommandError) return error.exitCode;
   if (error instanceof UnknownOutcomeError) return EXIT.unknownOutcome;
   if (error instanceof UnreachableError) return EXIT.unreachable;
-  if (error instanceof PolicyDeniedError) return EXIT.notPaid;
+  if (error instanceof PaidRequestError) return EXIT.unknownOutcome;
+  if (error instanceof PolicyDeniedError || error instanceof X402Error) return EXIT.notPaid;
   if (!(error instanceof ApiError)) return EXIT.failed;
   if (error.status >= 500 && !isNotSetUp(error)) return EXIT.unreachable;
   return error.status === 401 || error.status === 403 ? EXIT.notAllowed : EXIT.failed;
