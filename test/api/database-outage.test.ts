@@ -63,7 +63,7 @@ describe.skipIf(missingPostgres())('a database outage is a 503 with Retry-After'
       browser.post(`/agents/${agent.id}/name`, { name: 'new' }),
     );
     expect(outcome(page)).toEqual([503, '2']);
-    expect(page.text).toContain('<p>The database does not answer.');
+    expect(page.text).toContain('The database does not answer.');
   });
 
   test('which an MCP tool waits out', async () => {

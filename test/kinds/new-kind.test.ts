@@ -41,7 +41,7 @@ async function newAgent(limits, policy) {
 
 beforeAll(async () => {
   copy = await mkdtemp(join(tmpdir(), 'purser-test-'));
-  for (const path of ['lib', 'test/support', 'package.json', 'tsconfig.json'])
+  for (const path of ['lib', 'infra', 'test/support', 'package.json', 'tsconfig.json'])
     await cp(join(ROOT, path), join(copy, path), { recursive: true });
   await symlink(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
 

@@ -156,7 +156,11 @@ test(
       }
     }
 
-    const denials = RULES.filter((rule) => !['approval_threshold', 'untrusted_source'].includes(rule));
+    // `weigh` judges these windows, from the budget accounts.
+    const weighed = ['hourly_limit', 'weekly_limit', 'total_limit'];
+    const denials = RULES.filter(
+      (rule) => !['approval_threshold', 'untrusted_source', ...weighed].includes(rule),
+    );
     const verdicts = [
       'allow null',
       ...denials.map((rule) => `deny ${rule}`),
