@@ -29,7 +29,7 @@ test('but /health takes a monitor’s cache-buster', async () => {
 
 test('the refusal names those that it takes, and one that is given twice is refused too', async () => {
   expect((await purser.owner.get('/v1/agents?name=test')).body.detail).toBe(
-    'name: is not a query parameter of this route, which takes limit, cursor.',
+    'name: is not a query parameter of this route, which takes limit, cursor, tag.',
   );
   expect((await purser.owner.get('/v1/approvals?status=pending&status=expired')).body.detail).toBe(
     'status: is given twice.',

@@ -12,7 +12,8 @@ function check(...payments) {
   const builder = new TransactionBuilder(new Account(source, '0'), { fee: '100', networkPassphrase: 'none' });
   for (const payment of payments)
     builder.addOperation(Operation.payment({ ...payment, asset: Asset.native() }));
-  checkOperations(builder.setTimeout(0).build().toEnvelope().v1.tx, carrier, null);
+  const { tx } = builder.setTimeout(0).build().toEnvelope().v1;
+  checkOperations(tx, tx.operations, carrier, null);
 }
 
 test('the signer takes a plan’s operations only all, alone and in order', () => {
