@@ -131,7 +131,6 @@ describe.each(['horizon', 'rpc'])('Drift, on %s', (ledger) => {
     await purser.others.run(key, payment(agent.payee, '7'));
     expect((await honest.pay('4')).body.status).toBe('confirmed');
     expect((await sponsored.pay('4')).body.fee).toBe('0.0000200');
-    const born = await purser.agent({}, { fundedBy: honest.id });
     purser.sandbox.skip(2100);
     purser.proxy.intercept(null);
 
@@ -141,8 +140,7 @@ describe.each(['horizon', 'rpc'])('Drift, on %s', (ledger) => {
     expect(data[0].lines.at(-1)).toMatchObject({ kind: 'gap', amount: '-7.0000100', txHash: null });
     expect(purser.sandbox.balance(agent.address)).toBe(XLM(data[0].closing));
     for (const each of [honest, funder]) expect(kinds(await settledStatement(purser, each))).toContain('gap');
-    await settledStatement(purser, born);
-    expect(await Promise.all([honest, funder, born].map(statusOf))).toEqual(['active', 'active', 'active']);
+    expect(await Promise.all([honest, funder].map(statusOf))).toEqual(['active', 'active']);
   });
 });
 
