@@ -95,12 +95,7 @@ export function isSpent(
 }
 
 /** Sums what has been booked, in one query and with no request to the ledger. */
-export async function sumSpend(
-  db: Sql,
-  scope: Scope,
-  period: Period,
-  filter: SpendFilter,
-): Promise<SpendRow[]> {
+async function sumSpend(tx: Sql, scope: Scope, period: Period, filter: SpendFilter): Promise<SpendRow[]> {
   const { by } = filter;
   const wanted = isSpent(scope, period, filter);
   const keys = by.map((each, index) => sql`${groupingOf(each).key} as ${sql.raw(`key${index}`)}`);
@@ -115,7 +110,11 @@ export async function sumSpend(
     columns.map(([, value]) => value),
     sql`, `,
   )}]::text[]`;
-  const rows = await db
+  // The planner expects nearly as many groups as lines, and would sort the lines where hashing takes half the time.
+  await tx.execute(
+    sql`select set_config('enable_sort', 'off', true), set_config('jit', 'off', true), set_config('work_mem', '32MB', true)`,
+  );
+  const rows = await tx
     .select({
       values: values.as('shown'),
       asset: sql<string>`asset`,
@@ -194,7 +193,7 @@ export async function reportSpend(services: Services, scope: Scope, query: Spend
     to: to.toISOString(),
     columns: columnsOf(query.by).map(([name]) => name),
     warnings,
-    data: await sumSpend(db, scope, period, query),
+    data: await services.db.transaction((tx) => sumSpend(tx, scope, period, query)),
   };
   if (!fitsInReply(JSON.stringify(report))) throw tooLarge();
   return report;
