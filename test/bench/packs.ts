@@ -108,15 +108,13 @@ export async function* benchPacks({ tiny, profile }) {
     const run = await payBatch({ ...setup, ...options }, !bare);
     bare ??= run.bare;
     const mean = run.paid.reduce((sum, each) => sum + each, 0) / run.paid.length;
-    // With one server, a pack gives one of its hundred operations to its bump.
-    const full = options.witness ? 1000 : 990;
     yield* [
       {
         measure: `Payments a ledger, a batch of ${whole(setup.payees)}, ${name}`,
         result: `${whole(mean)}, least ${whole(Math.min(...run.paid))}`,
         baseline: `one by one: ${setup.channels + 1}`,
-        target: `≥ ${whole(full)}`,
-        met: mean >= full,
+        target: '≥ 1,000',
+        met: mean >= 1000,
       },
       {
         measure: `Signatures for 1,000 of those, ${name}`,
