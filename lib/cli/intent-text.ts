@@ -61,7 +61,7 @@ const duration = (ms: number): string =>
 
 const timingsText = (timings: Intent['timings'] = {}): string | null =>
   Object.entries(timings)
-    .map(([stage, ms = 0]) => `${stage} ${duration(ms)}`)
+    .map(([stage, ms]) => `${stage} ${duration(ms)}`)
     .join(', ') || null;
 
 /** What will happen, kept apart from what the agent says. `wouldFail` is newer than the stored simulation. */
