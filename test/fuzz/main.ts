@@ -34,6 +34,9 @@ const ID_QUERIES = {
   sessions: 'select id from sessions',
   lanes: 'select address as id from lanes where agent_id is null',
   keys: "select id from api_keys where subject = 'spare'",
+  batches: 'select id from batches',
+  budgets: 'select name as id from shared_budgets',
+  tasks: 'select id from tasks',
   'policy-changes': 'select id from policy_changes',
 };
 
@@ -140,6 +143,12 @@ try {
     ['the agent', purser.main.api, of('agent')],
     ['the owner', purser.owner, of('owner').filter((route) => !undoes(route))],
     ['an approver', purser.approver, of('approver')],
+    // Apart, since other removals take the change that waits with them.
+    [
+      'the owner, dropping a change',
+      purser.owner,
+      ROUTES.filter(({ path }) => path === '/v1/policy-changes/:id'),
+    ],
     ['the owner, removing things', purser.owner, of('owner').filter(undoes)],
     ['the operator', purser.operator, of('operator')],
   ]) {
