@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { createClient } from '../../lib/client/index.ts';
 import { commandsFor } from '../cli/terminal.ts';
 import { takeClock } from '../support/clock.ts';
@@ -261,7 +261,14 @@ describe('a shared budget', () => {
 
 test('budget.low comes at 80%, once in each window, whichever agent gets there', async () => {
   const receiver = await startReceiver();
-  purser.services.webhooks.allowPrivateTargets = true;
+  // Only development mode sends to loopback.
+  const shared = purser;
+  purser = await startPurser({ env: { API_KEYS: '' } });
+  purser.owner = purser.anonymous;
+  onTestFinished(async () => {
+    await purser.stop();
+    purser = shared;
+  });
   const hook = (await purser.owner.post('/v1/webhooks', { url: receiver.url, events: ['budget.low'] })).body;
   const team = await budget({ daily: '10' });
   const [first, second] = await Promise.all([
