@@ -134,15 +134,16 @@ describe.each([
       expect((await pay(agent)).fee).toBe('0.0000100');
     });
 
-  test.runIf(channels > 0)('a channel pays when its funder is out of XLM, for its closing too', async () => {
-    const funder = await purser.agent();
-    const agent = await sponsoredBy(funder);
-    await drain(funder);
-    const paid = await Promise.all([pay(agent), pay(agent), pay(agent)]);
-    for (const { id } of paid) expect((await agent.reaches(id, 'confirmed')).fee).toBe('0.0000100');
-    await owner.patch(agent.path, { status: 'deactivated' });
-    expect((await owner.post(`${agent.path}/close`, {}, WAIT)).body.status).toBe('confirmed');
-  });
+  if (channels > 0)
+    test('a channel pays when its funder is out of XLM, for its closing too', async () => {
+      const funder = await purser.agent();
+      const agent = await sponsoredBy(funder);
+      await drain(funder);
+      const paid = await Promise.all([pay(agent), pay(agent), pay(agent)]);
+      for (const { id } of paid) expect((await agent.reaches(id, 'confirmed')).fee).toBe('0.0000100');
+      await owner.patch(agent.path, { status: 'deactivated' });
+      expect((await owner.post(`${agent.path}/close`, {}, WAIT)).body.status).toBe('confirmed');
+    });
 
   test.skipIf(missingSoroban())('its funder pays for a contract’s resources too', async () => {
     const destination = StrKey.encodeContract(Buffer.alloc(32, 7));
