@@ -163,7 +163,11 @@ agents:
   expect([one.fundedBy, two.fundedBy]).toEqual([bank.id, bank.id]);
   expect(await readFile(keys, 'utf8')).toContain(two.id);
   await usd.send(bank.address, '100');
-  await Promise.all([holds(one, 10), holds(two, 10)]);
+  // A sweep that found the bank still empty has put the top-ups off for a minute.
+  await eventually(async () => {
+    await purser.services.db.sql.execute('update top_ups set due_at = database_now()');
+    return [one, two].every(({ address }) => purser.sandbox.balance(address, usd.asset) === XLM(10));
+  }, 'both top-ups');
 
   expect((await apply(text('fundedBy: bank'), '--yes')).code).toBe(0);
   await expect(client.topUps.get(two.id)).rejects.toMatchObject({ status: 404 });
