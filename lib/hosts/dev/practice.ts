@@ -67,9 +67,14 @@ export function practiceOn(ledger: Ledger, friendbotUrl: string, runtime: Runtim
     },
     async openMarket() {
       const address = issuer.publicKey();
-      if ((await ledger.accounts([address], [])).accounts.get(address)?.subentries) return;
+      const isOpen = async (): Promise<boolean> =>
+        !!(await ledger.accounts([address], [])).accounts.get(address)?.subentries;
+      if (await isOpen()) return;
       await create(issuer);
-      await send(issuer, practiceOffers());
+      await send(issuer, practiceOffers()).catch(async (error: unknown) => {
+        // Another process on this sandbox may have opened it meanwhile.
+        if (!(await isOpen())) throw error;
+      });
     },
     async open(key) {
       const address = key.publicKey();
