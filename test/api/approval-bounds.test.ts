@@ -9,6 +9,13 @@ const POLICY = { limits: { XLM: { approvalThreshold: '1' } }, haltAfterFailures:
 const ONE = { type: 'payment', destination: 'alice', asset: 'XLM', amount: '1' };
 
 const atOnce = (length, act) => Promise.all(Array.from({ length }, (_, index) => act(index)));
+/** A few at a time: hundreds that wait for one agent's lock can run out of time on a busy machine. */
+async function inTens(length, act) {
+  const replies = [];
+  for (let done = 0; done < length; done += 10)
+    replies.push(...(await atOnce(Math.min(10, length - done), (index) => act(done + index))));
+  return replies;
+}
 const admitted = (replies) => replies.filter(({ status }) => status < 300).map(({ body }) => body);
 
 describe.skipIf(missingPostgres())('what an agent can ask of people', () => {
@@ -146,14 +153,15 @@ describe.skipIf(missingPostgres())('what an agent can ask of people', () => {
     const agent = await newAgent({});
     const [cancellations, denials] = [await messages('intent.cancelled'), await messages('intent.denied')];
     await owner.put('/v1/hold', { engaged: true });
-    const [last, ...queued] = admitted(await atOnce(206, () => agent.submit('1')));
-    expect(admitted(await Promise.all(queued.map((intent) => cancel(agent, intent))))).toHaveLength(205);
+    const [last, ...queued] = admitted(await inTens(206, () => agent.submit('1')));
+    expect(admitted(await inTens(205, (index) => cancel(agent, queued[index])))).toHaveLength(205);
     expect(await cancellations()).toBe(200);
     await owner.post(`/v1/intents/${last.id}/cancel`);
     expect(await cancellations()).toBe(201);
 
     await owner.patch(agent.path, { status: 'paused' });
-    await atOnce(205, () => agent.submit('1'));
+    const denied = await inTens(205, () => agent.submit('1'));
+    expect(new Set(denied.map(({ status }) => status))).toEqual(new Set([403]));
     expect(await denials()).toBe(200);
   }, 120_000);
 });
