@@ -66,7 +66,8 @@ describe.skipIf(missingPostgres() || missingSoroban())(
 
       // One of each first, so that each is surely among those that the limit counts.
       const replies = [...(await submit(3)), ...(await submit(27))];
-      expect(replies.map(({ status, body }) => body.rule ?? String(status)).toSorted()).toEqual([
+      const errors = servers.map(({ output }) => /.*"level":"error".*/.exec(output.stdout)?.[0]).join('\n');
+      expect(replies.map(({ status, body }) => body.rule ?? String(status)).toSorted(), errors).toEqual([
         ...Array(12).fill('202'),
         ...Array(18).fill('daily_limit'),
       ]);
