@@ -12,6 +12,7 @@ import { claimIntent } from '../settlement/lanes.ts';
 import type { PairVerdict } from '../settlement/pair.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
 import { askForBatch } from './batches/approval.ts';
+import { mustKeepLane } from './batches/signed-pair.ts';
 import { askForApproval, askForSignature } from './gates/authorise.ts';
 import { buildAndSimulate } from './gates/build-and-simulate.ts';
 import { checkPair, settlePair } from './gates/pair.ts';
@@ -79,7 +80,8 @@ function findNext(services: Services, situation: Situation): Promise<Next | null
     const rechecked = given && (await recheck(unit, given));
     if (!rechecked || rechecked.pack[0].id !== id || isBusy(given[0], unit.locked.now)) return null;
     const { tries, error } = given[0];
-    if (tries < services.config.maxAttempts) return rechecked.next;
+    if (tries < services.config.maxAttempts || (await mustKeepLane(unit, rechecked.pack[0])))
+      return rechecked.next;
     const last = error?.message ?? 'The worker stopped each time.';
     for (const intent of rechecked.pack) {
       await moveIntent(unit, unit.locked.stateOf(intent.id).intent, 'dead_letter', {

@@ -10,6 +10,7 @@ import { planOf } from '../kinds/kinds.ts';
 import { countsTowardPause } from '../policy/decision.ts';
 import { countFailure, forgetFailures } from './automatic-pause.ts';
 import { noteRow } from './batches/progress.ts';
+import { mustKeepLane } from './batches/signed-pair.ts';
 import type { LockedAgent } from './locked-agent.ts';
 import { tellWitness } from './tell-witness.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
@@ -101,6 +102,14 @@ export function giveUpLane(unit: UnitOfWork, intent: StoredIntent): void {
   unit.afterCommit(() => handOutLanes(unit.services), 'lanes');
 }
 
+/** From a live attempt, gate 8 decides. */
+async function leavesLane(unit: UnitOfWork, from: StoredIntent, to: IntentStatus): Promise<boolean> {
+  if (from.status === 'awaiting_approval')
+    return to !== 'queued' && from.batchId !== null && from.attemptId !== null;
+  if (from.status !== 'queued' || to === 'signing') return false;
+  return to !== 'awaiting_approval' || !(await mustKeepLane(unit, from));
+}
+
 export interface Move extends IntentChanges {
   details?: Record<string, unknown>;
   /** The ledger's history shows what a restored database has forgotten, so the table does not apply. */
@@ -140,7 +149,7 @@ export async function moveIntent(
   });
   recordIntent(locked, intent, `intent.${status}`, details);
 
-  if (from.status === 'queued' && status !== 'signing') giveUpLane(unit, intent);
+  if (await leavesLane(unit, from, status)) giveUpLane(unit, intent);
   if (hasLiveAttempt(from) && !hasLiveAttempt(intent))
     unit.afterCommit(() => wakeThoseBehind(services, intent.agentId), 'behind');
   if (status === 'queued' && !intent.waitingForLane) wakePack(unit, intent);

@@ -5,6 +5,7 @@ import { walletApprover } from '../support/approvers.ts';
 import { settledStatement, stopWatching } from '../support/books.ts';
 import { eventually } from '../support/http.ts';
 import {
+  approveBatch,
   asPaid,
   closingTrustlines,
   issueTo,
@@ -17,7 +18,7 @@ import {
   submittedIn,
   whenDone,
 } from '../support/payroll.ts';
-import { missingPostgres, startPostgres } from '../support/postgres.ts';
+import { missingPostgres, query, startPostgres } from '../support/postgres.ts';
 import { startPurser } from '../support/purser.ts';
 import { backUpUnheld, noticed, restorable } from '../support/restorable.ts';
 import { XLM } from '../support/stellar.ts';
@@ -163,6 +164,41 @@ describe.skipIf(missingPostgres())('Once, for packs', { timeout: 120_000 }, () =
     expect(transactions.map(({ payments: { length } }) => length)).toEqual([10, 9, 8, 7, 6, 5, 4]);
     expect(sum(rows.map(({ fee }) => fee))).toBe(formatAmount(100n * (11n + 10n + 9n + 8n + 7n + 6n + 5n)));
     expect((await purser.owner.get('/v1/approvals')).body.data).toHaveLength(1);
+  });
+
+  test('a pack under a signed approval keeps its lane past its tries and through a second approval', async () => {
+    const approver = walletApprover();
+    const env = {
+      APPROVER_KEYS: `ann=${approver.pin}`,
+      SIGNED_APPROVAL_FROM: 'XLM=2',
+      CHANNEL_ACCOUNTS: '0',
+      MAX_ATTEMPTS: '1',
+      TX_TIMEOUT_SECONDS: '1',
+    };
+    const { first: purser } = await restorable(postgres, { env });
+    const agent = await purser.agent(payrollPolicy());
+    const lost = new Set();
+    purser.proxy.intercept((request) => {
+      if (request.kind !== 'submit' || submittedIn(request).operations.length === 1) return request.forward();
+      lost.add(request.body);
+      return new Response('', { status: 504 });
+    });
+    const payments = rowsFor(strangers(purser, 3));
+    const batch = await sendBatch(purser, agent, payments, { approver });
+    const statuses = async () => (await rowsOf(purser, batch)).map(({ status }) => status);
+    await eventually(async () => lost.size > 1 || (await statuses()).includes('dead_letter'), 'a rebuild');
+    expect(await statuses()).not.toContain('dead_letter');
+    // It would take the pack's sequence number.
+    const single = (await agent.submit('1')).body;
+
+    const lapse = `update approvals set expires_at = now() - interval '30 days'`;
+    await query(purser.database, lapse);
+    await eventually(async () => (await statuses()).includes('awaiting_approval'), 'the second approval');
+    purser.proxy.intercept(null);
+    await approveBatch(purser, (await purser.owner.get(`/v1/batches/${batch.id}`)).body, approver);
+    expect(outcomes(await whenDone(purser, batch))).toEqual(confirmed(3));
+    await agent.reaches(single.id, 'confirmed');
+    expect(onLedger(purser, agent).transactions.map(({ payments: { length } }) => length)).toEqual([3, 1]);
   });
 
   /** Says of each transaction that its first operation failed. */

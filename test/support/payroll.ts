@@ -36,12 +36,15 @@ export async function readAll(api, path) {
 export async function sendBatch({ owner }, agent, payments, { approver, headers } = {}) {
   const { status, text, body: batch } = await owner.post(`${agent.path}/batches`, { payments }, headers);
   if (status !== 202) throw new Error(text);
-  if (batch.status !== 'awaiting_approval') return batch;
+  if (batch.status === 'awaiting_approval') await approveBatch({ owner }, batch, approver);
+  return batch;
+}
+
+export async function approveBatch({ owner }, batch, approver) {
   const path = `/v1/approvals/${batch.approvalId}`;
   const signature = approver?.sign((await owner.get(path)).body.message);
   const approved = await owner.post(`${path}/approve`, { intentHash: batch.hash, signature });
   if (approved.status !== 200) throw new Error(approved.text);
-  return batch;
 }
 
 export const rowsOf = async ({ owner }, { id }) =>

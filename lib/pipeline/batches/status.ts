@@ -3,7 +3,7 @@ import type { Failure, IntentStatus } from '../../core/status.ts';
 import { addSeconds } from '../../db/database.ts';
 import type { IntentChanges } from '../../db/intents.ts';
 import type { Batch } from '../../db/schema/batches.ts';
-import { intents } from '../../db/schema/intents.ts';
+import { intents, type StoredIntent } from '../../db/schema/intents.ts';
 import { ROW_WAIT_SECONDS } from '../../settlement/lanes.ts';
 import { type Move, moveIntent } from '../status.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
@@ -19,7 +19,7 @@ export async function moveRows(
   { id }: Batch,
   from: IntentStatus[],
   to: IntentStatus,
-  move: Move,
+  move: Move | ((row: StoredIntent) => Move),
 ): Promise<void> {
   const { locked } = unit;
   await locked.flush();
@@ -35,7 +35,8 @@ export async function moveRows(
     )
     .orderBy(intents.batchIndex);
   if (found.length > 0) await locked.lockIntents(found.map((row) => row.id));
-  for (const row of found) await moveIntent(unit, locked.stateOf(row.id).intent, to, move);
+  for (const row of found.map((each) => locked.stateOf(each.id).intent))
+    await moveIntent(unit, row, to, typeof move === 'function' ? move(row) : move);
 }
 
 /** Rows that may go join the line for a lane, so that none needs a message of its own. */
@@ -47,7 +48,10 @@ export function releaseRows(unit: UnitOfWork): IntentChanges {
 export async function startBatch(unit: UnitOfWork, batch: Batch): Promise<Batch> {
   const started = await saveBatch(unit.locked, batch.id, { status: 'running' });
   recordBatch(unit.locked, started, 'batch.running');
-  await moveRows(unit, started, ['awaiting_approval'], 'queued', releaseRows(unit));
+  const inLine = releaseRows(unit);
+  await moveRows(unit, started, ['awaiting_approval'], 'queued', ({ id }) =>
+    unit.locked.laneOf(id) ? {} : inLine,
+  );
   return started;
 }
 
