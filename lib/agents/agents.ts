@@ -1,4 +1,5 @@
 import { Refusal } from '../core/refusal.ts';
+import { assertNotDeactivated } from '../db/agents.ts';
 import { gains, loosenedFields } from '../policy/loosening.ts';
 import type { Policy } from '../policy/schema.ts';
 import { LockedAgent } from '../pipeline/locked-agent.ts';
@@ -80,11 +81,6 @@ export const createAgent = (
 /** For a caller that can hand a key to nobody. */
 export const createKeylessAgent = (services: Services, actor: Actor, fields: NewAgent): Promise<Agent> =>
   insertAgent(services, actor, fields, async ({ agent }) => agent);
-
-function assertNotDeactivated({ standing }: Agent): void {
-  if (standing === 'deactivated')
-    throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
-}
 
 /** `expectedVersions` is an `If-Match`: the policy is replaced only if its version is one of them. */
 export function replacePolicy(

@@ -10,8 +10,7 @@ import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { movements } from '../db/schema/movements.ts';
 import { planOf } from '../kinds/kinds.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
-import { payeesOf } from '../policy/payees.ts';
-import type { Payee, Policy } from '../policy/schema.ts';
+import { payeesAt } from '../policy/payees.ts';
 
 type FeePayer = 'agent' | 'channel' | 'funder';
 
@@ -25,18 +24,6 @@ export interface Described {
   feePaidBy: FeePayer | null;
   /** What a closing took, once the account's history has been read. */
   swept: Debit[];
-}
-
-const payeesByAddress = new WeakMap<Policy, Map<string, Payee[]>>();
-
-function payeesAt(policy: Policy, address: string): Payee[] {
-  let index = payeesByAddress.get(policy);
-  if (!index) {
-    payeesByAddress.set(policy, (index = new Map<string, Payee[]>()));
-    for (const payee of payeesOf(policy))
-      if (!index.get(payee.address)?.push(payee)) index.set(payee.address, [payee]);
-  }
-  return index.get(address) ?? [];
 }
 
 export async function withPayeeName(db: Sql, agent: Agent, intent: AgentIntent): Promise<AgentIntent> {

@@ -1,7 +1,7 @@
 import { and, eq, ne, or, sql } from 'drizzle-orm';
 import type { SignedMessage } from '../queue/messages.ts';
 import type { LedgerAccount } from '../stellar/ledger.ts';
-import { findAgent, keyKindOf } from '../db/agents.ts';
+import { findAgent, keyKindOf, PURSER_SIGNS } from '../db/agents.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { lanes } from '../db/schema/intents.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
@@ -64,7 +64,7 @@ export async function provisionAgent(services: WorkerServices, agentId: string):
 }
 
 /** An agent's address is written once, and becomes its lane. False if another agent or a channel has it. */
-export async function giveAddress(locked: LockedAgent, address: string): Promise<boolean> {
+async function giveAddress(locked: LockedAgent, address: string): Promise<boolean> {
   const made = await locked.tx
     .insert(lanes)
     .values({ address, agentId: locked.agent.id })
@@ -103,8 +103,7 @@ const UNFUNDED_PER_SWEEP = 10;
 export async function wakeProvisioning(services: Services): Promise<void> {
   const { db, config } = services;
   const { recovery } = config.pins;
-  const lacksRecovery = sql`signer not in ('wallet', 'hardware')
-    and recovery_address is distinct from ${recovery}`;
+  const lacksRecovery = sql`${PURSER_SIGNS} and recovery_address is distinct from ${recovery}`;
   const longestUnseen = db.sql
     .select({ id: agents.id })
     .from(agents)

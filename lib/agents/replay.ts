@@ -1,4 +1,4 @@
-import { sql } from 'drizzle-orm';
+import { desc, eq, sql } from 'drizzle-orm';
 import { anyOf } from '../budgets/accounts.ts';
 import { readTree, withParents } from '../budgets/shared.ts';
 import { reservations } from '../budgets/tables.ts';
@@ -6,16 +6,32 @@ import { readChains, taskIdOf } from '../budgets/tasks.ts';
 import type { Sql } from '../db/database.ts';
 import { readPolicy } from '../db/policies.ts';
 import type { Agent } from '../db/schema/agents.ts';
+import { intents } from '../db/schema/intents.ts';
 import { callFactsFor } from '../pipeline/call-facts.ts';
 import type { Services } from '../pipeline/services.ts';
-import { type AccountPosting, type Change, replay } from '../policy/replay.ts';
+import { type AccountPosting, type Change, type PastIntent, replay } from '../policy/replay.ts';
 import type { Policy } from '../policy/schema.ts';
 import { accountId, type Scope } from '../policy/scopes.ts';
 import { HOUR_MS } from '../policy/windows.ts';
-import { type History, readHistory } from './past-intents.ts';
 import { assertBudgetsExist } from './policy-changes.ts';
 
-type Past = History['history'][number];
+type Past = PastIntent & { id: string; keyId: string | null };
+
+/** Oldest first. `truncated` says that the agent has older intents than these. */
+async function readHistory(
+  db: Sql,
+  agentId: string,
+  newest: number,
+): Promise<{ history: Past[]; truncated: boolean }> {
+  const { id, keyId, intent, status, decision, untrustedValues, fee, cost, createdAt, updatedAt } = intents;
+  const rows = await db
+    .select({ id, keyId, intent, status, decision, untrustedValues, fee, cost, createdAt, updatedAt })
+    .from(intents)
+    .where(eq(intents.agentId, agentId))
+    .orderBy(desc(intents.serial))
+    .limit(newest + 1);
+  return { history: rows.slice(0, newest).toReversed(), truncated: rows.length > newest };
+}
 
 /** What these budgets paid for other intents, summed between the moments at which any of `history` could tell. */
 async function othersSpend(db: Sql, budgets: Scope[], history: Past[]): Promise<AccountPosting[]> {

@@ -1,6 +1,5 @@
 import { and, desc, eq, sql } from 'drizzle-orm';
 import { formatAmount } from '../core/amount.ts';
-import { XLM } from '../core/asset.ts';
 import { Refusal } from '../core/refusal.ts';
 import { addressOf, findAgent, statusOf } from '../db/agents.ts';
 import { addSeconds, type Sql } from '../db/database.ts';
@@ -15,12 +14,10 @@ import type { Services, WorkerServices } from '../pipeline/services.ts';
 import { standsInTheWay, submitUnless } from '../pipeline/system-intents.ts';
 import type { Policy } from '../policy/schema.ts';
 import { spendableXlm } from '../stellar/spendable.ts';
-import { withIssuers } from './trustlines/trustlines.ts';
+import { issuedAssets, withIssuers } from './trustlines/trustlines.ts';
 
 /** The funder's XLM is looked at before each try, so a want of it need not be waited out. */
 const RETRY_SECONDS = 30;
-
-const issued = ({ allowedAssets }: Policy): string[] => allowedAssets.filter((asset) => asset !== XLM);
 
 /** Null if the funder can hold the reserves for an account with this many trustlines, and pay a fee. */
 async function shortage(services: Services, funder: Agent, trustlines: number): Promise<string | null> {
@@ -46,7 +43,7 @@ export async function assertCanFund(services: Services, funder: Agent, policy: P
     );
   if (statusOf(funder) !== 'active')
     throw new Refusal(409, 'not_a_funder', `fundedBy: must be active, and is ${statusOf(funder)}.`);
-  const short = await shortage(services, funder, issued(policy).length);
+  const short = await shortage(services, funder, issuedAssets(policy).length);
   if (short) throw new Refusal(409, 'funder_cannot_pay', `fundedBy: ${short}`);
 }
 
@@ -65,7 +62,7 @@ export async function askFunder(services: WorkerServices, agent: Agent, asOf: nu
   const { db, config, log } = services;
   const funder = agent.fundedBy === null ? undefined : await findAgent(db.sql, agent.fundedBy);
   if (!funder) return;
-  const assets = (await withIssuers(services, issued(await readPolicy(db.sql, agent)))).slice(
+  const assets = (await withIssuers(services, issuedAssets(await readPolicy(db.sql, agent)))).slice(
     0,
     MAX_OPENED_TRUSTLINES,
   );

@@ -1,5 +1,5 @@
 import { type SQL, sql } from 'drizzle-orm';
-import { one, param, prepared, type Sql } from '../db/database.ts';
+import { NO_TABLE, one, param, prepared, type Sql } from '../db/database.ts';
 import { jsonRows } from '../db/rows.ts';
 import { accountId, type Draw } from '../policy/scopes.ts';
 import { dayOf } from '../policy/windows.ts';
@@ -22,7 +22,7 @@ export const pendingJson = (holder: SQL): SQL<unknown[]> => sql`(
   from reservations where holder = ${holder} and reservations.status = 'pending')`;
 
 const selectPending = prepared('pending_reservations', (db) =>
-  db.select({ json: pendingJson(param('holder')) }).from(sql`(select) as always`),
+  db.select({ json: pendingJson(param('holder')) }).from(NO_TABLE),
 );
 
 export type Amount = Pick<Draw, 'accountId' | 'amount'>;

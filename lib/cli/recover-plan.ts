@@ -3,10 +3,11 @@ import { readNetworkSettings } from '../hosts/settings/network.ts';
 import { connectLedger } from '../stellar/connect.ts';
 import { openEndpoint } from '../stellar/endpoint.ts';
 import type { Ledger, LedgerAccount } from '../stellar/ledger.ts';
-import { NETWORK_NAMES, PASSPHRASES } from '../core/networks.ts';
+import { networkNameOf } from '../core/networks.ts';
 import { type Line, readAccount } from '../stellar/recovery/sender.ts';
-import { accountsSignedBy, canRecover } from '../stellar/recovery/signers.ts';
+import { accountsSignedBy } from '../stellar/recovery/signers.ts';
 import type { Destination } from '../stellar/recovery/steps.ts';
+import { canRecover } from '../stellar/spendable.ts';
 import { CommandError, EXIT } from './exit.ts';
 import type { Session } from './session.ts';
 
@@ -33,7 +34,7 @@ export async function connect(
   const { passphrase } = await ledger.network();
   if (env.STELLAR_NETWORK && passphrase !== settings.passphrase)
     throw new CommandError(`STELLAR_NETWORK is ${settings.name}, and the server is on "${passphrase}".`);
-  const network = NETWORK_NAMES.find((name) => PASSPHRASES[name] === passphrase);
+  const network = networkNameOf(passphrase);
   return {
     ledger,
     passphrase,

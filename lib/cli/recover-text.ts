@@ -1,8 +1,9 @@
 import { formatAmount } from '../core/amount.ts';
 import type { LedgerAccount } from '../stellar/ledger.ts';
 import type { Rescue } from '../stellar/recovery/rescue.ts';
-import { canRecover, rivalsOf } from '../stellar/recovery/signers.ts';
+import { rivalsOf } from '../stellar/recovery/signers.ts';
 import { type Destination, movable } from '../stellar/recovery/steps.ts';
+import { canRecover } from '../stellar/spendable.ts';
 import { indent } from './text.ts';
 
 export interface AccountReport {

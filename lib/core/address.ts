@@ -16,6 +16,14 @@ export function splitAddress(address: string): { account: string; id: string | n
   };
 }
 
+/** The reverse. Only a `G…` account takes an id. */
+export function joinAddress(account: string, id: bigint | null): string {
+  if (id === null || !isAccountId(account)) return account;
+  const suffix = Buffer.alloc(8);
+  suffix.writeBigUInt64BE(id);
+  return StrKey.encodeMed25519PublicKey(Buffer.concat([StrKey.decodeEd25519PublicKey(account), suffix]));
+}
+
 export const accountIdSchema = z
   .string()
   .refine(isAccountId, 'must be a G… account address; check it for a mistyped character');

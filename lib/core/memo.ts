@@ -36,3 +36,6 @@ export type Memo = z.output<typeof memoSchema>;
 
 export const sameMemo = (a: Memo | undefined, b: Memo | undefined): boolean =>
   a?.type === b?.type && a?.value === b?.value;
+
+/** An exchange credits one customer for the muxed id 7, the memo id 7 and the text "007". */
+export const customerIn = ({ value }: Memo): string => value.replace(/^0+(?=\d)/, '');

@@ -9,3 +9,6 @@ export const PASSPHRASES: Record<NetworkName, string> = {
   testnet: 'Test SDF Network ; September 2015',
   pubnet: 'Public Global Stellar Network ; September 2015',
 };
+
+export const networkNameOf = (passphrase: string): NetworkName | undefined =>
+  NETWORK_NAMES.find((name) => PASSPHRASES[name] === passphrase);

@@ -20,7 +20,7 @@ export type Stage = keyof Timings;
 /** In the order that an intent meets them. */
 export const STAGES = Object.keys(timingsSchema.shape) as Stage[];
 
-export const WAITS = [
+const WAITS = [
   'worker',
   'lane',
   'hold',

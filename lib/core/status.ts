@@ -16,10 +16,9 @@ export const INTENT_STATUSES = [
 ] as const;
 export type IntentStatus = (typeof INTENT_STATUSES)[number];
 
-export const FINAL_STATUSES = ['denied', 'confirmed', 'failed', 'rejected', 'expired', 'cancelled'] as const;
+const FINAL: readonly IntentStatus[] = ['denied', 'confirmed', 'failed', 'rejected', 'expired', 'cancelled'];
 
-export const isFinal = (status: IntentStatus): boolean =>
-  (FINAL_STATUSES as readonly string[]).includes(status);
+export const isFinal = (status: IntentStatus): boolean => FINAL.includes(status);
 
 /** Final, or waiting for a person: Purser will do no more by itself. */
 export const isAtRest = (status: IntentStatus): boolean =>

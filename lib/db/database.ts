@@ -19,6 +19,9 @@ export const DRIZZLE_OPTIONS = { casing: 'snake_case' } as const;
 /** The database's clock, the only one that processes share. It is a function so that a simulation can set it. */
 export const NOW = sql`database_now()`.mapWith((value: string) => new Date(value));
 
+/** Drizzle wants a `from`, even for a select that reads no table. */
+export const NO_TABLE = sql`(select) as always`;
+
 export const inSeconds = (seconds: number | SQL): SQL =>
   sql`database_now() + ${seconds}::float8 * interval '1 second'`;
 

@@ -1,4 +1,4 @@
-import { and, type Column, desc, eq, exists, inArray, or, type SQL, sql } from 'drizzle-orm';
+import { and, type Column, desc, eq, exists, or, sql, type SQL } from 'drizzle-orm';
 import type { IntentStatus } from '../core/status.ts';
 import type { Tags } from '../core/tags.ts';
 import type { ApprovalStatus } from '../wire/approvals.ts';
@@ -10,15 +10,10 @@ import { type ApprovalRecord, approvals } from './schema/approvals.ts';
 import { batches } from './schema/batches.ts';
 import { intents, type StoredIntent } from './schema/intents.ts';
 import type { ActivityRecord } from './chain.ts';
-import { type AgentFilter, chosenAgents, hasTags, type Scope } from './scope.ts';
+import { type AgentFilter, approvalsInScope, chosenAgents, hasTags, type Scope } from './scope.ts';
 
 const matching = (column: Column, wanted: string | undefined): SQL | undefined =>
   wanted === undefined ? undefined : eq(column, wanted);
-
-/** `statusOf`, for a query. */
-export const STATUS = sql`case when standing <> 'active' then standing
-  when funded and (signer <> 'contract' or contract_address is not null) then 'active'
-  when address is null or funded_by is not null then 'provisioning' else 'unfunded' end`;
 
 export const listAgents = (db: Sql, scope: Scope, page: PageRequest & AgentFilter): Promise<Page<Agent>> =>
   selectPage(db, agents, chosenAgents(scope, page), page);
@@ -59,13 +54,9 @@ export interface ApprovalFilter {
 
 export async function listApprovals(
   db: Sql,
-  { ownerId, agentIds }: Scope,
+  scope: Scope,
   page: PageRequest & ApprovalFilter,
 ): Promise<Page<ApprovalRecord>> {
-  const reachable = and(
-    eq(approvals.ownerId, ownerId ?? ''),
-    agentIds ? inArray(approvals.agentId, agentIds) : undefined,
-  );
   const { agentId, intentId, reference, status } = page;
   const ofIntent = and(eq(intents.id, approvals.intentId), matching(intents.reference, reference));
   const ofBatch = and(eq(batches.id, approvals.batchId), matching(batches.reference, reference));
@@ -82,7 +73,7 @@ export async function listApprovals(
           exists(db.select({ id: batches.id }).from(batches).where(ofBatch)),
         ),
   );
-  return selectPage(db, approvals, and(reachable, wanted), page);
+  return selectPage(db, approvals, and(approvalsInScope(scope), wanted), page);
 }
 
 export async function listActivity(db: Sql, chain: string, page: PageRequest): Promise<Page<ActivityRecord>> {

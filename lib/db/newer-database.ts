@@ -1,13 +1,13 @@
 import { sql } from 'drizzle-orm';
 import { readMigrationFiles } from 'drizzle-orm/migrator';
-import { one, type Sql } from './database.ts';
+import { NO_TABLE, one, type Sql } from './database.ts';
 
 /** Drizzle passes over migrations that it does not know, and this release would then misread the tables. */
 export async function refuseNewerDatabase(db: Sql, migrationsFolder: string): Promise<void> {
   const { migrated } = one(
     await db
       .select({ migrated: sql<boolean>`to_regclass('drizzle.__drizzle_migrations') is not null` })
-      .from(sql`(select) as always`),
+      .from(NO_TABLE),
   );
   if (!migrated) return;
   const known = new Set(readMigrationFiles({ migrationsFolder }).map(({ folderMillis }) => folderMillis));

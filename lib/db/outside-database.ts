@@ -1,19 +1,17 @@
 import { sql } from 'drizzle-orm';
 import { escapeIdentifier } from 'pg';
-import { one, type Sql } from './database.ts';
+import { NO_TABLE, one, type Sql } from './database.ts';
 
 // A server that someone else set up may lack what Purser needs, or share what Purser stores.
 
 const OLDEST_MAJOR = 15;
-
-const ALWAYS = sql`(select) as always`;
 
 /** The role that the server sees, which a pooler may have read out of a longer user name. */
 export async function whoAmI(db: Sql): Promise<{ role: string; database: string }> {
   return one(
     await db
       .select({ role: sql<string>`current_user`, database: sql<string>`current_database()` })
-      .from(ALWAYS),
+      .from(NO_TABLE),
   );
 }
 
@@ -30,7 +28,7 @@ export async function databaseFaults(db: Sql): Promise<string[]> {
         ours: sql<boolean>`not exists (select from pg_tables where schemaname = 'public')
           or (to_regclass('public.activity') is not null and to_regclass('public.deployment') is not null)`,
       })
-      .from(ALWAYS),
+      .from(NO_TABLE),
   );
   const faults: Record<keyof typeof holds, string> = {
     recent: `The server must be Postgres ${OLDEST_MAJOR} or later.`,

@@ -1,5 +1,5 @@
 import { and, eq, sql } from 'drizzle-orm';
-import { MAX_ENTRY_LEDGERS } from '../kinds/x402-terms.ts';
+import { MAX_ENTRY_LEDGERS } from '../kinds/entry.ts';
 import { NOW, type Sql } from './database.ts';
 import { type AccountRef, findCursor, HAS_DEBIT, unjudgedOf } from './movements.ts';
 import { attempts } from './schema/attempts.ts';

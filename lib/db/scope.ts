@@ -15,6 +15,9 @@ export interface Scope {
 export const inScope = ({ ownerId, agentIds }: Scope): SQL | undefined =>
   and(eq(agents.ownerId, ownerId ?? ''), agentIds ? inArray(agents.id, agentIds) : undefined);
 
+export const approvalsInScope = ({ ownerId, agentIds }: Scope): SQL | undefined =>
+  and(eq(approvals.ownerId, ownerId ?? ''), agentIds ? inArray(approvals.agentId, agentIds) : undefined);
+
 export interface AgentFilter {
   agentId?: string | undefined;
   tag?: Tags | undefined;
@@ -46,16 +49,8 @@ export async function agentChoices(db: Sql, scope: Scope, which?: SQL): Promise<
 export const liveAgentChoices = (db: Sql, scope: Scope): Promise<AgentChoice[]> =>
   agentChoices(db, scope, ne(agents.standing, 'deactivated'));
 
-export async function countPending(db: Sql, { ownerId, agentIds }: Scope): Promise<number> {
-  return db.$count(
-    approvals,
-    and(
-      eq(approvals.ownerId, ownerId ?? ''),
-      sql`${approvals.status} = 'pending'`,
-      agentIds ? inArray(approvals.agentId, agentIds) : undefined,
-    ),
-  );
-}
+export const countPending = async (db: Sql, scope: Scope): Promise<number> =>
+  db.$count(approvals, and(approvalsInScope(scope), sql`${approvals.status} = 'pending'`));
 
 /** For what no agent's chain records: deposits, sessions, health, and "3 minutes ago". */
 const REFRESH_ANYWAY_MS = 30_000;

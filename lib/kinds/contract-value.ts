@@ -33,6 +33,10 @@ export type ContractValue =
   | { type: 'vec'; value: ContractValue[] }
   | { type: 'map'; value: { key: ContractValue; value: ContractValue }[] };
 
+export const address = (value: string): ContractValue => ({ type: 'address', value });
+export const bytes = (hex: string): ContractValue => ({ type: 'bytes', value: hex });
+export const i128 = (value: bigint): ContractValue => ({ type: 'i128', value: String(value) });
+
 function fits(type: IntegerType, value: bigint): boolean {
   const bits = Number(type.slice(1)) || 64;
   return value === (type[0] === 'i' ? BigInt.asIntN(bits, value) : BigInt.asUintN(bits, value));

@@ -3,6 +3,7 @@ import { contractIdSchema } from '../core/address.ts';
 import { formatAmount } from '../core/amount.ts';
 import { describeIssues, Refusal, refuseSecrets } from '../core/refusal.ts';
 import { textSchema } from '../core/text.ts';
+import { MAX_ENTRY_LEDGERS } from './entry.ts';
 import { type AgentKind, type Chain, invalid } from './kind.ts';
 import {
   challengesIn,
@@ -13,16 +14,17 @@ import {
   MAX_HEADER_LENGTH,
   requestOf,
 } from './mpp-challenge.ts';
-import type { Handover, Transfer } from './plan.ts';
+import type { Handover } from './plan.ts';
 import {
   asPurchase,
   buyerFields,
+  echoSchema,
   networkIdOf,
   purchaseFields,
   purchaseWords,
   refuseWallet,
+  transferOf,
 } from './purchase.ts';
-import { echoSchema, MAX_ENTRY_LEDGERS } from './x402-terms.ts';
 
 // A charge of the Machine Payments Protocol, in pull mode: the seller submits what is signed.
 
@@ -111,8 +113,8 @@ export const mpp = {
       : null,
 
   plan(intent) {
-    const { destination, asset, amount, account, network, echo } = intent;
-    const operation: Transfer = { type: 'transfer', from: account, to: destination, asset, amount };
+    const { network, echo } = intent;
+    const operation = transferOf(intent);
     const header: Handover = (_, xdr, payer) => encodeCredential(echo, `did:pkh:${network}:${payer}`, xdr);
     return {
       carrier: intent.feePayer

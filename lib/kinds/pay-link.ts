@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { isAddress } from '../core/address.ts';
 import { parseAmount } from '../core/amount.ts';
 import { parseAsset, XLM } from '../core/asset.ts';
-import { NETWORK_NAMES, PASSPHRASES } from '../core/networks.ts';
+import { networkNameOf, PASSPHRASES } from '../core/networks.ts';
 import { refuseSecrets } from '../core/refusal.ts';
 import { invalid, notes } from './kind.ts';
 import { payWithRequest } from './path-payment.ts';
@@ -44,8 +44,7 @@ function parse(uri: unknown): Link {
 
 function checkNetwork({ network_passphrase: given = PASSPHRASES.pubnet }: Link, passphrase: string): void {
   if (given === passphrase) return;
-  const nameOf = (which: string): string =>
-    NETWORK_NAMES.find((name) => PASSPHRASES[name] === which) ?? 'another network';
+  const nameOf = (which: string): string => networkNameOf(which) ?? 'another network';
   const hint = given === PASSPHRASES.pubnet ? ' A link with no network_passphrase is for pubnet.' : '';
   throw refuse(`is for ${nameOf(given)}, and this Purser is on ${nameOf(passphrase)}.${hint}`);
 }

@@ -2,17 +2,23 @@ import * as z from 'zod';
 import { addressSchema, contractIdSchema, isAccountId, isContract } from '../core/address.ts';
 import { amountSchema, MAX_STROOPS } from '../core/amount.ts';
 import { assetSchema } from '../core/asset.ts';
-import { NETWORK_NAMES, PASSPHRASES } from '../core/networks.ts';
+import { networkNameOf } from '../core/networks.ts';
 import { textSchema } from '../core/text.ts';
 import { accountField, type Chain, invalid, notes } from './kind.ts';
-import type { Outline } from './plan.ts';
+import type { Outline, Transfer } from './plan.ts';
 import type { Words } from './words.ts';
 
 // What the protocols for paid APIs share.
 
 const MAX_URL_LENGTH = 2048;
 
+/** Node takes 16 KiB of headers, and the payment's also holds the offer and the transaction, all in base64. */
+export const MAX_ECHO_BYTES = 8192;
+
 export const resourceUrlSchema = textSchema(MAX_URL_LENGTH);
+
+/** What the seller said that must be handed back to it. */
+export const echoSchema = z.base64().max(4 * Math.ceil(MAX_ECHO_BYTES / 3));
 
 export const baseUnitsSchema = z
   .string()
@@ -42,14 +48,21 @@ export const purchaseFields = {
 type Purchase = z.output<z.ZodObject<typeof purchaseFields>> & { type: string };
 
 /** Its CAIP-2 name, such as `stellar:testnet`. */
-export const networkIdOf = ({ network }: Chain): string =>
-  `stellar:${NETWORK_NAMES.find((name) => PASSPHRASES[name] === network)}`;
+export const networkIdOf = ({ network }: Chain): string => `stellar:${networkNameOf(network)}`;
 
 /** A seller does not wait for a person to sign. */
 export function refuseWallet({ personSigns }: Chain, type: string): void {
   if (personSigns)
     throw invalid(`type: ${type} needs a key that Purser holds, and this agent’s is a person’s`);
 }
+
+export const transferOf = ({ account, destination, asset, amount }: Purchase): Transfer => ({
+  type: 'transfer',
+  from: account,
+  to: destination,
+  asset,
+  amount,
+});
 
 /** Each time that it is asked, a seller may quote another price or protocol. So a purchase goes by its URL. */
 export const asPurchase = ({

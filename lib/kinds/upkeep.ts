@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { contractIdSchema } from '../core/address.ts';
 import type { SystemKind } from './kind.ts';
 
-export const MAX_KEPT_ENTRIES = 100;
+const MAX_KEPT_ENTRIES = 100;
 /** A ledger key has at most 250 bytes. */
 const ledgerKeySchema = z.base64().max(336);
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { holdsSecret } from '../core/secrets.ts';
-import { MAX_ECHO_BYTES, nestsWithin, type PaymentRequired, type X402Terms } from './x402-terms.ts';
+import { MAX_ECHO_BYTES } from './purchase.ts';
+import { nestsWithin, type PaymentRequired, type X402Terms } from './x402-terms.ts';
 
 // The `PAYMENT-SIGNATURE` header, which must repeat the seller's `resource` and `extensions`.
 

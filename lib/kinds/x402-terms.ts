@@ -8,9 +8,6 @@ const MAX_OFFERS = 20;
 const MAX_TERMS_LENGTH = 2048;
 const MAX_TERMS_DEPTH = 8;
 
-/** Node takes 16 KiB of headers, and the payment's also holds the offer and the transaction, all in base64. */
-export const MAX_ECHO_BYTES = 8192;
-
 export const nestsWithin = (depth: number, value: unknown): boolean =>
   typeof value !== 'object' ||
   value === null ||
@@ -39,8 +36,6 @@ export const x402TermsSchema = z
   }, `must be at most ${MAX_TERMS_LENGTH} characters, none of them a control character`);
 export type X402Terms = z.output<typeof x402TermsSchema>;
 
-export const echoSchema = z.base64().max(4 * Math.ceil(MAX_ECHO_BYTES / 3));
-
 export const paymentRequiredSchema = z.object({
   x402Version: z.literal(2, 'must be 2: Stellar has no other version'),
   resource: z.looseObject({ url: resourceUrlSchema }).optional(),
@@ -57,21 +52,3 @@ export function decodeHeader(header: string): unknown {
     return header;
   }
 }
-
-/** One intent has one nonce, so the chain lets it pay once. */
-export const nonceOf = (intentHash: string): bigint => BigInt(`0x${intentHash.slice(0, 16)}`) >> 1n;
-
-/** The seller picks the time-out, and the amount is held for all of it. */
-const MAX_TIMEOUT_SECONDS = 300;
-/** Facilitators round the time between ledgers up, and refuse an entry that seems to live too long. */
-const SECONDS_PER_LEDGER = 6;
-
-export const MAX_ENTRY_LEDGERS = MAX_TIMEOUT_SECONDS / SECONDS_PER_LEDGER;
-
-/** In ledgers. */
-export const entryLifetime = ({ maxTimeoutSeconds }: X402Terms): number =>
-  Math.min(Math.ceil(maxTimeoutSeconds / SECONDS_PER_LEDGER), MAX_ENTRY_LEDGERS);
-
-/** The same, for an entry that must not outlive a deadline. Times are Unix seconds. */
-export const ledgersUntil = (deadline: number | undefined, now: number): number =>
-  deadline === undefined ? Infinity : Math.floor((deadline - now) / SECONDS_PER_LEDGER);

@@ -1,23 +1,20 @@
 import * as z from 'zod';
 import { formatAmount } from '../core/amount.ts';
 import { describeIssues, refuseSecrets } from '../core/refusal.ts';
+import { entryLifetime } from './entry.ts';
 import { type AgentKind, type Chain, invalid } from './kind.ts';
 import {
   asPurchase,
   buyerFields,
+  echoSchema,
   networkIdOf,
   purchaseFields,
   purchaseWords,
   refuseWallet,
+  transferOf,
 } from './purchase.ts';
 import { echoOf, encodePaymentHeader } from './x402-header.ts';
-import {
-  decodeHeader,
-  echoSchema,
-  entryLifetime,
-  paymentRequiredSchema,
-  x402TermsSchema,
-} from './x402-terms.ts';
+import { decodeHeader, paymentRequiredSchema, x402TermsSchema } from './x402-terms.ts';
 
 export const x402Schema = z.strictObject({
   type: z.literal('x402'),
@@ -84,18 +81,15 @@ export const x402 = {
 
   fromAccount: (intent, account) => ({ ...intent, account }),
 
-  plan(intent) {
-    const { destination, asset, amount, account } = intent;
-    return {
-      carrier: {
-        type: 'entry',
-        operation: { type: 'transfer', from: account, to: destination, asset, amount },
-        lifetime: entryLifetime(intent.accepted),
-        header: (intentHash, transactionXdr) => encodePaymentHeader(intent, intentHash, transactionXdr),
-      },
-      ...asPurchase(intent),
-    };
-  },
+  plan: (intent) => ({
+    carrier: {
+      type: 'entry',
+      operation: transferOf(intent),
+      lifetime: entryLifetime(intent.accepted.maxTimeoutSeconds),
+      header: (intentHash, transactionXdr) => encodePaymentHeader(intent, intentHash, transactionXdr),
+    },
+    ...asPurchase(intent),
+  }),
 
   words: (intent) => ({ ...purchaseWords(intent, 'x402'), sellerSays: intent.resource }),
 } satisfies AgentKind<X402Intent, X402Request>;

@@ -13,7 +13,7 @@ export const MAX_MESSAGE_BYTES = 256 * 1024;
 const v = z.literal(1);
 
 /** The text is kept whole here: the guard cuts it, and tells the model that it did. */
-export const contextItemSchema = z.strictObject({
+const contextItemSchema = z.strictObject({
   source: labelSchema(MAX_LENGTH.source).describe('Where the text came from, such as "email"'),
   text: textSchema(MAX_MESSAGE_BYTES).describe('Untrusted. The model sees the first 40,000 characters.'),
 });

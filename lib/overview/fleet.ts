@@ -1,7 +1,7 @@
 import { and, count, eq, ne, not, or, type SQL, sql } from 'drizzle-orm';
 import { budgetAccounts } from '../budgets/tables.ts';
+import { STATUS } from '../db/agents.ts';
 import { one, type Sql } from '../db/database.ts';
-import { STATUS } from '../db/lists.ts';
 import { type Page, type PageRequest, selectPage } from '../db/page.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { historyCursors } from '../db/schema/movements.ts';

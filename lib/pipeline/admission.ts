@@ -3,7 +3,7 @@ import { accountsJson } from '../budgets/budgets.ts';
 import { KEY_ENDED } from '../budgets/tasks.ts';
 import type { Timings } from '../core/progress.ts';
 import { currentRequestId } from '../core/trace.ts';
-import { addSeconds, one, param, prepared } from '../db/database.ts';
+import { addSeconds, NO_TABLE, one, param, prepared } from '../db/database.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import { intents, REFERENCE_TAKEN, type StoredIntent } from '../db/schema/intents.ts';
 import { apiKeys } from '../db/schema/keys.ts';
@@ -44,7 +44,7 @@ const selectFacts = prepared('admission_facts', (db) => {
       keyRevoked: sql<boolean>`exists ${revoked}`,
       accounts: accountsJson(param('agentId')),
     })
-    .from(sql`(select) as always`);
+    .from(NO_TABLE);
 });
 
 export async function readAdmissionFacts(

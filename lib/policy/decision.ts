@@ -64,12 +64,7 @@ export const DENIAL_MESSAGES: Record<Rule, string> = {
 const WINDOW_RULES = new Set<Rule | null>(WINDOWS.map(ruleOf));
 export const isWindowRule = (rule: Rule | null): boolean => WINDOW_RULES.has(rule);
 
-const CIRCUMSTANTIAL: ReadonlySet<Rule | null> = new Set<Rule>([
-  'kill_switch',
-  'agent_status',
-  ...WINDOWS.map(ruleOf),
-  'fee_limit',
-]);
+const CIRCUMSTANTIAL = new Set<Rule | null>(['kill_switch', 'agent_status', 'fee_limit', ...WINDOW_RULES]);
 
 /** A spent budget, a pause and the kill switch say nothing about how the agent behaves. */
 export const countsTowardPause = (rule: Rule | null): boolean => !CIRCUMSTANTIAL.has(rule);

@@ -5,7 +5,7 @@ import type { Invoke, Plan } from '../kinds/plan.ts';
 import type { IntentType, PolicyIntent } from '../kinds/schema.ts';
 import { argumentsStanding, type CallFacts } from './call-arguments.ts';
 import type { Decision, Rule } from './decision.ts';
-import { destinationStanding } from './payees.ts';
+import { destinationStanding, isRevocation } from './payees.ts';
 import type { Limits, Policy } from './schema.ts';
 
 /** The least that any transaction costs, in stroops. */
@@ -99,8 +99,7 @@ export function evaluate(policy: Policy, intent: PolicyIntent, facts: Facts): Ru
   }
 
   for (const leg of plan.legs) {
-    // Taking an allowance back must work after its spender has been struck off.
-    if (leg.kind === 'approve' && leg.maxOut === 0n) continue;
+    if (isRevocation(leg)) continue;
     const standing = destinationStanding(policy, leg);
     if (standing === 'unknown' && policy.unknownDestination === 'requires_approval')
       approvalRule ??= 'destination';

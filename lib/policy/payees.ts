@@ -1,5 +1,5 @@
 import { isAddress, splitAddress } from '../core/address.ts';
-import { sameMemo } from '../core/memo.ts';
+import { customerIn, sameMemo } from '../core/memo.ts';
 import type { IntentRequest, Resolved } from '../kinds/schema.ts';
 import type { Leg } from '../kinds/plan.ts';
 import type { Destination } from '../kinds/kind.ts';
@@ -75,6 +75,9 @@ export const resolveIntent = <Request extends IntentRequest>(
   (kindOfRequest(request).resolve?.(withAsset(policy, request), (given) => findPayee(policy, given)) ??
     null) as Resolved<Request> | null;
 
+/** Taking an allowance back must work after its spender has been struck off. */
+export const isRevocation = ({ kind, maxOut }: Leg): boolean => kind === 'approve' && maxOut === 0n;
+
 export type DestinationStanding = 'blocked' | 'allowed' | 'wrong_memo' | 'unknown';
 
 export function destinationStanding(
@@ -85,7 +88,7 @@ export function destinationStanding(
   const { to: destination, memo } = payment;
   if (blocked.size > 0) {
     if (blocked.has(destination) || blocked.has(splitAddress(destination).account)) return 'blocked';
-    if (memo && blockedMemoIds.has(`${destination}/${memo.value.replace(/^0+(?=\d)/, '')}`)) return 'blocked';
+    if (memo && blockedMemoIds.has(`${destination}/${customerIn(memo)}`)) return 'blocked';
   }
   const named = payment.payee === undefined ? undefined : byName.get(foldName(payment.payee));
   const candidates = named?.address === destination ? [named] : byAddress.get(destination);

@@ -1,10 +1,10 @@
 import { splitAddress } from '../core/address.ts';
 import { toStroops } from '../core/amount.ts';
-import type { Memo } from '../core/memo.ts';
+import { customerIn, type Memo } from '../core/memo.ts';
 import type { Leg, Plan } from '../kinds/plan.ts';
 import { argumentsStanding, type CallFacts } from './call-arguments.ts';
 import type { Rule, SCOPES } from './decision.ts';
-import { destinationStanding, payeesOf } from './payees.ts';
+import { destinationStanding, isRevocation, payeesOf } from './payees.ts';
 import type { Payee, Policy, ScopeLimits } from './schema.ts';
 import { fieldOf, WINDOWS } from './windows.ts';
 
@@ -53,9 +53,7 @@ export interface Sharers {
 
 export const WHOLE = '';
 
-/** An exchange credits one customer for the muxed id 7, the memo id 7 and the text "007". */
-const pinOf = (id: string | null, memo: Memo | undefined): string =>
-  id ?? memo?.value.replace(/^0+(?=\d)/, '') ?? WHOLE;
+const pinOf = (id: string | null, memo: Memo | undefined): string => id ?? (memo ? customerIn(memo) : WHOLE);
 
 function tighter(a: ScopeLimits, b: ScopeLimits): ScopeLimits {
   const merged = { ...a };
@@ -167,7 +165,7 @@ function refusalBy(task: TaskScope, policy: Policy, plan: Plan, call: CallFacts 
   if (!task.payees) return null;
   const narrowed = narrowedTo(policy, task.payees);
   const isAllowed = (leg: Leg): boolean =>
-    (leg.kind === 'approve' && leg.maxOut === 0n) || destinationStanding(narrowed, leg) === 'allowed';
+    isRevocation(leg) || destinationStanding(narrowed, leg) === 'allowed';
   const strays = plan.call !== null && argumentsStanding(narrowed, plan.call, call) !== 'known';
   return plan.legs.every(isAllowed) && !strays ? null : 'destination';
 }

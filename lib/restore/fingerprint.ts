@@ -1,7 +1,7 @@
 import { isContract } from '../core/address.ts';
 import type { Memo } from '../core/memo.ts';
+import { nonceOf } from '../kinds/entry.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
-import { nonceOf } from '../kinds/x402-terms.ts';
 import type { Plan } from '../kinds/plan.ts';
 import { planOf } from '../kinds/kinds.ts';
 import { debitsOf } from '../db/movements.ts';

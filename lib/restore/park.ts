@@ -1,9 +1,9 @@
 import { and, eq, gte, inArray, lte } from 'drizzle-orm';
+import { inChunks } from '../core/chunks.ts';
 import type { AgentIntent, IntentRequest } from '../kinds/schema.ts';
 import { kindOfRequest, planOf } from '../kinds/kinds.ts';
 import { resolveIntent } from '../policy/payees.ts';
 import type { Policy } from '../policy/schema.ts';
-import { inChunks } from '../stellar/coalesce.ts';
 import { lockIntent } from '../db/intents.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import { recollections } from '../db/schema/attempts.ts';

@@ -1,5 +1,5 @@
 import { and, eq, inArray } from 'drizzle-orm';
-import { MAX_ENTRY_LEDGERS } from '../kinds/x402-terms.ts';
+import { MAX_ENTRY_LEDGERS } from '../kinds/entry.ts';
 import { kindOfRequest } from '../kinds/kinds.ts';
 import { LedgerUnavailableError } from '../stellar/ledger.ts';
 import { addressOf, personSigns } from '../db/agents.ts';

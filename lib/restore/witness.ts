@@ -3,7 +3,7 @@ import { NOW, type Sql } from '../db/database.ts';
 import { recollections } from '../db/schema/attempts.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
 import { type Movement, movements } from '../db/schema/movements.ts';
-import { nonceOf } from '../kinds/x402-terms.ts';
+import { nonceOf } from '../kinds/entry.ts';
 import { failure } from '../pipeline/status.ts';
 import type { UnitOfWork } from '../pipeline/unit-of-work.ts';
 import { contentOf, type Signing } from '../queue/messages.ts';

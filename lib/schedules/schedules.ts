@@ -1,6 +1,7 @@
 import { and, eq } from 'drizzle-orm';
 import { canonicalJson } from '../core/hash.ts';
 import { Refusal } from '../core/refusal.ts';
+import { assertNotDeactivated } from '../db/agents.ts';
 import type { IntentRequest } from '../kinds/schema.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { one, type Sql } from '../db/database.ts';
@@ -57,8 +58,7 @@ export function createSchedule(
     const earlier = idempotencyKey && (await findRepeat(locked, idempotencyKey, fields));
     if (earlier) return earlier;
     await assertKeyStands(locked, caller);
-    if (locked.agent.standing === 'deactivated')
-      throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
+    assertNotDeactivated(locked.agent);
     resolve(await locked.policy(), fields.intent);
     if ((await locked.tx.$count(schedules, activeOf(locked))) >= MAX_ACTIVE)
       throw new Refusal(

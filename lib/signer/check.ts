@@ -1,7 +1,7 @@
 import { type Transaction, TransactionBuilder, type xdr } from '@stellar/stellar-sdk/base';
 import { formatAmount } from '../core/amount.ts';
 import { type BoundIntent, payerOf } from '../kinds/bound.ts';
-import { nonceOf } from '../kinds/x402-terms.ts';
+import { nonceOf } from '../kinds/entry.ts';
 import { type AuthoriseRequest, membersOf, type SignRequest } from '../queue/messages.ts';
 import { bearerEntry, payloadOf } from '../kinds/xdr/authorisation.ts';
 import { invocationOf } from '../kinds/xdr/invocation.ts';

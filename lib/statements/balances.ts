@@ -1,8 +1,7 @@
 import { and, desc, inArray } from 'drizzle-orm';
 import { formatAmount } from '../core/amount.ts';
-import { statusOf } from '../db/agents.ts';
+import { STATUS, statusOf } from '../db/agents.ts';
 import { readDeployment } from '../db/deployment.ts';
-import { STATUS } from '../db/lists.ts';
 import { mapPage, type Page, selectPage } from '../db/page.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { type HistoryCursor, historyCursors } from '../db/schema/movements.ts';

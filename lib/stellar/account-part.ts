@@ -1,8 +1,8 @@
-import { Address, encodeMuxedAccountToAddress, SignerKey, StrKey, xdr } from '@stellar/stellar-sdk/base';
-import { isContract } from '../core/address.ts';
+import { Address, encodeMuxedAccountToAddress, SignerKey, xdr } from '@stellar/stellar-sdk/base';
+import { isContract, splitAddress } from '../core/address.ts';
 import type { Memo } from '../core/memo.ts';
 import { tokenOf } from '../kinds/xdr/assets.ts';
-import { type EnvelopeSummary, noncesInFootprint, summarizeEnvelope } from './envelope.ts';
+import { addressOf, type EnvelopeSummary, noncesInFootprint, summarizeEnvelope } from './envelope.ts';
 import type { AccountTransaction, BalanceChange } from './ledger.ts';
 
 export type Operation = EnvelopeSummary['operations'][number];
@@ -57,7 +57,7 @@ function partiesOf(operation: Operation): [from: string | null, to: string | nul
     case 'pathPaymentStrictSend':
       return [source, encodeMuxedAccountToAddress(body.value.destination)];
     case 'createAccount':
-      return [source, StrKey.encodeEd25519PublicKey(body.value.destination.ed25519.toBytes())];
+      return [source, addressOf(body.value.destination.ed25519)];
     case 'accountMerge':
       return [source, encodeMuxedAccountToAddress(body.value)];
     case 'clawback':
@@ -70,10 +70,7 @@ function partiesOf(operation: Operation): [from: string | null, to: string | nul
   return call && at >= 0 ? [spell(call.args[at]), spell(call.args[at + 1])] : [null, null];
 }
 
-const unmuxed = (address: string | null): string | null =>
-  address?.startsWith('M')
-    ? StrKey.encodeEd25519PublicKey(StrKey.decodeMed25519PublicKey(address).subarray(0, 32))
-    : address;
+const unmuxed = (address: string | null): string | null => address && splitAddress(address).account;
 
 function counterpartyOf(operation: Operation | undefined, address: string, amount: bigint): string | null {
   const [from, to] = operation ? partiesOf(operation) : [null, null];

@@ -58,12 +58,6 @@ export function shareReadsByKey<T>(send: (key: string) => Promise<T>): (key: str
   };
 }
 
-export function inChunks<T>(items: readonly T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, n) =>
-    items.slice(n * size, (n + 1) * size),
-  );
-}
-
 function countNew(keys: readonly string[], known: ReadonlySet<string>): number {
   return keys.filter((key) => !known.has(key)).length;
 }

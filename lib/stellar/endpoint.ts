@@ -45,7 +45,6 @@ const digits = z.string().regex(/^\d{1,19}$/);
 /** Servers have sent the same field as a number in one version and as a string in another. */
 export const int64 = z.union([digits, z.int().nonnegative()]).transform((value) => BigInt(value));
 export const integer = int64.transform(Number).pipe(z.int());
-export const transactionHash = z.string().regex(/^[0-9a-f]{64}$/);
 
 export function openEndpoint(name: string, url: string, options: EndpointOptions): Endpoint {
   const { timeoutMs = DEFAULT_TIMEOUT_MS, runtime = systemRuntime } = options;

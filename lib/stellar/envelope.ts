@@ -48,6 +48,13 @@ export function accountOf(account: xdr.MuxedAccount): string {
   return addressOf(account.type === 'keyTypeEd25519' ? account.ed25519 : account.med25519.ed25519);
 }
 
-function addressOf(key: { toBytes(): Uint8Array }): string {
+export function addressOf(key: { toBytes(): Uint8Array }): string {
   return StrKey.encodeEd25519PublicKey(key.toBytes());
+}
+
+/** Null for XLM, and for a share in a pool. */
+export function assetName(asset: xdr.TrustLineAsset | xdr.Asset): string | null {
+  if (asset.type !== 'assetTypeCreditAlphanum4' && asset.type !== 'assetTypeCreditAlphanum12') return null;
+  const code = Buffer.from(asset.value.assetCode.toBytes()).toString('latin1').replaceAll('\0', '');
+  return `${code}:${addressOf(asset.value.issuer.ed25519)}`;
 }

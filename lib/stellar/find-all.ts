@@ -1,4 +1,4 @@
-import { inChunks } from './coalesce.ts';
+import { inChunks } from '../core/chunks.ts';
 import type { Findings, Ledger } from './ledger.ts';
 
 const ALWAYS_LOOKED_UP = 8;

@@ -196,3 +196,14 @@ export class LedgerUnavailableError extends Error {
   override readonly name = 'LedgerUnavailableError';
   readonly code: string = 'ledger_unavailable';
 }
+
+/** Leaves out each read whose server is unavailable, unless that leaves nothing. */
+export async function availableOf<Item>(reads: Promise<Item | Item[]>[]): Promise<Item[]> {
+  const settled = await Promise.allSettled(reads);
+  const items = settled.flatMap((read) => (read.status === 'fulfilled' ? read.value : []));
+  for (const read of settled) {
+    if (read.status === 'fulfilled') continue;
+    if (items.length === 0 || !(read.reason instanceof LedgerUnavailableError)) throw read.reason;
+  }
+  return items;
+}

@@ -1,5 +1,5 @@
-import { xdr } from '@stellar/stellar-sdk/base';
-import { decodeExactly } from './decode.ts';
+import type { xdr } from '@stellar/stellar-sdk/base';
+import { innerResult } from './result.ts';
 
 function costOf({ offers, last }: xdr.PathPaymentStrictReceiveResultSuccess): bigint {
   const [first] = offers;
@@ -12,8 +12,7 @@ function costOf({ offers, last }: xdr.PathPaymentStrictReceiveResultSuccess): bi
 
 /** The stroops that each path payment of a transaction took. No field says: it is the sum of the first hop's trades. */
 export function pathCosts(resultXdr: string): bigint[] {
-  const outer = decodeExactly(xdr.TransactionResult, resultXdr)?.result;
-  const result = outer && 'innerResultPair' in outer ? outer.innerResultPair.result.result : outer;
+  const result = innerResult(resultXdr);
   return (result?.type === 'txSuccess' ? result.results : []).flatMap((each) => {
     const own = each.type === 'opInner' ? each.tr.value : null;
     return own?.type === 'pathPaymentStrictReceiveSuccess' ? costOf(own.value) : [];

@@ -1,4 +1,5 @@
 import { xdr } from '@stellar/stellar-sdk/base';
+import { decodeExactly } from './decode.ts';
 
 /** Horizon's names that are not simply the XDR's name in snake case. The misspelling is Horizon's. */
 const IRREGULAR_NAMES: Readonly<Record<string, string>> = {
@@ -28,31 +29,24 @@ const IRREGULAR_NAMES: Readonly<Record<string, string>> = {
 
 /** Horizon's name for the first failed operation's result, else, or if that is new, the (inner) transaction's. */
 export function resultCode(resultXdr: string): string {
-  try {
-    const result = innerResult(resultXdr);
-    const operations = result.type === 'txFailed' ? result.results.map(operationCode) : [];
-    return operations.find((code) => code !== 'op_success') ?? horizonName('', result.type);
-  } catch {
-    const code = summarizeResult(resultXdr)?.code;
-    const name = code === undefined ? undefined : Code.schema.nameByValue.get(code);
-    return name ? horizonName('', name) : 'unknown';
-  }
+  const code = summarizeResult(resultXdr)?.code;
+  const name = code === undefined ? undefined : Code.schema.nameByValue.get(code);
+  return operationFailures(resultXdr).find(Boolean) ?? (name ? horizonName('', name) : 'unknown');
 }
 
 /** For a transaction that failed in its operations: each one's name, or null if that one did not fail. Else none. */
 export function operationFailures(resultXdr: string): (string | null)[] {
-  try {
-    const result = innerResult(resultXdr);
-    const codes = result.type === 'txFailed' ? result.results.map(operationCode) : [];
-    return codes.map((code) => (code === 'op_success' ? null : code));
-  } catch {
-    return [];
-  }
+  const result = innerResult(resultXdr);
+  const codes = result?.type === 'txFailed' ? result.results.map(operationCode) : [];
+  return codes.map((code) => (code === 'op_success' ? null : code));
 }
 
-function innerResult(resultXdr: string): xdr.TransactionResultResult | xdr.InnerTransactionResultResult {
-  const outer = xdr.TransactionResult.fromXdr(resultXdr, 'base64').result;
-  return 'innerResultPair' in outer ? outer.innerResultPair.result.result : outer;
+/** Undefined if it cannot be decoded. */
+export function innerResult(
+  resultXdr: string,
+): xdr.TransactionResultResult | xdr.InnerTransactionResultResult | undefined {
+  const outer = decodeExactly(xdr.TransactionResult, resultXdr)?.result;
+  return outer && 'innerResultPair' in outer ? outer.innerResultPair.result.result : outer;
 }
 
 function operationCode(result: xdr.OperationResult): string {

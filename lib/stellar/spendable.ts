@@ -17,5 +17,9 @@ export const canSign = (
   threshold: keyof LedgerAccount['thresholds'],
 ): boolean => (account.signers.get(key) ?? 0) >= Math.max(1, account.thresholds[threshold]);
 
+/** Whether it meets every threshold, so that it can change signers and merge. */
+export const canRecover = (account: LedgerAccount, key: string): boolean =>
+  (['low', 'medium', 'high'] as const).every((threshold) => canSign(account, key, threshold));
+
 /** A lane that can spend less than this raises an alarm while it can still pay many fees. */
 export const LOW_BALANCE = 2n * STROOPS_PER_UNIT;

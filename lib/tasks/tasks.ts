@@ -5,6 +5,7 @@ import { findTask, scopeOfTask, TASK_PREFIX, taskIdOf } from '../budgets/tasks.t
 import { readUsage } from '../budgets/usage.ts';
 import { eachAlone } from '../core/each-alone.ts';
 import { Refusal } from '../core/refusal.ts';
+import { assertNotDeactivated } from '../db/agents.ts';
 import { addSeconds, NOW, one, type Sql } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { insertKey } from '../db/keys.ts';
@@ -62,8 +63,7 @@ export function startTask(
 ): Promise<{ task: Task; apiKey: string }> {
   return changeAgent(services, agentId, caller, async ({ locked }) => {
     const { tx, agent, now } = locked;
-    if (agent.standing === 'deactivated')
-      throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
+    assertNotDeactivated(agent);
     const keyEnds = await endOfKey(locked, caller);
     const parentId = taskIdOf(caller);
     const parent = parentId === null ? undefined : await findTask(tx, parentId);

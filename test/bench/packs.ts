@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Account, Asset, Keypair, Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
+import { inChunks } from '../../lib/core/chunks.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
-import { inChunks } from '../../lib/stellar/coalesce.ts';
 import { caller } from '../support/http.ts';
 import { query } from '../support/postgres.ts';
 import { times, whole } from './figures.ts';

@@ -2,7 +2,7 @@ import { Operation } from '@stellar/stellar-sdk/base';
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { formatAmount } from '../../lib/core/amount.ts';
-import { nonceOf } from '../../lib/kinds/x402-terms.ts';
+import { nonceOf } from '../../lib/kinds/entry.ts';
 import { measureHealth } from '../../lib/operator/health.ts';
 import { bearerEntry, sourceEntry } from '../../lib/kinds/xdr/authorisation.ts';
 import { toHostFunction } from '../../lib/kinds/xdr/values.ts';

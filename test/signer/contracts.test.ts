@@ -15,11 +15,11 @@ import {
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { withMoves } from '../../lib/kinds/calls.ts';
 import { intentHash } from '../../lib/kinds/bound.ts';
-import { nonceOf } from '../../lib/kinds/x402-terms.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { createLocalSigner } from '../../lib/hosts/dev/signer.ts';
 import { createLogger } from '../../lib/core/log.ts';
 import { systemRuntime } from '../../lib/core/runtime.ts';
+import { nonceOf } from '../../lib/kinds/entry.ts';
 import { SANDBOX_PASSPHRASE as network } from '../../lib/sandbox/index.ts';
 import { bearerEntry, payloadOf, sourceEntry } from '../../lib/kinds/xdr/authorisation.ts';
 import { toHostFunction } from '../../lib/kinds/xdr/values.ts';

@@ -298,7 +298,7 @@ test.skipIf(missingStellarData())(
       };
       const { operations } = summarizeEnvelope(line.envelope_xdr);
       const [{ source, body }] = operations;
-      const own = toAccountTransaction(record, source);
+      const own = toAccountTransaction(record, source, SANDBOX_PASSPHRASE);
       if (!successful) expect(own.changes).toEqual([]);
       if (!successful || operations.length > 1) continue;
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { accountOf, summarizeEnvelope } from '../../lib/stellar/envelope.ts';
+import { accountOf, assetName, summarizeEnvelope } from '../../lib/stellar/envelope.ts';
 import { pathCosts } from '../../lib/stellar/path-cost.ts';
-import { assetName, changesInMeta } from '../../lib/stellar/rpc/meta.ts';
+import { changesInMeta } from '../../lib/stellar/rpc/meta.ts';
 import { missingStellarData } from '../support/needs.ts';
 import { realTransactions } from './stub-server.ts';
 

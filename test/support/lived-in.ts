@@ -1,5 +1,5 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
-import { MAX_ENTRY_LEDGERS } from '../../lib/kinds/x402-terms.ts';
+import { MAX_ENTRY_LEDGERS } from '../../lib/kinds/entry.ts';
 import { serveSandbox } from '../../lib/sandbox/index.ts';
 import { browser } from '../api/sign-in-browser.ts';
 import { eventually } from './http.ts';

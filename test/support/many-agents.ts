@@ -1,11 +1,11 @@
 import { Account, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { inArray } from 'drizzle-orm';
+import { inChunks } from '../../lib/core/chunks.ts';
 import { agents } from '../../lib/db/schema/agents.ts';
 import { lanes } from '../../lib/db/schema/intents.ts';
 import { sweep } from '../../lib/hosts/sweeper.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { readHistory } from '../../lib/settlement/history/read.ts';
-import { inChunks } from '../../lib/stellar/coalesce.ts';
 import { hashOf } from '../sandbox/world.ts';
 import { takeClock } from './clock.ts';
 import { startPurser } from './purser.ts';

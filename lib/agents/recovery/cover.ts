@@ -1,7 +1,8 @@
-import { and, eq, isNull, ne, notInArray, sql } from 'drizzle-orm';
+import { and, eq, isNull, ne, sql } from 'drizzle-orm';
+import { PURSER_SIGNS } from '../../db/agents.ts';
 import type { LedgerAccount } from '../../stellar/ledger.ts';
-import { canRecover } from '../../stellar/recovery/signers.ts';
 import type { Sql } from '../../db/database.ts';
+import { canRecover } from '../../stellar/spendable.ts';
 import { listOldKeys, listWithOldKey } from './old-key-checks.ts';
 import { agents } from '../../db/schema/agents.ts';
 import { lanes } from '../../db/schema/intents.ts';
@@ -49,7 +50,7 @@ export async function readRecoveryCover({ db, config }: Services): Promise<Recov
       and(
         eq(agents.funded, true),
         ne(agents.standing, 'deactivated'),
-        notInArray(agents.signer, ['wallet', 'hardware']),
+        PURSER_SIGNS,
         sql`${agents.recoveryAddress} is distinct from ${address}`,
       ),
     )

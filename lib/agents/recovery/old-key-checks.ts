@@ -1,4 +1,5 @@
 import { and, eq, isNull, lt, notInArray, or, type SQL, sql } from 'drizzle-orm';
+import { PURSER_SIGNS } from '../../db/agents.ts';
 import { type Database, inSeconds, NOW, type Sql } from '../../db/database.ts';
 import { agents } from '../../db/schema/agents.ts';
 import { lanes } from '../../db/schema/intents.ts';
@@ -45,15 +46,7 @@ const selectAccounts = (db: Sql, which: SQL | undefined, order: SQL, limit: numb
     .from(lanes)
     .leftJoin(agents, eq(agents.id, lanes.agentId))
     .leftJoin(oldKeyChecks, eq(oldKeyChecks.address, lanes.address))
-    .where(
-      and(
-        or(
-          isNull(lanes.agentId),
-          and(agents.funded.getSQL(), notInArray(agents.signer, ['wallet', 'hardware'])),
-        ),
-        which,
-      ),
-    )
+    .where(and(or(isNull(lanes.agentId), and(agents.funded.getSQL(), PURSER_SIGNS)), which))
     .orderBy(order, lanes.serial)
     .limit(limit);
 

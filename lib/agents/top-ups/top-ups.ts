@@ -1,7 +1,7 @@
 import { eq, sql } from 'drizzle-orm';
 import { Refusal } from '../../core/refusal.ts';
 import type { Failure } from '../../core/status.ts';
-import { findAgent } from '../../db/agents.ts';
+import { assertNotDeactivated, findAgent } from '../../db/agents.ts';
 import type { Actor } from '../../db/chain.ts';
 import type { Sql } from '../../db/database.ts';
 import { findByIdempotencyKey } from '../../db/intents.ts';
@@ -18,7 +18,7 @@ import { destinationStanding } from '../../policy/payees.ts';
 import type { TopUpRule, TopUpView } from '../../wire/top-ups.ts';
 import { type TopUp, topUps } from './tables.ts';
 
-export const findTopUp = async (db: Sql, agentId: string): Promise<TopUp | undefined> =>
+const findTopUp = async (db: Sql, agentId: string): Promise<TopUp | undefined> =>
   (await db.select().from(topUps).where(eq(topUps.agentId, agentId)))[0];
 
 export const lastPaymentOf = async (
@@ -97,8 +97,7 @@ export async function setTopUp(
   await changeAgent(services, agentId, caller, async ({ locked }) => {
     const { tx, agent, now } = locked;
     await assertKeyStands(locked, caller);
-    if (agent.standing === 'deactivated')
-      throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
+    assertNotDeactivated(agent);
     if (!(await locked.policy()).allowedAssets.includes(rule.asset))
       throw new Refusal(400, 'invalid_request', 'asset: must be one that the agent’s policy allows');
     if (rule.from !== undefined) await assertNoLoop(locked, rule.from);

@@ -23,12 +23,14 @@ const rowsOf = (agentId: string, assets?: string[]): SQL | undefined =>
 /** A condition on `agents`. */
 export const WANTS_TRUSTLINES = sql`${agents.id} in (select agent_id from ${wantedTrustlines})`;
 
+export const issuedAssets = ({ allowedAssets }: Policy): string[] =>
+  allowedAssets.filter((asset) => asset !== XLM);
+
 /** Call it before `next` is written. A person's account is theirs to change, and a contract needs no trustline. */
 export async function wantTrustlines(locked: LockedAgent, next: Policy): Promise<void> {
   const { agent, tx, now } = locked;
   if (personSigns(agent) || agent.signer === 'contract') return;
-  const issued = ({ allowedAssets }: Policy): string[] => allowedAssets.filter((asset) => asset !== XLM);
-  const [had, has] = [agent.policyVersion > 0 ? issued(await locked.policy()) : [], issued(next)];
+  const [had, has] = [agent.policyVersion > 0 ? issuedAssets(await locked.policy()) : [], issuedAssets(next)];
   const lost = had.filter((asset) => !has.includes(asset));
   if (lost.length > 0) await tx.delete(wantedTrustlines).where(rowsOf(agent.id, lost));
   const gained = has

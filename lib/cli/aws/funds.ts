@@ -1,5 +1,5 @@
 import { formatAmount } from '../../core/amount.ts';
-import { NETWORK_NAMES, type NetworkName, PASSPHRASES } from '../../core/networks.ts';
+import { type NetworkName, networkNameOf } from '../../core/networks.ts';
 import { readNetwork } from '../../hosts/aws/ledger.ts';
 import type { Environment } from '../../hosts/settings/read.ts';
 import { connectLedger, type LedgerConnection } from '../../stellar/connect.ts';
@@ -29,7 +29,7 @@ export async function openNetwork(connection: LedgerConnection): Promise<Network
   const { horizonUrl, rpcUrl, headers } = connection;
   const ledger = connectLedger({ horizonUrl, rpcUrl, headers });
   const { passphrase } = await ledger.network();
-  const name = NETWORK_NAMES.find((each) => PASSPHRASES[each] === passphrase);
+  const name = networkNameOf(passphrase);
   if (!name) throw new CommandError('The ledger server is on a network that Purser does not run on.');
   const horizon = horizonUrl && openEndpoint('Horizon', horizonUrl, { headers });
   return { name, ledger, accountsSignedBy: async (key) => (horizon ? accountsSignedBy(horizon, key) : []) };

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { inChunks } from '../../stellar/coalesce.ts';
+import { inChunks } from '../../core/chunks.ts';
 import { CommandError } from '../exit.ts';
 import type { Session } from '../session.ts';
 

@@ -1,5 +1,6 @@
 import { accountIdSchema, contractIdSchema } from '../../core/address.ts';
-import { address, permissionValue } from '../../stellar/soroban/account.ts';
+import { address } from '../../kinds/contract-value.ts';
+import { permissionValue } from '../../stellar/soroban/account.ts';
 import { CommandError } from '../exit.ts';
 import type { AgentOption } from '../options.ts';
 import type { Session } from '../session.ts';

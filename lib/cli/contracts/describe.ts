@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { formatAmount } from '../../core/amount.ts';
 import { parseAsset, XLM } from '../../core/asset.ts';
+import { address } from '../../kinds/contract-value.ts';
 import { tokenOf } from '../../kinds/xdr/assets.ts';
 import {
-  address,
   type AgentAccount,
   type Permission,
   readAgentAccount,

@@ -3,7 +3,7 @@ import { describeIssues } from '../../core/refusal.ts';
 import { readNetworkSettings } from '../../hosts/settings/network.ts';
 import { connectLedger } from '../../stellar/connect.ts';
 import type { Ledger } from '../../stellar/ledger.ts';
-import { NETWORK_NAMES, PASSPHRASES } from '../../core/networks.ts';
+import { networkNameOf } from '../../core/networks.ts';
 import { openRpc, type Rpc } from '../../stellar/rpc/json-rpc.ts';
 import { connectSoroban } from '../../stellar/soroban/client.ts';
 import type { Soroban } from '../../stellar/soroban/soroban.ts';
@@ -31,7 +31,7 @@ export async function connect({ host: { env } }: Session, { rpc: given }: RpcOpt
   const { passphrase } = await ledger.network();
   if (env.STELLAR_NETWORK && passphrase !== settings.passphrase)
     throw new CommandError(`STELLAR_NETWORK is ${settings.name}, and the server is on "${passphrase}".`);
-  const name = NETWORK_NAMES.find((known) => PASSPHRASES[known] === passphrase) ?? passphrase;
+  const name = networkNameOf(passphrase) ?? passphrase;
   const pollMs = name === 'sandbox' ? settings.pollMs : 1000;
   return {
     name,

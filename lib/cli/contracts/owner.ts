@@ -1,9 +1,9 @@
 import { Operation } from '@stellar/stellar-sdk/base';
 import { addressSchema, contractIdSchema, isAccountId, isContract } from '../../core/address.ts';
 import { amountSchema, formatAmount, toStroops } from '../../core/amount.ts';
-import type { ContractValue } from '../../kinds/contract-value.ts';
+import { address, type ContractValue, i128 } from '../../kinds/contract-value.ts';
 import { toAsset, tokenOf } from '../../kinds/xdr/assets.ts';
-import { address, type AgentAccount, i128, permissionValue } from '../../stellar/soroban/account.ts';
+import { type AgentAccount, permissionValue } from '../../stellar/soroban/account.ts';
 import { readInstance } from '../../stellar/soroban/storage.ts';
 import { CommandError } from '../exit.ts';
 import type { Session } from '../session.ts';

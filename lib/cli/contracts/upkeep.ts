@@ -1,7 +1,8 @@
 import { Operation } from '@stellar/stellar-sdk/base';
 import { accountIdSchema, contractIdSchema } from '../../core/address.ts';
 import type { Call } from '../../kinds/calls.ts';
-import { address, readAgentAccount, readCall } from '../../stellar/soroban/account.ts';
+import { address } from '../../kinds/contract-value.ts';
+import { readAgentAccount, readCall } from '../../stellar/soroban/account.ts';
 import { readListings } from '../../stellar/soroban/registry.ts';
 import { NO_SOURCE } from '../../stellar/soroban/soroban.ts';
 import { bytes32 } from '../../stellar/soroban/storage.ts';

@@ -14,6 +14,9 @@ export const REFERENCE_TAKEN = sql`reference is not null and status not in ('den
 
 export const UNFINISHED = sql`status in ('queued', 'awaiting_approval', 'awaiting_signature', 'signing', 'submitted', 'dead_letter')`;
 
+/** Written out, as a partial index is matched against the query's text and not its parameters. */
+export const CONFIRMED = sql`intents.status = 'confirmed'`;
+
 export const BEHIND_OWN = sql`status = 'queued' and error ->> 'code' = 'payments_in_flight'`;
 
 /** An agent's single intents wait for lanes in one line, and each batch's rows in another. */

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { toStroops } from '../../core/amount.ts';
 import { planOf } from '../kinds.ts';
 import type { AuthorisedCall, Call } from '../calls.ts';
-import type { ContractValue } from '../contract-value.ts';
+import { address, bytes, type ContractValue, i128 } from '../contract-value.ts';
 import { type BoundIntent, payerOf } from '../bound.ts';
 import type { RegistryEntry } from '../plan.ts';
 import { tokenOf } from './assets.ts';
@@ -14,9 +14,7 @@ export interface Invocation {
   authorises: AuthorisedCall[];
 }
 
-const address = (value: string): ContractValue => ({ type: 'address', value });
 const text = (value: string): ContractValue => ({ type: 'string', value });
-const bytes = (value: string): ContractValue => ({ type: 'bytes', value });
 
 const alone = (call: Call): Invocation => ({ call, authorises: [{ ...call, calls: [] }] });
 
@@ -57,7 +55,7 @@ export function invocationOf(bound: Omit<BoundIntent, 'intentId'>): Invocation |
     case 'transfer': {
       const { from, to, asset, amount } = operation;
       const token = tokenOf(asset, network);
-      const toAndAmount: ContractValue[] = [address(to), { type: 'i128', value: String(toStroops(amount)) }];
+      const toAndAmount = [address(to), i128(toStroops(amount))];
       // A facilitator takes only the token's own `transfer`, which the account contract then checks.
       return from && carrier.type !== 'entry'
         ? alone({ contractId: from, function: 'pay', args: [address(token), ...toAndAmount] })

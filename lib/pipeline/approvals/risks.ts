@@ -10,9 +10,8 @@ import { payeesOf } from '../../policy/payees.ts';
 import type { Sql } from '../../db/database.ts';
 import { readPolicy } from '../../db/policies.ts';
 import { type Agent, agents } from '../../db/schema/agents.ts';
-import { intents } from '../../db/schema/intents.ts';
+import { CONFIRMED, intents } from '../../db/schema/intents.ts';
 import { addressesLookAlike, assetImitates } from './lookalike.ts';
-import { CONFIRMED } from '../../db/outflows.ts';
 import { inScope, type Scope } from '../../db/scope.ts';
 
 /** `known` is null where only the policy holds the original, since no page may quote the policy. `about` names the address or asset, where an intent has several. */

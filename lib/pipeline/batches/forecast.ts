@@ -1,11 +1,11 @@
 import { isContract, splitAddress } from '../../core/address.ts';
 import { formatAmount, greatest, toStroops } from '../../core/amount.ts';
 import { splitAsset, XLM } from '../../core/asset.ts';
+import { inChunks } from '../../core/chunks.ts';
 import { INCONCLUSIVE } from '../../core/forecast.ts';
 import type { Failure } from '../../core/status.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { planOf } from '../../kinds/kinds.ts';
-import { inChunks } from '../../stellar/coalesce.ts';
 import { type LedgerAccount, LedgerUnavailableError } from '../../stellar/ledger.ts';
 import { spendableOf, spendableXlm } from '../../stellar/spendable.ts';
 import type { BatchReview, RowFault } from '../../wire/batches.ts';

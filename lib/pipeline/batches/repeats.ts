@@ -4,9 +4,14 @@ import { maySee, taskIdOf } from '../../budgets/tasks.ts';
 import { hashOf } from '../../core/hash.ts';
 import { sameMemo } from '../../core/memo.ts';
 import { addSeconds, type Sql } from '../../db/database.ts';
-import { CONFIRMED } from '../../db/outflows.ts';
 import { batches } from '../../db/schema/batches.ts';
-import { intents, REFERENCE_TAKEN, type StoredIntent, UNFINISHED } from '../../db/schema/intents.ts';
+import {
+  CONFIRMED,
+  intents,
+  REFERENCE_TAKEN,
+  type StoredIntent,
+  UNFINISHED,
+} from '../../db/schema/intents.ts';
 import type { PaymentIntent } from '../../kinds/payment.ts';
 import { recipientOf } from '../../policy/same-payee.ts';
 import type { Policy } from '../../policy/schema.ts';

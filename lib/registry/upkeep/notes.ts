@@ -1,4 +1,5 @@
-import { and, eq, gte, isNotNull, ne, notInArray, type SQL, sql } from 'drizzle-orm';
+import { and, eq, gte, isNotNull, ne, type SQL, sql } from 'drizzle-orm';
+import { PURSER_SIGNS } from '../../db/agents.ts';
 import type { Sql } from '../../db/database.ts';
 import { type Agent, agents } from '../../db/schema/agents.ts';
 import { intents } from '../../db/schema/intents.ts';
@@ -14,7 +15,7 @@ const usesContracts = (hasRegistry: boolean): SQL | undefined =>
   and(
     eq(agents.funded, true),
     ne(agents.standing, 'deactivated'),
-    notInArray(agents.signer, ['wallet', 'hardware']),
+    PURSER_SIGNS,
     hasRegistry ? undefined : isNotNull(agents.contractAddress),
   );
 

@@ -75,7 +75,7 @@ async function readContract(
   since: number,
 ): Promise<Reading> {
   if (!soroban) throw new LedgerUnavailableError('Only Stellar RPC can read an account contract.');
-  const { readContractState } = await import('../../stellar/contract-state.ts');
+  const { readContractState } = await import('../../stellar/soroban/contract-state.ts');
   const assets = [...new Set([XLM, ...wanted])];
   return {
     ...(await readContractState(soroban, holder, assets, config.networkPassphrase, since)),

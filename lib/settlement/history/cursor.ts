@@ -1,6 +1,6 @@
 import { and, gt, isNotNull, max } from 'drizzle-orm';
 import { XLM } from '../../core/asset.ts';
-import { inChunks } from '../../stellar/coalesce.ts';
+import { inChunks } from '../../core/chunks.ts';
 import type { AccountHistory, AccountTransaction } from '../../stellar/ledger.ts';
 import type { Sql } from '../../db/database.ts';
 import { moveCheckpoints, movementsOf, sumMovements, updateCursor } from '../../db/movements.ts';

@@ -1,4 +1,5 @@
 import { and, between, eq, gte, isNull, or, type SQL, sql } from 'drizzle-orm';
+import { MAX_ENTRY_LEDGERS } from '../../kinds/entry.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import { HAS_DEBIT, movementsOf, spentIn } from '../../db/movements.ts';
@@ -7,7 +8,6 @@ import { addressOfAccount } from '../../settlement/history/accounts.ts';
 import { attempts, type Debits } from '../../db/schema/attempts.ts';
 import { intents } from '../../db/schema/intents.ts';
 import { planOf } from '../../kinds/kinds.ts';
-import { MAX_ENTRY_LEDGERS } from '../../kinds/x402-terms.ts';
 
 // The host ignores an auth entry that it does not need, so anyone's transaction can name any nonce, and
 // again and again. The movements that name an entry therefore share what it authorised.

@@ -9,18 +9,14 @@ import {
 } from '../account-part.ts';
 import { type Endpoint, integer } from '../endpoint.ts';
 import { type EnvelopeSummary, summarizeEnvelope } from '../envelope.ts';
-import {
-  type AccountHistory,
-  type AccountTransaction,
-  type HistorySpan,
-  LedgerUnavailableError,
-} from '../ledger.ts';
+import { type AccountHistory, type AccountTransaction, availableOf, type HistorySpan } from '../ledger.ts';
 import { readClawbacks } from './clawbacks.ts';
 import { changesOfEffects, type Effect, effectRecord } from './effects.ts';
-import { startOf } from './history.ts';
-import { PAGE_SIZE } from './ledgers.ts';
 import {
   isProblem,
+  PAGE_SIZE,
+  pageOf,
+  startOf,
   toTransaction,
   type TransactionRecord,
   transactionRecord,
@@ -51,7 +47,7 @@ async function readPages<Item extends { paging_token: string | bigint; ledger: n
   { address, after, through }: HistorySpan,
   { enough, spare }: Ration,
 ): Promise<{ items: Item[]; through: number }> {
-  const page = z.object({ _embedded: z.object({ records: z.array(item) }) });
+  const page = pageOf(item);
   const items: Item[] = [];
   for (;;) {
     const cursor = String(items.at(-1)?.paging_token ?? startOf(after + 1));
@@ -64,7 +60,7 @@ async function readPages<Item extends { paging_token: string | bigint; ledger: n
         ...(kind === 'transactions' && { include_failed: 'true' }),
       },
     });
-    const records = isProblem(reply, 404, 'not_found') ? [] : horizon.read(reply, page)._embedded.records;
+    const records = isProblem(reply, 404, 'not_found') ? [] : horizon.read(reply, page);
     items.push(...records);
     const last = records[PAGE_SIZE - 1];
     if (!last || last.ledger > through) return { items, through };
@@ -81,7 +77,7 @@ async function lookUp(horizon: Endpoint, token: bigint): Promise<TransactionReco
     path: '/transactions',
     query: { order: 'asc', cursor: String(token - 1n), limit: '1' },
   });
-  const [record] = horizon.read(reply, transactionsReply)._embedded.records;
+  const [record] = horizon.read(reply, transactionsReply);
   if (record?.paging_token !== token) throw horizon.unavailable('has an effect without its transaction');
   return record;
 }
@@ -162,7 +158,7 @@ export async function readAccountHistories(
 ): Promise<AccountHistory[]> {
   const range = horizon.read(await horizon.send({}), rangeReply);
   const ration = { enough, spare: { transactions: SPARE_PAGES, effects: SPARE_PAGES } };
-  const reads = await Promise.allSettled(
+  return availableOf(
     spans.map(async (span): Promise<AccountHistory> => {
       const through = Math.max(span.after, Math.min(span.through, range.history_latest_ledger));
       const read = through > span.after ? await readSpan(horizon, { ...span, through }, ration) : null;
@@ -170,11 +166,4 @@ export async function readAccountHistories(
       return { ...span, through, transactions: [], ...read, oldestLedger: range.history_elder_ledger };
     }),
   );
-  const histories = reads.flatMap((read) => (read.status === 'fulfilled' ? read.value : []));
-  const failed = reads.filter((read) => read.status === 'rejected');
-  const fatal = failed.find(
-    ({ reason }) => histories.length === 0 || !(reason instanceof LedgerUnavailableError),
-  );
-  if (fatal) throw fatal.reason;
-  return histories;
 }

@@ -1,7 +1,8 @@
 import * as z from 'zod';
+import { inChunks } from '../../core/chunks.ts';
 import { type Endpoint, int64, integer } from '../endpoint.ts';
 import type { Holding, Ledger, LedgerAccount, Trustline } from '../ledger.ts';
-import { inChunks, shareReadsByKey } from '../coalesce.ts';
+import { shareReadsByKey } from '../coalesce.ts';
 import { isProblem, stroops } from './replies.ts';
 
 const PARALLEL_READS_PER_CALL = 25;

@@ -1,12 +1,10 @@
 import * as z from 'zod';
 import { XLM } from '../../core/asset.ts';
 import type { Operation, RawChange } from '../account-part.ts';
-import { stroops } from './replies.ts';
+import { assetOf, stroops } from './replies.ts';
 
 const OPERATION_BITS = 0xfffn;
 
-const assetName = (code: string | undefined, issuer: string | undefined): string =>
-  issuer ? `${code}:${issuer}` : XLM;
 const optional = z.string().optional();
 const reserves = z.array(
   z.object({ asset: z.string().transform((name) => (name === 'native' ? XLM : name)), amount: stroops }),
@@ -18,7 +16,7 @@ const transfer = (sign: bigint): z.ZodType<Amounts> =>
   z
     .object({ asset_code: optional, asset_issuer: optional, amount: stroops })
     .transform((effect) => [
-      { asset: assetName(effect.asset_code, effect.asset_issuer), amount: sign * effect.amount },
+      { asset: assetOf(effect.asset_code, effect.asset_issuer), amount: sign * effect.amount },
     ]);
 
 /** The effects that change a balance. */
@@ -39,10 +37,10 @@ const AMOUNTS: Partial<Record<string, z.ZodType<Amounts>>> = {
     })
     .transform((effect) => [
       {
-        asset: assetName(effect.bought_asset_code, effect.bought_asset_issuer),
+        asset: assetOf(effect.bought_asset_code, effect.bought_asset_issuer),
         amount: effect.bought_amount,
       },
-      { asset: assetName(effect.sold_asset_code, effect.sold_asset_issuer), amount: -effect.sold_amount },
+      { asset: assetOf(effect.sold_asset_code, effect.sold_asset_issuer), amount: -effect.sold_amount },
     ]),
   liquidity_pool_deposited: z
     .object({ reserves_deposited: reserves })

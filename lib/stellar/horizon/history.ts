@@ -2,15 +2,18 @@ import type { Endpoint } from '../endpoint.ts';
 import { summarizeEnvelope } from '../envelope.ts';
 import type { LedgerTransaction } from '../ledger.ts';
 import { summarizeResult } from '../result.ts';
-import { isProblem, toTransaction, type TransactionRecord, transactionsReply } from './replies.ts';
+import {
+  isProblem,
+  PAGE_SIZE,
+  startOf,
+  toTransaction,
+  type TransactionRecord,
+  transactionsReply,
+} from './replies.ts';
 
-const PAGE_SIZE = 200;
 const MAX_PAGES = 10;
 /** A sequence read from a lagging server may have been used shortly before `sinceLedger`. */
 const LOOK_BACK = 10;
-
-/** The first paging token of a ledger, and the sequence of an account created in it. */
-export const startOf = (ledger: number): bigint => BigInt(ledger) << 32n;
 
 /**
  * Walks the account's history, oldest first. A transaction that took the sequence as its own is
@@ -55,7 +58,7 @@ async function readPage(
     query: { order, cursor: String(cursor), limit: String(limit), include_failed: 'true' },
   });
   if (isProblem(reply, 404, 'not_found') || isProblem(reply, 410, 'before_history')) return [];
-  return horizon.read(reply, transactionsReply)._embedded.records;
+  return horizon.read(reply, transactionsReply);
 }
 
 function took(record: TransactionRecord, source: string, sequence: bigint): boolean {

@@ -2,10 +2,14 @@ import * as z from 'zod';
 import { type Endpoint, integer } from '../endpoint.ts';
 import type { SearchLedgers } from '../find-all.ts';
 import type { RecentLedgers } from '../whole-ledgers.ts';
-import { startOf } from './history.ts';
-import { toTransaction, type TransactionRecord, transactionsReply } from './replies.ts';
-
-export const PAGE_SIZE = 200;
+import {
+  PAGE_SIZE,
+  pageOf,
+  startOf,
+  toTransaction,
+  type TransactionRecord,
+  transactionsReply,
+} from './replies.ts';
 
 const listedLedger = z
   .object({
@@ -19,7 +23,7 @@ const listedLedger = z
   }));
 type ListedLedger = z.output<typeof listedLedger>;
 
-const listReply = z.object({ _embedded: z.object({ records: z.array(listedLedger) }) });
+const listReply = pageOf(listedLedger);
 
 /** One page of the ledgers that follow `after`. None if the server lacks the first. */
 export async function listLedgers(
@@ -29,7 +33,7 @@ export async function listLedgers(
 ): Promise<ListedLedger[]> {
   const limit = String(Math.min(PAGE_SIZE, through - after));
   const query = { order: 'asc', cursor: String(startOf(after)), limit };
-  const { records } = horizon.read(await horizon.send({ path: '/ledgers', query }), listReply)._embedded;
+  const records = horizon.read(await horizon.send({ path: '/ledgers', query }), listReply);
   return records.filter(({ sequence }, place) => sequence === after + 1 + place);
 }
 
@@ -52,7 +56,7 @@ export async function* readLedgers(
       const limit = String(Math.min(PAGE_SIZE, unread));
       const query = { order: 'asc', cursor: String(cursor), limit, include_failed: 'true' };
       const reply = await horizon.send({ path: '/transactions', query });
-      const { records } = horizon.read(reply, transactionsReply)._embedded;
+      const records = horizon.read(reply, transactionsReply);
       const last = records.at(-1);
       if (!last || last.paging_token <= cursor) return;
       cursor = last.paging_token;

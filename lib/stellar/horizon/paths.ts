@@ -3,15 +3,13 @@ import { splitAsset, XLM } from '../../core/asset.ts';
 import type { Conversion } from '../../kinds/plan.ts';
 import type { Endpoint } from '../endpoint.ts';
 import type { PathQuote } from '../ledger.ts';
-import { isProblem, stroops } from './replies.ts';
+import { assetOf, isProblem, pageOf, stroops } from './replies.ts';
 
 const hop = z
   .object({ asset_code: z.string().optional(), asset_issuer: z.string().optional() })
-  .transform(({ asset_code: code, asset_issuer: issuer }) => (issuer ? `${code}:${issuer}` : XLM));
+  .transform((asset) => assetOf(asset.asset_code, asset.asset_issuer));
 
-const pathsReply = z.object({
-  _embedded: z.object({ records: z.array(z.object({ source_amount: stroops, path: z.array(hop) })) }),
-});
+const pathsReply = pageOf(z.object({ source_amount: stroops, path: z.array(hop) }));
 
 export async function findPaths(
   horizon: Endpoint,
@@ -33,6 +31,6 @@ export async function findPaths(
   if (isProblem(reply, 404, 'not_found')) return null;
   return horizon
     .read(reply, pathsReply)
-    ._embedded.records.map(({ source_amount: cost, path }) => ({ cost, path }))
+    .map(({ source_amount: cost, path }) => ({ cost, path }))
     .sort((a, b) => Number(a.cost - b.cost) || a.path.length - b.path.length);
 }

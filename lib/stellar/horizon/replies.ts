@@ -1,12 +1,27 @@
 import * as z from 'zod';
 import { parseAmount } from '../../core/amount.ts';
-import { int64, integer, type Reply, transactionHash } from '../endpoint.ts';
+import { XLM } from '../../core/asset.ts';
+import { hashSchema } from '../../core/text.ts';
+import { int64, integer, type Reply } from '../endpoint.ts';
 import type { LedgerHead, LedgerTransaction } from '../ledger.ts';
 import { resultCode } from '../result.ts';
 import { coreStatus } from '../submission.ts';
 
 export const stroops = z.string().transform(parseAmount).pipe(z.bigint());
 const unixSeconds = z.iso.datetime({ offset: true }).transform((time) => Math.floor(Date.parse(time) / 1000));
+
+/** The most records that Horizon gives at once. */
+export const PAGE_SIZE = 200;
+
+/** A page's records. */
+export const pageOf = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> =>
+  z.object({ _embedded: z.object({ records: z.array(item) }) }).transform((page) => page._embedded.records);
+
+/** The first paging token of a ledger, and the sequence of an account created in it. */
+export const startOf = (ledger: number): bigint => BigInt(ledger) << 32n;
+
+export const assetOf = (code: string | undefined, issuer: string | undefined): string =>
+  issuer ? `${code}:${issuer}` : XLM;
 
 export const rootReply = z.object({
   network_passphrase: z.string().min(1),
@@ -36,8 +51,8 @@ export const feeStatsReply = z.object({ fee_charged: z.object({ p90: int64 }) })
 export const submitReply = z.object({ tx_status: coreStatus, error_result_xdr: z.string().nullish() });
 
 export const transactionRecord = z.object({
-  hash: transactionHash,
-  inner_transaction: z.object({ hash: transactionHash }).nullish(),
+  hash: hashSchema,
+  inner_transaction: z.object({ hash: hashSchema }).nullish(),
   paging_token: int64,
   ledger: integer,
   created_at: unixSeconds,
@@ -51,7 +66,7 @@ export const transactionRecord = z.object({
 });
 export type TransactionRecord = z.infer<typeof transactionRecord>;
 
-export const transactionsReply = z.object({ _embedded: z.object({ records: z.array(transactionRecord) }) });
+export const transactionsReply = pageOf(transactionRecord);
 
 export function toTransaction(record: TransactionRecord): LedgerTransaction {
   const paidByAnother = record.inner_transaction && record.fee_account !== record.source_account;

@@ -1,17 +1,15 @@
-import { StrKey, type xdr } from '@stellar/stellar-sdk/base';
-import * as z from 'zod';
+import type { xdr } from '@stellar/stellar-sdk/base';
 import { XLM } from '../../core/asset.ts';
 import { concernsAccount, type Operation, type RawChange } from '../account-part.ts';
 import type { Endpoint } from '../endpoint.ts';
-import { accountOf, summarizeEnvelope } from '../envelope.ts';
+import { accountOf, addressOf, assetName, summarizeEnvelope } from '../envelope.ts';
 import { type AccountHistory, type HistorySpan, LedgerUnavailableError } from '../ledger.ts';
-import { assetName } from '../rpc/meta.ts';
 import { type RecentLedgers, sieveFor, upTo } from '../whole-ledgers.ts';
 import { mayHideClawback, toAccountTransaction } from './account-history.ts';
 import { readClawbacks } from './clawbacks.ts';
 import { changesOfEffects, type Effect, effectRecord } from './effects.ts';
-import { listLedgers, PAGE_SIZE, readLedgers } from './ledgers.ts';
-import type { TransactionRecord } from './replies.ts';
+import { listLedgers, readLedgers } from './ledgers.ts';
+import { PAGE_SIZE, pageOf, type TransactionRecord } from './replies.ts';
 
 // A transaction can change only the balances of accounts that its envelope or its result names: a contract
 // call has them in its footprint, and a trade has the offer's owner in its result.
@@ -30,7 +28,7 @@ const MOVES_NOTHING = new Set<xdr.OperationBody['type']>([
   'restoreFootprint',
 ]);
 
-const effectsReply = z.object({ _embedded: z.object({ records: z.array(effectRecord) }) });
+const effectsReply = pageOf(effectRecord);
 
 /** Null unless the operation itself says all that it moved. */
 function transfersOf({
@@ -43,7 +41,7 @@ function transfersOf({
   ];
   if (body.type === 'createAccount') {
     const { destination, startingBalance } = body.value;
-    return transfer(StrKey.encodeEd25519PublicKey(destination.ed25519.toBytes()), XLM, startingBalance);
+    return transfer(addressOf(destination.ed25519), XLM, startingBalance);
   }
   if (body.type !== 'payment') return MOVES_NOTHING.has(body.type) ? [] : null;
   const { destination, asset, amount } = body.value;
@@ -70,7 +68,7 @@ function effectsIn(horizon: Endpoint, ledger: number): (token: bigint) => Promis
       const query = { order: 'asc', cursor, limit: String(PAGE_SIZE) };
       // A node that lacks the ledger answers 404, so an empty page means that there are none.
       const reply = await horizon.send({ path: `/ledgers/${ledger}/effects`, query });
-      const { records } = horizon.read(reply, effectsReply)._embedded;
+      const records = horizon.read(reply, effectsReply);
       if (records.some((effect) => effect.transaction < token || effect.paging_token === cursor))
         throw horizon.unavailable('sent the same page again');
       read.push(...records);

@@ -1,8 +1,7 @@
 import { type LedgerAccount, LedgerUnavailableError } from '../ledger.ts';
 import { type Line, nextLedger, type Outcome, readAccount, send } from './sender.ts';
-import { canRecover } from './signers.ts';
 import { FEE_FLOAT, type Step } from './steps.ts';
-import { spendableXlm } from '../spendable.ts';
+import { canRecover, spendableXlm } from '../spendable.ts';
 
 const MAX_FAILURES = 3;
 const OUTAGE_PAUSE_MS = 1_000;

@@ -1,6 +1,7 @@
 import { Asset, Operation, StrKey, type xdr } from '@stellar/stellar-sdk/base';
 import { formatAmount, least, STROOPS_PER_UNIT } from '../../core/amount.ts';
 import { splitAsset, XLM } from '../../core/asset.ts';
+import { MAX_OPERATIONS } from '../../kinds/pack.ts';
 import type { LedgerAccount, Trustline } from '../ledger.ts';
 import { spendableOf, spendableXlm } from '../spendable.ts';
 import { rivalsOf } from './signers.ts';
@@ -9,7 +10,6 @@ import { rivalsOf } from './signers.ts';
 
 /** Stays in an account that cannot be merged yet, to pay for a later run. */
 export const FEE_FLOAT = STROOPS_PER_UNIT / 10n;
-const MAX_OPERATIONS = 100;
 
 export interface Step {
   kind: 'lock' | 'pay' | 'untrust' | 'merge';

@@ -1,8 +1,9 @@
 import { xdr } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
+import { inChunks } from '../../core/chunks.ts';
 import { decodeKnown } from '../decode.ts';
 import { integer } from '../endpoint.ts';
-import { inChunks, shareReads } from '../coalesce.ts';
+import { shareReads } from '../coalesce.ts';
 import type { Rpc } from './json-rpc.ts';
 
 const MAX_KEYS = 200;

@@ -26,7 +26,7 @@ const rangeResult = z.object({ oldestLedger: integer, latestLedger: integer });
 export function toAccountTransaction(
   transaction: Applied,
   address: string,
-  network = '',
+  network: string,
 ): AccountTransaction | null {
   const { envelopeXdr, resultXdr, status, applicationOrder } = transaction;
   const envelope = summarizeEnvelope(envelopeXdr);

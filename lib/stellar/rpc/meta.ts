@@ -2,16 +2,7 @@ import { StrKey, xdr } from '@stellar/stellar-sdk/base';
 import { XLM } from '../../core/asset.ts';
 import type { RawChange } from '../account-part.ts';
 import { decodeExactly, decodeKnown, offsetsOf } from '../decode.ts';
-import type { EnvelopeSummary } from '../envelope.ts';
-
-const addressOf = (id: xdr.PublicKey): string => StrKey.encodeEd25519PublicKey(id.ed25519.toBytes());
-
-/** Null for XLM, and for a share in a pool. */
-export function assetName(asset: xdr.TrustLineAsset | xdr.Asset): string | null {
-  if (asset.type !== 'assetTypeCreditAlphanum4' && asset.type !== 'assetTypeCreditAlphanum12') return null;
-  const code = Buffer.from(asset.value.assetCode.toBytes()).toString('latin1').replaceAll('\0', '');
-  return `${code}:${addressOf(asset.value.issuer)}`;
-}
+import { addressOf, assetName, type EnvelopeSummary } from '../envelope.ts';
 
 /** An entry's state before a change counts against its state after, and a removed entry has none after. */
 function amountOf(change: xdr.LedgerEntryChange, address: string): Omit<RawChange, 'operation'> | null {
@@ -19,7 +10,7 @@ function amountOf(change: xdr.LedgerEntryChange, address: string): Omit<RawChang
   const { data } = change.value;
   if (data.type !== 'account' && data.type !== 'trustline') return null;
   const asset = data.type === 'account' ? XLM : assetName(data.value.asset);
-  if (asset === null || addressOf(data.value.accountId) !== address) return null;
+  if (asset === null || addressOf(data.value.accountId.ed25519) !== address) return null;
   return { asset, amount: change.type === 'ledgerEntryState' ? -data.value.balance : data.value.balance };
 }
 

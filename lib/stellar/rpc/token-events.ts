@@ -1,12 +1,6 @@
-import {
-  encodeMuxedAccount,
-  encodeMuxedAccountToAddress,
-  scValToNative,
-  StrKey,
-  xdr,
-} from '@stellar/stellar-sdk/base';
+import { scValToNative, StrKey, xdr } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import { isAccountId } from '../../core/address.ts';
+import { joinAddress } from '../../core/address.ts';
 import { assetSchema, splitAsset, XLM } from '../../core/asset.ts';
 import type { TokenEvent } from '../account-part.ts';
 import { tokenOf } from '../../kinds/xdr/assets.ts';
@@ -39,10 +33,7 @@ function readEvent({ contractId, body }: xdr.ContractEvent, network: string): To
   const { issuer } = splitAsset(asset);
   const from = kind === 'mint' ? issuer : holder;
   const to = topics[0] === 'transfer' ? topics[2] : kind === 'mint' ? holder : issuer;
-  const muxed =
-    to !== null && isAccountId(to) && data.to_muxed_id !== null
-      ? encodeMuxedAccountToAddress(encodeMuxedAccount(to, String(data.to_muxed_id)))
-      : to;
+  const muxed = to && joinAddress(to, data.to_muxed_id);
   return { asset, amount: data.amount, from, to: muxed, clawback: kind === 'clawback' };
 }
 

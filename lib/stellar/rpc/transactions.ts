@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { integer, transactionHash } from '../endpoint.ts';
+import { hashSchema } from '../../core/text.ts';
+import { integer } from '../endpoint.ts';
 import { summarizeEnvelope } from '../envelope.ts';
 import type { LedgerTransaction, Lookup } from '../ledger.ts';
 import { resultCode, summarizeResult } from '../result.ts';
@@ -11,7 +12,7 @@ const MAX_TRANSACTIONS = 4000;
 
 export const applied = z.object({
   status: z.enum(['SUCCESS', 'FAILED']),
-  txHash: transactionHash,
+  txHash: hashSchema,
   ledger: integer,
   createdAt: integer,
   envelopeXdr: z.string().catch(''),

@@ -1,9 +1,9 @@
 import { scValToNative, StrKey, type xdr } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import { addressSchema, contractIdSchema, splitAddress } from '../../core/address.ts';
-import type { ContractValue } from '../../kinds/contract-value.ts';
+import { addressSchema, contractIdSchema, joinAddress, splitAddress } from '../../core/address.ts';
+import { address, bytes, type ContractValue, i128 } from '../../kinds/contract-value.ts';
 import { NO_SOURCE, type Soroban } from './soroban.ts';
-import { bytes32, readInstance } from './storage.ts';
+import { bytes32, hex, readInstance } from './storage.ts';
 
 // The AgentAccount contract's types and reads.
 
@@ -26,13 +26,6 @@ export interface AgentAccount {
   permission: Permission | null;
 }
 
-function joinAddress(account: string, id: bigint | null): string {
-  if (id === null || !StrKey.isValidEd25519PublicKey(account)) return account;
-  const suffix = Buffer.alloc(8);
-  suffix.writeBigUInt64BE(id);
-  return StrKey.encodeMed25519PublicKey(Buffer.concat([StrKey.decodeEd25519PublicKey(account), suffix]));
-}
-
 const permissionSchema = z
   .object({
     key: bytes32,
@@ -48,11 +41,8 @@ const permissionSchema = z
       perPayment: limits.per_payment,
       perDay: limits.per_day,
     })),
-    payees: stored.payees.map(({ address, muxed_id: id }) => joinAddress(address, id)),
+    payees: stored.payees.map((payee) => joinAddress(payee.address, payee.muxed_id)),
   }));
-
-export const address = (value: string): ContractValue => ({ type: 'address', value });
-export const i128 = (value: bigint): ContractValue => ({ type: 'i128', value: String(value) });
 
 /** The host takes a map only in the order of its keys, so the fields must be given in it. */
 const struct = (fields: Record<string, ContractValue>): ContractValue => ({
@@ -71,7 +61,7 @@ export function permissionValue({ key, expiresAt, tokens, payees }: Permission):
     });
   return struct({
     expires_at: { type: 'u64', value: String(expiresAt) },
-    key: { type: 'bytes', value: Buffer.from(StrKey.decodeEd25519PublicKey(key)).toString('hex') },
+    key: bytes(hex(StrKey.decodeEd25519PublicKey(key))),
     payees: { type: 'vec', value: payees.map(splitAddress).map(payee) },
     tokens: {
       type: 'map',

@@ -1,16 +1,10 @@
-import {
-  Account,
-  BASE_FEE,
-  Operation,
-  SorobanDataBuilder,
-  TransactionBuilder,
-  xdr,
-} from '@stellar/stellar-sdk/base';
+import { Operation, SorobanDataBuilder, xdr } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
 import type { PayRent } from '../../kinds/plan.ts';
 import { integer } from '../endpoint.ts';
 import type { Rpc } from '../rpc/json-rpc.ts';
 import type { ContractRun } from './contract-run.ts';
+import { unsigned } from './transaction.ts';
 
 type Upkeep = Pick<PayRent, 'entries' | 'extendTo'>;
 
@@ -38,18 +32,8 @@ export const upkeepOperation = ({ extendTo }: Upkeep, source: string): xdr.Opera
 function unsignedUpkeep(upkeep: Upkeep, source: string): string {
   const keys = upkeep.entries.map((key) => xdr.LedgerKey.fromXdr(key, 'base64'));
   const data = new SorobanDataBuilder();
-  const sorobanData = (
-    upkeep.extendTo === undefined ? data.setReadWrite(keys) : data.setReadOnly(keys)
-  ).build();
-  return new TransactionBuilder(new Account(source, '0'), {
-    fee: BASE_FEE,
-    networkPassphrase: 'none',
-    sorobanData,
-  })
-    .addOperation(upkeepOperation(upkeep, source))
-    .setTimeout(0)
-    .build()
-    .toXdr();
+  const footprint = upkeep.extendTo === undefined ? data.setReadWrite(keys) : data.setReadOnly(keys);
+  return unsigned(upkeepOperation(upkeep, source), source, footprint.build());
 }
 
 export function rpcLifetimes(rpc: Rpc): Lifetimes {

@@ -1,18 +1,10 @@
-import { Contract, xdr } from '@stellar/stellar-sdk/base';
-import type { ContractValue } from '../../kinds/contract-value.ts';
-import { address, readAgentAccount } from './account.ts';
+import { address, bytes } from '../../kinds/contract-value.ts';
+import { readAgentAccount } from './account.ts';
 import { readListings } from './registry.ts';
 import type { Soroban } from './soroban.ts';
-import { readInstance, storageKey } from './storage.ts';
+import { codeKey, instanceKey, readInstance, storageKey } from './storage.ts';
 
 // The ledger keys that an agent's use of a contract needs, with the code first. Some may have no entry yet.
-
-const instanceKey = (contractId: string): string => new Contract(contractId).getFootprint().toXdr('base64');
-
-const codeKey = (wasmHash: string): string =>
-  xdr.LedgerKey.contractCode(new xdr.LedgerKeyContractCode({ hash: Buffer.from(wasmHash, 'hex') })).toXdr(
-    'base64',
-  );
 
 export async function accountEntries(soroban: Soroban, contractId: string): Promise<string[]> {
   const account = await readAgentAccount(soroban, contractId);
@@ -36,7 +28,7 @@ export async function registryEntries(
     readInstance(soroban, registry),
   ]);
   if (listing?.registered?.tombstonedAt !== null || !instance?.wasmHash) return [];
-  const id: ContractValue = { type: 'bytes', value: listing.id };
+  const id = bytes(listing.id);
   const anchor = listing.latestAnchor;
   return [
     codeKey(instance.wasmHash),

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { ContractValue } from '../../kinds/contract-value.ts';
+import { bytes } from '../../kinds/contract-value.ts';
 import { LedgerUnavailableError } from '../ledger.ts';
 import { registryIdOf } from '../../kinds/xdr/invocation.ts';
 import type { Soroban } from './soroban.ts';
@@ -40,8 +40,6 @@ export interface Listing {
   latestAnchor: Anchor | null;
 }
 
-const asBytes = (value: string): ContractValue => ({ type: 'bytes', value });
-
 /** Only for anchors that the agents' entries count. */
 export async function readAnchors(
   soroban: Soroban,
@@ -49,7 +47,7 @@ export async function readAnchors(
   wanted: { id: string; index: number }[],
 ): Promise<Anchor[]> {
   const keys = wanted.map(({ id, index }) =>
-    storageKey(registry, 'Anchor', asBytes(id), { type: 'u32', value: String(index) }),
+    storageKey(registry, 'Anchor', bytes(id), { type: 'u32', value: String(index) }),
   );
   const { values } = await readStored(soroban, keys, anchorSchema);
   return wanted.map(({ index }, place) => {
@@ -68,7 +66,7 @@ export async function readListings(
   agents: { id: string; address: string }[],
 ): Promise<Listing[]> {
   const ids = agents.map(({ id, address }) => registryIdOf(address, id));
-  const keys = ids.map((id) => storageKey(registry, 'Agent', asBytes(id)));
+  const keys = ids.map((id) => storageKey(registry, 'Agent', bytes(id)));
   const { asOf, values } = await readStored(soroban, keys, registeredSchema);
   const latest = ids
     .map((id, place) => ({ id, index: (values[place]?.anchorCount ?? 0) - 1 }))

@@ -1,6 +1,6 @@
 import { Address, scValToNative, xdr } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import type { ContractValue } from '../../kinds/contract-value.ts';
+import { address, type ContractValue } from '../../kinds/contract-value.ts';
 import { LedgerUnavailableError } from '../ledger.ts';
 import type { Soroban } from './soroban.ts';
 import { toScVal } from '../../kinds/xdr/values.ts';
@@ -22,6 +22,14 @@ const persistentKey = (contractId: string, key: xdr.ScVal): string =>
       durability: xdr.ContractDataDurability.persistent,
     }),
   ).toXdr('base64');
+
+export const instanceKey = (contractId: string): string =>
+  persistentKey(contractId, xdr.ScVal.scvLedgerKeyContractInstance());
+
+export function codeKey(wasmHash: string): string {
+  const code = new xdr.LedgerKeyContractCode({ hash: Buffer.from(wasmHash, 'hex') });
+  return xdr.LedgerKey.contractCode(code).toXdr('base64');
+}
 
 /** The key of a Rust enum's variant. */
 export const storageKey = (contractId: string, variant: string, ...fields: ContractValue[]): string =>
@@ -51,7 +59,7 @@ export async function readInstance(
   soroban: Soroban,
   contractId: string,
 ): Promise<{ wasmHash: string | null } | null> {
-  const key = persistentKey(contractId, xdr.ScVal.scvLedgerKeyContractInstance());
+  const key = instanceKey(contractId);
   const entry = (await soroban.entries([key])).found.get(key);
   if (entry?.type !== 'contractData' || entry.contractData.val.type !== 'scvContractInstance') return null;
   const { executable } = entry.contractData.val.instance;
@@ -60,10 +68,8 @@ export async function readInstance(
   };
 }
 
-export async function isUploaded(soroban: Soroban, wasmHash: string): Promise<boolean> {
-  const code = new xdr.LedgerKeyContractCode({ hash: Buffer.from(wasmHash, 'hex') });
-  return (await soroban.entries([xdr.LedgerKey.contractCode(code).toXdr('base64')])).found.size > 0;
-}
+export const isUploaded = async (soroban: Soroban, wasmHash: string): Promise<boolean> =>
+  (await soroban.entries([codeKey(wasmHash)])).found.size > 0;
 
 const balanceSchema = z.object({ amount: z.bigint(), authorized: z.boolean() });
 export type TokenBalance = z.output<typeof balanceSchema>;
@@ -74,7 +80,7 @@ export async function readHoldings(
   holder: string,
   tokens: string[],
 ): Promise<TokenBalance[]> {
-  const keys = tokens.map((token) => storageKey(token, 'Balance', { type: 'address', value: holder }));
+  const keys = tokens.map((token) => storageKey(token, 'Balance', address(holder)));
   const { values } = await readStored(soroban, keys, balanceSchema);
   return values.map((balance) => balance ?? { amount: 0n, authorized: true });
 }

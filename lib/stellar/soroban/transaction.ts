@@ -2,11 +2,10 @@ import { Account, BASE_FEE, Operation, TransactionBuilder, type xdr } from '@ste
 import type { Call } from '../../kinds/calls.ts';
 import { toHostFunction } from '../../kinds/xdr/values.ts';
 
-/** An envelope that only carries a call, to a simulation or to an x402 facilitator. It is never signed. */
-export function unsignedCall(
-  call: Call,
+/** An envelope that only carries an operation, to a simulation or to a seller. It is never signed. */
+export function unsigned(
+  operation: xdr.Operation,
   source: string,
-  auth: xdr.SorobanAuthorizationEntry[],
   sorobanData?: xdr.SorobanTransactionData,
 ): string {
   // An envelope's bytes do not name the network.
@@ -15,8 +14,16 @@ export function unsignedCall(
     networkPassphrase: 'none',
     sorobanData,
   })
-    .addOperation(Operation.invokeHostFunction({ func: toHostFunction(call), auth }))
+    .addOperation(operation)
     .setTimeout(0)
     .build()
     .toXdr();
 }
+
+export const unsignedCall = (
+  call: Call,
+  source: string,
+  auth: xdr.SorobanAuthorizationEntry[],
+  sorobanData?: xdr.SorobanTransactionData,
+): string =>
+  unsigned(Operation.invokeHostFunction({ func: toHostFunction(call), auth }), source, sorobanData);

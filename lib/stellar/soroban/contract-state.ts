@@ -1,10 +1,11 @@
-import { Contract, scValToNative } from '@stellar/stellar-sdk/base';
-import { tokenOf } from '../kinds/xdr/assets.ts';
-import { LedgerUnavailableError } from './ledger.ts';
-import { address, readAgentAccount } from './soroban/account.ts';
-import type { Soroban } from './soroban/soroban.ts';
-import { storageKey } from './soroban/storage.ts';
+import { scValToNative } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
+import { address } from '../../kinds/contract-value.ts';
+import { tokenOf } from '../../kinds/xdr/assets.ts';
+import { LedgerUnavailableError } from '../ledger.ts';
+import { readAgentAccount } from './account.ts';
+import type { Soroban } from './soroban.ts';
+import { instanceKey, storageKey } from './storage.ts';
 
 const balanceSchema = z.object({ amount: z.bigint() });
 
@@ -19,7 +20,7 @@ export async function readContractState(
   network: string,
   since: number,
 ): Promise<{ ledger: number; balances: Record<string, string>; changedAt: number }> {
-  const instance = new Contract(holder).getFootprint().toXdr('base64');
+  const instance = instanceKey(holder);
   const tokens = (await readAgentAccount(soroban, holder))?.permission?.tokens ?? [];
   const held = assets.map(
     (asset) => [asset, storageKey(tokenOf(asset, network), 'Balance', address(holder))] as const,
