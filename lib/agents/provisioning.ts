@@ -105,8 +105,9 @@ export async function wakeProvisioning(services: Services): Promise<void> {
   const { recovery } = config.pins;
   const lacksRecovery = sql`signer not in ('wallet', 'hardware')
     and recovery_address is distinct from ${recovery}`;
+  // By `ctid`, a row that changed meanwhile is left for the next sweep. Updating it could deadlock with its waiters.
   const longestUnseen = db.sql
-    .select({ id: agents.id })
+    .select({ ctid: sql`ctid` })
     .from(agents)
     .where(
       and(
@@ -120,7 +121,7 @@ export async function wakeProvisioning(services: Services): Promise<void> {
   const unready = await db.sql
     .update(agents)
     .set({ fundingCheckedAt: NOW })
-    .where(sql`${agents.id} = any(array(${longestUnseen}))`)
+    .where(sql`ctid = any(array(${longestUnseen}))`)
     .returning({ agentId: agents.id });
   await Promise.all(unready.map(({ agentId }) => hint(services, { v: 1, kind: 'agent', agentId })));
 }

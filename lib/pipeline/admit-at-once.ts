@@ -66,7 +66,7 @@ const POSTED_IN = sql.raw(
 // Rows that are locked are read as they are after the wait, so only `accounts` may be asked for room.
 const STEPS = {
   agent: sql`
-    select chain_length, chain_head from agents
+    select * from agents
     where id = ${p('agentId')} and version = ${p('version', 'int')} and policy_hash = ${p('policyHash')} and standing = 'active'
     for no key update`,
   shared: sql`
@@ -106,10 +106,14 @@ const STEPS = {
     select link.* from agent, admitted, lateral (${extendChainSql(
       [param('cut0'), param('cut1'), param('cut2')],
       { length: sql`chain_length`, head: sql`chain_head` },
-      sql`created_at`,
+      sql`admitted.created_at`,
     )}) as link`,
   recorded: sql`insert into activity (chain, sequence, record) select ${p('agentId')}, sequence, record from link`,
-  chained: sql`update agents set chain_length = sequence, chain_head = hash from link where id = ${p('agentId')}`,
+  // It always conflicts, and so finds the version that is locked. An update would start from the version before
+  // the wait, and queue for it behind those who now wait for this statement.
+  chained: sql`
+    insert into agents overriding system value select agent.* from agent, link
+    on conflict (id) do update set (chain_length, chain_head) = (select sequence, hash from link)`,
 };
 
 const admitIfUnchanged = prepared('admit_at_once', (db) =>

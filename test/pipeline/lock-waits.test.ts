@@ -12,16 +12,17 @@ describe.skipIf(missingPostgres())('behind an agent’s lock', () => {
   });
   afterAll(() => purser.stop().then(postgres.stop));
 
-  async function lock(agent) {
+  async function lock(agent, mode = 'no key update') {
     const client = new Client(postgres.url);
     await client.connect();
     onTestFinished(() => client.end());
     await client.query('begin');
-    await client.query('select from agents where id = $1 for no key update', [agent.id]);
+    await client.query(`select from agents where id = $1 for ${mode}`, [agent.id]);
     const waiting = `select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`;
     return {
       client,
-      waitedFor: () => eventually(async () => (await query(postgres.url, waiting)).length > 0, 'a waiter'),
+      waitedFor: (count = 1) =>
+        eventually(async () => (await query(postgres.url, waiting)).length >= count, 'a waiter'),
     };
   }
 
@@ -55,6 +56,21 @@ describe.skipIf(missingPostgres())('behind an agent’s lock', () => {
     expect((await cancelled).body.status).toBe('cancelled');
     const { data } = (await purser.operator.get('/v1/lanes')).body;
     expect(data.find(({ agentId }) => agentId === agent.id).intentId).toBeNull();
+  });
+
+  test('admissions that waited while a row referred to their agent do not deadlock', async () => {
+    const agent = await purser.agent();
+    await agent.pay('1');
+    // As the insert of a deposit does, by its foreign key.
+    await lock(agent, 'key share');
+    for (let round = 0; round < 4; round++) {
+      const { client, waitedFor } = await lock(agent);
+      await client.query('update agents set chain_length = chain_length where id = $1', [agent.id]);
+      const replies = Promise.all(Array.from({ length: 4 }, () => agent.submit('1')));
+      await waitedFor(4);
+      await client.query('commit');
+      expect((await replies).map(({ status }) => status)).toEqual([202, 202, 202, 202]);
+    }
   });
 
   test('Stoppable: a sender that waits there does not hold up the kill switch, and then obeys it', async () => {
