@@ -1,10 +1,11 @@
 import { splitAddress } from '../core/address.ts';
 import { toStroops } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
+import { memoKey } from '../core/memo.ts';
 import type { Failure } from '../core/status.ts';
 import { assetImitates, findLookalikes } from '../pipeline/approvals/lookalike.ts';
 import { RISK_LABELS } from '../pipeline/approvals/risk-text.ts';
-import { type History, memoKey } from '../pipeline/approvals/risks.ts';
+import type { History } from '../pipeline/approvals/risks.ts';
 import type { Row } from '../pipeline/batches/rows.ts';
 import { type BatchReview, ROW_WARNINGS, type RowFault, type RowSummary } from '../wire/batches.ts';
 

@@ -39,3 +39,5 @@ export const sameMemo = (a: Memo | undefined, b: Memo | undefined): boolean =>
 
 /** An exchange credits one customer for the muxed id 7, the memo id 7 and the text "007". */
 export const customerIn = ({ value }: Memo): string => value.replace(/^0+(?=\d)/, '');
+
+export const memoKey = (memo: Memo | null | undefined): string => (memo ? `${memo.type}:${memo.value}` : '');

@@ -1,7 +1,7 @@
-import { describeError } from '../core/log.ts';
 import type { ExecutionQueue } from '../queue/queue.ts';
 import type { Database, Sql } from '../db/database.ts';
 import type { Services } from './services.ts';
+import { sendHints } from './wake.ts';
 
 interface Ends<Result> {
   first: (tx: Sql) => Promise<unknown>;
@@ -47,8 +47,6 @@ export async function atomically<Result>(
   const outcome = work({ ...services, ...queues, db });
   const result = await outcome.finally(() => committed);
   if (!committed) throw new Error('The work wrote outside the transaction that it was given.');
-  for (const send of messages) {
-    await send().catch((error: unknown) => services.log.warn('hint_lost', { error: describeError(error) }));
-  }
+  await sendHints(services, messages);
   return result;
 }

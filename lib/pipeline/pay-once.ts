@@ -1,14 +1,15 @@
+import { and, desc, eq, gt, notInArray, or, sql } from 'drizzle-orm';
 import { keyWithin, taskIdOf } from '../budgets/tasks.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import { planOf } from '../kinds/kinds.ts';
+import type { Plan } from '../kinds/plan.ts';
 import { canonicalJson } from '../core/hash.ts';
 import { isSamePayee, recipientOf } from '../policy/same-payee.ts';
 import type { Policy } from '../policy/schema.ts';
 import { addSeconds, type Sql } from '../db/database.ts';
 import { findByIdempotencyKey, findIntent } from '../db/intents.ts';
-import type { StoredIntent } from '../db/schema/intents.ts';
-import { findAlike } from './duplicates.ts';
+import { intents, type StoredIntent, UNFINISHED } from '../db/schema/intents.ts';
 import type { NewIntent } from './admit.ts';
 import { TransactionPipeline } from './pipeline.ts';
 import type { Services } from './services.ts';
@@ -37,6 +38,36 @@ const toSamePayee = (policy: Policy, a: AgentIntent, b: AgentIntent): boolean =>
 
 const forSameThing = (a: AgentIntent, b: AgentIntent): boolean =>
   canonicalJson(planOf(a).purchase) === canonicalJson(planOf(b).purchase);
+
+/**
+ * The agent's intents with these fields that are unfinished, or were confirmed or rejected after `since`,
+ * newest first. Of those with one memo, payee's name and resource, only the newest. Those whose
+ * idempotency key is in `exceptKeys` are passed over.
+ */
+async function findAlike(
+  db: Sql,
+  agentId: string,
+  fields: NonNullable<Plan['purchase']>,
+  since: Date,
+  exceptKeys: string[],
+  taskId?: string | null,
+): Promise<StoredIntent[]> {
+  const variant = sql`jsonb_build_array(intent -> 'memo', intent -> 'payee', intent -> 'resource')`;
+  const rows = await db
+    .selectDistinctOn([variant])
+    .from(intents)
+    .where(
+      and(
+        eq(intents.agentId, agentId),
+        taskId ? eq(intents.keyId, taskId) : undefined,
+        or(UNFINISHED, and(sql`status in ('confirmed', 'rejected')`, gt(intents.updatedAt, since))),
+        sql`${intents.intent} @> ${JSON.stringify(fields)}::jsonb`,
+        notInArray(sql`coalesce(${intents.idempotencyKey}, '')`, exceptKeys),
+      ),
+    )
+    .orderBy(variant, desc(intents.serial));
+  return rows.toSorted((a, b) => b.serial - a.serial);
+}
 
 /** The agent's latest intent that this one would repeat. A reference, and a memo that no policy pins, count for nothing. */
 export async function findDuplicate(

@@ -1,4 +1,5 @@
-import { parseOrRefuse, Refusal } from '../core/refusal.ts';
+import { parseOrRefuse } from '../core/refusal.ts';
+import { invalid } from '../kinds/kind.ts';
 import { kindOfRequest } from '../kinds/kinds.ts';
 import {
   classicIntentSchema,
@@ -9,8 +10,6 @@ import {
 } from '../kinds/schema.ts';
 import { resolveIntent, withAsset } from '../policy/payees.ts';
 import type { Policy } from '../policy/schema.ts';
-
-export const invalid = (detail: string): Refusal => new Refusal(400, 'invalid_intent', detail);
 
 export const validateClassic = (input: unknown): ClassicRequest =>
   parseOrRefuse(classicIntentSchema, input, 'invalid_intent');

@@ -1,4 +1,3 @@
-import { describeError } from '../core/log.ts';
 import type { MetricName } from '../core/metrics.ts';
 import { currentRequestId } from '../core/trace.ts';
 import type { ActivityEvent, Actor } from '../db/chain.ts';
@@ -8,6 +7,7 @@ import type { StoredIntent } from '../db/schema/intents.ts';
 import type { ActivityRecord } from '../wire/activity.ts';
 import { LockedAgent } from './locked-agent.ts';
 import type { Services } from './services.ts';
+import { sendHints } from './wake.ts';
 
 /** One transaction under one agent's lock. */
 export interface UnitOfWork {
@@ -90,8 +90,7 @@ export async function changeAgents<Result>(
     return outcome;
   });
   for (const { locked } of changes) report(services, locked.records, locked);
-  const lost = (error: unknown): void => services.log.warn('hint_lost', { error: describeError(error) });
-  await Promise.all([...effects.values()].map((effect) => effect().catch(lost)));
+  await sendHints(services, effects.values());
   return result;
 }
 

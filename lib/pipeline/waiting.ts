@@ -6,7 +6,7 @@ import type { Sql } from '../db/database.ts';
 import { IS_SYSTEM_INTENT } from '../db/kinds.ts';
 import { agents } from '../db/schema/agents.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
-import { LANE_BUSY } from './retry.ts';
+import { AWAITING_FUNDS, LANE_BUSY } from './retry.ts';
 import type { Services } from './services.ts';
 import { stopOn } from './stop.ts';
 
@@ -40,7 +40,7 @@ const RETRY = wait('retry', 'Waiting for a person to retry or cancel it.');
 
 /** By the code of the error that put it aside. */
 const PUT_ASIDE = new Map([
-  ['awaiting_funds', wait('funds', 'Waiting for the account to be funded.')],
+  [AWAITING_FUNDS, wait('funds', 'Waiting for the account to be funded.')],
   ['payments_in_flight', wait('funds', 'Waiting to see what this agent’s earlier payments leave.')],
   ['channel_unusable', LANE],
   ['ledger_unavailable', SERVER],
@@ -64,7 +64,7 @@ export function waitOf(intent: StoredIntent, around: Surroundings = {}): Wait | 
   if (status === 'submitted') return intent.paymentHeader ? SELLER : LANDING;
   if (status === 'signing') return around.abandoned ? EXPIRY : around.personSigns ? SIGNATURE : SIGNER;
   if (around.held) return HOLD;
-  if (error?.code !== 'awaiting_funds' && intent.waitingForLane)
+  if (error?.code !== AWAITING_FUNDS && intent.waitingForLane)
     return around.ahead === undefined ? LANE : inLine(around.ahead);
   if (error?.message === LANE_BUSY.message) return LANE;
   return PUT_ASIDE.get(error?.code ?? '') ?? WORKER;

@@ -22,6 +22,12 @@ export async function hint(services: Services, message: WorkMessage, delaySecond
   }
 }
 
+/** The same, for what a transaction has left to be sent after its commit. */
+export async function sendHints({ log }: Services, sends: Iterable<() => Promise<void>>): Promise<void> {
+  const lost = (error: unknown): void => log.warn('hint_lost', { error: describeError(error) });
+  await Promise.all([...sends].map((send) => send().catch(lost)));
+}
+
 export const wake = (services: Services, intentId: string, delaySeconds = 0): Promise<void> =>
   hint(services, { v: 1, kind: 'intent', intentId }, delaySeconds);
 

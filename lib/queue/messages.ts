@@ -19,7 +19,7 @@ export const MAX_CLAIMS = 102;
 export const MAX_SIGNINGS = 200;
 
 /** Whose key: one agent's, or the one that signs for every channel account. */
-export const keyOwnerSchema = z.discriminatedUnion('kind', [
+const keyOwnerSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('managed'), agentId: idSchema }),
   z.object({ kind: z.literal('testnet'), agentId: idSchema }),
   z.object({ kind: z.literal('channels') }),
@@ -45,7 +45,7 @@ export const beatSchema = z.object({
 export type Beat = z.output<typeof beatSchema>;
 
 /** What the signer remembers of one envelope or auth entry that it agreed to, for one intent. */
-export const signingSchema = z.object({
+const signingSchema = z.object({
   agentId: idSchema,
   intentId: idSchema,
   attemptId: hashSchema,

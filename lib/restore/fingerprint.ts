@@ -1,5 +1,5 @@
 import { isContract } from '../core/address.ts';
-import type { Memo } from '../core/memo.ts';
+import { type Memo, memoKey } from '../core/memo.ts';
 import { nonceOf } from '../kinds/entry.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import type { Plan } from '../kinds/plan.ts';
@@ -14,13 +14,11 @@ import type { Movement } from '../db/schema/movements.ts';
 /** A scheduled run has no hash yet. */
 export type Planned = Pick<StoredIntent, 'intent'> & Partial<Pick<StoredIntent, 'intentHash'>>;
 
-const memoText = (memo: Memo | null | undefined): string => (memo ? `${memo.type}:${memo.value}` : '');
-
 /** What a path payment cost is known only to the ledger. */
 const ANY = 'any';
 
 const paid = (asset: string, stroops: bigint | typeof ANY, to: string | null, memo?: Memo | null): string =>
-  `paid ${stroops} ${asset} ${to} ${memoText(memo)}`;
+  `paid ${stroops} ${asset} ${to} ${memoKey(memo)}`;
 
 export function fingerprintsOfMovement(movement: Movement): string[] {
   const { memo, successful, contractId, nonces } = movement;
@@ -36,7 +34,7 @@ export function fingerprintsOfMovement(movement: Movement): string[] {
     ...(memo?.type === 'hash' ? [`hash ${memo.value}`] : []),
     ...(contractId ? [`called ${contractId}`] : []),
     // Its client may have seen it fail, and paid another way.
-    ...(successful ? [] : [`failed ${contractId ? 'call' : memoText(memo)}`]),
+    ...(successful ? [] : [`failed ${contractId ? 'call' : memoKey(memo)}`]),
   ];
 }
 
@@ -48,7 +46,7 @@ function fingerprintsOfContent({ call, legs, carrier, account, memo }: Plan): st
   if (payments.length === 0 || carrier.type === 'entry') return payments;
   if (account) return [`called ${account}`];
   if (carrier.type === 'contract') return [...payments, 'failed call'];
-  return memo ? [...payments, `failed ${memoText(memo)}`] : payments;
+  return memo ? [...payments, `failed ${memoKey(memo)}`] : payments;
 }
 
 export const fingerprintsOfIntent = ({ intent, intentHash }: Planned): string[] => [

@@ -1,6 +1,5 @@
 import { inArray, type SQL, sql } from 'drizzle-orm';
 import { splitAddress } from '../core/address.ts';
-import { describeError } from '../core/log.ts';
 import type { Sql } from '../db/database.ts';
 import { jsonRows, type Row, toJson } from '../db/rows.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
@@ -8,6 +7,7 @@ import { intents } from '../db/schema/intents.ts';
 import { movements, UNBOOKED } from '../db/schema/movements.ts';
 import { notesOf } from '../kinds/kinds.ts';
 import type { Services } from '../pipeline/services.ts';
+import { sendHints } from '../pipeline/wake.ts';
 import { bookDeposits } from './deposits.ts';
 import { type Entry, type Line, partsOf, payeeOf, readEntries } from './lines.ts';
 import { readPayeeNames } from './payees.ts';
@@ -108,13 +108,12 @@ async function bookSome(
 
 /** The sweeper's job. A report does it too, so as to hold all that has been read. */
 export async function bookMovements(services: Services, seconds = SWEEP_SECONDS): Promise<void> {
-  const { db, runtime, log } = services;
+  const { db, runtime } = services;
   const deadline = runtime.now() + seconds * 1000;
   const [any] = await db.sql.select({ ledger: movements.ledger }).from(movements).where(UNBOOKED).limit(1);
   for (let more = any !== undefined; more;) {
     const { count, sends } = await db.transaction((tx) => bookSome(services, tx));
-    const lost = (error: unknown): void => log.warn('hint_lost', { error: describeError(error) });
-    await Promise.all(sends.map((send) => send().catch(lost)));
+    await sendHints(services, sends);
     more = count === MOVEMENTS_AT_ONCE && runtime.now() < deadline;
   }
 }

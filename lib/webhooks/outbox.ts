@@ -5,7 +5,6 @@ import { EVENT_TYPES, type EventType, WARNINGS, type WebhookEvent } from '../wir
 import { batchSummarySchema } from '../wire/batches.ts';
 import { limitViewSchema } from '../wire/budgets.ts';
 import { slackMessage } from './notifier/slack.ts';
-import { describeError } from '../core/log.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import type { Sql } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
@@ -14,6 +13,7 @@ import { firstAttempt, sendAttempts } from './deliveries.ts';
 import { isNotifierBehind } from './pace.ts';
 import { recordsToTell } from '../pipeline/approvals/attention.ts';
 import type { Services } from '../pipeline/services.ts';
+import { sendHints } from '../pipeline/wake.ts';
 import type { ActivityRecord } from '../db/chain.ts';
 import { lowBalanceSchema } from '../wire/top-ups.ts';
 
@@ -151,10 +151,7 @@ export async function announce(
   const { now, chainLength } = await readDeployment(tx);
   const event = { type, timestamp: now.toISOString(), data: { ...data, sequence: chainLength } };
   const sends = await enqueue(services, tx, now, [event], whose);
-  const lost = (error: unknown): void => services.log.warn('hint_lost', { error: describeError(error) });
-  return async () => {
-    await Promise.all(sends.map((send) => send().catch(lost)));
-  };
+  return () => sendHints(services, sends);
 }
 
 /** Tells every owner, but not of the operator's reason. */

@@ -28,8 +28,6 @@ export type Ballot =
   | { decision: 'approve'; intentHash: string; signature?: ApprovalSignature | undefined }
   | { decision: 'reject'; comment?: string | undefined };
 
-export const canApprove = ({ role }: Caller): boolean => role === 'approver' || role === 'owner';
-
 /** Approvals change only under their agent's lock. */
 export async function saveApproval(
   locked: LockedAgent,
@@ -80,7 +78,7 @@ async function assertMayVote(
   caller: Caller,
   ballot: Ballot,
 ): Promise<void> {
-  if (!canApprove(caller))
+  if (caller.role !== 'approver' && caller.role !== 'owner')
     throw new Refusal(403, 'forbidden', 'Only an approver or the owner can decide an approval.');
   await assertKeyStands(locked, caller);
   if (approval.status !== 'pending')

@@ -1,7 +1,7 @@
 import { and, desc, eq, sql } from 'drizzle-orm';
 import { XLM } from '../../core/asset.ts';
 import { planOf } from '../../kinds/kinds.ts';
-import type { Memo } from '../../core/memo.ts';
+import { type Memo, memoKey } from '../../core/memo.ts';
 import { REPEAT, type UntrustedValue } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import { STORED_LEGS } from '../../db/kinds.ts';
@@ -33,8 +33,6 @@ export interface History {
 
 /** Each agent gets an equal share, so that a busy one cannot push out what the others have paid. */
 const HISTORY_LENGTH = 10_000;
-
-export const memoKey = (memo: Memo | null | undefined): string => (memo ? `${memo.type}:${memo.value}` : '');
 
 /** By confirmed intents alone, so that a flood of denied intents costs nothing and hides nothing. */
 export async function readHistory(db: Sql, scope: Scope): Promise<History> {

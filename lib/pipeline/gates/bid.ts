@@ -14,13 +14,18 @@ import type { Snapshot } from './snapshot.ts';
 /** In a day. It is no policy's to set, since a deactivated agent's can no longer be changed. */
 const WINDING_DOWN_FEE_LIMIT = toStroops('5');
 
+/** No bid is raised later, and the network charges only the going rate, so the first is generous. */
+export const openingBid = ({ head, fees }: Snapshot): bigint =>
+  greatest(head.baseFee * 10n, fees.goingRate * 2n);
+
 /** The bid for each operation. Null when a limit on fees stops the pack, for now or for good. */
 export async function bidFor(
   unit: UnitOfWork,
   pack: Pack,
-  { head, fees, contract }: Snapshot,
+  snapshot: Snapshot,
   operationCount: number,
 ): Promise<bigint | null> {
+  const { head, fees, contract } = snapshot;
   const { locked, services } = unit;
   const [intent] = pack;
   const { maxFee, maxResourceFee } = services.config;
@@ -42,11 +47,10 @@ export async function bidFor(
   if (leftToday < head.baseFee) for (const member of pack) await deny(unit, member, 'fee_limit');
   else if (leftNow < worthBidding) await retryLater(unit, pack, IN_FLIGHT);
   else {
-    // No bid is raised later, and the network charges only the going rate, so the first bid is generous.
     const last = locked.stateOf(intent.id).attempt;
     const expiredBid = last?.outcome === 'expired' ? each(last.bid - resourceFee) : 0n;
     // A pack bids half, so that a batch that fills the ledger neither outbids single payments nor drives up its own price.
-    const opening = greatest(head.baseFee * 10n, fees.goingRate * 2n) / (pack.length > 1 ? 2n : 1n);
+    const opening = openingBid(snapshot) / (pack.length > 1 ? 2n : 1n);
     return least(greatest(opening, expiredBid * 4n), each(maxFee), leftNow);
   }
   return null;

@@ -1,4 +1,4 @@
-import { greatest, least } from '../../core/amount.ts';
+import { least } from '../../core/amount.ts';
 import { INCONCLUSIVE, LEDGER_UNAVAILABLE } from '../../core/forecast.ts';
 import type { Failure } from '../../core/status.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
@@ -9,6 +9,7 @@ import { readDeployment } from '../../db/deployment.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import type { Services } from '../services.ts';
 import { failure } from '../status.ts';
+import { openingBid } from './bid.ts';
 import { buildEnvelope, operationsFor } from './build.ts';
 import { simulate, type SimulationResult } from './simulate.ts';
 import { readInFlight } from '../../settlement/attempts.ts';
@@ -27,9 +28,8 @@ function draftEnvelope(
   source: string,
   snapshot: Snapshot,
 ): string {
-  const { head, fees, accounts, contract } = snapshot;
+  const { head, accounts, contract } = snapshot;
   const operations = operationsFor(intent, source, snapshot);
-  const firstBid = greatest(head.baseFee * 10n, fees.goingRate * 2n);
   return buildEnvelope({
     networkPassphrase: config.networkPassphrase,
     intent,
@@ -38,7 +38,7 @@ function draftEnvelope(
     contract,
     source,
     sourceSequence: accounts.get(source)?.sequence ?? 0n,
-    bid: least(firstBid, config.maxFee / BigInt(operations.length)),
+    bid: least(openingBid(snapshot), config.maxFee / BigInt(operations.length)),
     minTime: 0,
     maxTime: head.closeTime + config.txTimeoutSeconds,
   }).xdr;

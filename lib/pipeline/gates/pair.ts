@@ -67,12 +67,12 @@ export async function settlePair(
   locked.saveAttempt({ ...last, pair: 'released', replaces: replacing(last, found.hashes) });
   for (const intent of pack) {
     recordIntent(locked, intent, 'intent.sequence_released', { unpaid: found.hashes });
-    // The signer honours a signed approval for one pair. It refuses such a row, which is then retried in a new batch.
     // No lane serves a batch that has ended, so its rows are woken, to be cancelled.
     if (intent.batchId !== null && (await readBatch(locked, intent.batchId)).status === 'running') {
       backInLine(unit, intent, intent.error);
       continue;
     }
+    // The signer honours a signed approval for one pair. It refuses a row, which is then retried in a new batch.
     const asksAgain = needsSignedApproval(services.config.approvers, intent.intent);
     giveUpLane(
       unit,
