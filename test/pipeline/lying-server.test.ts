@@ -26,7 +26,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
   afterAll(() => postgres.stop());
 
   /** Passes each envelope on, and denies that any landed. `lie.sequence` and `lie.history` replace the truth. */
-  async function deceive(purser, agent) {
+  async function deceive(purser, agent, beforeSubmit = () => {}) {
     await stopWatching(purser, agent);
     const account = await (await fetch(`${purser.ledgerUrl}/accounts/${agent.address}`)).json();
     const lie = { sent: [], before: account.sequence, sequence: null, history: (_records) => [] };
@@ -34,6 +34,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
       // Not the transactions that make channels.
       if (request.kind === 'submit' && envelopeOf(request).operations[0].source === agent.address)
         lie.sent.push(envelopeOf(request));
+      if (request.kind === 'submit') await beforeSubmit();
       if (request.kind === 'find') return NOT_FOUND();
       const reply = await request.forward();
       if (!request.path.includes(agent.address) || !reply.ok) return reply;
@@ -43,6 +44,14 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
       return Response.json(json, { headers: { 'latest-ledger': reply.headers.get('latest-ledger') ?? '' } });
     });
     return lie;
+  }
+
+  /** Until Purser has heard several times that the last envelope expired unseen, or has ended its intent. */
+  async function toldOfExpiry(purser, lie, hasEnded = () => false) {
+    const asked = () => purser.proxy.requests.filter(({ kind }) => kind === 'find').length;
+    await eventually(() => Date.now() / 1000 > Number(lie.sent.at(-1).timeBounds.maxTime) + 1);
+    const before = asked();
+    await eventually(() => asked() > before + 5 || hasEnded());
   }
 
   test('"it never landed" gets the same pair signed again, and the truth confirms the first envelope', async () => {
@@ -113,10 +122,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
       // An envelope that lives for a second may really expire first.
       await eventually(() => agent.received() > 0n);
       const { txHash } = await purser.read(id);
-      const asked = () => purser.proxy.requests.filter(({ kind }) => kind === 'find').length;
-      await eventually(() => Date.now() / 1000 > Number(lie.sent.at(-1).timeBounds.maxTime) + 1);
-      const before = asked();
-      await eventually(() => asked() > before + 5);
+      await toldOfExpiry(purser, lie);
       expect(await purser.read(id)).toMatchObject({ status: 'submitted', txHash });
       purser.proxy.intercept(null);
       await purser.reaches(id, 'confirmed');
@@ -131,6 +137,26 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
       expect(agent.received()).toBe(XLM(8));
     },
   );
+
+  test('a second server that has seen an envelope fail does not agree that it never landed', async () => {
+    const { first, start } = await restorable(postgres);
+    const agent = await first.agent();
+    await first.stop();
+    const env = { WITNESS_HORIZON_URL: first.ledgerUrl, TX_TIMEOUT_SECONDS: '5' };
+    const purser = await start(first.database, env);
+    const leave = Operation.accountMerge({ destination: agent.address });
+    let left;
+    const lie = await deceive(purser, agent, () => (left ??= purser.others.run(agent.alice, leave)));
+    lie.sequence = () => lie.before;
+    const { id } = await purser.pay(agent, '7', {}, { prefer: 'wait=0' });
+    await eventually(() => lie.sent.length > 0);
+    await toldOfExpiry(purser, lie, async () => (await purser.read(id)).status !== 'submitted');
+    expect((await purser.read(id)).status).toBe('submitted');
+
+    purser.proxy.intercept(null);
+    const failed = await purser.reaches(id, 'failed');
+    expect(failed).toMatchObject({ fee: '0.0000100', error: { code: 'op_no_destination' } });
+  });
 
   test('a reference that a lie has freed is not paid again once the truth is told', async () => {
     const { first: purser } = await restorable(postgres, { env: { MAX_ATTEMPTS: '1' } });

@@ -1,6 +1,9 @@
 import { Keypair, Networks, Transaction, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { recordProof } from '../../lib/pipeline/gates/record.ts';
+import { acceptAnswer } from '../../lib/pipeline/gates/signature.ts';
+import { readSituation } from '../../lib/pipeline/intent-state.ts';
 import { walletApprover } from '../support/approvers.ts';
 import { eventually } from '../support/http.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';
@@ -188,6 +191,22 @@ describe.concurrent('a person’s wallet', () => {
     expect((await handBack(signed(first, keypair))).body.code).toBe('envelope_mismatch');
     expect((await handBack(signed(second, keypair))).body.status).toBe('confirmed');
     expect(agent.received()).toBe(XLM(5));
+  });
+
+  test('a signature that commits together with the proof of its envelope’s expiry is not sent', async () => {
+    const { keypair, intent, prepare } = await walletAgent();
+    const { txHash } = await prepare();
+    const { services } = purser;
+    const situation = await readSituation(services.db.sql, intent.id);
+    const signature = Buffer.from(keypair.sign(Buffer.from(txHash, 'hex'))).toString('base64');
+    const answer = { kind: 'signed', txHash, signatures: [{ publicKey: keypair.publicKey(), signature }] };
+    // No door can put two steps into one transaction, in this order.
+    const toSend = acceptAnswer(services, situation, answer);
+    await new Promise((resolve) => process.nextTick(resolve));
+    await recordProof(services, situation.attempt, { outcome: 'expired' });
+    expect(await toSend).toBeNull();
+    const { attempt } = await readSituation(services.db.sql, intent.id);
+    expect(attempt).toMatchObject({ outcome: 'expired', signedXdr: expect.any(String) });
   });
 
   test('an intent that nobody comes to sign expires and frees its hold', async () => {

@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Keypair, Networks, Transaction } from '@stellar/stellar-sdk/base';
 import { decodePaymentSignatureHeader } from '@x402/core/http';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { eventually } from '../support/http.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';
 import { missingSoroban, soroban } from '../support/soroban.ts';
@@ -89,6 +90,30 @@ describe.skipIf(missingSoroban())('x402', () => {
     expect(await agent.read(body.id)).toMatchObject({ status: 'expired', error: { code: 'not_settled' } });
     await expect(chain.server.simulateTransaction(transactionOf(body))).resolves.toHaveProperty('error');
     expect(await agent.xlm()).toMatchObject({ spent: '0.0000000' });
+  });
+
+  test('a signature that comes after its last ledger ends as expired, and as no failure', async () => {
+    const agent = await buyer();
+    let answered;
+    purser.proxy.intercept(async ({ kind, body, forward }) => {
+      const { method, params } = JSON.parse(body);
+      const isSigned =
+        method === 'simulateTransaction' &&
+        new Transaction(params.transaction, Networks.TESTNET).operations[0].auth?.length > 0;
+      if (isSigned && !answered) {
+        purser.sandbox.skip(60);
+        const reply = forward();
+        answered = reply.then(() => sleep(1000));
+        return reply;
+      }
+      // The follower must not learn of the expiry first.
+      if (kind === 'account') await answered;
+      return forward();
+    });
+    onTestFinished(() => purser.proxy.intercept(null));
+    const { body } = await agent.buy(agent.terms(1));
+    const { status, error } = await agent.reaches(body.id, 'expired', 'failed');
+    expect([Boolean(answered), status, error.code]).toEqual([true, 'expired', 'not_settled']);
   });
 
   test('Approved: a large price has no header until a person approves', async () => {
