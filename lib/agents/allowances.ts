@@ -1,7 +1,8 @@
 import { Accounts } from '../budgets/accounts.ts';
-import { FEES } from '../budgets/budget.ts';
+import { FEES, feesKeptBack } from '../budgets/budget.ts';
 import { readChains, taskIdOf } from '../budgets/tasks.ts';
 import { limitView, readMeters } from '../budgets/usage.ts';
+import { formatAmount, toStroops } from '../core/amount.ts';
 import { XLM } from '../core/asset.ts';
 import { one, type Sql } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
@@ -47,10 +48,11 @@ export async function readBudget(
   const tasks = await tasksOf(db.sql, asker);
   const bounds = { agentId: agent.id, policy, budgets: await accounts.sharedScopes(agent, policy), tasks };
   const assets = new Set(policy.allowedAssets.filter((asset) => tasks.every(({ limits }) => limits[asset])));
+  const feeLimit = toStroops(policy.dailyFeeLimit) - feesKeptBack(policy, tasks.length > 0);
   const ofFees: Scope = {
     id: agent.id,
     type: 'agent',
-    limits: { [FEES]: { dailySpendingLimit: policy.dailyFeeLimit } },
+    limits: { [FEES]: { dailySpendingLimit: formatAmount(feeLimit) } },
   };
 
   const all = await readMeters(accounts, [ofFees, ...commonScopes(bounds), ...limitedPayees(bounds)], now);

@@ -1,6 +1,6 @@
 import { and, desc, eq, gt, gte, inArray, isNotNull, lt, not, or, type SQL, sql } from 'drizzle-orm';
 import { unionAll } from 'drizzle-orm/pg-core';
-import { startOfDay } from '../budgets/budget.ts';
+import { startOfDay } from '../policy/windows.ts';
 import type { IntentStatus } from '../core/status.ts';
 import type { Tags } from '../core/tags.ts';
 import { addSeconds, type Sql } from '../db/database.ts';

@@ -2,7 +2,7 @@ import { type SQL, sql } from 'drizzle-orm';
 import { toSnakeCase } from 'drizzle-orm/casing';
 import { LRUCache } from 'lru-cache';
 import { anyOf } from '../budgets/accounts.ts';
-import { FEES } from '../budgets/budget.ts';
+import { FEES, feesKeptBack } from '../budgets/budget.ts';
 import { KEY_ENDED, taskIdOf } from '../budgets/tasks.ts';
 import { toStroops } from '../core/amount.ts';
 import { personSigns, statusOf } from '../db/agents.ts';
@@ -200,7 +200,7 @@ export async function admitAtOnce(
     accountCount: draws.length,
     ceilings: toJson(ceilings),
     fees: accountId(agentId, FEES),
-    feesMost: feesAllowedUpTo(policy),
+    feesMost: feesAllowedUpTo(policy) - feesKeptBack(policy, taskIdOf(origin) !== null),
     cut0,
     cut1,
     cut2,

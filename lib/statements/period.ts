@@ -1,4 +1,4 @@
-import { dayOf } from '../budgets/budget.ts';
+import { dayOf } from '../policy/windows.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { PeriodInput } from '../wire/statements.ts';
 

@@ -215,6 +215,22 @@ test('a task’s payment resets its own count of failures, and not its agent’s
   expect((await purser.owner.get(agent.path)).body.status).toBe('paused');
 });
 
+test('Bounded: tasks leave their agent the last fifth of its fee limit', async () => {
+  // Five payments' worth.
+  const agent = await purser.agent({ dailyFeeLimit: '0.00005' });
+  const [task, other] = [await start(agent, LARGE), await start(agent, LARGE)];
+  const payment = { destination: 'alice', asset: 'XLM', amount: '1' };
+  const batch = await task.api.post(`${agent.path}/batches`, { payments: Array(5).fill(payment) });
+  expect(batch.body.rows).toMatchObject([{ index: 4, rule: 'fee_limit' }]);
+
+  const raced = await Promise.all([task, other, task, other, task, other].map((each) => each.pay('1')));
+  expect(raced.map(outcome).filter((status) => status === PAID)).toHaveLength(4);
+  expect(await outcomes(task, '1')).toEqual(['fee_limit']);
+  const feesLeft = async ({ api }) => (await api.get(`${agent.path}/budget`)).body.fees.remaining;
+  expect([await feesLeft(task), await feesLeft(agent)]).toEqual(['0.0000000', '0.0000100']);
+  expect(await outcomes(agent, '1')).toEqual([PAID]);
+});
+
 test('tasks nest five deep, and one has at most a hundred under it', async () => {
   const agent = await purser.agent();
   const chain = [await start(agent)];

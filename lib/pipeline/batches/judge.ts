@@ -1,4 +1,4 @@
-import { FEES } from '../../budgets/budget.ts';
+import { FEES, feesKeptBack } from '../../budgets/budget.ts';
 import { taskIdOf } from '../../budgets/tasks.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { personSigns, statusOf } from '../../db/agents.ts';
@@ -50,7 +50,7 @@ async function ruleOnEach(
   const usage: Record<string, Usage> = {};
   for (const asset of Object.keys(bounds.policy.limits))
     usage[asset] = { ...(await locked.budget(asset)), ...(reserved && { held: 0n }) };
-  const fees = (await locked.budget(FEES)).spentToday;
+  const fees = (await locked.budget(FEES)).spentToday + feesKeptBack(bounds.policy, bounds.tasks.length > 0);
   const facts = { killSwitch, agentActive: statusOf(agent) === 'active', capabilities: agent.capabilities };
   const asks = new Map<number, Rule | null>();
   const faults = rows.flatMap(({ index, intent }, before) => {

@@ -1,4 +1,5 @@
-import { feeBudgetOf } from '../../budgets/budget.ts';
+import { feeBudgetOf, feesKeptBack } from '../../budgets/budget.ts';
+import { taskIdOf } from '../../budgets/tasks.ts';
 import { formatAmount, greatest, least, toStroops } from '../../core/amount.ts';
 import type { Pack } from '../../db/schema/intents.ts';
 import { planOf } from '../../kinds/kinds.ts';
@@ -32,9 +33,10 @@ export async function bidFor(
   }
   const each = (total: bigint): bigint => total / BigInt(operationCount);
   const { spentToday, held } = await locked.budget(feeBudgetOf(intent.intent));
+  const policy = await locked.policy();
   const limit = planOf(intent.intent).windsDown
     ? greatest(WINDING_DOWN_FEE_LIMIT, maxFee + maxResourceFee)
-    : toStroops((await locked.policy()).dailyFeeLimit);
+    : toStroops(policy.dailyFeeLimit) - feesKeptBack(policy, taskIdOf(intent) !== null);
   const leftToday = each(limit - spentToday - resourceFee);
   const leftNow = each(limit - spentToday - resourceFee - held);
   // A bid below this would only block the lane until it expired, when other bids are about to be released.

@@ -1,9 +1,10 @@
-import { dayOf, feeBudgetOf, startOfDay } from '../../budgets/budget.ts';
+import { feeBudgetOf } from '../../budgets/budget.ts';
 import { addressOf, personSigns } from '../../db/agents.ts';
 import type { Envelope } from '../../db/schema/attempts.ts';
 import { asPack, type Lane, type Pack } from '../../db/schema/intents.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import { MAX_OPERATIONS, packHash } from '../../kinds/pack.ts';
+import { dayOf, startOfDay } from '../../policy/windows.ts';
 import { numbersLeft } from '../../settlement/attempts.ts';
 import { hasFitChannel, OWNER_SHARES } from '../../settlement/lanes.ts';
 import { AWAITING_CHANNEL, endRest, retryLater } from '../retry.ts';

@@ -1,4 +1,4 @@
-import { FEES } from '../../budgets/budget.ts';
+import { FEES, feesKeptBack } from '../../budgets/budget.ts';
 import { taskIdOf } from '../../budgets/tasks.ts';
 import type { Failure } from '../../core/status.ts';
 import { statusOf } from '../../db/agents.ts';
@@ -46,16 +46,18 @@ async function verdictOn(
     usage[asset] = holder ? { ...budget, held: budget.held - stroops } : budget;
   }
   const call = await callFactsFor(services, agent, [intent]);
-  const ruling = evaluate(await locked.policy(), intent, {
+  const policy = await locked.policy();
+  const taskId = taskIdOf(sent);
+  const ruling = evaluate(policy, intent, {
     killSwitch,
     agentActive: statusOf(agent) === 'active',
     capabilities: agent.capabilities,
     usage,
-    feesSpentToday: (await locked.budget(FEES)).spentToday,
+    feesSpentToday: (await locked.budget(FEES)).spentToday + feesKeptBack(policy, taskId !== null),
     untrustedSource: sent.untrustedValues !== null,
     call,
   });
-  const bounds = await readBounds(locked, taskIdOf(sent), lock && ruling.result !== 'deny');
+  const bounds = await readBounds(locked, taskId, lock && ruling.result !== 'deny');
   const denied = outrightDenial(ruling, bounds, plan, call);
   if (denied) return { ...denied, draws: [] };
 

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { describeIntents } from '../../agents/described.ts';
 import { countIntents, findIntents, type IntentFilter } from '../../agents/intents.ts';
-import { dayOf } from '../../budgets/budget.ts';
+import { dayOf } from '../../policy/windows.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { INTENT_STATUSES } from '../../core/status.ts';
 import { intentsCsv } from '../csv.ts';

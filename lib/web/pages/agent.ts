@@ -6,7 +6,7 @@ import { MAX_LENGTH } from '../../core/patterns.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { nameSchema } from '../../core/text.ts';
 import { updateAgent } from '../../agents/agents.ts';
-import { dayOf, startOfDay } from '../../budgets/budget.ts';
+import { dayOf, startOfDay } from '../../policy/windows.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { address, moment, money, readable } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
