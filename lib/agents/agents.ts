@@ -1,4 +1,4 @@
-import { Refusal } from '../core/refusal.ts';
+import { agentDeactivated, Refusal } from '../core/refusal.ts';
 import { gains, loosenedFields } from '../policy/loosening.ts';
 import type { Policy } from '../policy/schema.ts';
 import { LockedAgent } from '../pipeline/locked-agent.ts';
@@ -82,8 +82,7 @@ export const createKeylessAgent = (services: Services, actor: Actor, fields: New
   insertAgent(services, actor, fields, async ({ agent }) => agent);
 
 function assertNotDeactivated({ standing }: Agent): void {
-  if (standing === 'deactivated')
-    throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
+  if (standing === 'deactivated') throw agentDeactivated();
 }
 
 /** `expectedVersions` is an `If-Match`: the policy is replaced only if its version is one of them. */

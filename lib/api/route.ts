@@ -11,7 +11,7 @@ import { IDEMPOTENCY_KEY } from './headers.ts';
 import { parseJsonBody } from './json-body.ts';
 
 /** Answers one MCP message for an agent, whose routes `api` serves. */
-export type AnswerMcp = (
+type AnswerMcp = (
   request: Request,
   message: unknown,
   caller: { agentId: string; api: (url: string, init: RequestInit) => Response | Promise<Response> },
@@ -35,7 +35,7 @@ export interface Call<Body, Query> extends ApiDeps {
   query: Query;
 }
 
-export interface BodySpec<Body> {
+interface BodySpec<Body> {
   schema: z.ZodType<Body>;
   /** The `code` of its 400. */
   code?: string;

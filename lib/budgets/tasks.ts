@@ -28,6 +28,10 @@ export const IS_TASK_KEY = sql.raw(`starts_with(api_keys.id, '${TASK_PREFIX}_')`
 /** Of a row of `api_keys`: what it sent may no longer be signed. Only a task's work ends with its expiry. */
 export const KEY_ENDED = sql`(api_keys.revoked_at is not null or (${IS_TASK_KEY} and api_keys.expires_at <= ${NOW}))`;
 
+/** One whose time is up has expired, though no sweep has ended it yet. */
+export const statusOfTask = ({ status, expiresAt }: Task, now: Date): Task['status'] =>
+  status === 'active' && expiresAt <= now ? 'expired' : status;
+
 export const scopeOfTask = ({ id, name, limits, payees }: Task): TaskScope => ({
   id,
   type: 'task',

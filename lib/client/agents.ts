@@ -1,6 +1,6 @@
 import type { AgentName, FaucetRequest, FaucetView } from '../wire/index.ts';
 import { type List, list, type Page, type TagFilter, withTagList } from './paging.ts';
-import { at, create, remove, type Reply, type Send, type SubmitOptions } from './transport.ts';
+import { at, create, get, remove, type Reply, type Send, type SubmitOptions } from './transport.ts';
 import type * as T from './types.ts';
 
 export interface Agents {
@@ -18,22 +18,19 @@ export interface Agents {
   activity(id: string): List<T.ActivityRecord>;
 }
 
-export function agentsOf(send: Send): Agents {
-  const get = async <Body>(path: string): Promise<Body> => (await send<Body>({ method: 'GET', path })).body;
-  return {
-    create: (body, options) => create(send, '/v1/agents', body, options),
-    list: (filter) => list(send, '/v1/agents', withTagList(filter)),
-    get: async (id) => get(at`/v1/agents/${id}`),
-    update: async (id, body) =>
-      (await send<T.Agent>({ method: 'PATCH', path: at`/v1/agents/${id}`, body, effect: 'idempotent' })).body,
-    named: async (name) => (await list<AgentName>(send, '/v1/agent-names', { name }).page()).data,
-    faucet: async (body) => (await send<FaucetView>({ method: 'POST', path: '/v1/faucet', body })).body,
-    budget: async (id) => get(at`/v1/agents/${id}/budget`),
-    balances: async (id) => (await get<Page<T.Balance>>(at`/v1/agents/${id}/balances`)).data,
-    payees: (id) => list(send, at`/v1/agents/${id}/payees`),
-    activity: (id) => list(send, at`/v1/agents/${id}/activity`),
-  };
-}
+export const agentsOf = (send: Send): Agents => ({
+  create: (body, options) => create(send, '/v1/agents', body, options),
+  list: (filter) => list(send, '/v1/agents', withTagList(filter)),
+  get: async (id) => get(send, at`/v1/agents/${id}`),
+  update: async (id, body) =>
+    (await send<T.Agent>({ method: 'PATCH', path: at`/v1/agents/${id}`, body, effect: 'idempotent' })).body,
+  named: async (name) => (await list<AgentName>(send, '/v1/agent-names', { name }).page()).data,
+  faucet: async (body) => (await send<FaucetView>({ method: 'POST', path: '/v1/faucet', body })).body,
+  budget: async (id) => get(send, at`/v1/agents/${id}/budget`),
+  balances: async (id) => (await get<Page<T.Balance>>(send, at`/v1/agents/${id}/balances`)).data,
+  payees: (id) => list(send, at`/v1/agents/${id}/payees`),
+  activity: (id) => list(send, at`/v1/agents/${id}/activity`),
+});
 
 export interface Policies {
   get(agentId: string): Promise<T.VersionedPolicy>;
@@ -66,9 +63,7 @@ export const policiesOf = (send: Send): Policies => ({
     const reply = await send<T.Policy | T.PolicyChange>({ method: 'PUT', path, body, headers });
     return { version: versionOf(reply), pending: 'effectiveAt' in reply.body ? reply.body : null };
   },
-  pending: async (id) =>
-    (await send<Page<T.PolicyChange>>({ method: 'GET', path: at`/v1/agents/${id}/policy-changes` })).body
-      .data,
+  pending: async (id) => (await get<Page<T.PolicyChange>>(send, at`/v1/agents/${id}/policy-changes`)).data,
   cancel: async (id) => remove(send, at`/v1/policy-changes/${id}`),
   replay: async (id, body) =>
     (await send<T.Replay>({ method: 'POST', path: at`/v1/agents/${id}/policy/replay`, body, effect: 'none' }))

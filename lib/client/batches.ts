@@ -1,6 +1,6 @@
 import type { BatchCheck, BatchInput, BatchReview, BatchStatus, BatchView, RowFault } from '../wire/index.ts';
 import { type List, list } from './paging.ts';
-import { at, create, type Send, type SubmitOptions } from './transport.ts';
+import { at, create, get, type Send, type SubmitOptions } from './transport.ts';
 import type { Intent, IntentStatus } from './types.ts';
 import { poll, type WaitOptions } from './wait.ts';
 
@@ -53,7 +53,7 @@ export function batchesOf(send: Send): Batches {
       const path = at`/v1/agents/${agentId}/batches/check`;
       return (await send<BatchCheck>({ method: 'POST', path, body, effect: 'none' })).body;
     },
-    get: async (id) => (await send<Batch>({ method: 'GET', path: at`/v1/batches/${id}` })).body,
+    get: async (id) => get(send, at`/v1/batches/${id}`),
     wait: async (id, { until = 'rest', ...options } = {}) =>
       poll<Batch>(send, at`/v1/batches/${id}`, (batch) => isOver(batch, until), options),
     list: (filter) => list(send, '/v1/batches', filter),

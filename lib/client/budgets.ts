@@ -1,6 +1,6 @@
 import type { NewTaskInput, SharedBudgetInput, SharedBudgetView, TaskView } from '../wire/index.ts';
 import { type List, list } from './paging.ts';
-import { at, create, remove, type Send, type SubmitOptions } from './transport.ts';
+import { at, create, get, put, remove, type Send, type SubmitOptions } from './transport.ts';
 import type { WithApiKey } from './types.ts';
 
 export type {
@@ -20,16 +20,8 @@ export interface Budgets {
 }
 
 export const budgetsOf = (send: Send): Budgets => ({
-  put: async (name, body) =>
-    (
-      await send<SharedBudgetView>({
-        method: 'PUT',
-        path: at`/v1/budgets/${name}`,
-        body,
-        effect: 'idempotent',
-      })
-    ).body,
-  get: async (name) => (await send<SharedBudgetView>({ method: 'GET', path: at`/v1/budgets/${name}` })).body,
+  put: async (name, body) => put(send, at`/v1/budgets/${name}`, body),
+  get: async (name) => get(send, at`/v1/budgets/${name}`),
   list: () => list(send, '/v1/budgets'),
   delete: async (name) => remove(send, at`/v1/budgets/${name}`),
 });
@@ -45,7 +37,7 @@ export interface Tasks {
 
 export const tasksOf = (send: Send): Tasks => ({
   start: async (agentId, body, options) => create(send, at`/v1/agents/${agentId}/tasks`, body, options),
-  get: async (id) => (await send<TaskView>({ method: 'GET', path: at`/v1/tasks/${id}` })).body,
+  get: async (id) => get(send, at`/v1/tasks/${id}`),
   list: (agentId) => list(send, at`/v1/agents/${agentId}/tasks`),
   end: async (id) => remove(send, at`/v1/tasks/${id}`),
 });

@@ -1,5 +1,5 @@
 import type { LinkInput, RegistryView } from '../wire/contracts.ts';
-import { at, type Send } from './transport.ts';
+import { at, get, put, type Send } from './transport.ts';
 import type { Agent } from './types.ts';
 
 export type { RegistryView as Registration };
@@ -11,9 +11,6 @@ export interface Contracts {
 }
 
 export const contractsOf = (send: Send): Contracts => ({
-  registration: async (id) =>
-    (await send<RegistryView>({ method: 'GET', path: at`/v1/agents/${id}/registry` })).body,
-  link: async (id, body) =>
-    (await send<Agent>({ method: 'PUT', path: at`/v1/agents/${id}/contract`, body, effect: 'idempotent' }))
-      .body,
+  registration: async (id) => get(send, at`/v1/agents/${id}/registry`),
+  link: async (id, body) => put(send, at`/v1/agents/${id}/contract`, body),
 });

@@ -19,7 +19,7 @@ import {
 import { type Reports, reportsOf } from './reports.ts';
 import { type Schedules, schedulesOf } from './schedules.ts';
 import { type TopUps, topUpsOf } from './top-ups.ts';
-import { type ClientOptions, createSend } from './transport.ts';
+import { type ClientOptions, createSend, get } from './transport.ts';
 import type { Identity } from './types.ts';
 import { type Webhooks, webhooksOf } from './webhooks.ts';
 import { type PayingFetch, payingFetchOf, type PayingFetchOptions } from './x402.ts';
@@ -36,7 +36,6 @@ export {
   X402Error,
   type X402Problem,
 } from './errors.ts';
-export type { SubmitOptions } from './intents.ts';
 export type { List, Page, PageOptions } from './paging.ts';
 export type * from './types.ts';
 export type * from './batches.ts';
@@ -45,6 +44,7 @@ export type * from './budgets.ts';
 export type * from './contracts.ts';
 export type * from './reports.ts';
 export type * from './top-ups.ts';
+export type { SubmitOptions } from './transport.ts';
 export type { WaitOptions } from './wait.ts';
 export type { PaidResponse, Purchase } from './x402.ts';
 export type { ClientOptions, PayingFetch, PayingFetchOptions };
@@ -85,8 +85,8 @@ export function createClient(options: ClientOptions): PurserClient {
   const send = createSend(options);
   const intents = intentsOf(send);
   return {
-    health: async () => (await send<{ status: 'ok' }>({ method: 'GET', path: '/health' })).body,
-    me: async () => (await send<Identity>({ method: 'GET', path: '/v1/me' })).body,
+    health: () => get(send, '/health'),
+    me: () => get(send, '/v1/me'),
     payingFetch: (agentId, settings) => payingFetchOf(intents, agentId, settings),
     agents: agentsOf(send),
     policies: policiesOf(send),

@@ -1,5 +1,4 @@
-import type { SubmitOptions } from './intents.ts';
-import { at, type Send } from './transport.ts';
+import { at, create, get, type Send, type SubmitOptions } from './transport.ts';
 import type { Instruction, NewInstruction } from './types.ts';
 import { poll, type WaitOptions } from './wait.ts';
 
@@ -12,16 +11,11 @@ export interface Instructions {
   behind(intentId: string): Promise<Required<NewInstruction> & { id: string }>;
 }
 
-export function instructionsOf(send: Send): Instructions {
-  const get = async <Body>(path: string): Promise<Body> => (await send<Body>({ method: 'GET', path })).body;
-  return {
-    async submit(agentId, body, { idempotencyKey = crypto.randomUUID(), signal } = {}) {
-      const path = at`/v1/agents/${agentId}/instructions`;
-      return (await send<Instruction>({ method: 'POST', path, body, idempotencyKey, signal })).body;
-    },
-    get: async (id) => get(at`/v1/instructions/${id}`),
-    wait: async (id, options = {}) =>
-      poll<Instruction>(send, at`/v1/instructions/${id}`, ({ status }) => status !== 'planning', options),
-    behind: async (intentId) => get(at`/v1/intents/${intentId}/instruction`),
-  };
-}
+export const instructionsOf = (send: Send): Instructions => ({
+  submit: async (agentId, body, options) =>
+    create(send, at`/v1/agents/${agentId}/instructions`, body, options),
+  get: async (id) => get(send, at`/v1/instructions/${id}`),
+  wait: async (id, options = {}) =>
+    poll<Instruction>(send, at`/v1/instructions/${id}`, ({ status }) => status !== 'planning', options),
+  behind: async (intentId) => get(send, at`/v1/intents/${intentId}/instruction`),
+});

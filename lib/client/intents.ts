@@ -1,6 +1,6 @@
 import { UnknownOutcomeError, WaitTimeoutError } from './errors.ts';
 import { type List, list, type TagFilter, withTagList } from './paging.ts';
-import { at, create, type Send, type SubmitOptions } from './transport.ts';
+import { at, create, get, type Send, type SubmitOptions } from './transport.ts';
 import type {
   Check,
   ContractCall,
@@ -15,8 +15,6 @@ import type {
   Withdrawal,
 } from './types.ts';
 import { waitForIntent, type WaitOptions } from './wait.ts';
-
-export type { SubmitOptions };
 
 interface IntentFilter extends TagFilter {
   status?: IntentStatus | undefined;
@@ -95,7 +93,7 @@ export function intentsOf(send: Send): Intents {
       const path = at`/v1/agents/${agentId}/intents/check`;
       return (await send<Check>({ method: 'POST', path, body, effect: 'none' })).body;
     },
-    get: async (id) => (await send<Intent>({ method: 'GET', path: at`/v1/intents/${id}` })).body,
+    get: async (id) => get(send, at`/v1/intents/${id}`),
     wait: (id, options) => waitForIntent(send, id, options),
     list: (agentId, filter) => list(send, at`/v1/agents/${agentId}/intents`, withTagList(filter)),
     listAll: (filter) => list(send, '/v1/intents', withTagList(filter)),

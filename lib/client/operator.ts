@@ -1,5 +1,5 @@
 import { type List, list } from './paging.ts';
-import { at, create, remove, type Send } from './transport.ts';
+import { at, create, get, put, remove, type Send } from './transport.ts';
 import type * as T from './types.ts';
 
 export interface Operator {
@@ -14,13 +14,11 @@ export interface Operator {
 }
 
 export const operatorOf = (send: Send): Operator => ({
-  status: async () => (await send<T.Status>({ method: 'GET', path: '/v1/status' })).body,
-  killSwitch: async () => (await send<T.KillSwitch>({ method: 'GET', path: '/v1/kill-switch' })).body,
-  setKillSwitch: async (body) =>
-    (await send<T.KillSwitch>({ method: 'PUT', path: '/v1/kill-switch', body, effect: 'idempotent' })).body,
-  hold: async () => (await send<T.Hold>({ method: 'GET', path: '/v1/hold' })).body,
-  setHold: async (body) =>
-    (await send<T.Hold>({ method: 'PUT', path: '/v1/hold', body, effect: 'idempotent' })).body,
+  status: () => get(send, '/v1/status'),
+  killSwitch: () => get(send, '/v1/kill-switch'),
+  setKillSwitch: (body) => put(send, '/v1/kill-switch', body),
+  hold: () => get(send, '/v1/hold'),
+  setHold: (body) => put(send, '/v1/hold', body),
   deadLetters: () => list(send, '/v1/dead-letters'),
   activity: () => list(send, '/v1/activity'),
 });

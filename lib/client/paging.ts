@@ -1,4 +1,4 @@
-import type { Send } from './transport.ts';
+import { get, type Send } from './transport.ts';
 
 export interface Page<Item> {
   data: Item[];
@@ -29,8 +29,7 @@ export function withTagList({ tag = {}, ...filter }: TagFilter = {}): object {
 const LARGEST_PAGE = 200;
 
 export function list<Item>(send: Send, path: string, filter?: object): List<Item> {
-  const page = async (options?: PageOptions): Promise<Page<Item>> =>
-    (await send<Page<Item>>({ method: 'GET', path, query: { ...filter, ...options } })).body;
+  const page = (options?: PageOptions): Promise<Page<Item>> => get(send, path, { ...filter, ...options });
   return {
     page,
     async *[Symbol.asyncIterator]() {

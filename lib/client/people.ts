@@ -1,5 +1,5 @@
 import { type List, list } from './paging.ts';
-import { at, create, remove, type Send, type SubmitOptions } from './transport.ts';
+import { at, create, get, remove, type Send, type SubmitOptions } from './transport.ts';
 import type * as T from './types.ts';
 
 export interface Approvals {
@@ -17,7 +17,7 @@ export interface Approvals {
 
 export const approvalsOf = (send: Send): Approvals => ({
   list: (filter) => list(send, '/v1/approvals', filter),
-  get: async (id) => (await send<T.Approval>({ method: 'GET', path: at`/v1/approvals/${id}` })).body,
+  get: async (id) => get(send, at`/v1/approvals/${id}`),
   approve: async (id, body) =>
     (await send<T.Approval>({ method: 'POST', path: at`/v1/approvals/${id}/approve`, body })).body,
   reject: async (id, body) =>

@@ -7,7 +7,7 @@ import type {
   SpendReport,
 } from '../wire/index.ts';
 import { type List, list, type TagFilter, withTagList } from './paging.ts';
-import { at, type Send } from './transport.ts';
+import { at, get, type Send } from './transport.ts';
 
 export type {
   AgentBalances,
@@ -38,7 +38,7 @@ export interface Reports {
 export const reportsOf = (send: Send): Reports => ({
   async spend({ by, ...options } = {}) {
     const query = { ...withTagList(options), by: by?.join(',') || undefined };
-    return (await send<SpendReport>({ method: 'GET', path: '/v1/spend', query })).body;
+    return get(send, '/v1/spend', query);
   },
   balances: (filter) => list(send, '/v1/balances', withTagList(filter)),
   deposits: (agentId) => list(send, at`/v1/agents/${agentId}/deposits`),

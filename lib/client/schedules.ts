@@ -1,5 +1,5 @@
 import { type List, list } from './paging.ts';
-import { at, create, remove, type Send, type SubmitOptions } from './transport.ts';
+import { at, create, get, remove, type Send, type SubmitOptions } from './transport.ts';
 import type { NewSchedule, Schedule } from './types.ts';
 
 export interface Schedules {
@@ -12,6 +12,6 @@ export interface Schedules {
 export const schedulesOf = (send: Send): Schedules => ({
   create: async (agentId, body, options) => create(send, at`/v1/agents/${agentId}/schedules`, body, options),
   list: (agentId) => list(send, at`/v1/agents/${agentId}/schedules`),
-  get: async (id) => (await send<Schedule>({ method: 'GET', path: at`/v1/schedules/${id}` })).body,
+  get: async (id) => get(send, at`/v1/schedules/${id}`),
   cancel: async (id) => remove(send, at`/v1/schedules/${id}`),
 });

@@ -1,6 +1,6 @@
 import type { AssetStatement, PeriodInput, Statement } from '../wire/statements.ts';
 import type { Page } from './paging.ts';
-import { at, type Send } from './transport.ts';
+import { at, get, type Send } from './transport.ts';
 
 const LARGEST_PAGE = 5000;
 
@@ -12,8 +12,7 @@ export async function* statementParts(
   let cursor: string | null = null;
   do {
     const query: object = { ...period, limit: LARGEST_PAGE, cursor };
-    const { nextCursor, ...page } = (await send<Omit<Page<unknown>, 'data'>>({ method: 'GET', path, query }))
-      .body;
+    const { nextCursor, ...page } = await get<Omit<Page<unknown>, 'data'>>(send, path, query);
     yield* agentId === undefined ? (page as Page<Statement>).data : [page as Statement];
     cursor = nextCursor;
   } while (cursor !== null);

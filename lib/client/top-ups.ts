@@ -1,5 +1,5 @@
 import type { TopUpRule, TopUpView as TopUp } from '../wire/index.ts';
-import { at, remove, type Send } from './transport.ts';
+import { at, get, put, remove, type Send } from './transport.ts';
 
 export type { TopUp, TopUpRule };
 
@@ -14,8 +14,7 @@ export interface TopUps {
 const pathOf = (agentId: string): string => at`/v1/agents/${agentId}/top-up`;
 
 export const topUpsOf = (send: Send): TopUps => ({
-  set: async (id, body) =>
-    (await send<TopUp>({ method: 'PUT', path: pathOf(id), body, effect: 'idempotent' })).body,
-  get: async (id) => (await send<TopUp>({ method: 'GET', path: pathOf(id) })).body,
+  set: async (id, body) => put(send, pathOf(id), body),
+  get: async (id) => get(send, pathOf(id)),
   remove: async (id) => remove(send, pathOf(id)),
 });

@@ -19,7 +19,7 @@ export interface ClientOptions {
   mayWait?: (() => Promise<boolean>) | undefined;
 }
 
-export interface Call {
+interface Call {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   query?: object | undefined;
@@ -87,6 +87,13 @@ export async function create<Body>(
 ): Promise<Body> {
   return (await send<Body>({ method: 'POST', path, body, idempotencyKey, signal })).body;
 }
+
+export const get = async <Body>(send: Send, path: string, query?: object): Promise<Body> =>
+  (await send<Body>({ method: 'GET', path, query })).body;
+
+/** For a PUT that sets a state, and so is safe to repeat. */
+export const put = async <Body>(send: Send, path: string, body: unknown): Promise<Body> =>
+  (await send<Body>({ method: 'PUT', path, body, effect: 'idempotent' })).body;
 
 export async function remove(send: Send, path: string): Promise<void> {
   await send({ method: 'DELETE', path });

@@ -11,12 +11,15 @@ export type {
   ContractValueInput as ContractValue,
   Decision,
   DeliveryView as Delivery,
+  EnvelopeToSign as UnsignedEnvelope,
   HoldView as Hold,
+  Identity,
   InstructionView as Instruction,
   IntentStatus,
   IntentView as Intent,
   InvitationLink,
   KeyView as Key,
+  KillSwitchView as KillSwitch,
   LaneView as Lane,
   PersonView as Person,
   PlacedView as Placed,
@@ -45,15 +48,6 @@ export type ContractCall = Omit<Extract<IntentInput, { type: 'contract_call' }>,
 export interface Withdrawal {
   asset: string;
   amount: string;
-}
-
-export interface Identity {
-  role: 'agent' | 'approver' | 'auditor' | 'owner' | 'operator';
-  subject: string;
-  ownerId: string | null;
-  agentIds: string[] | null;
-  /** The network’s passphrase. */
-  network: string;
 }
 
 export interface NewAgent {
@@ -107,19 +101,6 @@ export interface ApprovalSignature {
   publicKey: string;
   /** Base64, by SEP-53 over the approval’s `message`. */
   signature: string;
-}
-
-export interface KillSwitch {
-  engaged: boolean;
-  reason: string | null;
-}
-
-export interface UnsignedEnvelope {
-  envelopeXdr: string;
-  txHash: string;
-  networkPassphrase: string;
-  expiresAt: string;
-  sep7: string;
 }
 
 export interface NewInstruction {

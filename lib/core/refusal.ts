@@ -18,6 +18,16 @@ export class Refusal extends Error {
 
 export const notFound = (noun: string): Refusal => new Refusal(404, 'not_found', `There is no such ${noun}.`);
 
+export const agentDeactivated = (): Refusal =>
+  new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
+
+export const idempotencyMismatch = (noun: string): Refusal =>
+  new Refusal(
+    422,
+    'idempotency_mismatch',
+    `This Idempotency-Key was used with another body. Use a new key for a new ${noun}.`,
+  );
+
 const MAX_ISSUES_SHOWN = 5;
 const MAX_ISSUE_LENGTH = 300;
 
@@ -62,5 +72,12 @@ export function parseOrRefuse<Output>(schema: z.ZodType<Output>, input: unknown,
   // The schema refuses a list by its length, where the search would visit every item.
   if (!parsed.error?.issues.flatMap(causesOf).some(isOverlongList)) refuseSecrets(input, code);
   if (!parsed.success) throw new Refusal(400, code, describeIssues(parsed.error));
+  return parsed.data;
+}
+
+/** For input that rightly holds what the search for secrets would refuse, such as a token. */
+export function parseWithSecrets<Output>(schema: z.ZodType<Output>, input: unknown): Output {
+  const parsed = schema.safeParse(input);
+  if (!parsed.success) throw new Refusal(400, 'invalid_request', describeIssues(parsed.error));
   return parsed.data;
 }

@@ -1,6 +1,6 @@
 import { eq } from 'drizzle-orm';
 import { XLM } from '../core/asset.ts';
-import { Refusal } from '../core/refusal.ts';
+import { agentDeactivated, Refusal } from '../core/refusal.ts';
 import type { AgentAccount } from '../stellar/soroban/account.ts';
 import type { TokenBalance } from '../stellar/soroban/storage.ts';
 import { addressOf } from '../db/agents.ts';
@@ -32,8 +32,7 @@ function assertLinkable({ signer, standing, address, contractAddress }: Agent, w
       'already_linked',
       `This agent’s account contract is ${contractAddress}, for good.`,
     );
-  if (standing === 'deactivated')
-    throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
+  if (standing === 'deactivated') throw agentDeactivated();
   if (address === null) throw new Refusal(409, 'no_account', 'This agent has no key yet. Try again shortly.');
 }
 

@@ -22,6 +22,7 @@ import { lockDeployment, recordForDeployment } from '../db/deployment.ts';
 import { announce } from '../webhooks/outbox.ts';
 import { ownedBy } from '../webhooks/webhooks.ts';
 import { ownerIdOf, type RequestContext } from '../http/context.ts';
+import type { RevocationView } from '../wire/keys.ts';
 
 type RecordKey = (
   event: 'key.issued' | 'key.rotated' | 'key.revoked',
@@ -128,15 +129,7 @@ export async function withdrawVotes(locked: LockedAgent, keyId: string): Promise
   }
 }
 
-export interface Revocation {
-  cancelledIntents: string[];
-  cancelledSchedules: string[];
-  /** The ids of the approvals. */
-  withdrawnVotes: string[];
-  unfinishedIntents: number;
-}
-
-async function revocationOf(tx: Sql, changes: UnitOfWork[], key: ApiKey): Promise<Revocation> {
+async function revocationOf(tx: Sql, changes: UnitOfWork[], key: ApiKey): Promise<RevocationView> {
   const recorded = (name: string): ActivityRecord[] =>
     changes.flatMap(({ locked }) => locked.records).filter(({ event }) => event === name);
   const ofKey = and(inArray(intents.agentId, key.agentIds), eq(intents.keyId, key.id));
@@ -149,7 +142,7 @@ async function revocationOf(tx: Sql, changes: UnitOfWork[], key: ApiKey): Promis
 }
 
 /** The key stops working, and its waiting intents, schedules and votes go with it, in one transaction. */
-export function revokeKey(services: Services, actor: Actor, key: ApiKey): Promise<Revocation> {
+export function revokeKey(services: Services, actor: Actor, key: ApiKey): Promise<RevocationView> {
   return changeKey(services, actor, key, async (tx, _, record, changes) => {
     const revoked = await tx
       .update(apiKeys)

@@ -3,7 +3,7 @@ import { inSeconds, NOW, one, type Sql } from '../db/database.ts';
 import { type Page, type PageRequest, selectPage } from '../db/page.ts';
 import { challengeRoot, sessions, spentChallenges, type StoredSession } from './tables.ts';
 
-export const MAX_SESSIONS_PER_IDENTITY = 20;
+const MAX_SESSIONS_PER_IDENTITY = 20;
 
 // Far longer than any challenge lives, so that no process's clock can outlast the memory of one.
 const REMEMBER_CHALLENGE_SECONDS = 86_400;

@@ -1,6 +1,6 @@
 import { and, eq, isNotNull, lte } from 'drizzle-orm';
 import { hashOf } from '../core/hash.ts';
-import { Refusal } from '../core/refusal.ts';
+import { idempotencyMismatch, Refusal } from '../core/refusal.ts';
 import { planRequestSchema } from '../model/messages.ts';
 import { buildPlanRequest, readInstruction } from '../model/request.ts';
 import type { Rule } from '../policy/decision.ts';
@@ -48,10 +48,7 @@ async function findRepeat(
     .select()
     .from(instructions)
     .where(and(eq(instructions.agentId, locked.agent.id), eq(instructions.idempotencyKey, key)));
-  if (earlier && earlier.requestHash !== requestHash) {
-    const detail = 'This Idempotency-Key was used with another body. Use a new key for a new instruction.';
-    throw new Refusal(422, 'idempotency_mismatch', detail);
-  }
+  if (earlier && earlier.requestHash !== requestHash) throw idempotencyMismatch('instruction');
   return earlier;
 }
 

@@ -1,8 +1,8 @@
 import { sql } from 'drizzle-orm';
-import { index, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
+import { index, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
 import type { Failure, UntrustedValue } from '../core/status.ts';
-import { agents } from '../db/schema/agents.ts';
-import { instant, whole } from '../db/schema/columns.ts';
+import { instant } from '../db/schema/columns.ts';
+import { indexesByAgent, OF_AGENT } from '../db/schema/submissions.ts';
 import type { Actor } from '../db/chain.ts';
 
 export interface Proposal {
@@ -19,11 +19,7 @@ export interface StoredPlanRequest {
 export const instructions = pgTable(
   'instructions',
   {
-    id: text().primaryKey(),
-    serial: whole().generatedAlwaysAsIdentity(),
-    agentId: text()
-      .notNull()
-      .references(() => agents.id),
+    ...OF_AGENT,
     caller: jsonb().$type<Actor & { keyId: string | null }>().notNull(),
     request: jsonb().$type<StoredPlanRequest>().notNull(),
     idempotencyKey: text(),
@@ -38,10 +34,7 @@ export const instructions = pgTable(
     createdAt: instant().notNull(),
   },
   (table) => [
-    index().on(table.agentId, table.serial),
-    uniqueIndex()
-      .on(table.agentId, table.idempotencyKey)
-      .where(sql`idempotency_key is not null`),
+    ...indexesByAgent(table),
     index('instructions_unfinished')
       .on(table.agentId, table.dueAt)
       .where(sql`due_at is not null`),

@@ -5,13 +5,12 @@ import { idSchema } from '../core/text.ts';
 import type { Guard } from '../model/guard/guard.ts';
 import { decisionSchema } from '../policy/decision.ts';
 import { BATCH_STATUSES, type BatchStatus } from '../wire/batches.ts';
-import { MAX_WAIT_SECONDS, paymentInput, waitSeconds } from './payment-tools.ts';
-import { READS, type Tool, tool, type Wallet } from './tool.ts';
-import { failureView, framed } from './views.ts';
+import { paymentInput } from './payment-tools.ts';
+import { MAX_WAIT_SECONDS, PAYS, READS, type Tool, tool, waitSeconds, type Wallet } from './tool.ts';
+import { failureView, failureViewSchema, framed } from './views.ts';
 
 /** Of any one list, so that a reply leaves room in a model's context. */
 const MAX_LISTED = 20;
-const PAYS = { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true };
 
 const batchInput = z.strictObject({
   payments: z.array(
@@ -29,7 +28,6 @@ const batchInput = z.strictObject({
 
 const amounts = z.record(z.string(), z.string());
 const rowsSchema = z.array(z.object({ index: z.int(), code: z.string(), detail: framed }));
-const failureSchema = z.object({ code: z.string(), message: framed }).nullable();
 
 const batchOutput = z.object({
   advice: z.string(),
@@ -39,7 +37,7 @@ const batchOutput = z.object({
       status: z.enum(BATCH_STATUSES),
       totals: amounts,
       counts: z.record(z.string(), z.int()),
-      waiting: failureSchema,
+      waiting: failureViewSchema,
     })
     .nullable()
     .describe('Null if this call admitted nothing.'),
@@ -142,7 +140,7 @@ export const BATCH_TOOLS: Tool[] = [
     input: batchInput,
     output: decisionSchema.pick({ result: true, rule: true }).extend({
       totals: amounts,
-      wouldFail: failureSchema,
+      wouldFail: failureViewSchema,
       badRows: z.int(),
       rows: rowsSchema.describe('The first of them.'),
       warnings: rowsSchema.describe('The most unusual rows. Show them to the user.'),

@@ -13,19 +13,15 @@ import { INTENT_STATUSES, isFinal } from '../core/status.ts';
 import { idSchema } from '../core/text.ts';
 import type { Guard } from '../model/guard/guard.ts';
 import { decisionSchema } from '../policy/decision.ts';
-import { READS, type Tool, tool } from './tool.ts';
+import { MAX_WAIT_SECONDS, paging, PAYS, READS, type Tool, tool, waitSeconds } from './tool.ts';
 import {
   denialAdvice,
   failureView,
-  framed,
+  failureViewSchema,
   type PaymentView,
   paymentView,
   paymentViewSchema,
 } from './views.ts';
-
-/** API Gateway ends a request at 30 seconds. */
-export const MAX_WAIT_SECONDS = 20;
-const MAX_LISTED = 50;
 
 // Plain types, which every host can show to its model. The intent's own schema is the judge.
 export const paymentInput = z.strictObject({
@@ -68,8 +64,6 @@ export const paymentInput = z.strictObject({
     .describe('Only to pay this payee the same amount once more: the id of the latest such payment.'),
 });
 
-export const waitSeconds = z.int().min(0).max(MAX_WAIT_SECONDS);
-
 function adviceOn({ outcome, intent, detail }: Placed, { advice }: PaymentView): string {
   if (outcome === 'new') return advice;
   if (outcome === 'conflict')
@@ -107,7 +101,7 @@ export const PAYMENT_TOOLS: Tool[] = [
     description:
       'Sends real money, within the owner’s policy. A payment cannot be undone, and a large one waits for a person’s approval. ' +
       'Repeating a call is safe: the same idempotencyKey, or the same payee, asset and amount within 24 hours, returns the earlier payment and pays nothing, unless you give payAgainAfter.',
-    annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true },
+    annotations: PAYS,
     input: paymentInput.extend({
       idempotencyKey: z
         .string()
@@ -150,10 +144,7 @@ export const PAYMENT_TOOLS: Tool[] = [
     annotations: READS,
     input: paymentInput,
     output: decisionSchema.pick({ result: true, rule: true }).extend({
-      wouldFail: z
-        .object({ code: z.string(), message: framed })
-        .nullable()
-        .describe('Why it would fail, although the policy does not deny it.'),
+      wouldFail: failureViewSchema.describe('Why it would fail, although the policy does not deny it.'),
       advice: z.string(),
     }),
     async run({ client, agentId, guard }, { payAgainAfter, ...input }) {
@@ -185,11 +176,7 @@ export const PAYMENT_TOOLS: Tool[] = [
     title: 'List recent payments',
     description: 'This agent’s payments, newest first, denied ones too.',
     annotations: READS,
-    input: z.strictObject({
-      status: z.enum(INTENT_STATUSES).optional(),
-      limit: z.int().min(1).max(MAX_LISTED).default(10),
-      cursor: z.string().optional().describe('The nextCursor of the page before.'),
-    }),
+    input: z.strictObject({ status: z.enum(INTENT_STATUSES).optional(), ...paging }),
     output: z.object({ payments: z.array(paymentViewSchema), nextCursor: z.string().nullable() }),
     async run({ client, agentId, guard }, { status, ...page }) {
       const { data, nextCursor } = await client.intents.list(agentId, { status }).page(page);

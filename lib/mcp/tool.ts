@@ -1,5 +1,5 @@
 import type { CallToolResult, McpServer, ToolAnnotations } from '@modelcontextprotocol/server';
-import type * as z from 'zod';
+import * as z from 'zod';
 import { ApiError, PurserError, type PurserClient, UnknownOutcomeError } from '../client/index.ts';
 import { redactSecrets } from '../core/secrets.ts';
 import type { Guard } from '../model/guard/guard.ts';
@@ -26,6 +26,21 @@ interface ToolSpec<Input extends z.ZodObject, Output extends z.ZodObject> {
 export type Tool = (server: McpServer, wallet: Wallet) => void;
 
 export const READS: ToolAnnotations = { readOnlyHint: true, openWorldHint: false };
+export const PAYS: ToolAnnotations = {
+  readOnlyHint: false,
+  destructiveHint: true,
+  idempotentHint: true,
+  openWorldHint: true,
+};
+
+/** API Gateway ends a request at 30 seconds. */
+export const MAX_WAIT_SECONDS = 20;
+export const waitSeconds = z.int().min(0).max(MAX_WAIT_SECONDS);
+
+export const paging = {
+  limit: z.int().min(1).max(50).default(10),
+  cursor: z.string().optional().describe('The nextCursor of the page before.'),
+};
 
 function explain(error: unknown, guard: Guard): string {
   if (error instanceof UnknownOutcomeError)

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { MAX_COUNT } from '../core/patterns.ts';
 import { WINDOWS } from '../policy/windows.ts';
 import { limitViewSchema } from '../wire/budgets.ts';
-import { READS, type Tool, tool } from './tool.ts';
+import { paging, READS, type Tool, tool } from './tool.ts';
 import { framed } from './views.ts';
 
 const allowance = z.object({
@@ -60,7 +60,7 @@ export const WALLET_TOOLS: Tool[] = [
     title: 'List payees',
     description: 'The names that pay takes as a destination, one a line, each as a JSON string.',
     annotations: READS,
-    input: z.strictObject({ cursor: z.string().optional().describe('The nextCursor of the page before.') }),
+    input: z.strictObject({ cursor: paging.cursor }),
     output: z.object({ count: z.int(), names: framed, nextCursor: z.string().nullable() }),
     async run({ client, agentId, guard }, { cursor }) {
       const { data, nextCursor } = await client.agents

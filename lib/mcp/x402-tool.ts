@@ -3,8 +3,8 @@ import type { Intent } from '../client/index.ts';
 import { chooseOffer, offersIn } from '../client/protocols.ts';
 import { isFinal } from '../core/status.ts';
 import { idSchema } from '../core/text.ts';
-import { lastKnown, MAX_WAIT_SECONDS, waitSeconds } from './payment-tools.ts';
-import { type Tool, tool } from './tool.ts';
+import { lastKnown } from './payment-tools.ts';
+import { MAX_WAIT_SECONDS, PAYS, type Tool, tool, waitSeconds } from './tool.ts';
 import { paymentView, paymentViewSchema } from './views.ts';
 
 const inputSchema = z.strictObject({
@@ -38,7 +38,7 @@ export const X402_TOOL: Tool = tool({
   description:
     'Signs a real payment for an HTTP 402 reply (x402 or MPP), within the owner’s policy, and returns the header with which you repeat the request. It fetches nothing. ' +
     'Repeating a call is safe: for the same URL and payee it returns the earlier payment, unless you give buyAgainAfter.',
-  annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true },
+  annotations: PAYS,
   input: inputSchema.refine(
     ({ paymentRequired, challenge }) => offersIn(paymentRequired, challenge).length > 0,
     NO_OFFER,

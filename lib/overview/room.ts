@@ -83,7 +83,7 @@ export async function readStandings<Each extends Nested>(
   });
 }
 
-export const fullestFirst = (a: Standing, b: Standing): number =>
+const fullestFirst = (a: Standing, b: Standing): number =>
   b.used - a.used || a.name.localeCompare(b.name, 'en', { numeric: true });
 
 export async function readBudgetStandings(db: Sql, ownerId: string, now: Date): Promise<BudgetStanding[]> {

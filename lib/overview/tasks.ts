@@ -1,7 +1,7 @@
 import { and, eq, gt, inArray, type SQL, sql } from 'drizzle-orm';
 import { Accounts } from '../budgets/accounts.ts';
 import { type Task, tasks } from '../budgets/tables.ts';
-import { readChains, scopeOfTask } from '../budgets/tasks.ts';
+import { readChains, scopeOfTask, statusOfTask } from '../budgets/tasks.ts';
 import { NOW, type Sql } from '../db/database.ts';
 import { type Page, type PageRequest, selectPage } from '../db/page.ts';
 import { agents } from '../db/schema/agents.ts';
@@ -50,7 +50,7 @@ export async function readTaskStandings(
   );
   const nested = rows.map((task) => ({
     task,
-    status: task.status === 'active' && task.expiresAt <= now ? ('expired' as const) : task.status,
+    status: statusOfTask(task, now),
     agentName: names.find(({ id }) => id === task.agentId)?.name ?? '',
     scope: scopeOfTask(task),
     above: [

@@ -1,6 +1,6 @@
 import { keyWithin, maySee } from '../budgets/tasks.ts';
 import { hashOf } from '../core/hash.ts';
-import { Refusal } from '../core/refusal.ts';
+import { idempotencyMismatch, Refusal } from '../core/refusal.ts';
 import type { UntrustedValue } from '../core/status.ts';
 import type { Actor } from '../db/chain.ts';
 import { findIntent } from '../db/intents.ts';
@@ -58,10 +58,7 @@ async function readRepeat(
   requestHash: string | null,
 ): Promise<StoredIntent> {
   const earlier = await findIntent(locked.tx, id);
-  if (earlier?.requestHash !== requestHash) {
-    const detail = 'This Idempotency-Key was used with another body. Use a new key for a new intent.';
-    throw new Refusal(422, 'idempotency_mismatch', detail);
-  }
+  if (earlier?.requestHash !== requestHash) throw idempotencyMismatch('intent');
   return earlier;
 }
 

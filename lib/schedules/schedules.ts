@@ -1,6 +1,6 @@
 import { and, eq } from 'drizzle-orm';
 import { canonicalJson } from '../core/hash.ts';
-import { Refusal } from '../core/refusal.ts';
+import { agentDeactivated, idempotencyMismatch, Refusal } from '../core/refusal.ts';
 import type { IntentRequest } from '../kinds/schema.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { one, type Sql } from '../db/database.ts';
@@ -40,8 +40,7 @@ async function findRepeat(
   if (!earlier) return undefined;
   const { cron, timeZone, intent } = earlier;
   if (canonicalJson({ cron, timeZone, intent }) === canonicalJson(fields)) return earlier;
-  const detail = 'This Idempotency-Key was used with another body. Use a new key for a new schedule.';
-  throw new Refusal(422, 'idempotency_mismatch', detail);
+  throw idempotencyMismatch('schedule');
 }
 
 export function createSchedule(
@@ -57,8 +56,7 @@ export function createSchedule(
     const earlier = idempotencyKey && (await findRepeat(locked, idempotencyKey, fields));
     if (earlier) return earlier;
     await assertKeyStands(locked, caller);
-    if (locked.agent.standing === 'deactivated')
-      throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
+    if (locked.agent.standing === 'deactivated') throw agentDeactivated();
     resolve(await locked.policy(), fields.intent);
     if ((await locked.tx.$count(schedules, activeOf(locked))) >= MAX_ACTIVE)
       throw new Refusal(

@@ -1,19 +1,15 @@
 import { sql } from 'drizzle-orm';
-import { index, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
+import { index, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
 import type { Failure } from '../core/status.ts';
 import type { IntentRequest } from '../kinds/schema.ts';
-import { agents } from '../db/schema/agents.ts';
-import { instant, whole } from '../db/schema/columns.ts';
+import { instant } from '../db/schema/columns.ts';
+import { indexesByAgent, OF_AGENT } from '../db/schema/submissions.ts';
 import type { Actor } from '../db/chain.ts';
 
 export const schedules = pgTable(
   'schedules',
   {
-    id: text().primaryKey(),
-    serial: whole().generatedAlwaysAsIdentity(),
-    agentId: text()
-      .notNull()
-      .references(() => agents.id),
+    ...OF_AGENT,
     cron: text().notNull(),
     timeZone: text().notNull(),
     /** A payee's name stays a name, and is looked up at each run. */
@@ -31,10 +27,7 @@ export const schedules = pgTable(
     createdAt: instant().notNull(),
   },
   (table) => [
-    index().on(table.agentId, table.serial),
-    uniqueIndex()
-      .on(table.agentId, table.idempotencyKey)
-      .where(sql`idempotency_key is not null`),
+    ...indexesByAgent(table),
     index('schedules_active')
       .on(table.nextRunAt)
       .where(sql`next_run_at is not null`),

@@ -1,10 +1,10 @@
 import { and, eq, gt, lte, type SQL, sql } from 'drizzle-orm';
 import { Accounts } from '../budgets/accounts.ts';
 import { type Task, tasks } from '../budgets/tables.ts';
-import { findTask, scopeOfTask, TASK_PREFIX, taskIdOf } from '../budgets/tasks.ts';
+import { findTask, scopeOfTask, statusOfTask, TASK_PREFIX, taskIdOf } from '../budgets/tasks.ts';
 import { readUsage } from '../budgets/usage.ts';
 import { eachAlone } from '../core/each-alone.ts';
-import { Refusal } from '../core/refusal.ts';
+import { agentDeactivated, Refusal } from '../core/refusal.ts';
 import { addSeconds, NOW, one, type Sql } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { insertKey } from '../db/keys.ts';
@@ -62,8 +62,7 @@ export function startTask(
 ): Promise<{ task: Task; apiKey: string }> {
   return changeAgent(services, agentId, caller, async ({ locked }) => {
     const { tx, agent, now } = locked;
-    if (agent.standing === 'deactivated')
-      throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
+    if (agent.standing === 'deactivated') throw agentDeactivated();
     const keyEnds = await endOfKey(locked, caller);
     const parentId = taskIdOf(caller);
     const parent = parentId === null ? undefined : await findTask(tx, parentId);
@@ -151,19 +150,20 @@ export const listTasks = (
 export async function taskViews(db: Sql, ownerId: string, rows: readonly Task[]): Promise<TaskView[]> {
   const { now } = await readDeployment(db);
   const usage = await readUsage(new Accounts(db, ownerId), rows.map(scopeOfTask), now);
-  return rows.map(({ id, agentId, path, name, status, limits, payees, expiresAt, endedAt, createdAt }) => {
-    const expired = status === 'active' && expiresAt <= now;
+  return rows.map((task) => {
+    const { id, agentId, path, name, limits, payees, expiresAt, endedAt, createdAt } = task;
+    const status = statusOfTask(task, now);
     return {
       id,
       agentId,
       parentId: path.at(-2) ?? null,
       name,
-      status: expired ? 'expired' : status,
+      status,
       limits,
       payees,
       usage: usage.get(id) ?? [],
       expiresAt: expiresAt.toISOString(),
-      endedAt: (expired ? expiresAt : endedAt)?.toISOString() ?? null,
+      endedAt: (status === 'expired' ? expiresAt : endedAt)?.toISOString() ?? null,
       createdAt: createdAt.toISOString(),
     };
   });

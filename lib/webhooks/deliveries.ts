@@ -80,10 +80,7 @@ export async function sendAttempts(services: Services, attempts: Attempt[]): Pro
   const counted = attempts.filter(({ delivery }) => delivery.attempts > 0);
   if (counted.length === 0) return;
   const { db, notify, runtime } = services;
-  const [{ signedHeaders }, targetOf] = await Promise.all([
-    import('./notifier/sign.ts'),
-    targetReader(services),
-  ]);
+  const [{ signedHeaders }, targetOf] = await Promise.all([import('./sign.ts'), targetReader(services)]);
   await eachAlone(counted, async ({ webhook, delivery: { id, attempts: attempt, body } }) => {
     const target = targetOf(webhook);
     if (target) {

@@ -4,7 +4,7 @@ import type { AgentIntent } from '../kinds/schema.ts';
 import { EVENT_TYPES, type EventType, WARNINGS, type WebhookEvent } from '../wire/events.ts';
 import { batchSummarySchema } from '../wire/batches.ts';
 import { limitViewSchema } from '../wire/budgets.ts';
-import { slackMessage } from './notifier/slack.ts';
+import { slackMessage } from './slack.ts';
 import { describeError } from '../core/log.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import type { Sql } from '../db/database.ts';

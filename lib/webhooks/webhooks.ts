@@ -1,7 +1,7 @@
 import { and, eq, gt, isNull, type SQL, sql } from 'drizzle-orm';
 import * as z from 'zod';
 import { notFound, Refusal } from '../core/refusal.ts';
-import { newWebhookSecret } from './notifier/sign.ts';
+import { newWebhookSecret } from './sign.ts';
 import { targetProblem } from './notifier/target.ts';
 import { inSeconds, NOW, one, type Sql } from '../db/database.ts';
 import { recordForDeployment } from '../db/deployment.ts';

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { failureSchema, INTENT_STATUSES, simulationSchema } from '../core/status.ts';
 import { decisionSchema } from '../policy/decision.ts';
 
-export const actorSchema = z.object({
+const actorSchema = z.object({
   role: z.enum(['agent', 'approver', 'auditor', 'owner', 'operator', 'system']),
   subject: z.string(),
 });

@@ -22,7 +22,7 @@ export type BatchStatus = (typeof BATCH_STATUSES)[number];
 export const MAX_BATCH_BYTES = 4 * 1024 * 1024;
 
 const { type: _, ...rowFields } = paymentSchema.shape;
-export const batchRowSchema = z.strictObject(rowFields);
+const batchRowSchema = z.strictObject(rowFields);
 
 export const batchSchema = z.strictObject({
   payments: z.array(batchRowSchema).min(1).max(MAX_BATCH_ROWS),

@@ -117,6 +117,7 @@ export const envelopeToSignSchema = z.object({
   expiresAt: z.iso.datetime(),
   sep7: z.string(),
 });
+export type EnvelopeToSign = z.output<typeof envelopeToSignSchema>;
 
 export const intentQuery = pageQuery.extend({
   reference: labelSchema(MAX_LENGTH.reference).optional(),

@@ -60,10 +60,9 @@ export const rotationSchema = z.strictObject({
 });
 export type RotationInput = z.input<typeof rotationSchema>;
 
-export const rotatedSchema = keyViewSchema.extend({
-  apiKey: z.string().describe('Shown this once.'),
-  oldKeyExpiresAt: time,
-});
+export const issuedKeySchema = keyViewSchema.extend({ apiKey: z.string().describe('Shown this once.') });
+
+export const rotatedSchema = issuedKeySchema.extend({ oldKeyExpiresAt: time });
 export type RotatedView = z.output<typeof rotatedSchema>;
 
 export const revocationSchema = z.object({
@@ -83,5 +82,4 @@ export const identitySchema = z.object({
   agentIds: z.array(z.string()).nullable(),
   network: z.string().describe('The network’s passphrase.'),
 });
-
-export const issuedKeySchema = keyViewSchema.extend({ apiKey: z.string().describe('Shown this once.') });
+export type Identity = z.output<typeof identitySchema>;

@@ -15,6 +15,7 @@ export const laneViewSchema = z.object({
 export type LaneView = z.output<typeof laneViewSchema>;
 
 export const killSwitchViewSchema = z.object({ engaged: z.boolean(), reason: z.string().nullable() });
+export type KillSwitchView = z.output<typeof killSwitchViewSchema>;
 
 export const switchSchema = z.strictObject({
   engaged: z.boolean(),

@@ -6,7 +6,7 @@ import { time } from './time.ts';
 
 export const OIDC_SUBJECT = /^[ -~]{1,255}$/;
 
-export const SIGN_IN_METHODS = ['key', 'oidc', 'wallet', 'passkey'] as const;
+const SIGN_IN_METHODS = ['key', 'oidc', 'wallet', 'passkey'] as const;
 export type SignInMethod = (typeof SIGN_IN_METHODS)[number];
 
 const MAX_AGENTS = 200;
@@ -24,7 +24,7 @@ export const newPersonSchema = z.strictObject({
 
 export const personChangesSchema = newPersonSchema.pick({ agentIds: true });
 
-export const passkeyViewSchema = z.object({
+const passkeyViewSchema = z.object({
   credentialId: z.string().describe('In base64url.'),
   publicKey: z.string().describe('SPKI, in base64url.'),
   rpId: z.string(),

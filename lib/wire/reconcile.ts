@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { HASH_PATTERN } from '../core/patterns.ts';
+import { hashSchema } from '../core/text.ts';
 import { time } from './time.ts';
 
-export const agentReportSchema = z.object({
+const agentReportSchema = z.object({
   agentId: z.string(),
   waitingFor: z
     .string()
@@ -18,7 +18,7 @@ export const agentReportSchema = z.object({
   latestForgotten: z.array(
     z.object({
       txHash: z.string().nullable().describe('Null for a gap in the history.'),
-      time: time,
+      time,
       debits: z.array(
         z.object({ asset: z.string(), amount: z.string(), counterparty: z.string().nullable() }),
       ),
@@ -27,7 +27,7 @@ export const agentReportSchema = z.object({
 });
 export type AgentReport = z.output<typeof agentReportSchema>;
 
-export const cursorSchema = z
+const cursorSchema = z
   .string()
   .regex(/^\d{1,15}$/, 'must be the nextCursor of the step before')
   .transform(Number);
@@ -41,6 +41,4 @@ export type Progress = z.output<typeof progressSchema>;
 
 export const stepSchema = z.strictObject({ cursor: cursorSchema.optional() });
 
-export const matchSchema = z.strictObject({
-  txHash: z.string().regex(HASH_PATTERN, 'must be 64 lower-case hex digits'),
-});
+export const matchSchema = z.strictObject({ txHash: hashSchema });

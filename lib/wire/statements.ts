@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { failureSchema } from '../core/status.ts';
+import { balanceViewSchema } from './funds.ts';
 
 const FORM = 'must be a date such as 2026-03-31, or a time such as 2026-03-31T11:59:59Z';
 
@@ -46,10 +47,7 @@ export type StatementLine = z.output<typeof lineSchema>;
 
 const assetSchema = z.object({
   asset: z.string(),
-  heldBy: z
-    .enum(['contract', 'fee_account'])
-    .optional()
-    .describe('For an agent with an account contract. Its own account pays only fees.'),
+  heldBy: balanceViewSchema.shape.heldBy,
   opening: z.string(),
   closing: z.string(),
   totals: z.object({ in: z.string(), out: z.string(), fees: z.string() }),
@@ -57,7 +55,7 @@ const assetSchema = z.object({
 });
 export type AssetStatement = z.output<typeof assetSchema>;
 
-export const statementSchema = z.object({
+const statementSchema = z.object({
   agentId: z.string(),
   agentName: z.string(),
   stellarAddress: z.string().nullable(),

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { startLocalPurser } from '../../lib/hosts/dev/server.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
-import { newWebhookSecret } from '../../lib/webhooks/notifier/sign.ts';
+import { newWebhookSecret } from '../../lib/webhooks/sign.ts';
 import { createLogger } from '../../lib/core/log.ts';
 import { keptFile, run } from '../releases/kept.ts';
 import { caller, eventually, newKey } from '../support/http.ts';

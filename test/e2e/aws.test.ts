@@ -4,7 +4,7 @@ import { ScanCommand } from '@aws-sdk/client-dynamodb';
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { Asset, Keypair, Operation, Transaction, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { newWebhookSecret } from '../../lib/webhooks/notifier/sign.ts';
+import { newWebhookSecret } from '../../lib/webhooks/sign.ts';
 import { buildAsset } from '../../lib/web/assets/build.ts';
 import { deploy } from '../support/aws-deployment.ts';
 import { missingAwsTool } from '../support/aws-emulator.ts';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { slackMessage } from '../../lib/webhooks/notifier/slack.ts';
+import { slackMessage } from '../../lib/webhooks/slack.ts';
 import {
   accessibilityFaults,
   DESK,

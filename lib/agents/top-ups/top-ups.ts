@@ -1,5 +1,5 @@
 import { eq, sql } from 'drizzle-orm';
-import { Refusal } from '../../core/refusal.ts';
+import { agentDeactivated, Refusal } from '../../core/refusal.ts';
 import type { Failure } from '../../core/status.ts';
 import { findAgent } from '../../db/agents.ts';
 import type { Actor } from '../../db/chain.ts';
@@ -97,8 +97,7 @@ export async function setTopUp(
   await changeAgent(services, agentId, caller, async ({ locked }) => {
     const { tx, agent, now } = locked;
     await assertKeyStands(locked, caller);
-    if (agent.standing === 'deactivated')
-      throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
+    if (agent.standing === 'deactivated') throw agentDeactivated();
     if (!(await locked.policy()).allowedAssets.includes(rule.asset))
       throw new Refusal(400, 'invalid_request', 'asset: must be one that the agent’s policy allows');
     if (rule.from !== undefined) await assertNoLoop(locked, rule.from);

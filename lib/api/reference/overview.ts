@@ -14,5 +14,5 @@ export const OVERVIEW = `
 - Errors follow RFC 9457. Each reply has an \`X-Request-Id\`, which the logs carry.
 - On AWS, only a fifth of \`lambdaConcurrency\` may be requests that hold their reply for \`Prefer: wait=N\`. Others are answered at once, as if their wait had run out.
 
-An **Idempotency-Key** for an intent belongs to one agent or task, and never expires. For creating an agent, a key, a person, an invitation, a webhook or a channel, it belongs to one owner and one path, and a refused request does not use it up. A repeat within 24 hours and with the same credential gets the first reply, which is stored encrypted, with the same secret. Any other repeat gets 409 \`already_created\` with \`resourceId\`. Another body always gets 422 \`idempotency_mismatch\`.
+An **Idempotency-Key** for an intent belongs to one agent or task, and never expires. For creating an agent, a key, a task, a person, an invitation, a webhook or a channel, it belongs to one owner and one path, and a refused request does not use it up. A repeat within 24 hours and with the same credential gets the first reply, which is stored encrypted, with the same secret. Any other repeat gets 409 \`already_created\` with \`resourceId\`. Another body always gets 422 \`idempotency_mismatch\`.
 `.trim();

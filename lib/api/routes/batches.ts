@@ -20,8 +20,9 @@ import {
 } from '../../wire/batches.ts';
 import { intentViewSchema } from '../../wire/intents.ts';
 import { pageOf } from '../../wire/pages.ts';
-import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
+import { PREFER, waitSeconds } from '../headers.ts';
 import { type Route, route } from '../route.ts';
+import { statusAfterWait, submissionOf, submitting } from '../submit.ts';
 import { readIntentPage } from '../views.ts';
 
 const batchBody = { schema: batchSchema, code: 'invalid_request', maxBytes: MAX_BATCH_BYTES };
@@ -29,35 +30,31 @@ const readers = ['agent', 'approver', 'owner'] as const;
 
 const isAtRest = ({ status }: Batch): boolean => status !== 'running';
 
+const awaitRest = ({ db, runtime }: Services, first: Batch, seconds: number): Promise<Batch> =>
+  waitFor(runtime, seconds, first, () => findBatch(db.sql, first.id), isAtRest);
+
 /** The wait counts from `began`, as admitting many rows takes some of a request's time. */
-async function answer(
+async function answerAdmitted(
   c: Context,
   services: Services,
-  first: Batch,
-  pending: 200 | 202,
-  began?: number,
+  admitted: Batch,
+  began: number,
 ): Promise<Response> {
-  const { db, runtime } = services;
-  const seconds = waitSeconds(c);
-  const left = seconds - (began === undefined ? 0 : (runtime.now() - began) / 1000);
-  const batch = await waitFor(runtime, left, first, () => findBatch(db.sql, first.id), isAtRest);
-  return c.json(await batchView(db.sql, batch), seconds > 0 && isAtRest(batch) ? 200 : pending);
+  const batch = await awaitRest(services, admitted, waitSeconds(c) - (services.runtime.now() - began) / 1000);
+  return c.json(await batchView(services.db.sql, batch), statusAfterWait(c, isAtRest(batch)));
 }
 
 export const batchRoutes: Route[] = [
   route({
-    method: 'POST',
+    ...submitting(batchViewSchema),
     path: '/v1/agents/:id/batches',
     summary: 'Submit up to 5,000 payments: all are admitted or none is, and one approval covers them',
     roles: ['agent', 'owner'],
     rawBody: batchBody,
-    headers: { ...IDEMPOTENCY_KEY, ...PREFER },
-    replies: { 200: batchViewSchema, 202: batchViewSchema },
-    async handle({ c, services, caller, id, body }) {
+    async handle(call) {
+      const { c, services } = call;
       const began = services.runtime.now();
-      await assertReach(services, caller, id);
-      const job = { agentId: id, caller, input: body, idempotencyKey: idempotencyKey(c) };
-      return answer(c, services, await admitBatch(services, job), 202, began);
+      return answerAdmitted(c, services, await admitBatch(services, await submissionOf(call)), began);
     },
   }),
   route({
@@ -93,8 +90,10 @@ export const batchRoutes: Route[] = [
     roles: readers,
     headers: PREFER,
     replies: { 200: batchViewSchema },
-    handle: async ({ c, services, caller, id }) =>
-      answer(c, services, await reachBatch(services, caller, id), 200),
+    async handle({ c, services, caller, id }) {
+      const batch = await awaitRest(services, await reachBatch(services, caller, id), waitSeconds(c));
+      return c.json(await batchView(services.db.sql, batch));
+    },
   }),
   route({
     method: 'GET',
@@ -130,7 +129,7 @@ export const batchRoutes: Route[] = [
     async handle({ c, services, caller, id, body }) {
       const began = services.runtime.now();
       const batch = await retryBatch(services, await reachBatch(services, caller, id), caller, body.except);
-      return answer(c, services, batch, 202, began);
+      return answerAdmitted(c, services, batch, began);
     },
   }),
 ];

@@ -1,23 +1,18 @@
 import { closeAccount, withdraw } from '../../custody/custody.ts';
 import { reachAgent } from '../../http/context.ts';
-import { IDEMPOTENCY_KEY, idempotencyKey, PREFER } from '../headers.ts';
+import { idempotencyKey } from '../headers.ts';
 import { type Route, route } from '../route.ts';
+import { submitting } from '../submit.ts';
 import { intentViewSchema } from '../../wire/intents.ts';
 import { withdrawalSchema } from '../../wire/funds.ts';
 import { answerAdmitted } from './intents.ts';
 
-const admitting = {
-  method: 'POST',
-  roles: ['owner'],
-  headers: { ...IDEMPOTENCY_KEY, ...PREFER },
-  replies: { 200: intentViewSchema, 202: intentViewSchema },
-} as const;
-
 export const custodyRoutes: Route[] = [
   route({
-    ...admitting,
+    ...submitting(intentViewSchema),
     path: '/v1/agents/:id/withdrawals',
     summary: 'Send funds to the treasury, whatever the agent’s status and limits',
+    roles: ['owner'],
     body: { schema: withdrawalSchema },
     async handle({ c, services, caller, id, body }) {
       const agent = await reachAgent(services, caller, id);
@@ -29,9 +24,10 @@ export const custodyRoutes: Route[] = [
     },
   }),
   route({
-    ...admitting,
+    ...submitting(intentViewSchema),
     path: '/v1/agents/:id/close',
     summary: 'Send all that a deactivated agent’s account holds to the treasury, and remove the account',
+    roles: ['owner'],
     async handle({ c, services, caller, id }) {
       const agent = await reachAgent(services, caller, id);
       return answerAdmitted(

@@ -11,6 +11,7 @@ import { keyRoutes } from './keys.ts';
 import { laneRoutes } from './lanes.ts';
 import { operatorRoutes } from './operator.ts';
 import { mcpRoutes } from './mcp.ts';
+import { payOnceRoute } from './payments.ts';
 import { peopleRoutes } from './people.ts';
 import { policyRoutes } from './policy.ts';
 import { reportRoutes } from './reports.ts';
@@ -22,12 +23,13 @@ import { contractRoutes } from './contracts.ts';
 import { topUpRoutes } from './top-ups.ts';
 import { webhookRoutes } from './webhooks.ts';
 
-export const ROUTES: readonly Route[] = [
+const V1: readonly Route[] = [
   ...agentRoutes,
   ...policyRoutes,
   ...budgetRoutes,
   ...taskRoutes,
   ...intentRoutes,
+  payOnceRoute,
   ...batchRoutes,
   ...instructionRoutes,
   ...scheduleRoutes,
@@ -44,5 +46,6 @@ export const ROUTES: readonly Route[] = [
   ...fleetRoutes,
   ...laneRoutes,
   ...peopleRoutes,
-  ...mcpRoutes,
 ];
+
+export const ROUTES: readonly Route[] = [...V1, ...mcpRoutes(V1)];

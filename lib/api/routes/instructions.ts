@@ -5,9 +5,10 @@ import { startInstruction } from '../../instructions/instructions.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { awaitInstruction, findInstruction, instructionOf, intentIdsOf } from '../../instructions/store.ts';
 import type { Instruction } from '../../instructions/tables.ts';
-import { assertReach, canReach, reachIntent } from '../../http/context.ts';
-import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
+import { canReach, reachIntent } from '../../http/context.ts';
+import { PREFER, waitSeconds } from '../headers.ts';
 import { type Route, route } from '../route.ts';
+import { statusAfterWait, submissionOf, submitting } from '../submit.ts';
 import { instructionViewSchema, type InstructionView, sourceViewSchema } from '../../wire/instructions.ts';
 
 async function awaitView(c: Context, services: Services, first: Instruction): Promise<InstructionView> {
@@ -26,18 +27,15 @@ async function awaitView(c: Context, services: Services, first: Instruction): Pr
 
 export const instructionRoutes: Route[] = [
   route({
-    method: 'POST',
+    ...submitting(instructionViewSchema),
     path: '/v1/agents/:id/instructions',
     summary: 'Have a model turn plain language into intents',
     roles: ['agent', 'owner'],
     rawBody: { schema: instructionSchema, maxBytes: 200 * 1024 },
-    headers: { ...IDEMPOTENCY_KEY, ...PREFER },
-    replies: { 200: instructionViewSchema, 202: instructionViewSchema },
-    async handle({ c, services, caller, id, body }) {
-      await assertReach(services, caller, id);
-      const job = { agentId: id, caller, input: body, idempotencyKey: idempotencyKey(c) };
-      const view = await awaitView(c, services, await startInstruction(services, job));
-      return c.json(view, waitSeconds(c) > 0 && view.status !== 'planning' ? 200 : 202);
+    async handle(call) {
+      const { c, services } = call;
+      const view = await awaitView(c, services, await startInstruction(services, await submissionOf(call)));
+      return c.json(view, statusAfterWait(c, view.status !== 'planning'));
     },
   }),
   route({

@@ -14,8 +14,9 @@ import { awaitIntent } from '../../pipeline/wait.ts';
 import { listIntents } from '../../db/lists.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
 import { assertReach, reachIntent } from '../../http/context.ts';
-import { IDEMPOTENCY_KEY, idempotencyKey, PREFER, waitSeconds } from '../headers.ts';
+import { PREFER, waitSeconds } from '../headers.ts';
 import { type Route, route } from '../route.ts';
+import { statusAfterWait, submissionOf, submitting } from '../submit.ts';
 import { admittedView, intentView, readIntentPage, readIntentView } from '../views.ts';
 import { pageOf } from '../../wire/pages.ts';
 import {
@@ -28,38 +29,29 @@ import {
 
 const intentBody = { schema: z.xor([...intentSchema.options, payLinkSchema]), code: 'invalid_intent' };
 
-export const awaitRest = (services: Services, intent: StoredIntent, seconds: number): Promise<StoredIntent> =>
-  awaitIntent(services, seconds, intent, isAnswered);
+const awaitRest = (c: Context, services: Services, intent: StoredIntent): Promise<StoredIntent> =>
+  awaitIntent(services, waitSeconds(c), intent, isAnswered);
 
 export async function answerAdmitted(
   c: Context,
   services: Services,
   admitted: StoredIntent,
 ): Promise<Response> {
-  const seconds = waitSeconds(c);
-  const intent = await awaitRest(services, admitted, seconds);
+  const intent = await awaitRest(c, services, admitted);
   const view = await (intent === admitted ? admittedView : readIntentView)(services, intent);
-  return c.json(view, seconds > 0 && isAnswered(intent) ? 200 : 202);
+  return c.json(view, statusAfterWait(c, isAnswered(intent)));
 }
 
 export const intentRoutes: Route[] = [
   route({
-    method: 'POST',
+    ...submitting(intentViewSchema),
     path: '/v1/agents/:id/intents',
     summary: 'Submit an intent',
     roles: ['agent', 'owner'],
     rawBody: intentBody,
-    headers: { ...IDEMPOTENCY_KEY, ...PREFER },
-    replies: { 200: intentViewSchema, 202: intentViewSchema },
-    async handle({ c, services, caller, id, body }) {
-      await assertReach(services, caller, id);
-      const job = {
-        kind: 'new',
-        agentId: id,
-        caller,
-        input: body,
-        idempotencyKey: idempotencyKey(c),
-      } as const;
+    async handle(call) {
+      const { c, services } = call;
+      const job = { kind: 'new', ...(await submissionOf(call)) } as const;
       const admitted = await new TransactionPipeline(services).execute(job);
       if (admitted.status === 'denied') {
         const { rule } = admitted.decision;
@@ -102,7 +94,7 @@ export const intentRoutes: Route[] = [
     headers: PREFER,
     replies: { 200: intentViewSchema },
     async handle({ c, services, caller, id }) {
-      const intent = await awaitRest(services, await reachIntent(services, caller, id), waitSeconds(c));
+      const intent = await awaitRest(c, services, await reachIntent(services, caller, id));
       return c.json(await readIntentView(services, intent));
     },
   }),
@@ -163,7 +155,7 @@ export const intentRoutes: Route[] = [
         caller,
         body.envelopeXdr,
       );
-      return c.json(await readIntentView(services, await awaitRest(services, intent, waitSeconds(c))));
+      return c.json(await readIntentView(services, await awaitRest(c, services, intent)));
     },
   }),
 ];

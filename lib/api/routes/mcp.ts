@@ -5,30 +5,15 @@ import type { RequestContext } from '../../http/context.ts';
 import { asRefusal, problemResponse } from '../../http/problem.ts';
 import { type ApiDeps, readCall, type Route, route } from '../route.ts';
 import { rpcSchema } from '../../wire/mcp.ts';
-import { agentRoutes } from './agents.ts';
-import { batchRoutes } from './batches.ts';
-import { intentRoutes } from './intents.ts';
-import { payOnceRoute } from './payments.ts';
-import { policyRoutes } from './policy.ts';
-import { depositsRoute } from './reports.ts';
-import { taskRoutes } from './tasks.ts';
 import { assertOpenToTask } from '../task-access.ts';
 
 const roles = ['agent'] as const;
 
 /** The agent's own routes, in this process, for a caller who has been let in already. */
-function apiFor(deps: ApiDeps, caller: RequestContext): Hono {
+function apiFor(routes: readonly Route[], deps: ApiDeps, caller: RequestContext): Hono {
   const { log } = deps.services;
   const api = new Hono();
-  for (const spec of [
-    ...agentRoutes,
-    ...intentRoutes,
-    ...batchRoutes,
-    ...policyRoutes,
-    ...taskRoutes,
-    payOnceRoute,
-    depositsRoute,
-  ]) {
+  for (const spec of routes) {
     if (spec.roles.includes('agent'))
       api.on(spec.method, spec.path, async (c) => {
         assertOpenToTask(caller, spec);
@@ -52,8 +37,7 @@ const notAllowed = (method: 'GET' | 'DELETE'): Route =>
     handle: async ({ c }) => c.body(null, 405, { allow: 'POST' }),
   });
 
-export const mcpRoutes: Route[] = [
-  payOnceRoute,
+export const mcpRoutes = (routes: readonly Route[]): Route[] => [
   route({
     method: 'POST',
     path: '/mcp',
@@ -75,7 +59,7 @@ export const mcpRoutes: Route[] = [
       if (Array.isArray(body))
         throw new Refusal(400, 'invalid_request', 'body: must be one message, not a batch.');
 
-      const api = apiFor(deps, caller);
+      const api = apiFor(routes, deps, caller);
       return deps.answerMcp(c.req.raw, body, {
         agentId: caller.agentIds?.[0] ?? '',
         api: (url, init) => api.request(url, init),

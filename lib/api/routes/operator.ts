@@ -68,9 +68,7 @@ export const operatorRoutes: Route[] = [
     replies: { 200: pageOf(intentViewSchema) },
     async handle({ c, services, query }) {
       return c.json(
-        mapPage(await listIntents(services.db.sql, { status: 'dead_letter' }, query), (stored) =>
-          intentView(stored),
-        ),
+        mapPage(await listIntents(services.db.sql, { status: 'dead_letter' }, query), intentView),
       );
     },
   }),

@@ -1,9 +1,9 @@
 import { parseOrRefuse } from '../../core/refusal.ts';
-import { assertReach } from '../../http/context.ts';
 import { payOnce } from '../../pipeline/pay-once.ts';
 import { againSchema, orderSchema, placedViewSchema } from '../../wire/payments.ts';
-import { IDEMPOTENCY_KEY, idempotencyKey } from '../headers.ts';
+import { IDEMPOTENCY_KEY } from '../headers.ts';
 import { type Route, route } from '../route.ts';
+import { submissionOf } from '../submit.ts';
 import { admittedView } from '../views.ts';
 
 export const payOnceRoute: Route = route({
@@ -14,11 +14,11 @@ export const payOnceRoute: Route = route({
   rawBody: { schema: orderSchema, code: 'invalid_intent' },
   headers: IDEMPOTENCY_KEY,
   replies: { 200: placedViewSchema },
-  async handle({ c, services, caller, id, body }) {
-    await assertReach(services, caller, id);
-    const { payAgainAfter, ...input } = parseOrRefuse(againSchema, body, 'invalid_intent');
-    const job = { agentId: id, caller, input, payAgainAfter, idempotencyKey: idempotencyKey(c) };
-    const { intent, ...placed } = await payOnce(services, job);
+  async handle(call) {
+    const { c, services } = call;
+    const job = await submissionOf(call);
+    const { payAgainAfter, ...input } = parseOrRefuse(againSchema, job.input, 'invalid_intent');
+    const { intent, ...placed } = await payOnce(services, { ...job, input, payAgainAfter });
     return c.json({ ...placed, intent: await admittedView(services, intent) });
   },
 });

@@ -28,21 +28,19 @@ async function assertFilter(
   if (agentId !== undefined) await assertReach(services, caller, agentId);
 }
 
-export const depositsRoute: Route = route({
-  method: 'GET',
-  path: '/v1/agents/:id/deposits',
-  summary: 'List the money that has come in',
-  roles: ['agent', 'owner'],
-  query: pageQuery,
-  replies: { 200: pageOf(depositViewSchema) },
-  async handle({ c, services, caller, id, query }) {
-    await assertReach(services, caller, id);
-    return c.json(await listDeposits(services.db.sql, id, query));
-  },
-});
-
 export const reportRoutes: Route[] = [
-  depositsRoute,
+  route({
+    method: 'GET',
+    path: '/v1/agents/:id/deposits',
+    summary: 'List the money that has come in',
+    roles: ['agent', 'owner'],
+    query: pageQuery,
+    replies: { 200: pageOf(depositViewSchema) },
+    async handle({ c, services, caller, id, query }) {
+      await assertReach(services, caller, id);
+      return c.json(await listDeposits(services.db.sql, id, query));
+    },
+  }),
   route({
     method: 'GET',
     path: '/v1/intents',

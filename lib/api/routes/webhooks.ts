@@ -1,4 +1,4 @@
-import { describeIssues, Refusal } from '../../core/refusal.ts';
+import { parseWithSecrets } from '../../core/refusal.ts';
 import { EVENT_TYPES } from '../../wire/events.ts';
 import { redeliver } from '../../webhooks/deliveries.ts';
 import { type Target, targetReader } from '../../webhooks/encryption.ts';
@@ -49,9 +49,8 @@ export const webhookRoutes: Route[] = [
     rawBody: { schema: newWebhookSchema },
     replies: { 201: createdWebhookSchema },
     async handle({ c, services, caller, body }) {
-      const { data, error } = newWebhookSchema.safeParse(body);
-      if (!data) throw new Refusal(400, 'invalid_request', describeIssues(error));
-      const { webhook, target } = await createWebhook(services, ownerIdOf(caller), data);
+      const asked = parseWithSecrets(newWebhookSchema, body);
+      const { webhook, target } = await createWebhook(services, ownerIdOf(caller), asked);
       return c.json({ ...webhookView(webhook, target), secret: target.secret }, 201);
     },
   }),

@@ -1,10 +1,10 @@
 import { sql } from 'drizzle-orm';
-import { boolean, index, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
+import { boolean, index, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
 import type { BatchHead } from '../../kinds/batch.ts';
 import type { Decision } from '../../policy/decision.ts';
 import type { BatchStatus } from '../../wire/batches.ts';
-import { agents } from './agents.ts';
-import { instant, whole } from './columns.ts';
+import { instant } from './columns.ts';
+import { indexesByAgent, OF_AGENT, ORIGIN } from './submissions.ts';
 
 export const BATCH_OPEN = sql`status in ('awaiting_approval', 'running')`;
 
@@ -12,11 +12,7 @@ export const BATCH_OPEN = sql`status in ('awaiting_approval', 'running')`;
 export const batches = pgTable(
   'batches',
   {
-    id: text().primaryKey(),
-    serial: whole().generatedAlwaysAsIdentity(),
-    agentId: text()
-      .notNull()
-      .references(() => agents.id),
+    ...OF_AGENT,
     head: jsonb().$type<BatchHead>().notNull(),
     hash: text().notNull(),
     status: text().$type<BatchStatus>().notNull(),
@@ -33,18 +29,12 @@ export const batches = pgTable(
     shortSince: instant(),
     /** Set while its last pack could not go. It gets no lane until then, and one at a time until a pack does go. */
     restUntil: instant(),
-    submittedBy: text().notNull(),
-    keyId: text(),
-    idempotencyKey: text(),
-    requestHash: text(),
+    ...ORIGIN,
     createdAt: instant().notNull(),
     updatedAt: instant().notNull(),
   },
   (table) => [
-    index().on(table.agentId, table.serial),
-    uniqueIndex()
-      .on(table.agentId, table.idempotencyKey)
-      .where(sql`idempotency_key is not null`),
+    ...indexesByAgent(table),
     index('batches_retries')
       .on(table.retryOf)
       .where(sql`retry_of is not null`),

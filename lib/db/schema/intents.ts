@@ -8,6 +8,7 @@ import type { Decision } from '../../policy/decision.ts';
 import { agents } from './agents.ts';
 import { batches } from './batches.ts';
 import { instant, stroops, whole } from './columns.ts';
+import { indexesByAgent, OF_AGENT, ORIGIN } from './submissions.ts';
 
 /** An intent in one of these has not paid and never will, so its reference is free again. */
 export const REFERENCE_TAKEN = sql`reference is not null and status not in ('denied', 'failed', 'rejected', 'expired', 'cancelled')`;
@@ -22,11 +23,7 @@ export const LINE = sql`coalesce(batch_id, '')`;
 export const intents = pgTable(
   'intents',
   {
-    id: text().primaryKey(),
-    serial: whole().generatedAlwaysAsIdentity(),
-    agentId: text()
-      .notNull()
-      .references(() => agents.id),
+    ...OF_AGENT,
     intent: jsonb().$type<AgentIntent>().notNull(),
     intentHash: text().notNull(),
     status: text().$type<IntentStatus>().notNull(),
@@ -44,10 +41,7 @@ export const intents = pgTable(
     /** What a path payment took of the asset that it paid with. */
     cost: stroops(),
     error: jsonb().$type<Failure>(),
-    submittedBy: text().notNull(),
-    keyId: text(),
-    idempotencyKey: text(),
-    requestHash: text(),
+    ...ORIGIN,
     reference: text(),
     untrustedValues: jsonb().$type<UntrustedValue[]>(),
     /** Its latest attempt, which is live while it is `signing` or `submitted`. So it never has two. */
@@ -72,10 +66,7 @@ export const intents = pgTable(
     updatedAt: instant().notNull(),
   },
   (table) => [
-    index().on(table.agentId, table.serial),
-    uniqueIndex()
-      .on(table.agentId, table.idempotencyKey)
-      .where(sql`idempotency_key is not null`),
+    ...indexesByAgent(table),
     // The reference first, so that it also finds those of an owner's other agents.
     uniqueIndex().on(table.reference, table.agentId).where(REFERENCE_TAKEN),
     index('intents_by_reference')

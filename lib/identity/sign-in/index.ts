@@ -15,8 +15,6 @@ import type { Parts } from './steps.ts';
 import { keyProof } from './proof.ts';
 
 export type { Session } from './browser.ts';
-export type { Invitation } from './people.ts';
-export type { InvitationLink, PasskeyView, PersonView, SessionView } from '../../wire/people.ts';
 
 const JWT = /^ey[\w-]+\.[\w-]+\.[\w-]+$/;
 

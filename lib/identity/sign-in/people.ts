@@ -34,14 +34,14 @@ import { passkeyView, personView } from './views.ts';
 
 const INVITATION_SECONDS = 3 * 86_400;
 
-export interface Invitation {
+interface Invitation {
   ownerId: string;
   subject: string;
   agentIds: string[];
   expiresAt: string;
 }
 
-/** All but `readInvitation` and `passkeys` are for owners, and throw 403 for anyone else. */
+/** Those that change something throw 403 for anyone but an owner. */
 export interface People {
   /** Checks `fields` itself. Someone with no OIDC subject and no wallet gets an invitation. */
   addPerson(

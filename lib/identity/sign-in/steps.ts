@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
 import type * as z from 'zod';
-import { describeIssues, Refusal } from '../../core/refusal.ts';
+import { parseWithSecrets, Refusal } from '../../core/refusal.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { asRefusal } from '../../http/problem.ts';
 import type { AccessSettings } from '../settings.ts';
@@ -19,17 +19,11 @@ export interface Parts {
   challenges: Challenges;
 }
 
-export function checked<Output>(schema: z.ZodType<Output>, input: unknown): Output {
-  const parsed = schema.safeParse(input);
-  if (!parsed.success) throw new Refusal(400, 'invalid_request', describeIssues(parsed.error));
-  return parsed.data;
-}
-
 export async function readJson<Output>(c: Context, schema: z.ZodType<Output>): Promise<Output> {
   const body: unknown = await c.req.json().catch(() => {
     throw new Refusal(400, 'invalid_request', 'body: must be JSON.');
   });
-  return checked(schema, body);
+  return parseWithSecrets(schema, body);
 }
 
 export const backToSignIn = ({ code }: Refusal, next: string): string =>

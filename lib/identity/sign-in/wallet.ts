@@ -4,14 +4,14 @@ import { type Context, Hono } from 'hono';
 import { cors } from 'hono/cors';
 import * as z from 'zod';
 import { accountIdSchema } from '../../core/address.ts';
-import { Refusal } from '../../core/refusal.ts';
+import { parseWithSecrets, Refusal } from '../../core/refusal.ts';
 import { idSchema } from '../../core/text.ts';
 import { OwnerNotChosen } from './approvers.ts';
 import { readForm } from './browser.ts';
 import type * as Sep10 from './sep10.ts';
 import type { Opening } from './sessions.ts';
 import { assertOwnPage, localPath, requireSite } from './site.ts';
-import { backToSignIn, checked, type Parts, readJson } from './steps.ts';
+import { backToSignIn, type Parts, readJson } from './steps.ts';
 
 const querySchema = z.object({
   account: accountIdSchema,
@@ -81,7 +81,7 @@ export function walletSteps({ services, access, sessions, browser, challenges }:
     })
     .options('/sep10', anyOrigin)
     .get('/sep10', anyOrigin, async (c) => {
-      const query = checked(querySchema, c.req.query());
+      const query = parseWithSecrets(querySchema, c.req.query());
       const server = await serverFor(c);
       if ((query.home_domain ?? server.domain) !== server.domain)
         throw new Refusal(400, 'invalid_request', `home_domain: must be ${server.domain}.`);
@@ -92,7 +92,9 @@ export function walletSteps({ services, access, sessions, browser, challenges }:
     })
     .post('/sep10', anyOrigin, async (c) => {
       const isJson = c.req.header('content-type')?.includes('json');
-      const answer = isJson ? await readJson(c, answerSchema) : checked(answerSchema, await readForm(c));
+      const answer = isJson
+        ? await readJson(c, answerSchema)
+        : parseWithSecrets(answerSchema, await readForm(c));
       const opening = await prove(c, answer);
       const token = await newApiToken(c, opening);
       await sessions.open('api', token, opening);

@@ -1,7 +1,7 @@
 import { and, eq, sql } from 'drizzle-orm';
 import { keyWithin, taskIdOf } from '../../budgets/tasks.ts';
 import { hashOf } from '../../core/hash.ts';
-import { Refusal } from '../../core/refusal.ts';
+import { idempotencyMismatch, Refusal } from '../../core/refusal.ts';
 import type { Failure } from '../../core/status.ts';
 import { addressOf } from '../../db/agents.ts';
 import { findBatchByKey } from '../../db/batches.ts';
@@ -86,8 +86,7 @@ async function findRepeat(db: Sql, agentId: string, keyed: Keyed): Promise<Batch
   const earlier =
     keyed.idempotencyKey === null ? undefined : await findBatchByKey(db, agentId, keyed.idempotencyKey);
   if (!earlier || earlier.requestHash === keyed.requestHash) return earlier;
-  const detail = 'This Idempotency-Key was used with another body. Use a new key for a new batch.';
-  throw new Refusal(422, 'idempotency_mismatch', detail);
+  throw idempotencyMismatch('batch');
 }
 
 /** One record, and one failure at most, however many rows were denied. */

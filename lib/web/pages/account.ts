@@ -1,4 +1,4 @@
-import type { PasskeyView, SessionView } from '../../identity/sign-in/index.ts';
+import type { PasskeyView, SessionView } from '../../wire/people.ts';
 import { moment, sentenceCase } from '../format.ts';
 import { html, words } from '../html.ts';
 import { done, type PageRoute, PEOPLE, type View, type Visit } from '../page.ts';

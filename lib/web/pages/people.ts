@@ -3,7 +3,7 @@ import { type AgentChoice, agentChoices, liveAgentChoices } from '../../db/scope
 import { MAX_LENGTH } from '../../core/patterns.ts';
 import { ownerIdOf } from '../../http/context.ts';
 import { listApproverKeys } from '../../identity/people.ts';
-import type { InvitationLink, PersonView } from '../../identity/sign-in/index.ts';
+import type { InvitationLink, PersonView } from '../../wire/people.ts';
 import { newPersonSchema } from '../../wire/people.ts';
 import { faulty, parseForm } from '../faults.ts';
 import { moment, shortAddress } from '../format.ts';

@@ -1,11 +1,11 @@
-import { splitAsset } from '../../core/asset.ts';
-import { describeCall } from '../../kinds/calls.ts';
-import { notesOf, planOf, summarise, wordsOf } from '../../kinds/kinds.ts';
-import { HIDDEN_CHARACTERS } from '../../core/patterns.ts';
-import type { AgentIntent } from '../../kinds/schema.ts';
-import { describeLeg } from '../../kinds/words.ts';
-import { describeBatch } from '../../wire/batches.ts';
-import { HEADLINES, type WebhookEvent } from '../../wire/events.ts';
+import { splitAsset } from '../core/asset.ts';
+import { describeCall } from '../kinds/calls.ts';
+import { notesOf, planOf, summarise, wordsOf } from '../kinds/kinds.ts';
+import { HIDDEN_CHARACTERS } from '../core/patterns.ts';
+import type { AgentIntent } from '../kinds/schema.ts';
+import { describeLeg } from '../kinds/words.ts';
+import { describeBatch } from '../wire/batches.ts';
+import { HEADLINES, type WebhookEvent } from '../wire/events.ts';
 
 const MAX_SECTION_LENGTH = 3000;
 
