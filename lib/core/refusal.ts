@@ -18,9 +18,6 @@ export class Refusal extends Error {
 
 export const notFound = (noun: string): Refusal => new Refusal(404, 'not_found', `There is no such ${noun}.`);
 
-export const agentDeactivated = (): Refusal =>
-  new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
-
 export const idempotencyMismatch = (noun: string): Refusal =>
   new Refusal(
     422,

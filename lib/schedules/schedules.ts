@@ -1,6 +1,7 @@
 import { and, eq } from 'drizzle-orm';
 import { canonicalJson } from '../core/hash.ts';
-import { agentDeactivated, idempotencyMismatch, Refusal } from '../core/refusal.ts';
+import { idempotencyMismatch, Refusal } from '../core/refusal.ts';
+import { assertNotDeactivated } from '../db/agents.ts';
 import type { IntentRequest } from '../kinds/schema.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { one, type Sql } from '../db/database.ts';
@@ -56,7 +57,7 @@ export function createSchedule(
     const earlier = idempotencyKey && (await findRepeat(locked, idempotencyKey, fields));
     if (earlier) return earlier;
     await assertKeyStands(locked, caller);
-    if (locked.agent.standing === 'deactivated') throw agentDeactivated();
+    assertNotDeactivated(locked.agent);
     resolve(await locked.policy(), fields.intent);
     if ((await locked.tx.$count(schedules, activeOf(locked))) >= MAX_ACTIVE)
       throw new Refusal(

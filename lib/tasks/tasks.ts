@@ -4,7 +4,8 @@ import { type Task, tasks } from '../budgets/tables.ts';
 import { findTask, scopeOfTask, statusOfTask, TASK_PREFIX, taskIdOf } from '../budgets/tasks.ts';
 import { readUsage } from '../budgets/usage.ts';
 import { eachAlone } from '../core/each-alone.ts';
-import { agentDeactivated, Refusal } from '../core/refusal.ts';
+import { Refusal } from '../core/refusal.ts';
+import { assertNotDeactivated } from '../db/agents.ts';
 import { addSeconds, NOW, one, type Sql } from '../db/database.ts';
 import { readDeployment } from '../db/deployment.ts';
 import { insertKey } from '../db/keys.ts';
@@ -62,7 +63,7 @@ export function startTask(
 ): Promise<{ task: Task; apiKey: string }> {
   return changeAgent(services, agentId, caller, async ({ locked }) => {
     const { tx, agent, now } = locked;
-    if (agent.standing === 'deactivated') throw agentDeactivated();
+    assertNotDeactivated(agent);
     const keyEnds = await endOfKey(locked, caller);
     const parentId = taskIdOf(caller);
     const parent = parentId === null ? undefined : await findTask(tx, parentId);
