@@ -6,6 +6,7 @@ import { TransactionPipeline } from '../../lib/pipeline/pipeline.ts';
 import { callOffBatch, retryRows, sendBatch } from './batch.ts';
 import { PAYEES, STRANGER } from './genesis.ts';
 import { kindOf } from './kinds.ts';
+import { taskHasEnded } from './scopes.ts';
 import type { Stage } from './stage.ts';
 import type { Order } from './story.ts';
 
@@ -64,9 +65,11 @@ export async function ask(stage: Stage, order: Order): Promise<void> {
   if ('value' in outcome) return outcome.value.forEach((id, index) => asked[index]?.acknowledged.add(id));
   if ('refusal' in outcome && outcome.refusal.status !== 503) {
     if (outcome.refusal.code === 'duplicate_reference') return;
-    if (!order.batch || outcome.refusal.code !== 'policy_denied') throw outcome.refusal;
+    const isDenied = order.batch && outcome.refusal.code === 'policy_denied';
+    if (!isDenied && !(outcome.refusal.status === 401 && (await taskHasEnded(stage, caller))))
+      throw outcome.refusal;
     for (const row of asked) row.refused = true;
-    return world.note('Events', 'a batch is denied', 'client');
+    return world.note('Events', isDenied ? 'a batch is denied' : 'a task has ended', 'client');
   }
   world.note('Events', 'client retries', 'client', name);
   await world.scheduler.sleep(world.random.between(100, 4_000));

@@ -7,7 +7,7 @@ import { setKillSwitch } from '../../lib/operator/kill-switch.ts';
 import { cancelIntent, retryIntent } from '../../lib/pipeline/cancel.ts';
 import { matchByHand } from '../../lib/restore/recover.ts';
 import { readTransfers } from './evidence.ts';
-import { OPERATOR, OWNER, type Stage } from './stage.ts';
+import { DRILL, OPERATOR, OWNER, type Stage } from './stage.ts';
 import type { Story } from './story.ts';
 import { runSweep } from './sweeps.ts';
 
@@ -50,11 +50,13 @@ export async function decideOn(stage: Stage, story: Story, { code, reason, ...re
 
 /** After a restore: releases the hold sooner or later. True once nothing is held. */
 export async function seeRestoreThrough({ world, database, purser }: Stage) {
-  const { restore, unreconciled } = await database.aside(async ({ sql }) => ({
-    restore: (await sql.select({ restore: deployment.restore }).from(deployment))[0]?.restore,
+  const { restore, reason, unreconciled } = await database.aside(async ({ sql }) => ({
+    ...(await sql.select({ restore: deployment.restore, reason: deployment.holdReason }).from(deployment))[0],
     unreconciled: await sql.$count(agents, isNotNull(agents.unreconciledSince)),
   }));
-  if (restore?.released !== false) return unreconciled === 0;
+  // A backup may have brought back the operator's own hold.
+  const isOwnHold = reason === DRILL && world.scheduler.now >= world.stormUntil;
+  if (restore?.released !== false && !isOwnHold) return unreconciled === 0;
   if (unreconciled === 0 || world.random.chance(0.1)) {
     world.note(
       'Events',

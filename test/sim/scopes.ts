@@ -1,4 +1,6 @@
+import { and, eq, isNotNull } from 'drizzle-orm';
 import { putSharedBudget } from '../../lib/agents/shared-budgets.ts';
+import { apiKeys } from '../../lib/db/schema/keys.ts';
 import type { Caller } from '../../lib/pipeline/caller.ts';
 import type { Services } from '../../lib/pipeline/services.ts';
 import { type ScopeLimits, scopeLimitsSchema } from '../../lib/policy/schema.ts';
@@ -50,6 +52,13 @@ export async function startTasks(stage: Stage, { orders, scopes }: Story) {
     }
   }
 }
+
+/** As its failures make it. */
+export const taskHasEnded = ({ database }: Stage, { keyId }: Caller) =>
+  database.aside(
+    async ({ sql }) =>
+      (await sql.$count(apiKeys, and(eq(apiKeys.id, keyId ?? ''), isNotNull(apiKeys.revokedAt)))) > 0,
+  );
 
 export async function tightenBudget({ world, purser, database }: Stage, { scopes }: Story) {
   const budget = scopes.find(({ name }) => name === 'budget');

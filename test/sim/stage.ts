@@ -16,6 +16,7 @@ import { assetsOf, drawScenario, type Scenario } from './scenario.ts';
 import { World } from './world.ts';
 
 export const OWNER: Caller = { role: 'owner', subject: 'owner', keyId: null };
+export const DRILL = 'A drill.';
 export const OPERATOR: Caller = { role: 'operator', subject: 'operator', keyId: null };
 
 const PROVISIONING_MS = 1_000;

@@ -10,7 +10,7 @@ export interface Order extends Terms {
   startsAfterMs: number;
   /** All the rows of its batch, if it is one. */
   batch?: Order[];
-  /** Purser refused its whole batch, which then has no intents. */
+  /** Purser refused its whole batch, or the key of its task, so it may have no intent. */
   refused?: true;
   /** The intents that Purser's replies named. */
   acknowledged: Set<string>;

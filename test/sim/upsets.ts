@@ -11,7 +11,7 @@ import { policyFor, sharesBudget, sometimesTight } from './policies.ts';
 import { backUpAndRestore } from './restore.ts';
 import { LIES } from './scenario.ts';
 import { tightenBudget } from './scopes.ts';
-import { OPERATOR, OWNER, type Stage } from './stage.ts';
+import { DRILL, OPERATOR, OWNER, type Stage } from './stage.ts';
 import type { Story } from './story.ts';
 import { runSweep } from './sweeps.ts';
 
@@ -44,7 +44,7 @@ async function pause(stage: Stage) {
 async function throwKillSwitch(stage: Stage) {
   const { world, purser } = stage;
   world.note('Events', 'kill switch is thrown', 'operator');
-  await purser.api((services) => setKillSwitch(services, OPERATOR, true, 'A drill.'));
+  await purser.api((services) => setKillSwitch(services, OPERATOR, true, DRILL));
   await briefly(stage);
   await purser.api((services) => setKillSwitch(services, OPERATOR, false, null));
 }
@@ -52,7 +52,7 @@ async function throwKillSwitch(stage: Stage) {
 async function hold(stage: Stage) {
   const { world, purser } = stage;
   world.note('Events', 'operator holds', 'operator');
-  await purser.api((services) => setHold(services, OPERATOR, true, 'A drill.'));
+  await purser.api((services) => setHold(services, OPERATOR, true, DRILL));
   await briefly(stage);
   await insist(stage, (services) => setHold(services, OPERATOR, false, null));
 }
