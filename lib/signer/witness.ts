@@ -38,8 +38,11 @@ export async function noteLastAttempt(memory: SignerMemory, beat: Beat, attemptI
   await memory.swap(`last/${beat.books}`, await readLastAttempt(memory, beat), attemptId);
 }
 
-const isReplaced = ({ replaces }: Request, signings: Signing[]): boolean =>
-  replaces?.includes(signings.at(-1)?.txHash ?? '') === true;
+/** It must name all that was signed on the last pair: a restored database may not know the one that took it. */
+function isReplaced({ replaces = [] }: Request, signings: Signing[]): boolean {
+  const onLastPair = signings.filter(({ pair }) => pair === signings.at(-1)?.pair);
+  return onLastPair.length > 0 && onLastPair.every(({ txHash }) => replaces.includes(txHash));
+}
 
 /** Adds to the intent's list, unless that would move it to another pair unasked. Gives what was there before. */
 async function addSigning(

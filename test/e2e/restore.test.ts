@@ -191,6 +191,37 @@ describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 120_00
     expect(agent.received()).toBe(XLM(5));
   });
 
+  test('a forgotten envelope that takes the number of its rebuild is not mistaken for a stranger’s', async () => {
+    const env = { SWEEP_SECONDS: '3600', TX_TIMEOUT_SECONDS: '60' };
+    const { start, first } = await restorable(postgres, { env });
+    const agent = await first.agent();
+    await agent.pay('1');
+    const { body: intent } = await agent.pay('75');
+    const restored = await first.backUp();
+    let forgotten;
+    first.proxy.intercept((request) => {
+      if (request.kind !== 'submit') return request.forward();
+      forgotten = request;
+      return 'drop';
+    });
+    await approve(first.owner, intent);
+    await eventually(() => forgotten, 'a submission');
+    await first.stop();
+
+    const second = await start(await postgres.createDatabase(), { TX_TIMEOUT_SECONDS: '90' }, (request) =>
+      (request.kind === 'submit' && agent.received() === XLM(1) ? forgotten : request).forward(),
+    );
+    // Under a running server, so that no sweep notices it first.
+    await second.putBack(restored);
+    expect((await approve(second.owner, intent)).status).toBe(200);
+    await eventually(
+      async () => agent.received() > XLM(76) || (await second.health()).status === 'held',
+      'the hold',
+    );
+    expect(agent.received()).toBe(XLM(76));
+    expect(await eventsOf(second, agent, 'intent.sequence_released')).toHaveLength(1);
+  });
+
   test('a wallet is not shown an envelope for what it paid after the backup', async () => {
     const { start, first } = await restorable(postgres, { env: { WALLET_TIMEOUT_SECONDS: '3' } });
     const wallet = first.others.account();

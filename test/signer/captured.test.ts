@@ -143,10 +143,9 @@ test('Approved: a real approval signs only envelopes of which at most one can la
   await ask({ v: 1, kind: 'create_key', owner: { kind: 'channels' } });
   const { request, message } = (await newAgent())(100);
   const signatures = [ann.sign(message), ben.sign(message)];
-  expect(await outcome(request({ signatures }))).toBe('signed');
-  const rebuilt = request({ signatures, bid: 400n });
-  expect(await outcome(rebuilt)).toBe('signed');
-  const moved = { ...request({ signatures, sequence: 2 }), replaces: [rebuilt.txHash] };
+  const [first, rebuilt] = [request({ signatures }), request({ signatures, bid: 400n })];
+  for (const each of [first, rebuilt]) expect(await outcome(each)).toBe('signed');
+  const moved = { ...request({ signatures, sequence: 2 }), replaces: [first.txHash, rebuilt.txHash] };
   expect(await outcome(moved)).toBe('approval_used');
   const source = Keypair.random().publicKey();
   expect(await outcome({ ...request({ signatures, source }), replaces: [moved.txHash] })).toBe(
@@ -167,17 +166,21 @@ test('Approved: an approval that 0.1.0’s memory shows as spent stays spent', a
   );
 });
 
-test('Once: another pair needs a request that names the last envelope, and an intent gets four', async () => {
+test('Once: another pair needs a request that names each envelope on the last, and an intent gets four', async () => {
   const { request } = (await newAgent())(1);
   const [first, rebuilt] = [request(), request({ bid: 400n })];
   for (const each of [first, rebuilt, first]) expect(await outcome(each)).toBe('signed');
-  expect(await ask({ ...request({ sequence: 2 }), replaces: [first.txHash] })).toMatchObject({
-    kind: 'signed_before',
-    signings: [{ txHash: first.txHash }, { txHash: rebuilt.txHash }],
-  });
+  for (const { txHash } of [first, rebuilt])
+    expect(await ask({ ...request({ sequence: 2 }), replaces: [txHash] })).toMatchObject({
+      kind: 'signed_before',
+      signings: [{ txHash: first.txHash }, { txHash: rebuilt.txHash }],
+    });
   const outcomes = [];
-  for (let sequence = 2, last = rebuilt; sequence <= 5; sequence++)
-    outcomes.push(await outcome((last = { ...request({ sequence }), replaces: [last.txHash] })));
+  for (let sequence = 2, replaces = [first.txHash, rebuilt.txHash]; sequence <= 5; sequence++) {
+    const moved = { ...request({ sequence }), replaces };
+    outcomes.push(await outcome(moved));
+    replaces = [moved.txHash];
+  }
   expect(outcomes).toEqual(['signed', 'signed', 'signed', 'pairs_exhausted']);
 });
 

@@ -154,7 +154,7 @@ test('each row counts against the ceilings: its amount once for its pair, and a 
   expect(outcomes).toEqual(['signed', 'signed', 'signed', 'daily_ceiling', 'signed', 'daily_ceiling']);
 });
 
-test('Once: a row leaves its pair only by naming its last envelope, in whatever pack', async () => {
+test('Once: a row leaves its pair only by naming its envelopes, in whatever pack', async () => {
   const { row, pack } = await newAgent();
   const [a, b, c] = [row(1), row(2), row(3)];
   const first = pack([a, b]);
@@ -185,9 +185,10 @@ test('Approved: a batch’s approval covers its own rows, each on one pair, and 
   ])
     expect(await outcome(request)).toBe('approval_missing');
 
-  const survivors = approved([1, 2], { at: 2n });
-  for (const request of [approved([0, 1, 2]), survivors]) expect(await outcome(request)).toBe('signed');
-  expect(await ask(approved([2, 3], { at: 11n, bumpTo: 12n, replaces: [survivors.txHash] }))).toMatchObject({
+  const packs = [approved([0, 1, 2]), approved([1, 2], { at: 2n })];
+  for (const request of packs) expect(await outcome(request)).toBe('signed');
+  const replaces = packs.map(({ txHash }) => txHash);
+  expect(await ask(approved([2, 3], { at: 11n, bumpTo: 12n, replaces }))).toMatchObject({
     code: 'approval_used',
     intentIds: [rows[2].intentId],
   });
