@@ -120,9 +120,28 @@ export function* bounded(evidence: Evidence) {
   }
 }
 
-export function* stoppable({ changes }: Evidence) {
-  for (const { intentId, status, stopped, held } of changes) {
-    if (stopped && (status === 'signing' || status === 'submitted'))
+/** Steps share a transaction, in which a later one may pause the agent. Only the records show their order. */
+function cameBeforePause({ activity }: Evidence, { intentId, status }: Evidence['changes'][number]) {
+  const records = activity.map(({ record }) => record);
+  return records.some(
+    (halt) =>
+      halt.event === 'agent.halted' &&
+      records.some(
+        (each) =>
+          each.intentId === intentId &&
+          each.event === `intent.${status}` &&
+          each.agentId === halt.agentId &&
+          each.time === halt.time &&
+          each.sequence < halt.sequence,
+      ),
+  );
+}
+
+export function* stoppable(evidence: Evidence) {
+  for (const change of evidence.changes) {
+    const { intentId, status, killed, paused, held } = change;
+    const isSending = status === 'signing' || status === 'submitted';
+    if (isSending && (killed || (paused && !cameBeforePause(evidence, change))))
       yield `${intentId} entered ${status} while stopped`;
     if (held && status === 'signing') yield `${intentId} entered signing during a hold`;
   }

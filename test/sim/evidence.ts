@@ -31,7 +31,8 @@ export interface Change {
   txHash: string | null;
   /** The envelope that was live before. */
   formerTxHash: string | null;
-  stopped: boolean;
+  killed: boolean;
+  paused: boolean;
   held: boolean;
   /** Purser had noticed a restore by then. */
   reconciled: boolean;

@@ -17,8 +17,8 @@ export const SET_CLOCK = `select set_config('sim.now', setval('sim.clock', $1)::
 const CHANGES = `
   create table sim.changes (
     serial integer generated always as identity, turn integer, "intentId" text, "intentHash" text,
-    reason text, status text, "txHash" text, "formerTxHash" text, stopped boolean, held boolean, reconciled boolean, policy jsonb,
-    votes jsonb);
+    reason text, status text, "txHash" text, "formerTxHash" text, killed boolean, paused boolean, held boolean,
+    reconciled boolean, policy jsonb, votes jsonb);
 
   create function sim.note_change() returns trigger language plpgsql as $$
   begin
@@ -27,7 +27,7 @@ const CHANGES = `
       select 0, current_setting('sim.turn')::integer, new.id,
         coalesce((select hash from batches where id = new.batch_id), new.intent_hash), new.intent ->> 'reason',
         new.status, new.tx_hash, case when old.status in ('signing', 'submitted') then old.tx_hash end,
-        kill_switch or standing <> 'active', held_since is not null or unreconciled_since is not null, restore is not null,
+        kill_switch, standing <> 'active', held_since is not null or unreconciled_since is not null, restore is not null,
         (select policy from policies where new.status = 'signing' and agent_id = agents.id and version = policy_version),
         coalesce((select votes from approvals where id = new.approval_id), '[]')
       from agents, deployment where agents.id = new.agent_id;
