@@ -4,7 +4,7 @@ import { createApi } from '../lib/hosts/api.ts';
 import { problemResponse } from '../lib/http/problem.ts';
 import { readAccess } from '../lib/hosts/aws/access.ts';
 import { entry, log } from '../lib/hosts/aws/entry.ts';
-import { keptFor } from '../lib/hosts/aws/lazy.ts';
+import { keptFor } from '../lib/hosts/lazy.ts';
 import { createSecretReader, REWIRE_MS } from '../lib/hosts/aws/secrets.ts';
 import { connectServices } from '../lib/hosts/aws/services.ts';
 import { limitWaiting } from '../lib/hosts/aws/waiters.ts';

@@ -1,7 +1,7 @@
 import type { SQSEvent } from 'aws-lambda';
 import { handleBatch } from '../lib/hosts/aws/batch.ts';
 import { entry, log } from '../lib/hosts/aws/entry.ts';
-import { keptFor } from '../lib/hosts/aws/lazy.ts';
+import { keptFor } from '../lib/hosts/lazy.ts';
 import { queueAt } from '../lib/hosts/aws/queues.ts';
 import { createSecretReader, REWIRE_MS } from '../lib/hosts/aws/secrets.ts';
 import { connectServices } from '../lib/hosts/aws/services.ts';

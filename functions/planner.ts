@@ -1,7 +1,7 @@
 import type { SQSEvent } from 'aws-lambda';
 import { handleBatch } from '../lib/hosts/aws/batch.ts';
 import { entry, log } from '../lib/hosts/aws/entry.ts';
-import { keptFor } from '../lib/hosts/aws/lazy.ts';
+import { keptFor } from '../lib/hosts/lazy.ts';
 import { createSecretReader, REWIRE_MS, withSecretSettings } from '../lib/hosts/aws/secrets.ts';
 import { required } from '../lib/hosts/aws/settings.ts';
 import { createPlanner } from '../lib/model/planner.ts';

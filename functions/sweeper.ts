@@ -1,5 +1,5 @@
 import { entry } from '../lib/hosts/aws/entry.ts';
-import { keptFor } from '../lib/hosts/aws/lazy.ts';
+import { keptFor } from '../lib/hosts/lazy.ts';
 import { createSecretReader, REWIRE_MS } from '../lib/hosts/aws/secrets.ts';
 import { connectServices } from '../lib/hosts/aws/services.ts';
 import { sweep } from '../lib/hosts/sweeper.ts';

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { App, Stack, Validations } from 'aws-cdk-lib';
 import { AwsSolutionsChecks } from 'cdk-nag';
-import { DeploymentError } from './props.ts';
+import { DeploymentError } from '../lib/hosts/stack/props.ts';
 import { Purser } from './purser.ts';
-import { parseProps, propsFromContext, refuseMisplaced } from './parse-props.ts';
+import { parseProps, propsFromContext, refuseMisplaced } from '../lib/hosts/stack/parse-props.ts';
 
 try {
   if (existsSync('cdk.json')) refuseMisplaced(JSON.parse(readFileSync('cdk.json', 'utf8')) as object);

@@ -4,7 +4,7 @@ import * as rds from 'aws-cdk-lib/aws-rds';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import { acknowledge } from './acknowledge.ts';
-import { WITHOUT_T4G_MICRO } from './regions.ts';
+import { WITHOUT_T4G_MICRO } from '../lib/hosts/stack/regions.ts';
 import { idFor, type Origin, restoreCluster, restoreInstance } from './restore.ts';
 
 export const DATABASE = 'purser';

@@ -8,11 +8,11 @@ import { cluster, DATABASE, instance, OWNER, PORT } from './database-servers.ts'
 import type { PurserFunction } from './function.ts';
 import type { Network, Placement } from './network.ts';
 import { Postgres, roleOf } from './postgres.ts';
-import type { Deployment } from './props.ts';
+import type { Deployment } from '../lib/hosts/stack/props.ts';
 import { originOf } from './restore.ts';
 import { retain } from './retain.ts';
 import { generatedSecret } from './secrets.ts';
-import { backupDaysOf, SIZES } from './sizes.ts';
+import { backupDaysOf, SIZES } from '../lib/hosts/stack/sizes.ts';
 
 /** Lambda's Node.js runtimes ship Amazon's certificate authorities here, those of RDS among them. */
 const RDS_AUTHORITIES = '/var/runtime/ca-cert.pem';

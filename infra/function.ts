@@ -7,8 +7,8 @@ import { Construct } from 'constructs';
 import { acknowledge } from './acknowledge.ts';
 import { functionCode } from './code.ts';
 import type { Placement } from './network.ts';
-import { DeploymentError } from './props.ts';
-import type { Size } from './sizes.ts';
+import { DeploymentError } from '../lib/hosts/stack/props.ts';
+import type { Size } from '../lib/hosts/stack/sizes.ts';
 
 const MAX_ENVIRONMENT_BYTES = 4096;
 /** Stands for an ARN, URL or host name that is known only at deploy time, and is longer than any. */

@@ -6,8 +6,8 @@ import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import { acknowledge } from './acknowledge.ts';
 import type { PurserFunction } from './function.ts';
-import type { Deployment } from './props.ts';
-import type { Size } from './sizes.ts';
+import type { Deployment } from '../lib/hosts/stack/props.ts';
+import type { Size } from '../lib/hosts/stack/sizes.ts';
 
 /** No path, query or header: those are a caller's own text, and may hold a key sent by mistake. */
 const ACCESS_LOG = {

@@ -5,8 +5,8 @@ import type { Construct } from 'constructs';
 import { acknowledge } from './acknowledge.ts';
 import type { PurserFunction } from './function.ts';
 import type { Postgres } from './postgres.ts';
-import type { Deployment } from './props.ts';
-import { holdVariables } from './variables.ts';
+import type { Deployment } from '../lib/hosts/stack/props.ts';
+import { holdVariables } from '../lib/hosts/stack/variables.ts';
 
 /** Runs `migrate` during a deploy. Whatever depends on the result gets its new code afterwards. */
 export function migrateOnDeploy(

@@ -9,7 +9,7 @@ import { Construct } from 'constructs';
 import { METRIC_DIMENSION, METRIC_NAMESPACE } from '../lib/hosts/aws/metrics.ts';
 import type { MetricName } from '../lib/core/metrics.ts';
 import type { PurserFunction } from './function.ts';
-import type { Deployment } from './props.ts';
+import type { Deployment } from '../lib/hosts/stack/props.ts';
 import type { PurserQueue } from './queue.ts';
 
 const period = Duration.minutes(5);

@@ -1,7 +1,7 @@
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
-import type { Size } from './sizes.ts';
+import type { Size } from '../lib/hosts/stack/sizes.ts';
 
 /** Where in a VPC a function runs. */
 export interface Placement {

@@ -5,7 +5,7 @@ import type { PurserFunction } from './function.ts';
 import type { HttpFront } from './http-api.ts';
 import type { Monitoring } from './monitoring.ts';
 import type { Postgres } from './postgres.ts';
-import type { Deployment } from './props.ts';
+import type { Deployment } from '../lib/hosts/stack/props.ts';
 import type { PurserQueue } from './queue.ts';
 
 interface Deployed {

@@ -2,7 +2,7 @@ import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import type { PurserFunction } from './function.ts';
 import { Postgres } from './postgres.ts';
-import type { Size } from './sizes.ts';
+import type { Size } from '../lib/hosts/stack/sizes.ts';
 
 /** A server that the operator brings. Only migrate reads its URL, and writes each function's login from it. */
 export class OwnDatabase extends Postgres {

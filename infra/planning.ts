@@ -2,13 +2,13 @@ import { Stack } from 'aws-cdk-lib';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import { acknowledge } from './acknowledge.ts';
-import { sharesOf } from './concurrency.ts';
+import { sharesOf } from '../lib/hosts/stack/concurrency.ts';
 import { PurserFunction } from './function.ts';
-import type { Deployment } from './props.ts';
+import type { Deployment } from '../lib/hosts/stack/props.ts';
 import { PurserQueue } from './queue.ts';
 import { SealedNetwork } from './sealed-network.ts';
-import { SIZES } from './sizes.ts';
-import { modelTimeoutOf, modelVariables } from './variables.ts';
+import { SIZES } from '../lib/hosts/stack/sizes.ts';
+import { modelTimeoutOf, modelVariables } from '../lib/hosts/stack/variables.ts';
 
 /** Time to start, and to say that the model has not answered. */
 const SPARE_SECONDS = 30;

@@ -3,7 +3,7 @@ import { Construct } from 'constructs';
 import type { PurserFunction } from './function.ts';
 import type { Placement } from './network.ts';
 import { generatedSecret } from './secrets.ts';
-import type { Size } from './sizes.ts';
+import type { Size } from '../lib/hosts/stack/sizes.ts';
 
 export const roleOf = (functionName: string): string => `purser_${functionName}`;
 

@@ -4,7 +4,7 @@ import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
-import { sharesOf } from './concurrency.ts';
+import { sharesOf } from '../lib/hosts/stack/concurrency.ts';
 import { Database } from './database.ts';
 import { PurserFunction, type PurserFunctionProps } from './function.ts';
 import { HttpFront } from './http-api.ts';
@@ -14,13 +14,13 @@ import { Network } from './network.ts';
 import { addOutputs } from './outputs.ts';
 import { OwnDatabase } from './own-database.ts';
 import { addPlanning } from './planning.ts';
-import type { Deployment, PurserProps } from './props.ts';
+import type { Deployment, PurserProps } from '../lib/hosts/stack/props.ts';
 import { PurserQueue, showDepths } from './queue.ts';
 import { createLast, retain, retainOnlyOnceCreated } from './retain.ts';
 import { generatedSecret } from './secrets.ts';
 import { addSignerMemory } from './signer-memory.ts';
 import { equipSigner, signerRoleName } from './signing.ts';
-import { SIZES } from './sizes.ts';
+import { SIZES } from '../lib/hosts/stack/sizes.ts';
 import { denyDirectInvocation } from './triggers.ts';
 import {
   approverVariables,
@@ -28,10 +28,10 @@ import {
   pinVariables,
   pipelineVariables,
   signInVariables,
-} from './variables.ts';
-import { parseProps } from './parse-props.ts';
+} from '../lib/hosts/stack/variables.ts';
+import { parseProps } from '../lib/hosts/stack/parse-props.ts';
 
-export { DeploymentError } from './props.ts';
+export { DeploymentError } from '../lib/hosts/stack/props.ts';
 export type { PurserProps };
 
 const SWEEP_SECONDS = 60;

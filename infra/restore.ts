@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { type CfnResource, Validations } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import { acknowledge } from './acknowledge.ts';
-import type { Deployment } from './props.ts';
+import type { Deployment } from '../lib/hosts/stack/props.ts';
 
 /** What a database starts from: a snapshot, or a server's resource id and a moment in its backups. */
 export interface Origin {

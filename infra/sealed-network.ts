@@ -4,7 +4,7 @@ import { AnyPrincipal, type IRole, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import * as dns from 'aws-cdk-lib/aws-route53resolver';
 import { Construct } from 'constructs';
 import { logRejectedTraffic, type Placement } from './network.ts';
-import type { Size } from './sizes.ts';
+import type { Size } from '../lib/hosts/stack/sizes.ts';
 
 const SERVICES = {
   'bedrock-runtime': ec2.InterfaceVpcEndpointAwsService.BEDROCK_RUNTIME,

@@ -4,7 +4,7 @@ import { AnyPrincipal, Effect, PolicyDocument, PolicyStatement } from 'aws-cdk-l
 import type { Construct } from 'constructs';
 import { memoryTableName } from '../lib/signer/kms-names.ts';
 import type { PurserFunction } from './function.ts';
-import type { Deployment } from './props.ts';
+import type { Deployment } from '../lib/hosts/stack/props.ts';
 
 /** A transaction is judged as the single writes in it, so it needs no entry. */
 const WRITES = [

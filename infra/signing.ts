@@ -5,8 +5,8 @@ import { formatAmount, MAX_STROOPS, toStroops } from '../lib/core/amount.ts';
 import { aliasPrefix, DEPLOYMENT_TAG } from '../lib/signer/kms-names.ts';
 import { acknowledge } from './acknowledge.ts';
 import type { PurserFunction } from './function.ts';
-import type { Deployment } from './props.ts';
-import { amountsText } from './variables.ts';
+import type { Deployment } from '../lib/hosts/stack/props.ts';
+import { amountsText } from '../lib/hosts/stack/variables.ts';
 
 // Unless the deployment says otherwise, a day allows this many of the largest payment and the highest bid.
 const DEFAULT_PAYMENTS_A_DAY = 10n;

@@ -4,7 +4,7 @@ import { CfnResourcePolicy } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import type { PurserFunction } from './function.ts';
-import { NO_RESOURCE_POLICIES, WITHOUT_RESOURCE_POLICIES } from './regions.ts';
+import { NO_RESOURCE_POLICIES, WITHOUT_RESOURCE_POLICIES } from '../lib/hosts/stack/regions.ts';
 
 const queuesOf = new WeakMap<PurserFunction, string[]>();
 

@@ -1,10 +1,10 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Keypair } from '@stellar/stellar-sdk/base';
 import { formatAmount, toStroops } from '../core/amount.ts';
 import { type LocalPurser, startLocalPurser } from '../hosts/dev/server.ts';
 import { readLocalSettings } from '../hosts/dev/settings.ts';
-import { randomAddress } from '../hosts/dev/starter.ts';
 import { createLogger } from '../core/log.ts';
 import { fundByFriendbot } from '../stellar/friendbot.ts';
 import type { AgentView } from '../wire/agents.ts';
@@ -28,7 +28,7 @@ async function tellStory({ url, friendbotUrl, services: { ledger } }: LocalPurse
     );
     return (await response.json()) as Reply;
   }
-  const hosting = randomAddress();
+  const hosting = Keypair.random().publicKey();
   const received = async (): Promise<bigint> =>
     (await ledger.accounts([hosting], [])).accounts.get(hosting)?.balance ?? 0n;
   await fundByFriendbot({ url: friendbotUrl }, hosting);
@@ -48,7 +48,7 @@ async function tellStory({ url, friendbotUrl, services: { ledger } }: LocalPurse
   console.log(`1. It pays 12.5 XLM: ${small.status}.`);
   check(small.status === 'confirmed', 'an allowed payment was not confirmed');
 
-  const stranger = await pay('5', randomAddress());
+  const stranger = await pay('5', Keypair.random().publicKey());
   console.log(`2. It is talked into paying a stranger: denied by the rule "${stranger.rule}".`);
   check(stranger.rule === 'destination', 'a stranger was not denied');
 

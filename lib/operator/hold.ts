@@ -10,22 +10,9 @@ import { agents } from '../db/schema/agents.ts';
 import { attempts } from '../db/schema/attempts.ts';
 import type { Deployment } from '../db/schema/deployment.ts';
 import { intents } from '../db/schema/intents.ts';
+import type { HoldView } from '../wire/operator.ts';
 
-export interface Hold {
-  engaged: boolean;
-  /** `HOLD=true`, which only a change of settings lifts. */
-  bySetting: boolean;
-  /** Purser has held itself, because the database was restored. */
-  restored: boolean;
-  /** Each stays held, even once the hold is released. */
-  unreconciledAgents: number;
-  reason: string | null;
-  since: string | null;
-  liveEnvelopes: number;
-  queued: number;
-}
-
-export async function readHold({ db, config }: Services): Promise<Hold> {
+export async function readHold({ db, config }: Services): Promise<HoldView> {
   const { heldSince, holdReason, restore } = await readDeployment(db.sql);
   return {
     engaged: config.held || heldSince !== null,

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { WITHOUT_RESOURCE_POLICIES } from '../../infra/regions.ts';
+import { WITHOUT_RESOURCE_POLICIES } from '../../lib/hosts/stack/regions.ts';
 import { missingHistory, unpackOldRelease } from '../releases/source.ts';
 import { awsTool, missingAwsTool } from '../support/aws-emulator.ts';
 import { ON_PUBNET, OWN_DATABASE, templateOf } from '../support/aws-props.ts';

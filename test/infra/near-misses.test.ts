@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { ROOT } from '../support/manual.ts';
-import { parseProps, propsFromContext } from '../../infra/parse-props.ts';
+import { parseProps, propsFromContext } from '../../lib/hosts/stack/parse-props.ts';
 
 const cdkJson = JSON.parse(await readFile(join(ROOT, 'cdk.json'), 'utf8'));
 const parse = (changes) => parseProps(propsFromContext({ ...cdkJson.context, ...changes }));

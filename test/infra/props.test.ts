@@ -6,7 +6,7 @@ import { expect, test, vi } from 'vitest';
 import { Purser } from '../../infra/purser.ts';
 import { ACCOUNT_ID, CONTRACT_ID, ISSUED_ASSET } from '../support/aws-synth.ts';
 import { functionsOf, resourcesOf } from '../support/aws-template.ts';
-import { parseProps, propsFromContext } from '../../infra/parse-props.ts';
+import { parseProps, propsFromContext } from '../../lib/hosts/stack/parse-props.ts';
 
 // The template's own tests validate it, and the validator takes seconds to load.
 vi.stubEnv('CDK_VALIDATION', 'false');

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { propsSchema } from '../../infra/props.ts';
-import { STACK_SETTINGS } from '../../infra/stack-settings.ts';
+import { propsSchema } from '../../lib/hosts/stack/props.ts';
+import { STACK_SETTINGS } from '../../lib/hosts/stack/catalogue.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
 import { SERVER_SETTINGS } from '../../lib/hosts/settings/catalogue.ts';
 import { keyOf, PATH, settingsPage } from './page.ts';

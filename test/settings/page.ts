@@ -1,7 +1,7 @@
 import { format, resolveConfig } from 'prettier';
-import { propsSchema } from '../../infra/props.ts';
-import { STACK_SETTINGS } from '../../infra/stack-settings.ts';
-import { camelCase } from '../../infra/variables.ts';
+import { propsSchema } from '../../lib/hosts/stack/props.ts';
+import { STACK_SETTINGS } from '../../lib/hosts/stack/catalogue.ts';
+import { camelCase } from '../../lib/hosts/stack/variables.ts';
 import { COMMAND_SETTINGS, SERVER_SETTINGS } from '../../lib/hosts/settings/catalogue.ts';
 import { read, ROOT } from '../support/manual.ts';
 

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import * as z from 'zod';
-import { NEW_ACCOUNT_CONCURRENCY, sharesOf } from '../../../infra/concurrency.ts';
-import { parseProps, propsFromContext, refuseMisplaced } from '../../../infra/parse-props.ts';
-import type { Deployment } from '../../../infra/props.ts';
-import { NO_RESOURCE_POLICIES, WITHOUT_RESOURCE_POLICIES } from '../../../infra/regions.ts';
-import { backupDaysOf, FREE_PLAN_BACKUP_DAYS, SIZES } from '../../../infra/sizes.ts';
-import { ledgerVariables } from '../../../infra/variables.ts';
+import { NEW_ACCOUNT_CONCURRENCY, sharesOf } from '../../hosts/stack/concurrency.ts';
+import { parseProps, propsFromContext, refuseMisplaced } from '../../hosts/stack/parse-props.ts';
+import type { Deployment } from '../../hosts/stack/props.ts';
+import { NO_RESOURCE_POLICIES, WITHOUT_RESOURCE_POLICIES } from '../../hosts/stack/regions.ts';
+import { backupDaysOf, FREE_PLAN_BACKUP_DAYS, SIZES } from '../../hosts/stack/sizes.ts';
+import { ledgerVariables } from '../../hosts/stack/variables.ts';
 import { createLogger, describeError } from '../../core/log.ts';
 import { redactSecrets } from '../../core/secrets.ts';
 import { databaseFaults } from '../../db/outside-database.ts';

@@ -1,6 +1,6 @@
 import type { ExecutionQueue, QueueDepth } from '../../queue/queue.ts';
 import type { Environment } from '../settings/read.ts';
-import { deferred, keptFor } from './lazy.ts';
+import { deferred, keptFor } from '../lazy.ts';
 import { required } from './settings.ts';
 
 const sqs = keptFor(Infinity, async () => {

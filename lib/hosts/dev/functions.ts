@@ -6,7 +6,7 @@ import { createNotifier } from '../../webhooks/notifier/notifier.ts';
 import { createNotifyReplyHandler } from '../../webhooks/deliveries.ts';
 import { createPlanReplyHandler } from '../../instructions/proposals.ts';
 import type { Services } from '../../pipeline/services.ts';
-import { checkedSecond } from '../aws/ledger.ts';
+import { checkedSecond } from '../checked-ledger.ts';
 import { createWorker } from '../worker.ts';
 import type { Logger } from '../../core/log.ts';
 import { noMetrics } from '../../core/metrics.ts';
@@ -56,7 +56,6 @@ export async function wireFunctions(
   const notify = new MemoryQueue<NotifyRequest>('notify', log);
   const notified = new MemoryQueue<NotifyReply>('notified', log);
   const queues = [work, sign, signed, notify, notified, plan, planned];
-  const metrics = noMetrics;
   const services: Services = {
     db,
     ledger,
@@ -73,7 +72,7 @@ export async function wireFunctions(
     outbox: fillOutbox,
     runtime,
     log,
-    metrics,
+    metrics: noMetrics,
     config,
   };
 
@@ -85,7 +84,7 @@ export async function wireFunctions(
   work.consume(worker.work);
   signed.consume(worker.signed);
 
-  sign.consume(createLocalSigner(settings, { signed, log, metrics, runtime }));
+  sign.consume(createLocalSigner(settings, { signed, log, metrics: noMetrics, runtime }));
 
   if (model) plan.consume(await createLocalPlanner(model, planned, log, stopping));
   planned.consume(createPlanReplyHandler(services));

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Account, Keypair, Operation, TransactionBuilder, type xdr } from '@stellar/stellar-sdk/base';
 import { namedAssets } from '../../core/asset.ts';
+import { atMost } from '../../core/at-most.ts';
 import { PASSPHRASES } from '../../core/networks.ts';
 import { Refusal } from '../../core/refusal.ts';
 import type { Runtime } from '../../core/runtime.ts';
@@ -55,15 +56,13 @@ export function practiceOn(ledger: Ledger, friendbotUrl: string, runtime: Runtim
   }
 
   // The issuer sends one transaction in each ledger.
-  let turn: Promise<unknown> = Promise.resolve();
+  const inTurn = atMost(1);
 
   return {
     faucet(addresses, asset, amount) {
       const pay = (destination: string): xdr.Operation =>
         Operation.payment({ destination, asset: toAsset(asset), amount });
-      const sent = turn.then(() => send(issuer, addresses.map(pay)));
-      turn = sent.catch(() => {});
-      return sent;
+      return inTurn(() => send(issuer, addresses.map(pay)));
     },
     async openMarket() {
       const address = issuer.publicKey();

@@ -1,5 +1,3 @@
-import { randomBytes } from 'node:crypto';
-import { StrKey } from '@stellar/stellar-sdk/base';
 import { handOut } from '../../agents/faucet.ts';
 import { namedAssets, onNetwork } from '../../core/asset.ts';
 import { PASSPHRASES } from '../../core/networks.ts';
@@ -20,9 +18,6 @@ export const STARTER = { agentId: 'starter', payee: 'coffee-shop' } as const;
 const FUNDING_WAIT_SECONDS = 30;
 const { USDC = '' } = namedAssets(PASSPHRASES.sandbox);
 const LIMITS = { XLM: {}, USDC: { maxTxAmount: '100', dailySpendingLimit: '500', approvalThreshold: '50' } };
-
-/** An address that can receive. Nobody has its key. */
-export const randomAddress = (): string => StrKey.encodeEd25519PublicKey(randomBytes(32));
 
 /**
  * Gives a new sandbox one funded agent with one payee, so that a first request can pay. Returns the

@@ -1,4 +1,4 @@
-// What a person can set. docs/settings.md is generated from this, and from infra/stack-settings.ts.
+// What a person can set. docs/settings.md is generated from this, and from lib/hosts/stack/catalogue.ts.
 
 export interface Setting {
   /** In Markdown, with links from docs/. */

@@ -9,7 +9,8 @@ import { PAGING, readPage } from '../parts/lists.ts';
 import { cancelButton } from './intent.ts';
 import { textSchema } from '../../core/text.ts';
 import { type Health, measureHealth } from '../../operator/health.ts';
-import { type Hold, readHold, setHold } from '../../operator/hold.ts';
+import { readHold, setHold } from '../../operator/hold.ts';
+import type { HoldView } from '../../wire/operator.ts';
 import { setKillSwitch } from '../../operator/kill-switch.ts';
 import { DEPLOYMENT_CHAIN } from '../../db/chain.ts';
 import { readDeployment } from '../../db/deployment.ts';
@@ -77,7 +78,7 @@ function killSwitch(visit: Visit, engaged: boolean, reason: string | null, runni
   </section>`;
 }
 
-function holdCard(visit: Visit, { engaged, bySetting }: Hold): Html {
+function holdCard(visit: Visit, { engaged, bySetting }: HoldView): Html {
   const action = '/operator/hold';
   const why = input(
     {
@@ -109,7 +110,7 @@ function holdCard(visit: Visit, { engaged, bySetting }: Hold): Html {
   </section>`;
 }
 
-function healthGauges(health: Health, hold: Hold): Html {
+function healthGauges(health: Health, hold: HoldView): Html {
   const { secondsSinceSweep: swept, oldestUnfinishedSeconds: oldest } = health;
   const low = health.lowBalanceAgents + health.lowBalanceChannels;
   const gauge = (label: string, value: string | number, alarming = false): [string, Content] => [

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { amountOrZeroSchema, amountSchema, toStroops } from '../lib/core/amount.ts';
-import { NETWORK_NAMES } from '../lib/core/networks.ts';
+import { amountOrZeroSchema, amountSchema, toStroops } from '../../core/amount.ts';
+import { NETWORK_NAMES } from '../../core/networks.ts';
 import {
   amountsByAsset,
   entries,

@@ -1,8 +1,8 @@
-import { readModelSettings } from '../lib/model/settings.ts';
-import { TESTNET_HORIZON } from '../lib/hosts/settings/network.ts';
-import { readMaxResourceFee, readPins } from '../lib/hosts/settings/pins.ts';
-import { readSignInSettings } from '../lib/hosts/settings/sign-in.ts';
-import { readPinnedApprovers } from '../lib/hosts/settings/signer.ts';
+import { readModelSettings } from '../../model/settings.ts';
+import { TESTNET_HORIZON } from '../settings/network.ts';
+import { readMaxResourceFee, readPins } from '../settings/pins.ts';
+import { readSignInSettings } from '../settings/sign-in.ts';
+import { readPinnedApprovers } from '../settings/signer.ts';
 import type { Deployment } from './props.ts';
 
 // Settings that reach the functions as they are. Each key is its variable's name in camel case.

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { onNetwork } from '../lib/core/asset.ts';
-import { PASSPHRASES } from '../lib/core/networks.ts';
-import { nearest } from '../lib/hosts/settings/near-miss.ts';
+import { onNetwork } from '../../core/asset.ts';
+import { PASSPHRASES } from '../../core/networks.ts';
+import { nearest } from '../settings/near-miss.ts';
 import { SIZES } from './sizes.ts';
 import { variableFaults } from './variables.ts';
 import { type Deployment, DeploymentError, propsSchema, type PurserProps } from './props.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { amountSchema } from '../lib/core/amount.ts';
-import { ASSET_FORM, parseAsset } from '../lib/core/asset.ts';
+import { amountSchema } from '../../core/amount.ts';
+import { ASSET_FORM, parseAsset } from '../../core/asset.ts';
 
 // `cdk -c key=value` gives every value as text, so each of these takes text too.
 

@@ -1,4 +1,3 @@
-import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Deployment } from './props.ts';
 
 export interface Size {
@@ -6,7 +5,8 @@ export interface Size {
   /** Availability zones with a NAT gateway, and with the planner's endpoints. */
   zones: number;
   backupDays: number;
-  logRetention: RetentionDays;
+  /** In days, and one of the periods that CloudWatch offers. */
+  logRetention: number;
   requestsPerSecond: number;
   /** The Lambda quota that its queues count on, unless they are told. */
   usualQuota: number;
