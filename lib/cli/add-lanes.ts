@@ -8,8 +8,8 @@ import type { Ledger } from '../stellar/ledger.ts';
 import { planChannels, TIMEOUT_SECONDS } from './channels.ts';
 import { CommandError, EXIT } from './exit.ts';
 import type { YesOption } from './options.ts';
+import { keypairFrom } from './secret-key.ts';
 import type { Session } from './session.ts';
-import { keypairFrom } from './signing.ts';
 import { fields, indent } from './text.ts';
 
 const GRACE_SECONDS = 30;

@@ -1,9 +1,11 @@
 import type { Approval, ApprovalSignature, Intent } from '../client/index.ts';
 import { approvalMessage, validUntil } from '../kinds/approval.ts';
-import { checkedBatchMessage } from './batch-approval.ts';
+import { batchApprovalMessage, batchHash, batchTree } from '../kinds/batch.ts';
+import { intentHash, payerOf } from '../kinds/bound.ts';
 import { CommandError } from './exit.ts';
+import { keypairFrom } from './secret-key.ts';
 import type { Session } from './session.ts';
-import { contentOf, keypairFrom, withDevice } from './signing.ts';
+import { contentOf, withDevice } from './signing.ts';
 
 export interface SigningOptions {
   sign?: boolean;
@@ -26,6 +28,30 @@ function checkedMessage(approval: Approval, shown: Intent, network: string): str
   if (message !== approval.message || !message.endsWith(shown.intentHash))
     throw new CommandError(
       'The message to sign does not match the intent that was shown. Nothing was signed.',
+    );
+  return message;
+}
+
+/** As for one payment, the message is rebuilt: from every row, and it must give the totals that were shown. */
+async function checkedBatchMessage(
+  { client }: Session,
+  approval: Approval,
+  network: string,
+): Promise<string> {
+  const { agentId, batch, batchId = '' } = approval;
+  const agentAddress = approval.agentAddress ?? '';
+  const rows = [];
+  for await (const row of client.batches.intents(batchId)) {
+    const bound = { network, agentId, agentAddress, intentId: row.id, intent: contentOf(row) };
+    rows.push({ ...bound, intentHash: intentHash(bound) });
+  }
+  const { head } = batchTree({ network, batchId, payer: rows[0] ? payerOf(rows[0]) : '' }, rows);
+  const message = batchApprovalMessage(head, validUntil(new Date(approval.expiresAt)));
+  const asShown =
+    head.count === batch?.count && head.totals.every(({ asset, amount }) => batch.totals[asset] === amount);
+  if (!asShown || message !== approval.message || batchHash(head) !== approval.intentHash)
+    throw new CommandError(
+      'The message to sign does not match the batch that was shown. Nothing was signed.',
     );
   return message;
 }

@@ -1,6 +1,7 @@
-import type { BatchReview } from '../client/index.ts';
+import type { Approval, BatchReview } from '../client/index.ts';
+import { describeBatch } from '../wire/batches.ts';
 import { shortAsset } from './intent-text.ts';
-import { type Columns, indent, quoted, table } from './text.ts';
+import { type Columns, fields, indent, quoted, table } from './text.ts';
 
 const MAX_SHOWN = 10;
 
@@ -35,5 +36,27 @@ export function reviewLines(
     ...some('Never paid before:', warnings.filter(isNew), columns),
     ...some('Largest:', largest, columns),
     ...(unchecked > 0 ? ['', `Rows that could not be checked on the ledger: ${unchecked}.`] : []),
+  ];
+}
+
+export function describeBatchApproval({
+  batch,
+  batchId,
+  agentId,
+  intentHash: hash,
+  review,
+  wouldFail,
+}: Approval): string[] {
+  return [
+    ...fields({
+      Batch: batchId,
+      Agent: agentId,
+      Pays: batch && describeBatch(batch, (asset) => asset),
+      Reference: quoted(batch?.reference),
+      'The agent says': quoted(batch?.reason),
+      Hash: hash,
+      'As things stand': wouldFail?.message,
+    }),
+    ...(review ? reviewLines(review) : []),
   ];
 }

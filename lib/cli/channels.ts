@@ -1,12 +1,12 @@
 import { Account, Keypair, Operation, type Transaction, TransactionBuilder } from '@stellar/stellar-sdk/base';
-import { formatAmount, greatest, least } from '../core/amount.ts';
+import { formatAmount } from '../core/amount.ts';
 import type { Ledger } from '../stellar/ledger.ts';
 import { spendableXlm } from '../stellar/spendable.ts';
 import { CommandError, EXIT } from './exit.ts';
+import { bidAt } from './ledger-server.ts';
 
 /** An account's own two entries, and the channel key. */
 const RESERVES_EACH = 3n;
-const BID = { least: 10_000n, most: 1_000_000n };
 export const TIMEOUT_SECONDS = 120;
 
 export interface ChannelOrder {
@@ -49,7 +49,7 @@ export async function planChannels(order: ChannelOrder): Promise<ChannelPlan> {
       `--xlm must be at least ${formatAmount(enough)}, for a channel’s reserve and its fees.`,
       EXIT.usage,
     );
-  const bid = least(greatest(goingRate * 2n, BID.least), BID.most);
+  const bid = bidAt(goingRate);
   const maxFee = bid * BigInt(count * (2 + spenders.length));
   const [cost, spendable] = [stroopsEach * BigInt(count) + maxFee, spendableXlm(account, baseReserve)];
   if (cost > spendable)

@@ -1,6 +1,5 @@
+import { randomUUID } from 'node:crypto';
 import { Option } from 'commander';
-import type { SubmitOptions } from '../client/index.ts';
-import { announceKey } from './commands/pay.ts';
 import type { Session } from './session.ts';
 
 export interface KeyOption {
@@ -8,9 +7,12 @@ export interface KeyOption {
 }
 
 export const keyOption = (): Option =>
-  new Option('--idempotency-key <key>', 'a repeat with the same key creates nothing more');
+  new Option('--idempotency-key <key>', 'a repeat with the same key does nothing more');
 
-/** The client's options for a command that creates. */
-export const keyed = (session: Session, given: string | undefined): SubmitOptions => ({
-  idempotencyKey: announceKey(session, given),
-});
+/** The client's option. A new key is told before sending, so that even a command that is killed can be repeated safely. */
+export function keyed(session: Session, given: string | undefined): { idempotencyKey: string } {
+  const idempotencyKey = given ?? randomUUID();
+  if (given === undefined)
+    session.tell(`If this is interrupted, repeat it with --idempotency-key ${idempotencyKey}`);
+  return { idempotencyKey };
+}

@@ -8,7 +8,7 @@ export async function runLedger(options: { port: number; closeMs: number }): Pro
   RPC         ${served.url}/rpc
   Friendbot   ${served.url}/friendbot?addr=G…
   Passphrase  ${SANDBOX_PASSPHRASE}
-  Contracts   ${findHost() ?? 'off until purser-host is built: see docs/contracts.md'}`);
+  Contracts   ${findHost() ?? 'off until the Soroban host is built: run `cargo build` in contracts/'}`);
   await untilAskedToStop();
   await served.stop();
 }

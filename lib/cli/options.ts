@@ -1,4 +1,8 @@
 import { InvalidArgumentError, Option } from 'commander';
+import type * as z from 'zod';
+import { MEMO_TYPES } from '../core/memo.ts';
+import { describeIssues } from '../core/refusal.ts';
+import { CommandError, EXIT } from './exit.ts';
 
 export const wholeNumber =
   (min: number, max: number) =>
@@ -36,3 +40,13 @@ export const accountOption = (): Option =>
   new Option('--account <n>', 'which of the device’s accounts')
     .argParser(wholeNumber(0, 2 ** 31 - 1))
     .default(0);
+
+export const memoTypeOption = (): Option =>
+  new Option('--memo-type <type>', 'the memo’s type').choices(MEMO_TYPES).default('text');
+
+/** `name` is the argument's, for the message. */
+export function checked<Value>(name: string, schema: z.ZodType<Value>, given: unknown): Value {
+  const parsed = schema.safeParse(given);
+  if (parsed.success) return parsed.data;
+  throw new CommandError(describeIssues(parsed.error).replace(/^body/, name), EXIT.usage);
+}

@@ -22,6 +22,7 @@ import { addBuyCommand } from './commands/buy.ts';
 import { addTaskCommands } from './commands/tasks.ts';
 import { addDoctorCommand } from './commands/doctor.ts';
 import { addFaucetCommand } from './commands/faucet.ts';
+import { addFundCommands } from './commands/funds.ts';
 import { addInstructionCommands } from './commands/instructions.ts';
 import { addIntentCommands } from './commands/intents.ts';
 import { addKeyCommands } from './commands/keys.ts';
@@ -55,6 +56,7 @@ const GROUPS = {
     addScheduleCommands,
     addTaskCommands,
     addIntentCommands,
+    addFundCommands,
   ],
   'Oversee:': [
     addAgentCommands,

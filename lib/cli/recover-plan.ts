@@ -1,44 +1,23 @@
 import { splitAddress } from '../core/address.ts';
-import { readNetworkSettings } from '../hosts/settings/network.ts';
 import { connectLedger } from '../stellar/connect.ts';
 import { openEndpoint } from '../stellar/endpoint.ts';
-import type { Ledger, LedgerAccount } from '../stellar/ledger.ts';
-import { NETWORK_NAMES, PASSPHRASES } from '../core/networks.ts';
+import type { LedgerAccount } from '../stellar/ledger.ts';
 import { type Line, readAccount } from '../stellar/recovery/sender.ts';
 import { accountsSignedBy, canRecover } from '../stellar/recovery/signers.ts';
 import type { Destination } from '../stellar/recovery/steps.ts';
 import { CommandError, EXIT } from './exit.ts';
+import { identify, type Server, serverSettings } from './ledger-server.ts';
 import type { Session } from './session.ts';
 
-export interface Server {
-  ledger: Ledger;
-  passphrase: string;
-  network: string;
-  pollMs: number;
-  findAccounts(signer: string): Promise<string[]>;
-}
-
-/** The server says which network it is, and `STELLAR_NETWORK`, if set, must agree. */
 export async function connect(
   { host: { env } }: Session,
   urls: { horizon?: string; rpc?: string },
-): Promise<Server> {
-  const given = urls.horizon || urls.rpc ? { HORIZON_URL: urls.horizon, STELLAR_RPC_URL: urls.rpc } : {};
-  const settings = readNetworkSettings({ ...env, ...given });
-  const { horizonUrl, rpcUrl } = settings;
-  // The header is a token for the server in the settings.
-  const headers = 'HORIZON_URL' in given ? undefined : settings.headers;
+): Promise<Server & { findAccounts(signer: string): Promise<string[]> }> {
+  const settings = serverSettings(env, urls);
+  const { horizonUrl, rpcUrl, headers } = settings;
   if (!horizonUrl && !rpcUrl) throw new CommandError('Give --horizon URL, or --rpc URL.', EXIT.usage);
-  const ledger = connectLedger({ horizonUrl, rpcUrl, headers });
-  const { passphrase } = await ledger.network();
-  if (env.STELLAR_NETWORK && passphrase !== settings.passphrase)
-    throw new CommandError(`STELLAR_NETWORK is ${settings.name}, and the server is on "${passphrase}".`);
-  const network = NETWORK_NAMES.find((name) => PASSPHRASES[name] === passphrase);
   return {
-    ledger,
-    passphrase,
-    network: network ?? passphrase,
-    pollMs: network === 'sandbox' ? settings.pollMs : 1000,
+    ...(await identify(connectLedger({ horizonUrl, rpcUrl, headers }), settings, env)),
     async findAccounts(signer) {
       if (horizonUrl) return accountsSignedBy(openEndpoint('Horizon', horizonUrl, { headers }), signer);
       throw new CommandError('RPC cannot find accounts. Give their addresses, or use --horizon.', EXIT.usage);

@@ -8,11 +8,12 @@ import { everyTreasury } from '../kinds/pins.ts';
 import { describeIssues } from '../core/refusal.ts';
 import { systemRuntime as runtime } from '../core/runtime.ts';
 import { readTreasury } from '../hosts/settings/pins.ts';
-import { createRescuer, type Rescue, startRescue } from '../stellar/recovery/rescue.ts';
+import { createRescuer, startRescue } from '../stellar/recovery/rescue.ts';
 import { ACCOUNTS_AT_ONCE, type Line, readAccount } from '../stellar/recovery/sender.ts';
 import { lockStep, sweepSteps } from '../stellar/recovery/steps.ts';
 import { watchLedger } from '../stellar/watch.ts';
 import { CommandError, EXIT } from './exit.ts';
+import { inTurn } from './in-turn.ts';
 import type { WaitOption, YesOption } from './options.ts';
 import { chooseAccounts, connect, readDestination } from './recover-plan.ts';
 import { planLines, reportLines, reportOf } from './recover-text.ts';
@@ -64,15 +65,6 @@ function assertOneOwner({ host }: Session): void {
   throw new CommandError(`TREASURY_ADDRESS names several owners’ treasuries. ${cure}`, EXIT.usage);
 }
 
-/** An account that is stuck holds up no other. */
-async function inTurn(rescues: Rescue[], work: (rescue: Rescue) => Promise<void>): Promise<void> {
-  const waiting = rescues.values();
-  const worker = async (): Promise<void> => {
-    for (const rescue of waiting) await work(rescue);
-  };
-  await Promise.all(Array.from({ length: ACCOUNTS_AT_ONCE }, worker));
-}
-
 export async function recover(session: Session, named: string[], options: RecoverOptions): Promise<void> {
   // Once for its form, before anything is asked, and again when the network is known.
   const { '--to': address, '--memo': memo } = checkOrder(named, options, PASSPHRASES.sandbox);
@@ -96,7 +88,7 @@ export async function recover(session: Session, named: string[], options: Recove
   const { accounts, skipped } = await chooseAccounts(line, addresses, to);
   session.tell([
     ...fields({
-      Network: server.network,
+      Network: server.name,
       'Recovery key': key,
       Destination: address ?? 'none: the funds stay where they are',
       Memo: memo && `${memo.type} ${quoted(memo.value)}`,
@@ -116,13 +108,15 @@ export async function recover(session: Session, named: string[], options: Recove
   const rescues = accounts.map(startRescue);
   const funders = accounts.filter(({ sponsoring }) => sponsoring > 0).map((account) => account.address);
   const run = createRescuer(line, (account, done) => session.tell(`${account}: ${done}`), funders);
-  await inTurn(rescues, (rescue) => run(rescue, async (account) => [lockStep(account, key) ?? []].flat()));
+  await inTurn(rescues, ACCOUNTS_AT_ONCE, (rescue) =>
+    run(rescue, async (account) => [lockStep(account, key) ?? []].flat()),
+  );
   // A funder goes last: it pays the others' fees, and cannot be merged while it holds their reserves.
   for (const isFunder of [false, true]) {
     if (!to) break;
     const turn = rescues.filter((rescue) => funders.includes(rescue.address) === isFunder);
     if (isFunder) for (const rescue of turn) rescue.ledger = Math.max(...rescues.map((each) => each.ledger));
-    await inTurn(turn, (rescue) =>
+    await inTurn(turn, ACCOUNTS_AT_ONCE, (rescue) =>
       run(rescue, async (account) => {
         const lock = lockStep(account, key);
         if (lock) return [lock];

@@ -1,8 +1,17 @@
 import { createInterface } from 'node:readline';
 import { Writable } from 'node:stream';
-import type { Keypair } from '@stellar/stellar-sdk/base';
+import { Keypair, StrKey } from '@stellar/stellar-sdk/base';
+import type { Environment } from '../hosts/settings/read.ts';
+import { CommandError } from './exit.ts';
 import type { Host } from './session.ts';
-import { keypairFrom } from './signing.ts';
+
+/** Never from an argument, which other users and the shell's history can read. */
+export function keypairFrom(env: Environment, variable: string): Keypair {
+  const value = env[variable]?.trim() ?? '';
+  if (!StrKey.isValidEd25519SecretSeed(value))
+    throw new CommandError(`Set ${variable} to a Stellar key that begins with S.`);
+  return Keypair.fromSecret(value);
+}
 
 /** From the environment, or else typed unseen at a terminal, or else the first line of standard input. */
 export async function readSecretKey(

@@ -5,6 +5,8 @@ const MAX_TEXT_BYTES = 28;
 const MAX_ID = 2n ** 64n - 1n;
 const ID_FORM = `must be a string of digits, from "0" to "${MAX_ID}"`;
 
+export const MEMO_TYPES = ['text', 'id', 'hash', 'return'] as const;
+
 export const memoSchema = z.discriminatedUnion('type', [
   z.strictObject({
     type: z.literal('text'),

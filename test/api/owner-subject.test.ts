@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { oldestFirst, verifyChain } from '../../lib/cli/audit-log.ts';
+import { oldestFirst, verifyChain } from '../../lib/cli/audit/chain.ts';
 import { createClient } from '../../lib/client/index.ts';
 import { startLocalPurser } from '../../lib/hosts/dev/server.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';

@@ -231,7 +231,10 @@ test('tasks nest five deep, and one has at most a hundred under it', async () =>
 test('the command starts, lists and ends one', async () => {
   const run = commandsFor(purser.url)((await purser.agent()).api);
   expect((await run('tasks', 'start', 'job')).stderr).toContain('Give a limit');
-  const { stdout } = await run('tasks', 'start', 'job', '--total', '5', '--payee', 'alice');
+  const start = ['tasks', 'start', 'job', '--total', '5', '--payee', 'alice'];
+  const { stdout, stderr } = await run(...start);
+  const repeat = /--idempotency-key \S+/.exec(stderr)[0].split(' ');
+  expect((await run(...start, ...repeat)).stdout).toBe(stdout);
   const [[id], [key]] = [/tsk_\w+/.exec(stdout), /psk_\S+/.exec(stdout)];
   expect((await commandsFor(purser.url)({ key })('budget')).stdout).toMatch(/task job +total +5\.0000000/);
   await run('tasks', 'end', id);

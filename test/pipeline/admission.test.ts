@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { oldestFirst, verifyChain } from '../../lib/cli/audit-log.ts';
+import { oldestFirst, verifyChain } from '../../lib/cli/audit/chain.ts';
 import { createClient } from '../../lib/client/index.ts';
 import { startPurser } from '../support/purser.ts';
 

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { oldestFirst, verifyChain } from '../../lib/cli/audit-log.ts';
+import { oldestFirst, verifyChain } from '../../lib/cli/audit/chain.ts';
 
 /** As `purser audit verify --head` does. `activity` is the client's list. */
 export async function expectChainFrom(activity, oldHead) {

@@ -27,7 +27,7 @@ const QUERY_SERVICES = {
   sts: '2011-06-15',
 };
 
-export class AwsError extends CommandError {
+class AwsError extends CommandError {
   readonly code: string;
 
   constructor(action: string, code: string, message: string) {

@@ -1,16 +1,17 @@
 import { type Command, Option } from 'commander';
 import type { Approval, Intent } from '../../client/index.ts';
 import { isUncertain } from '../../core/forecast.ts';
-import type { SigningOptions } from '../approval-signing.ts';
+import { APPROVAL_STATUSES } from '../../wire/approvals.ts';
 import { describeBatch } from '../../wire/batches.ts';
-import { describeBatchApproval } from '../batch-approval.ts';
+import type { SigningOptions } from '../approval-signing.ts';
+import { describeBatchApproval } from '../batch-text.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { describeIntent, shortAsset, summary } from '../intent-text.ts';
 import { accountOption, type LimitOption, limitOption, type YesOption, yesOption } from '../options.ts';
 import type { Session } from '../session.ts';
 import { quoted } from '../text.ts';
 
-const STATUSES = ['pending', 'approved', 'rejected', 'expired', 'cancelled', 'all'] as const;
+const STATUSES = [...APPROVAL_STATUSES, 'all'] as const;
 
 interface ListOptions extends LimitOption {
   status: (typeof STATUSES)[number];

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { CommandError } from '../exit.ts';
+import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { evenIfLate, showOutcome } from '../intent-text.ts';
 import {
   type AgentOption,
@@ -11,19 +12,13 @@ import {
 } from '../options.ts';
 import type { Session } from '../session.ts';
 import { indent, quoted } from '../text.ts';
-import { announceKey } from './pay.ts';
 
-interface SendOptions extends WaitOption {
-  idempotencyKey?: string;
-}
+type SendOptions = KeyOption & WaitOption;
 
-const withSending = (command: Command): Command =>
-  command
-    .option('--idempotency-key <key>', 'a repeat with the same key is the same intent')
-    .addOption(waitOption(60));
+const withSending = (command: Command): Command => command.addOption(keyOption()).addOption(waitOption(60));
 
 const sending = (session: Session, options: SendOptions): { idempotencyKey: string; timeoutMs: number } => ({
-  idempotencyKey: announceKey(session, options.idempotencyKey),
+  ...keyed(session, options.idempotencyKey),
   timeoutMs: options.wait * 1000,
 });
 

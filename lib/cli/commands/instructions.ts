@@ -2,13 +2,13 @@ import { basename } from 'node:path';
 import type { Command } from 'commander';
 import { type Instruction, type Intent, UnknownOutcomeError } from '../../client/index.ts';
 import { EXIT } from '../exit.ts';
+import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { evenIfLate, exitCodeOf, INTENT_COLUMNS } from '../intent-text.ts';
 import { type AgentOption, agentOption, type WaitOption, waitOption } from '../options.ts';
 import type { Session } from '../session.ts';
 import { fields, indent, quoted, table } from '../text.ts';
-import { announceKey } from './pay.ts';
 
-type SendOptions = AgentOption & WaitOption & { context?: string[]; idempotencyKey?: string };
+type SendOptions = AgentOption & KeyOption & WaitOption & { context?: string[] };
 
 /** Waiting outranks not paid, so that no script sends again what may yet pay. */
 function exitCodeOfAll({ status }: Instruction, intents: Intent[]): number {
@@ -46,7 +46,7 @@ export function addInstructionCommands(program: Command, session: Session): void
     .description('send one, and wait for its intents')
     .addOption(agentOption())
     .option('--context <files...>', 'outside text, such as an invoice; it is not trusted')
-    .option('--idempotency-key <key>', 'a repeat with the same key is the same instruction')
+    .addOption(keyOption())
     .addOption(waitOption(120))
     .action(async (instruction: string, options: SendOptions) => {
       const { readText } = await import('../files.ts');
@@ -54,7 +54,7 @@ export function addInstructionCommands(program: Command, session: Session): void
         (options.context ?? []).map(async (file) => ({ source: basename(file), text: await readText(file) })),
       );
       const agentId = await session.agentId(options.agent);
-      const idempotencyKey = announceKey(session, options.idempotencyKey);
+      const { idempotencyKey } = keyed(session, options.idempotencyKey);
       const { id } = await session.client.instructions.submit(
         agentId,
         { instruction, context },

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { type Command, Option } from 'commander';
 import {
   type Check,
@@ -12,8 +11,16 @@ import { isUncertain } from '../../core/forecast.ts';
 import { patienceOf } from '../batch-outcome.ts';
 import { parseArgument } from '../contract-arguments.ts';
 import { EXIT } from '../exit.ts';
+import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { evenIfLate, forecastText, showOutcome } from '../intent-text.ts';
-import { type AgentOption, agentOption, type WaitOption, waitOption, yesOption } from '../options.ts';
+import {
+  type AgentOption,
+  agentOption,
+  memoTypeOption,
+  type WaitOption,
+  waitOption,
+  yesOption,
+} from '../options.ts';
 import type { FileOptions } from '../payout/pay-file.ts';
 import type { Session } from '../session.ts';
 import { type TagOption, tagOption } from '../tags.ts';
@@ -30,8 +37,7 @@ export interface PaymentOptions {
   max?: string;
 }
 
-interface SendOptions extends AgentOption, TagOption, WaitOption {
-  idempotencyKey?: string;
+interface SendOptions extends AgentOption, KeyOption, TagOption, WaitOption {
   check?: boolean;
 }
 
@@ -43,11 +49,7 @@ const withPaymentOptions = (command: Command): Command =>
   command
     .option('--asset <asset>', 'XLM, USDC, EURC or CODE:ISSUER (default: the agent’s only one, or XLM)')
     .option('--memo <value>', 'goes on the ledger')
-    .addOption(
-      new Option('--memo-type <type>', 'the memo’s type')
-        .choices(['text', 'id', 'hash', 'return'])
-        .default('text'),
-    )
+    .addOption(memoTypeOption())
     .option('--pay-with <asset>', 'buy the amount on the market, with this asset')
     .option('--max <amount>', 'the most of that asset to spend')
     .option('--reason <text>', 'why, for people')
@@ -85,17 +87,9 @@ const withSending = (command: Command): Command =>
   command
     .addOption(agentOption())
     .addOption(tagOption('for filters and reports'))
-    .option('--idempotency-key <key>', 'a repeat with the same key is the same intent')
+    .addOption(keyOption())
     .option('--check', 'print the policy’s decision and whether it would fail, and send nothing')
     .addOption(waitOption(60));
-
-/** Told before sending, so that even a command that is killed can be repeated safely. */
-export function announceKey(session: Session, given: string | undefined): string {
-  if (given !== undefined) return given;
-  const key = randomUUID();
-  session.tell(`If this is interrupted, repeat it with --idempotency-key ${key}`);
-  return key;
-}
 
 function showCheck(session: Session, check: Check): void {
   const { result, rule, message, wouldFail } = check;
@@ -111,7 +105,7 @@ async function send(session: Session, given: IntentInput | PayLink, options: Sen
   const { intents } = session.client;
   const agentId = await session.agentId(options.agent);
   if (options.check) return showCheck(session, await intents.check(agentId, intent));
-  const idempotencyKey = announceKey(session, options.idempotencyKey);
+  const { idempotencyKey } = keyed(session, options.idempotencyKey);
   const evenIfDenied = (error: unknown): Intent | Promise<Intent> =>
     error instanceof PolicyDeniedError && error.intentId ? intents.get(error.intentId) : evenIfLate(error);
   showOutcome(

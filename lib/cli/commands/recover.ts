@@ -1,5 +1,5 @@
-import { type Command, Option } from 'commander';
-import { waitOption, yesOption } from '../options.ts';
+import type { Command } from 'commander';
+import { memoTypeOption, waitOption, yesOption } from '../options.ts';
 import type { RecoverOptions } from '../recover.ts';
 import type { Session } from '../session.ts';
 
@@ -18,11 +18,7 @@ export function addRecoverCommand(program: Command, session: Session): void {
     .option('--rpc <url>', 'the default is STELLAR_RPC_URL; it needs the accounts, and --asset')
     .option('--asset <assets...>', 'the issued assets to look for, as CODE:ISSUER')
     .option('--memo <value>', 'goes with each payment')
-    .addOption(
-      new Option('--memo-type <type>', 'the memo’s type')
-        .choices(['text', 'id', 'hash', 'return'])
-        .default('text'),
-    )
+    .addOption(memoTypeOption())
     .option('--no-merge', 'keep the accounts open, with their reserves and trustlines')
     .addOption(waitOption(900))
     .addOption(yesOption())

@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
 import type { Intent, Schedule } from '../../client/index.ts';
+import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { summary } from '../intent-text.ts';
 import { type AgentOption, agentOption, type LimitOption, limitOption } from '../options.ts';
 import type { Session } from '../session.ts';
 import { fields } from '../text.ts';
-import { announceKey, paymentOf, type PaymentOptions, withPayment } from './pay.ts';
+import { paymentOf, type PaymentOptions, withPayment } from './pay.ts';
 
-type CreateOptions = PaymentOptions &
-  AgentOption & { cron: string; timeZone: string; idempotencyKey?: string };
+type CreateOptions = PaymentOptions & AgentOption & KeyOption & { cron: string; timeZone: string };
 
 const what = ({ intent }: Schedule): string => summary(intent as Intent['intent']);
 const when = ({ cron, timeZone }: Schedule): string => `${cron} (${timeZone})`;
@@ -49,7 +49,7 @@ export function addScheduleCommands(program: Command, session: Session): void {
     .option('--time-zone <zone>', 'such as Europe/Paris', 'UTC')
     .option('--reference <text>', 'each run adds its time to it')
     .addOption(agentOption())
-    .option('--idempotency-key <key>', 'a repeat with the same key is the same schedule')
+    .addOption(keyOption())
     .action(async (amount: string, destination: string, options: CreateOptions) => {
       const agentId = await session.agentId(options.agent);
       options.asset = await session.asset(agentId, options.asset);
@@ -58,11 +58,7 @@ export function addScheduleCommands(program: Command, session: Session): void {
         timeZone: options.timeZone,
         intent: paymentOf(amount, destination, options),
       };
-      show(
-        await session.client.schedules.create(agentId, schedule, {
-          idempotencyKey: announceKey(session, options.idempotencyKey),
-        }),
-      );
+      show(await session.client.schedules.create(agentId, schedule, keyed(session, options.idempotencyKey)));
     });
 
   schedules

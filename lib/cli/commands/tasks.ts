@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { Task } from '../../client/index.ts';
+import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import {
   limitedAsset,
   limitLines,
@@ -13,8 +14,7 @@ import { type AgentOption, agentOption, type LimitOption, limitOption, wholeNumb
 import type { Session } from '../session.ts';
 import { fields, quoted } from '../text.ts';
 
-type StartOptions = LimitOptions &
-  AgentOption & { expiresIn: number; payee?: string[]; idempotencyKey?: string };
+type StartOptions = LimitOptions & AgentOption & KeyOption & { expiresIn: number; payee?: string[] };
 
 export function addTaskCommands(program: Command, session: Session): void {
   const tasks = program.command('tasks').description('give a sub-agent a key with limits of its own');
@@ -37,7 +37,7 @@ export function addTaskCommands(program: Command, session: Session): void {
     .option('--expires-in <seconds>', 'how long its key works', wholeNumber(1, 30 * 86_400), 3600)
     .option('--payee <names...>', 'it may pay only these')
     .addOption(agentOption())
-    .option('--idempotency-key <key>', 'a repeat with the same key is the same task')
+    .addOption(keyOption())
     .action(async (name: string, options: StartOptions) => {
       const { expiresIn: expiresInSeconds, payee: payees, idempotencyKey } = options;
       const limits = windowsOf(options);
@@ -49,7 +49,7 @@ export function addTaskCommands(program: Command, session: Session): void {
         data.map((each) => each.asset),
       );
       const task = { name, limits: { [asset]: limits }, expiresInSeconds, payees };
-      show(await session.client.tasks.start(agentId, task, { idempotencyKey }));
+      show(await session.client.tasks.start(agentId, task, keyed(session, idempotencyKey)));
     });
 
   tasks

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { Delivery, NewWebhook } from '../../client/index.ts';
 import { EVENT_TYPES } from '../../wire/events.ts';
+import { DELIVERY_STATUSES, WEBHOOK_FORMATS } from '../../wire/webhooks.ts';
 import { keyed, type KeyOption, keyOption } from '../idempotency.ts';
 import { type LimitOption, limitOption } from '../options.ts';
 import type { Session } from '../session.ts';
@@ -25,7 +26,7 @@ export function addWebhookCommands(program: Command, session: Session): void {
   webhooks
     .command('create <url>')
     .description('add one, and show its signing secret once')
-    .addOption(new Option('--format <format>', 'the form of its messages').choices(['standard', 'slack']))
+    .addOption(new Option('--format <format>', 'the form of its messages').choices(WEBHOOK_FORMATS))
     .addOption(new Option('--events <events...>', 'only these').choices(EVENT_TYPES))
     .addOption(keyOption())
     .action(async (url: string, { idempotencyKey, ...options }: Omit<NewWebhook, 'url'> & KeyOption) => {
@@ -50,7 +51,7 @@ export function addWebhookCommands(program: Command, session: Session): void {
   webhooks
     .command('deliveries <id>')
     .description('list what was sent to one')
-    .addOption(new Option('--status <status>', 'only these').choices(['pending', 'delivered', 'failed']))
+    .addOption(new Option('--status <status>', 'only these').choices(DELIVERY_STATUSES))
     .addOption(limitOption())
     .action((id: string, { status, limit }: LimitOption & { status?: Delivery['status'] }) =>
       session.showList(session.client.webhooks.deliveries(id, { status }), limit, {

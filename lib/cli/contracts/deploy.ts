@@ -1,11 +1,11 @@
 import { accountIdSchema, contractIdSchema } from '../../core/address.ts';
 import { address, permissionValue } from '../../stellar/soroban/account.ts';
 import { CommandError } from '../exit.ts';
-import type { AgentOption } from '../options.ts';
+import { type AgentOption, checked } from '../options.ts';
 import type { Session } from '../session.ts';
 import { addressFor, create, existsAlready } from './create.ts';
 import { describeAccount, permissionLines, readAccount } from './describe.ts';
-import { checked, connect } from './network.ts';
+import { connect } from './network.ts';
 import type { PermissionOptions, SendOptions, WasmOption } from './options.ts';
 import { assertNotOwner, fromPolicy, readContractAgent, withFlags } from './permission.ts';
 import { openSender } from './send.ts';

@@ -14,8 +14,9 @@ import type { Policy } from '../../policy/schema.ts';
 import { tokenOf } from '../../kinds/xdr/assets.ts';
 import { MAX_PAYEES, MAX_TOKENS, type Permission } from '../../stellar/soroban/account.ts';
 import { CommandError, EXIT } from '../exit.ts';
+import { checked } from '../options.ts';
 import type { Session } from '../session.ts';
-import { checked, type Network } from './network.ts';
+import type { Network } from './network.ts';
 import type { PermissionOptions } from './options.ts';
 
 const DEFAULT_DAYS = 90;

@@ -7,7 +7,7 @@ import {
   xdr,
 } from '@stellar/stellar-sdk/base';
 import * as z from 'zod';
-import { formatAmount, greatest, least } from '../../core/amount.ts';
+import { formatAmount } from '../../core/amount.ts';
 import type { Call } from '../../kinds/calls.ts';
 import { systemRuntime as runtime } from '../../core/runtime.ts';
 import { land } from '../../stellar/land.ts';
@@ -16,12 +16,12 @@ import { hex } from '../../stellar/soroban/storage.ts';
 import { toHostFunction } from '../../kinds/xdr/values.ts';
 import { spendableXlm } from '../../stellar/spendable.ts';
 import { CommandError, EXIT } from '../exit.ts';
+import { bidAt } from '../ledger-server.ts';
 import { readSecretKey } from '../secret-key.ts';
 import type { Session } from '../session.ts';
 import type { Network } from './network.ts';
 import { KEY_VARIABLE, type SendOptions } from './options.ts';
 
-const BID = { least: 10_000n, most: 1_000_000n };
 const LIFETIME_SECONDS = 120;
 
 export interface Sender extends Network {
@@ -91,7 +91,7 @@ async function quote(sender: Sender, step: Step): Promise<Required<Terms> & { sp
   const account = accounts.get(key.publicKey());
   if (!account)
     throw new CommandError(`The key’s account, ${key.publicKey()}, is not on ${sender.name}. Fund it first.`);
-  const terms = { sequence: account.sequence, bid: least(greatest(goingRate * 2n, BID.least), BID.most) };
+  const terms = { sequence: account.sequence, bid: bidAt(goingRate) };
   const run = await rpc.call(
     'simulateTransaction',
     { transaction: build(sender, step, terms).toXdr() },

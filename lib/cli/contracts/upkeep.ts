@@ -8,8 +8,9 @@ import { bytes32 } from '../../stellar/soroban/storage.ts';
 import { toHostFunction } from '../../kinds/xdr/values.ts';
 import { canSign } from '../../stellar/spendable.ts';
 import { CommandError } from '../exit.ts';
+import { checked } from '../options.ts';
 import type { Session } from '../session.ts';
-import { checked, connect, type Network } from './network.ts';
+import { connect, type Network } from './network.ts';
 import type { SendOptions } from './options.ts';
 import { callOperation, openSender, send } from './send.ts';
 

@@ -1,4 +1,5 @@
 import { CommandError, EXIT } from '../exit.ts';
+import { inTurn } from '../in-turn.ts';
 import type { YesOption } from '../options.ts';
 import type { Session } from '../session.ts';
 import { readFleet } from './file.ts';
@@ -6,7 +7,7 @@ import { KeysFile } from './keys-file.ts';
 import { planAgents } from './plan-agents.ts';
 import { planBudgets } from './plan-budgets.ts';
 import { planWebhooks } from './plan-webhooks.ts';
-import { type Change, inTurn, type Part, planLines, waitingLines } from './plan.ts';
+import { type Change, type Part, planLines, waitingLines } from './plan.ts';
 import { planTopUps } from './plan-top-ups.ts';
 
 export interface ApplyOptions extends YesOption {

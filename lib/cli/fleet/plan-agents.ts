@@ -3,10 +3,11 @@ import type { Agent, AgentChanges } from '../../client/index.ts';
 import { hashOf } from '../../core/hash.ts';
 import { foldName } from '../../core/text.ts';
 import { newAgentSchema } from '../../wire/agents.ts';
+import { inTurn } from '../in-turn.ts';
 import { changedLines } from '../policy-diff.ts';
 import type { WantedAgent } from './file.ts';
 import { agentDebt } from './keys-file.ts';
-import { allOf, type Change, inTurn, type Part, type Planning, READS_AT_ONCE } from './plan.ts';
+import { allOf, type Change, type Part, type Planning, READS_AT_ONCE } from './plan.ts';
 import { holderOf, withPayees } from '../agent-payees.ts';
 import { toppedUpBy } from './plan-top-ups.ts';
 

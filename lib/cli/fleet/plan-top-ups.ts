@@ -1,9 +1,10 @@
 import { type Agent, ApiError, type PurserClient } from '../../client/index.ts';
 import { foldName } from '../../core/text.ts';
 import { allowPayees, holderOf } from '../agent-payees.ts';
+import { inTurn } from '../in-turn.ts';
 import { changedLines } from '../policy-diff.ts';
 import type { Fleet, WantedAgent } from './file.ts';
-import { type Change, inTurn, type Part, type Planning, READS_AT_ONCE } from './plan.ts';
+import { type Change, type Part, type Planning, READS_AT_ONCE } from './plan.ts';
 
 /** The file's agents that this one tops up. They are its payees, beside those that its policy names. */
 export const toppedUpBy = ({ agents }: Fleet, payer: string): WantedAgent[] =>

@@ -1,5 +1,6 @@
 import type { BatchInput } from '../../client/index.ts';
 import { isAddress } from '../../core/address.ts';
+import { MEMO_TYPES } from '../../core/memo.ts';
 import { holdsSecret } from '../../core/secrets.ts';
 import { MAX_BATCH_ROWS } from '../../kinds/batch.ts';
 import { CommandError } from '../exit.ts';
@@ -32,7 +33,6 @@ export interface Defaults {
   mark: DecimalMark | undefined;
 }
 
-const MEMO_TYPES: MemoType[] = ['text', 'id', 'hash', 'return'];
 /** An address in another case, cut short, or broken by a space. */
 const NEARLY_ADDRESS = /^[GMC][A-D][A-Z\d]*(?:\s*(?:…|\.{3})\s*[A-Z\d]*|(?:\s?[A-Z\d]){38,})$/i;
 

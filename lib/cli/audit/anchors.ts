@@ -1,11 +1,12 @@
-import type { ActivityRecord } from '../client/index.ts';
-import { accountIdSchema, contractIdSchema } from '../core/address.ts';
-import { type Anchor, readAnchors, readListings } from '../stellar/soroban/registry.ts';
-import type { Fault, Witness } from './audit-log.ts';
-import { checked, connect } from './contracts/network.ts';
-import type { RpcOption } from './contracts/options.ts';
-import { CommandError } from './exit.ts';
-import type { Session } from './session.ts';
+import type { ActivityRecord } from '../../client/index.ts';
+import { accountIdSchema, contractIdSchema } from '../../core/address.ts';
+import { type Anchor, readAnchors, readListings } from '../../stellar/soroban/registry.ts';
+import type { Fault, Witness } from './chain.ts';
+import { connect } from '../contracts/network.ts';
+import type { RpcOption } from '../contracts/options.ts';
+import { CommandError } from '../exit.ts';
+import { checked } from '../options.ts';
+import type { Session } from '../session.ts';
 
 export interface AnchorOptions extends RpcOption {
   address?: string;

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import type { ActivityRecord, PurserClient } from '../client/index.ts';
-import { hashOf } from '../core/hash.ts';
-import { hashSchema, idSchema } from '../core/text.ts';
-import { type Break, oldestFirst, type Verification, verifyChain, type Witness } from './audit-log.ts';
+import type { ActivityRecord, PurserClient } from '../../client/index.ts';
+import { hashOf } from '../../core/hash.ts';
+import { hashSchema, idSchema } from '../../core/text.ts';
+import { type Break, oldestFirst, type Verification, verifyChain, type Witness } from './chain.ts';
 
 // An export of every agent: a first line that lists the chains, then each chain in turn. That line's hash is the
 // export's head, so no chain can be dropped or cut short.
@@ -39,7 +39,7 @@ export async function readManifest({ agents }: PurserClient): Promise<Manifest> 
 
 export async function* recordsOf(
   { agents }: PurserClient,
-  { chains }: Manifest,
+  chains: Manifest['chains'],
 ): AsyncGenerator<ActivityRecord> {
   for (const { agentId, records } of chains) yield* oldestFirst(agents.activity(agentId), records);
 }

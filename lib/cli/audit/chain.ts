@@ -1,9 +1,11 @@
-import type { ActivityRecord, List } from '../client/index.ts';
-import { recordHash } from '../db/chain.ts';
-import { activityRecordSchema } from '../wire/activity.ts';
-import { CommandError } from './exit.ts';
+import type { ActivityRecord, List } from '../../client/index.ts';
+import { recordHash } from '../../db/chain.ts';
+import { activityRecordSchema } from '../../wire/activity.ts';
+import { CommandError } from '../exit.ts';
+import type { Session } from '../session.ts';
 
 const PAGE = 200;
+const PROGRESS_EVERY = 10_000;
 
 /** Purser lists newest first, but an activity cursor is a sequence number, so pages can be taken in any order. */
 export async function* oldestFirst(
@@ -108,4 +110,8 @@ export async function verifyChain(
   if (records === 0) throw new CommandError('The file holds no records.');
   const fault = witness?.end();
   return fault ? broken(fault.kind, fault.message) : { records, head, broken: null };
+}
+
+export function progress(session: Session, count: number): void {
+  if (count % PROGRESS_EVERY === 0) session.tell(`${count} records so far`);
 }
