@@ -1,5 +1,5 @@
 import { greatest, least } from '../core/amount.ts';
-import { NETWORK_NAMES, PASSPHRASES } from '../core/networks.ts';
+import { networkNameOf } from '../core/networks.ts';
 import { type NetworkSettings, readNetworkSettings } from '../hosts/settings/network.ts';
 import type { Environment } from '../hosts/settings/read.ts';
 import type { Ledger } from '../stellar/ledger.ts';
@@ -30,7 +30,7 @@ export async function identify(ledger: Ledger, settings: NetworkSettings, env: E
   const { passphrase } = await ledger.network();
   if (env.STELLAR_NETWORK && passphrase !== settings.passphrase)
     throw new CommandError(`STELLAR_NETWORK is ${settings.name}, and the server is on "${passphrase}".`);
-  const name = NETWORK_NAMES.find((known) => PASSPHRASES[known] === passphrase) ?? passphrase;
+  const name = networkNameOf(passphrase) ?? passphrase;
   return { ledger, name, passphrase, pollMs: name === 'sandbox' ? settings.pollMs : 1000 };
 }
 
