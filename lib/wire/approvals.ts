@@ -9,7 +9,7 @@ import { wouldFailSchema, storedIntentSchema } from './intents.ts';
 import { time } from './time.ts';
 import { pageQuery } from './pages.ts';
 
-const APPROVAL_STATUSES = ['pending', 'approved', 'rejected', 'expired', 'cancelled'] as const;
+export const APPROVAL_STATUSES = ['pending', 'approved', 'rejected', 'expired', 'cancelled'] as const;
 export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
 
 export const approvalViewSchema = z.lazy(() =>
