@@ -1,3 +1,4 @@
+import { Transaction } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ROUTES } from '../../lib/api/routes/index.ts';
 import { commandsFor } from '../cli/terminal.ts';
@@ -225,6 +226,11 @@ test('Bounded: tasks leave their agent the last fifth of its fee limit', async (
 
   const raced = await Promise.all([task, other, task, other, task, other].map((each) => each.pay('1')));
   expect(raced.map(outcome).filter((status) => status === PAID)).toHaveLength(4);
+  const bids = purser.sandbox
+    .transactions()
+    .filter(({ hash }) => raced.some(({ body }) => body.txHash === hash))
+    .map(({ envelopeXdr }) => new Transaction(envelopeXdr, '').fee);
+  expect(bids).toEqual(['400', '300', '200', '100']);
   expect(await outcomes(task, '1')).toEqual(['fee_limit']);
   const feesLeft = async ({ api }) => (await api.get(`${agent.path}/budget`)).body.fees.remaining;
   expect([await feesLeft(task), await feesLeft(agent)]).toEqual(['0.0000000', '0.0000100']);
