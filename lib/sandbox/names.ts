@@ -36,6 +36,10 @@ export function assetName(asset: xdr.Asset | xdr.ChangeTrustAsset | xdr.TrustLin
 export const codeOf = (asset: string): string => asset.slice(0, asset.indexOf(':'));
 export const issuerOf = (asset: string): string => asset.slice(asset.indexOf(':') + 1);
 
+/** For a name from outside: it is CODE:ISSUER. */
+export const isIssued = (name: string): boolean =>
+  /^[a-z\d]{1,12}:/i.test(name) && StrKey.isValidEd25519PublicKey(issuerOf(name));
+
 export const sdkAsset = (asset: string): Asset =>
   asset === XLM ? Asset.native() : new Asset(codeOf(asset), issuerOf(asset));
 

@@ -128,9 +128,7 @@ export function createSandbox(options: SandboxOptions = {}): Sandbox {
       if (bid !== null && bid < BASE_FEE) throw new RangeError(`A surge bids at least ${BASE_FEE} stroops.`);
       network.queue.surge = bid;
     },
-    balance: (address, asset = XLM) =>
-      (asset === XLM ? network.state.account(address) : network.state.trustline(address, asset))?.balance ??
-      null,
+    balance: (address, asset = XLM) => network.state.holder(address, asset)?.balance ?? null,
     transactions: () =>
       network.history.transactions.map(
         ({ hash, ledger, closeTime, successful, feeCharged, envelopeXdr }) => ({

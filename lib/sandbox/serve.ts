@@ -5,7 +5,7 @@ import { getRequestListener } from '@hono/node-server';
 import { createSandbox } from './sandbox.ts';
 import type { Sandbox, SandboxOptions } from './sandbox.ts';
 
-export interface ServeOptions extends SandboxOptions {
+interface ServeOptions extends SandboxOptions {
   /** 0, the default, takes a free port. */
   port?: number;
   closeMs: number;

@@ -1,4 +1,4 @@
-import { dataKey, keyOf, trustlineKey } from './entries.ts';
+import { dataKey, keyOf, trustlineKey, XLM } from './entries.ts';
 import type { Account, DataEntry, Entry, Offer, OwnedEntry, Pool, Trustline } from './entries.ts';
 
 /** An entry's new value, or the key of one that is removed. */
@@ -32,6 +32,11 @@ export abstract class View {
 
   trustline(owner: string, asset: string): Trustline | undefined {
     return this.get(trustlineKey(owner, asset)) as Trustline | undefined;
+  }
+
+  /** An issuer holds none of its own asset. */
+  holder(owner: string, asset: string): Account | Trustline | undefined {
+    return asset === XLM ? this.account(owner) : this.trustline(owner, asset);
   }
 
   data(owner: string, name: string): DataEntry | undefined {

@@ -1,7 +1,7 @@
-import { Asset, scValToNative, StrKey, xdr } from '@stellar/stellar-sdk/base';
+import { scValToNative, StrKey, xdr } from '@stellar/stellar-sdk/base';
 import { XLM } from '../entries.ts';
 import { type History, positionOf } from '../history.ts';
-import { codeOf, issuerOf } from '../names.ts';
+import { isIssued, sdkAsset } from '../names.ts';
 import { assetFields, decimal, timestamp } from './format.ts';
 import type { Json } from './format.ts';
 import { problem } from './problems.ts';
@@ -17,14 +17,13 @@ function balanceChange(eventXdr: string, passphrase: string): Json[] {
   const { contractId, body } = xdr.ContractEvent.fromXdr(eventXdr, 'base64');
   const [type, ...topics] = body.value.topics.map((topic) => String(scValToNative(topic)));
   const [parties, name = ''] = [PARTIES[type ?? ''], topics.at(-1)];
-  const isIssued = /^[a-z\d]{1,12}:/i.test(name) && StrKey.isValidEd25519PublicKey(issuerOf(name));
-  if (!parties || !contractId || !(isIssued || name === 'native')) return [];
-  const asset = isIssued ? new Asset(codeOf(name), issuerOf(name)) : Asset.native();
-  if (asset.contractId(passphrase) !== StrKey.encodeContract(contractId.toBytes())) return [];
+  const asset = name === 'native' ? XLM : isIssued(name) && name;
+  if (!parties || !contractId || !asset) return [];
+  if (sdkAsset(asset).contractId(passphrase) !== StrKey.encodeContract(contractId.toBytes())) return [];
   const data = scValToNative(body.value.data) as bigint | { amount: bigint };
   return [
     {
-      ...assetFields(isIssued ? name : XLM),
+      ...assetFields(asset),
       type,
       ...Object.fromEntries(parties.map((party, index) => [party, topics[index]])),
       amount: decimal(typeof data === 'bigint' ? data : data.amount),

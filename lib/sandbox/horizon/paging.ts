@@ -22,21 +22,27 @@ function splitToken(token: string): [position: bigint, effect: number] {
   return [BigInt(position), Number(effect)];
 }
 
-export function readPageQuery(url: URL, latestLedger: number): PageQuery {
-  const read = (name: string, valid: RegExp, reason: string): string | undefined => {
-    const value = url.searchParams.get(name) || undefined;
-    if (value && !valid.test(value)) throw badField(name, reason);
-    return value;
-  };
-  const ascending = read('order', /^(asc|desc)$/, 'order must be asc or desc') !== 'desc';
-  const limit = Number(read('limit', /^\d+$/, 'unparseable value') ?? 10);
+function read(url: URL, name: string, valid: RegExp, reason: string): string | undefined {
+  const value = url.searchParams.get(name) || undefined;
+  if (value && !valid.test(value)) throw badField(name, reason);
+  return value;
+}
+
+export function readLimit(url: URL): number {
+  const limit = Number(read(url, 'limit', /^\d+$/, 'unparseable value') ?? 10);
   if (limit < 1 || limit > MAX_LIMIT) throw badField('limit', `limit must be from 1 to ${MAX_LIMIT}`);
-  const given = read('cursor', /^(now|\d{1,19}(-\d{1,9})?)$/, 'cursor must be a paging token');
+  return limit;
+}
+
+export function readPageQuery(url: URL, latestLedger: number): PageQuery {
+  const ascending = read(url, 'order', /^(asc|desc)$/, 'order must be asc or desc') !== 'desc';
+  const limit = readLimit(url);
+  const given = read(url, 'cursor', /^(now|\d{1,19}(-\d{1,9})?)$/, 'cursor must be a paging token');
   const start = ascending ? 0n : INT64_MAX;
   const [cursor, effect] = splitToken(
     given === 'now' ? String(positionOf(latestLedger + 1) - 1n) : (given ?? String(start)),
   );
-  const includeFailed = read('include_failed', /^(true|false)$/, 'unparseable value') === 'true';
+  const includeFailed = read(url, 'include_failed', /^(true|false)$/, 'unparseable value') === 'true';
   return { url, ascending, limit, cursor, effect, includeFailed };
 }
 

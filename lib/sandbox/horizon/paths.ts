@@ -1,7 +1,6 @@
-import { StrKey } from '@stellar/stellar-sdk/base';
 import { INT64_MAX, XLM } from '../entries.ts';
 import { convertAlong } from '../market/convert.ts';
-import { issuerOf } from '../names.ts';
+import { isIssued } from '../names.ts';
 import type { Network } from '../network.ts';
 import { Draft } from '../state.ts';
 import type { State } from '../state.ts';
@@ -18,7 +17,7 @@ type Read = (name: string) => string;
 
 function validAsset(field: string, name: string): string {
   if (name === 'native') return XLM;
-  if (/^[a-z\d]{1,12}:/i.test(name) && StrKey.isValidEd25519PublicKey(issuerOf(name))) return name;
+  if (isIssued(name)) return name;
   throw badField(field, 'Asset must be the string "native" or a string of the form "Code:IssuerAccountID"');
 }
 

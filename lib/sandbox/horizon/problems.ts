@@ -1,4 +1,4 @@
-import { xdr } from '@stellar/stellar-sdk/base';
+import { StrKey, xdr } from '@stellar/stellar-sdk/base';
 import { HTTPException } from 'hono/http-exception';
 import type { Json } from './format.ts';
 
@@ -22,6 +22,11 @@ export function problem(type: keyof typeof PROBLEMS, extras?: Json): HTTPExcepti
 
 export const badField = (field: string, reason: string): HTTPException =>
   problem('bad_request', { invalid_field: field, reason });
+
+export function validAddress(field: string, value: string | undefined): string {
+  if (value && StrKey.isValidEd25519PublicKey(value)) return value;
+  throw badField(field, 'Account ID must start with `G` and contain 56 alphanum characters');
+}
 
 /** Horizon's codes are the XDR names in snake case, but for these. */
 const IRREGULAR_CODES: Record<string, string> = {

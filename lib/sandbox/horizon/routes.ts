@@ -1,4 +1,3 @@
-import { StrKey } from '@stellar/stellar-sdk/base';
 import { Hono } from 'hono';
 import type { Context } from 'hono';
 import { tryReadEnvelope } from '../envelope.ts';
@@ -12,7 +11,7 @@ import type { Json } from './format.ts';
 import { feeStatsResource, ledgerResource, rootResource } from './ledgers.ts';
 import { ledgersFrom, page, readPageQuery, transactionsFrom } from './paging.ts';
 import { pathsResource } from './paths.ts';
-import { badField, problem, transactionFailed } from './problems.ts';
+import { badField, problem, transactionFailed, validAddress } from './problems.ts';
 import { accountsBySigner } from './signers.ts';
 import { paymentResources, transactionResource } from './transactions.ts';
 
@@ -24,11 +23,6 @@ const originOf = (c: Context): string => new URL(c.req.url).origin;
 
 const hal = (c: Context, body: Json): Response =>
   c.body(JSON.stringify(body), 200, { 'Content-Type': 'application/hal+json; charset=utf-8' });
-
-function validAddress(field: string, value: string | undefined): string {
-  if (value && StrKey.isValidEd25519PublicKey(value)) return value;
-  throw badField(field, 'Account ID must start with `G` and contain 56 alphanum characters');
-}
 
 async function formField(c: Context, name: string): Promise<string | undefined> {
   const form = await c.req.parseBody().catch(() => Promise.reject(badField(name, 'unreadable form')));

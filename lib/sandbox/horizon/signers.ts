@@ -1,20 +1,14 @@
-import { StrKey } from '@stellar/stellar-sdk/base';
 import type { Network } from '../network.ts';
 import { accountResource } from './accounts.ts';
 import type { Json } from './format.ts';
-import { badField } from './problems.ts';
-
-const MAX_LIMIT = 200;
+import { readLimit } from './paging.ts';
+import { badField, validAddress } from './problems.ts';
 
 /** `/accounts?signer=`, in ascending order of address. A master key counts while it has weight. */
 export function accountsBySigner(network: Network, url: URL): Json {
   const read = (name: string): string => url.searchParams.get(name) ?? '';
-  const signer = read('signer');
-  if (!StrKey.isValidEd25519PublicKey(signer))
-    throw badField('signer', 'Account ID must start with `G` and contain 56 alphanum characters');
-  const limit = Number(read('limit') || 10);
-  if (!Number.isInteger(limit) || limit < 1 || limit > MAX_LIMIT)
-    throw badField('limit', `limit must be from 1 to ${MAX_LIMIT}`);
+  const signer = validAddress('signer', read('signer'));
+  const limit = readLimit(url);
   if (!['', 'asc'].includes(read('order'))) throw badField('order', 'the sandbox lists accounts only as asc');
 
   const accounts = network.state

@@ -1,5 +1,5 @@
 import { INT64_MAX, receivable, spendable, TRUST_FLAG, XLM } from '../entries.ts';
-import type { Account, Offer, Price, Trustline } from '../entries.ts';
+import type { Offer, Price } from '../entries.ts';
 import { issuerOf } from '../names.ts';
 import { removeSubentry } from '../operations/reserves.ts';
 import type { Draft, View } from '../state.ts';
@@ -15,13 +15,9 @@ export interface Claim {
   bought: bigint;
 }
 
-/** An issuer holds none of its own asset. */
-export const holderOf = (view: View, owner: string, asset: string): Account | Trustline | undefined =>
-  asset === XLM ? view.account(owner) : view.trustline(owner, asset);
-
 function room(view: View, owner: string, asset: string, measure: typeof spendable): bigint {
   if (owner === issuerOf(asset)) return INT64_MAX;
-  const holder = holderOf(view, owner, asset);
+  const holder = view.holder(owner, asset);
   const mayTrade =
     asset === XLM || (holder?.flags ?? 0) & (TRUST_FLAG.authorized | TRUST_FLAG.maintainLiabilities);
   return holder && mayTrade && measure(holder) > 0n ? measure(holder) : 0n;
@@ -41,7 +37,7 @@ function add(
   field: 'balance' | 'buying' | 'selling',
   by: bigint,
 ): void {
-  const holder = holderOf(draft, owner, asset);
+  const holder = draft.holder(owner, asset);
   if (holder && by !== 0n) draft.put({ ...holder, [field]: holder[field] + by });
 }
 

@@ -1,6 +1,13 @@
 import { xdr } from '@stellar/stellar-sdk/base';
-import { ACCOUNT_FLAG, TRUST_FLAG, XLM } from '../entries.ts';
-import { newAccount, receivable, spendable, startingSequence } from '../entries.ts';
+import {
+  ACCOUNT_FLAG,
+  newAccount,
+  receivable,
+  spendable,
+  startingSequence,
+  TRUST_FLAG,
+  XLM,
+} from '../entries.ts';
 import { addressOf, assetName, baseAddressOf, issuerOf } from '../names.ts';
 import type { Draft } from '../state.ts';
 import { ACCOUNT_RESERVES, canReserve, removeSigner, shiftReserves } from './reserves.ts';
@@ -15,9 +22,8 @@ export function credit(
   amount: bigint,
 ): 'NoDestination' | 'NoTrust' | 'NotAuthorized' | 'LineFull' | undefined {
   if (address === issuerOf(asset)) return undefined;
-  const account = draft.account(address);
-  if (!account) return 'NoDestination';
-  const holder = asset === XLM ? account : draft.trustline(address, asset);
+  if (!draft.account(address)) return 'NoDestination';
+  const holder = draft.holder(address, asset);
   if (!holder) return 'NoTrust';
   if (asset !== XLM && !(holder.flags & TRUST_FLAG.authorized)) return 'NotAuthorized';
   if (receivable(holder) < amount) return 'LineFull';
@@ -32,7 +38,7 @@ export function debit(
   amount: bigint,
 ): 'SrcNoTrust' | 'SrcNotAuthorized' | 'Underfunded' | undefined {
   if (address === issuerOf(asset)) return undefined;
-  const holder = asset === XLM ? draft.account(address) : draft.trustline(address, asset);
+  const holder = draft.holder(address, asset);
   if (!holder) return 'SrcNoTrust';
   if (asset !== XLM && !(holder.flags & TRUST_FLAG.authorized)) return 'SrcNotAuthorized';
   if (spendable(holder) < amount) return 'Underfunded';

@@ -1,14 +1,12 @@
 import type { Account } from '../entries.ts';
 import type { Draft } from '../state.ts';
 
-export type Threshold = keyof Account['thresholds'];
-
 /** Results that any operation may have. */
 export type Refusal = 'opTooManySubentries' | 'opExceededWorkLimit';
 
 /** How one operation behaves. `Result` is its own XDR result type. */
 export interface Rules<Result> {
-  threshold: Threshold;
+  threshold: keyof Account['thresholds'];
   /** The account it names, besides its source. */
   counterparty?: string;
   success: Result;

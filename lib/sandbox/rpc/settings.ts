@@ -1,12 +1,13 @@
 import { xdr } from '@stellar/stellar-sdk/base';
+import { MAX_TTL, MIN_PERSISTENT_TTL } from '../soroban/lifetimes.ts';
 
 /** The lifetimes are those of contracts/host/src/network.rs. Nothing here uses the other figures. */
 const STATE_ARCHIVAL = xdr.LedgerEntryData.configSetting(
   xdr.ConfigSettingEntry.configSettingStateArchival(
     new xdr.StateArchivalSettings({
-      maxEntryTtl: 3_110_400,
+      maxEntryTtl: MAX_TTL,
       minTemporaryTtl: 17_280,
-      minPersistentTtl: 2_073_600,
+      minPersistentTtl: MIN_PERSISTENT_TTL,
       persistentRentRateDenominator: 0n,
       tempRentRateDenominator: 0n,
       maxEntriesToArchive: 0,

@@ -11,8 +11,8 @@ import type { Execution, Simulation } from './outcomes.ts';
 // `extendFootprintTtl` and `restoreFootprint`. A validator applies these without the host, but at the host's
 // prices. So the host is asked what it charges a trivial call that declares, or restores, the same entries.
 
-const MIN_PERSISTENT_TTL = 2_073_600;
-const MAX_TTL = 3_110_400;
+export const MIN_PERSISTENT_TTL = 2_073_600;
+export const MAX_TTL = 3_110_400;
 /** For writing one lifetime: an entry, and its 48 bytes. */
 const LIFETIME_FEE = 2542n;
 const AMPLE_FEE = 2n ** 50n;
