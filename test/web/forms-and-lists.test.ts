@@ -5,12 +5,15 @@ import { toStroops } from '../../lib/core/amount.ts';
 import { shortAddress } from '../../lib/web/format.ts';
 import { PAGES } from '../../lib/web/pages/index.ts';
 import { startPurser } from '../support/purser.ts';
+import { startTask } from '../support/tasks.ts';
 import { faultsOn, hiddenFields, hrefOf, rowsOn, signedIn, textOf } from './world.ts';
 
-let purser, agent, owner;
+let purser, agent, owner, auditor;
 beforeAll(async () => {
   purser = await startPurser();
   [agent, owner] = await Promise.all([purser.agent(), signedIn(purser, purser.owner.key)]);
+  const { body } = await purser.owner.post('/v1/keys', { role: 'auditor', subject: 'audrey' });
+  auditor = await signedIn(purser, body.apiKey);
 });
 afterAll(() => purser.stop());
 
@@ -48,12 +51,14 @@ describe('a mistake is named in plain words, at its field', () => {
   test.each(['/activity', '/activity.csv', '/statement', '/statement.csv'])(
     'From after To, on %s',
     async (path) => {
-      const reply = await owner.get(`${path}?from=2026-03-02&to=2026-03-01`);
+      for (const reader of [owner, auditor]) {
+      const reply = await reader.get(`${path}?from=2026-03-02&to=2026-03-01`);
       expect([reply.status, faultsOn(reply)]).toEqual([
         400,
         { from: 'From is after To. Choose an earlier day.' },
       ]);
       expect(reply.text).not.toContain('Nothing matches');
+      }
     },
   );
 });
@@ -178,6 +183,36 @@ test('activity has dates, a count and Previous, and a row leads back to the list
       'content-disposition',
     ),
   ).toContain('purser-activity-denied-from-2020-03-01-to-2020-03-31.csv');
+});
+
+test('every other filtered list is led back to as well, also from a row within a row', async () => {
+  const payer = await purser.agent({}, { name: 'Finder' });
+  await (await startTask(purser, payer)).pay('101');
+  const payments = [{ destination: 'alice', asset: 'XLM', amount: '60' }];
+  const { approvalId } = (await payer.api.post(`${payer.path}/batches`, { payments })).body;
+  for (const [list, ...steps] of [
+    ['/agents?search=Finder', ['Finder', 'Agents'], ['alice', 'Agent']],
+    [`/tasks?agent=${payer.id}`, ['job', 'Tasks'], ['alice', 'Task']],
+    [`/batches?agent=${payer.id}`, ['Batch of 1 payment', 'Batches'], ['alice', 'Batch']],
+    [`/approvals/${approvalId}?search=60`, ['alice', 'Approval']],
+  ]) {
+    const linkOn = async (path, label) =>
+      hrefOf({ text: (await owner.get(path)).text.split('<main')[1] }, label);
+    let from = list;
+    for (const [row, back] of steps) {
+      const opened = await linkOn(from, row);
+      expect(await linkOn(opened, back), back).toBe(from);
+      from = opened;
+    }
+  }
+});
+
+test('a task of a deactivated agent has nothing left', async () => {
+  const payer = await purser.agent();
+  const { id } = await startTask(purser, payer);
+  await purser.owner.patch(payer.path, { status: 'deactivated' });
+  for (const path of [`/tasks/${id}`, `/tasks?agent=${payer.id}`])
+    expect(await owner.read(path)).toMatch(/^(?!.*Left).*agent is deactivated.*Spent 0\.00/);
 });
 
 test('a form leads back only to one of these pages', async () => {

@@ -1,5 +1,6 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Asset, Operation } from '@stellar/stellar-sdk/base';
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
@@ -135,10 +136,24 @@ describe('the overview', () => {
       expect(rowsOn(await owner.get(`/agents?${String(query)}`)), query).toEqual(found.map(({ id }) => id));
   });
 
-  test('and its lists hold nothing of another owner’s', async () => {
-    await purser.stranger.post('/v1/agents', { name: 'theirs' });
+  test('takes an asset as a request may spell it', async () => {
+    expect(await owner.read('/?asset=native')).toContain('Spent today 950.00 XLM');
+    expect(await owner.read('/?asset=usdc')).toContain('Spent today 0.00 USDC by');
+    expect((await owner.get('/?asset=gold')).status).toBe(400);
+  });
+
+  test('and its lists hold nothing of another owner’s, even while a slow sum is kept', async () => {
+    await purser.stranger.post('/v1/agents', { name: 'theirs', tags: { team: 'theirs' } });
     const stranger = await signedIn(purser, purser.stranger.key);
-    for (const path of ['/', '/agents?search=r', '/budgets', '/tasks', '/deposits'])
+    const { db } = purser.services;
+    let slow;
+    await db.transaction(async (tx) => {
+      await tx.execute(sql`lock table spending`);
+      slow = owner.read('/');
+      await sleep(1000);
+    });
+    expect(await slow).toContain('Northwind 600.00');
+    for (const path of ['/', '/agents?search=r', '/budgets', '/tasks', '/batches', '/deposits'])
       expect(await stranger.read(path), path).not.toMatch(
         /research|Procurement|Northwind|survey|2,500|1,000/,
       );
