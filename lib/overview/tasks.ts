@@ -31,6 +31,8 @@ export interface TaskStanding extends Standing {
   task: Task;
   status: Task['status'];
   agentName: string;
+  /** It can pay no more, whatever its status. */
+  agentIsDeactivated: boolean;
 }
 
 /** What a task has left is no more than its agent, its budgets and the tasks above it have. */
@@ -52,6 +54,7 @@ export async function readTaskStandings(
     task,
     status: statusOfTask(task, now),
     agentName: names.find(({ id }) => id === task.agentId)?.name ?? '',
+    agentIsDeactivated: !ofAgents.some(({ scope }) => scope.id === task.agentId),
     scope: scopeOfTask(task),
     above: [
       ...(chains.get(task.id) ?? []).slice(0, -1),

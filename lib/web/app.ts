@@ -1,6 +1,6 @@
 import { type Context, type Handler, Hono } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
-import { assertRole, hasRole } from '../http/context.ts';
+import { assertRole, hasRole, rolesAt } from '../http/context.ts';
 import { asRefusal, problemResponse, retryAfter } from '../http/problem.ts';
 import type { SignIn } from '../identity/sign-in/index.ts';
 import { ID_PATTERN } from '../core/patterns.ts';
@@ -37,7 +37,7 @@ async function showAgain(route: PageRoute, visit: Visit, error: unknown): Promis
   const { c, services, caller, address, fields, faults } = visit;
   const refusal = asRefusal(error, services.log);
   const found = route.page === undefined ? null : routeAt('GET', address.path);
-  if (!refusal || !found || !hasRole(caller, found.route.roles) || fromScript(c)) throw error;
+  if (!refusal || !found || !hasRole(caller, rolesAt(found.route)) || fromScript(c)) throw error;
   if (refusal.status === 401 || (refusal.status === 404 && visit.id !== '')) throw error;
   faults.add(refusal);
   const again = { ...visit, id: found.id, fields: { ...address.query, ...fields } };

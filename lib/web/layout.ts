@@ -11,7 +11,14 @@ import { countPending } from '../db/scope.ts';
 
 const PACE_SECONDS = 2;
 
-const SECTIONS: { section: Section; path: string; label: string; roles: readonly ListedRole[] }[] = [
+interface Destination {
+  section: Section;
+  path: string;
+  label: string;
+  roles: readonly ListedRole[];
+}
+
+const SECTIONS: Destination[] = [
   { section: 'overview', path: '/', label: 'Overview', roles: OWNER },
   { section: 'inbox', path: '/inbox', label: 'Inbox', roles: DECIDERS },
   { section: 'agents', path: '/agents', label: 'Agents', roles: OWNER },
@@ -22,7 +29,7 @@ const SECTIONS: { section: Section; path: string; label: string; roles: readonly
 ];
 
 /** The lists within a section. */
-const TABS: { section: Section; path: string; label: string; roles: readonly ListedRole[] }[] = [
+const TABS: Destination[] = [
   { section: 'agents', path: '/agents', label: 'Agents', roles: OWNER },
   { section: 'agents', path: '/budgets', label: 'Budgets', roles: OWNER },
   { section: 'agents', path: '/tasks', label: 'Tasks', roles: OWNER },
@@ -32,7 +39,7 @@ const TABS: { section: Section; path: string; label: string; roles: readonly Lis
   { section: 'activity', path: '/statement', label: 'Statement', roles: OWNER },
 ];
 
-const mayOpen = ({ caller }: Visit, { roles }: { roles: readonly ListedRole[] }): boolean =>
+const mayOpen = ({ caller }: Visit, { roles }: Destination): boolean =>
   hasRole(caller, rolesAt({ method: 'GET', roles }));
 
 function tabs(visit: Visit, { section }: View): Content {

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Services } from '../pipeline/services.ts';
+import type { Visit } from './page.ts';
 
 /** So open pages keep the database busy with one sum for at most a twentieth of the time. */
 const KEPT_FOR_TIMES_ITS_COST = 20;
@@ -9,12 +10,13 @@ const CHEAP_MS = 100;
 
 const caches = new WeakMap<Services, LRUCache<string, Promise<unknown>>>();
 
-/** For a sum over a whole fleet, which many requests may share. `key` names the owner and all that it depends on. */
+/** For a sum over a whole fleet, which those who see the same agents share. `about` is all else that it depends on. */
 export async function recently<Value>(
-  services: Services,
-  key: string,
+  { services, caller }: Visit,
+  about: unknown,
   read: () => Promise<Value>,
 ): Promise<Value> {
+  const key = JSON.stringify([caller.ownerId, caller.agentIds, about]);
   const cache = caches.get(services) ?? new LRUCache({ max: 200, ttl: MAX_KEPT_MS });
   caches.set(services, cache);
   const kept = cache.get(key);

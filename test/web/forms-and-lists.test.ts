@@ -52,12 +52,12 @@ describe('a mistake is named in plain words, at its field', () => {
     'From after To, on %s',
     async (path) => {
       for (const reader of [owner, auditor]) {
-      const reply = await reader.get(`${path}?from=2026-03-02&to=2026-03-01`);
-      expect([reply.status, faultsOn(reply)]).toEqual([
-        400,
-        { from: 'From is after To. Choose an earlier day.' },
-      ]);
-      expect(reply.text).not.toContain('Nothing matches');
+        const reply = await reader.get(`${path}?from=2026-03-02&to=2026-03-01`);
+        expect([reply.status, faultsOn(reply)]).toEqual([
+          400,
+          { from: 'From is after To. Choose an earlier day.' },
+        ]);
+        expect(reply.text).not.toContain('Nothing matches');
       }
     },
   );

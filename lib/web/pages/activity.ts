@@ -4,23 +4,24 @@ import { countIntents, findIntents, type IntentFilter } from '../../agents/inten
 import { dayOf } from '../../policy/windows.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { INTENT_STATUSES } from '../../core/status.ts';
+import { thisList } from '../back.ts';
 import { intentsCsv } from '../csv.ts';
-import { counted, sentenceCase } from '../format.ts';
+import { counted } from '../format.ts';
 import { type Content, html } from '../html.ts';
-import { DECIDERS, here, type PageRoute, type View, type Visit } from '../page.ts';
+import { DECIDERS, type PageRoute, type View, type Visit } from '../page.ts';
 import { empty, heading, listCard } from '../parts/blocks.ts';
-import { input, select } from '../parts/forms.ts';
 import { intentRows } from '../parts/intent.ts';
 import {
   agentFilter,
   dayFilters,
   filterBar,
   filterSchema,
-  MAX_SEARCH,
   PAGING,
-  searchSchema,
   readFilter,
   readPage,
+  searchFilter,
+  searchSchema,
+  statusFilter,
 } from '../parts/lists.ts';
 
 const PAGE_SIZE = 50;
@@ -35,13 +36,11 @@ const schema = filterSchema.extend({
 });
 const FILTERS = Object.keys(schema.shape);
 
-const STATUSES = INTENT_STATUSES.map((status) => [status, sentenceCase(status)] as const);
-
 const requests = (count: number): string =>
   count > MAX_EXPORT_ROWS ? `More than ${counted(MAX_EXPORT_ROWS, 'request')}` : counted(count, 'request');
 
 async function results(visit: Visit, filter: IntentFilter): Promise<Content> {
-  const { services, caller, address } = visit;
+  const { services, caller } = visit;
   const { sql } = services.db;
   const { data, pager } = await readPage(visit, PAGE_SIZE, (page) => findIntents(sql, caller, filter, page));
   const count = pager ? await countIntents(sql, caller, filter, MAX_EXPORT_ROWS + 1) : data.length;
@@ -54,24 +53,15 @@ async function results(visit: Visit, filter: IntentFilter): Promise<Content> {
           'No activity yet',
           'Everything that an agent asks for is listed here, whether it is paid or denied.',
         );
-  const list = Object.keys(address.query).length > 0 ? here(visit) : undefined;
-  return [listCard(requests(count), await intentRows(sql, data, list), nothing), pager];
+  return [listCard(requests(count), await intentRows(sql, data, thisList(visit)), nothing), pager];
 }
 
 async function show(visit: Visit): Promise<View> {
   const found = await visit.faults.catching(async () => results(visit, await readFilter(visit, schema)));
   const controls = [
-    input(
-      {
-        name: 'search',
-        label: 'Payee, amount, address or reference',
-        type: 'search',
-        maxLength: MAX_SEARCH,
-      },
-      visit,
-    ),
+    searchFilter(visit),
     await agentFilter(visit),
-    select({ name: 'status', label: 'Status' }, [['', 'All'], ...STATUSES], visit),
+    statusFilter(visit, INTENT_STATUSES),
     dayFilters(visit),
   ];
   return {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { assertReach, reachAgent } from '../../http/context.ts';
 import { readBudget } from '../../agents/allowances.ts';
-import { formatAmount, toStroops } from '../../core/amount.ts';
+import { toStroops } from '../../core/amount.ts';
 import { MAX_LENGTH } from '../../core/patterns.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { nameSchema } from '../../core/text.ts';
@@ -23,6 +23,7 @@ import { connectCard } from '../parts/connect.ts';
 import { custodyCard, recoveryKey, strandedNotice } from '../parts/custody.ts';
 import { button, confirmation, filledIn, hidden, input } from '../parts/forms.ts';
 import { intentRows, sweptSums } from '../parts/intent.ts';
+import { cameFrom, thisList } from '../back.ts';
 import { balancesIfKnown, ifKnown } from '../balances.ts';
 import { parseForm } from '../faults.ts';
 import { closingOf, type Described } from '../../agents/described.ts';
@@ -67,20 +68,14 @@ function room(limits: AgentStanding, now: Date): Html {
 }
 
 async function today({ services }: Visit, agent: Agent, spend: Map<string, DaySpend[]>): Promise<Html> {
-  const { data, fees } = await readBudget(services, agent);
-  // The budget lists only what the policy still allows.
-  const dropped = [...spend]
-    .filter(([asset]) => !data.some((entry) => entry.asset === asset))
-    .map(([asset, days]) => ({ asset, spent: formatAmount(days.at(-1)?.stroops ?? 0n) }));
-  const line = (lines: typeof dropped): Content => {
-    const used = lines.filter((entry) => toStroops(entry.spent) > 0n);
-    return used.length > 0
-      ? used.map((entry) => html`<div>${money(entry.spent, entry.asset)}</div>`)
-      : 'Nothing';
-  };
+  const { fees } = await readBudget(services, agent);
+  const spent = [...spend].flatMap(([asset, days]) => {
+    const stroops = days.at(-1)?.stroops;
+    return stroops ? html`<div>${money(stroops, asset)}</div>` : [];
+  });
   return facts([
-    ['Spent', line([...data, ...dropped])],
-    ['Network fees', line([fees])],
+    ['Spent', spent.length > 0 ? spent : 'Nothing'],
+    ['Network fees', toStroops(fees.spent) > 0n ? money(fees.spent, fees.asset) : 'Nothing'],
   ]);
 }
 
@@ -149,7 +144,7 @@ async function show(visit: Visit): Promise<View> {
     title: agent.name,
     section: 'agents',
     body: [
-      backTo('/agents', 'Agents'),
+      backTo(...cameFrom(visit, '/agents')),
       heading(html`${words(agent.name)} ${closing ? tag('plain', 'Closed') : badge(status)}`, null, [
         pauseOrResume(visit, agent),
         pay,
@@ -160,7 +155,7 @@ async function show(visit: Visit): Promise<View> {
           ${card('Balance', balanceList(balances, closing !== undefined))}
           ${live && connectCard(visit, agent, recent.length === 0)}
           ${card('Daily spend', charts.length > 0 ? html`<div class="stack">${charts}</div>` : NO_SPEND)}
-          ${listCard('Latest', await intentRows(sql, recent))}
+          ${listCard('Latest', await intentRows(sql, recent, thisList(visit)))}
           <div class="actions">
             <a class="button" href="${link('/activity', { agent: id })}">All its activity</a>
             <a class="button" href="${link('/tasks', { agent: id })}">Tasks</a>
@@ -184,7 +179,7 @@ async function show(visit: Visit): Promise<View> {
 const statusSchema = z.object({ status: z.enum(['active', 'paused', 'deactivated']) });
 
 export const agentPages: PageRoute[] = [
-  { method: 'GET', path: '/agents/:id', roles: OWNER, handle: show },
+  { method: 'GET', path: '/agents/:id', roles: OWNER, query: ['list'], handle: show },
   {
     method: 'POST',
     path: '/agents/:id/status',

@@ -3,17 +3,18 @@ import * as z from 'zod';
 import { ownerIdOf } from '../../http/context.ts';
 import { ALARM_KINDS, findAgents } from '../../overview/fleet.ts';
 import { type AgentStanding, readAgentStandings } from '../../overview/room.ts';
+import { thisList } from '../back.ts';
 import { parseForm } from '../faults.ts';
 import { ALARM_NAMES } from '../parts/alarms.ts';
-import { input, select } from '../parts/forms.ts';
+import { select } from '../parts/forms.ts';
 import { briefMeters } from '../parts/meters.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
-import { OWNER, type PageRoute, type Visit } from '../page.ts';
+import { link, OWNER, type PageRoute, type Visit } from '../page.ts';
 import { balanceList, pauseOrResume, tagLink } from '../parts/agent.ts';
 import { badge, empty, heading, tag } from '../parts/blocks.ts';
-import { filterBar, MAX_SEARCH, PAGING, readPage, searchSchema } from '../parts/lists.ts';
+import { filterBar, PAGING, readPage, searchFilter, searchSchema } from '../parts/lists.ts';
 import { closingOf } from '../../agents/described.ts';
 import { balancesIfKnown } from '../balances.ts';
 
@@ -29,7 +30,7 @@ async function agentCard(visit: Visit, agent: Agent, limits?: AgentStanding): Pr
     : balanceList(closed ? [] : await balancesIfKnown(visit.services, agent), closed);
   return html`<li id="row-${agent.id}" class="card stack">
     <div>
-      <h2><a href="/agents/${agent.id}">${words(agent.name)}</a></h2>
+      <h2><a href="${link(`/agents/${agent.id}`, { list: thisList(visit) })}">${words(agent.name)}</a></h2>
       ${agent.address && html`<code class="muted">${shortAddress(agent.address)}</code>`}
       ${agent.tags.team !== undefined && tagLink('team', agent.tags.team)}
     </div>
@@ -93,10 +94,7 @@ export const agentListPage: PageRoute = {
       body: [
         heading('Agents', 'Each has its own account and its own rules.', create),
         filterBar(visit, [
-          input(
-            { name: 'search', label: 'Name, tag or address', type: 'search', maxLength: MAX_SEARCH },
-            visit,
-          ),
+          searchFilter(visit, 'Name, tag or address'),
           select({ name: 'alarm', label: 'Alarm' }, [['', 'With or without'], ...alarms], visit),
         ]),
         found,

@@ -22,7 +22,7 @@ import { forecastNotice, LEDGER_PACE_SECONDS } from '../parts/forecast.ts';
 import { button, confirmation, hidden } from '../parts/forms.ts';
 import { votesOf } from '../parts/gates.ts';
 import { askerOf, claimsCard, effectCard, saysCard, whyApproval } from '../parts/intent.ts';
-import { effectTitle, outcome } from '../parts/outcome.ts';
+import { batchOutcome, effectTitle, outcome } from '../parts/outcome.ts';
 import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
 import { readSources } from '../../instructions/sources.ts';
 import { batchView } from '../../batches/batches.ts';
@@ -34,7 +34,6 @@ import { ROWS_QUERY, rowsSection, totalCard } from '../parts/batch.ts';
 import { isGrave } from '../parts/risks.ts';
 import { unusualCards, unusualTags, warnedSection } from '../parts/unusual.ts';
 import { recently } from '../recent.ts';
-import { batchOutcome } from './batches.ts';
 
 /** What differs between the approval of an intent and of a batch. */
 interface Subject {
@@ -93,16 +92,8 @@ async function ofBatch(visit: Visit, id: string, agent: Agent, open: boolean): P
     const cards = [totalCard('What was asked for', agent, view, []), says];
     return { ...subject, cards, grave: [], wouldFail: null, rows: await rowsSection(visit, batch) };
   }
-  // Its warnings come from the history of the agents that this person sees.
-  const key = [
-    'review',
-    id,
-    agent.version,
-    agent.policyVersion,
-    view.counts.awaiting_approval,
-    caller.agentIds,
-  ].join();
-  const review = await recently(services, key, () => reviewBatch(services, caller, batch));
+  const about = ['review', id, agent.version, agent.policyVersion, view.counts.awaiting_approval];
+  const review = await recently(visit, about, () => reviewBatch(services, caller, batch));
   const gone = view.count - review.count;
   const tags = unusualTags(review);
   return {

@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import { batchView, cancelBatch, listBatches } from '../../batches/batches.ts';
 import { retryBatch } from '../../batches/retry.ts';
 import { Refusal } from '../../core/refusal.ts';
@@ -7,7 +6,8 @@ import { findApproval } from '../../db/approvals.ts';
 import type { Batch } from '../../db/schema/batches.ts';
 import { agentChoices } from '../../db/scope.ts';
 import { reachAgent, reachBatch } from '../../http/context.ts';
-import { BATCH_STATUSES, type BatchView, type RowFault } from '../../wire/batches.ts';
+import { BATCH_STATUSES, type BatchStatus, type BatchView, type RowFault } from '../../wire/batches.ts';
+import { cameFrom, thisList } from '../back.ts';
 import { counted, moment, sentenceCase } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
 import { DECIDERS, done, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
@@ -21,22 +21,19 @@ import {
   empty,
   heading,
   listCard,
-  notice,
   toneOf,
 } from '../parts/blocks.ts';
-import { button, checkbox, confirmation, select } from '../parts/forms.ts';
+import { button, checkbox, confirmation } from '../parts/forms.ts';
 import { votesOf } from '../parts/gates.ts';
 import { askerOf, saysCard } from '../parts/intent.ts';
-import { agentFilter, filterBar, filterSchema, PAGING, readFilter, readPage } from '../parts/lists.ts';
+import { readPage, type StatusFilter, statusList } from '../parts/lists.ts';
 import { bar } from '../parts/meters.ts';
+import { batchOutcome } from '../parts/outcome.ts';
 
 const PAGE_SIZE = 25;
 
-const schema = filterSchema.pick({ agent: true }).extend({ status: z.enum(BATCH_STATUSES).optional() });
-
-async function results(visit: Visit): Promise<Content> {
+async function results(visit: Visit, { agent, status }: StatusFilter<BatchStatus>): Promise<Content> {
   const { services, caller } = visit;
-  const { agent, status } = await readFilter(visit, schema);
   const { data, pager } = await readPage(visit, PAGE_SIZE, (page) =>
     listBatches(services.db.sql, caller, { ...page, agentId: agent, status }),
   );
@@ -44,7 +41,7 @@ async function results(visit: Visit): Promise<Content> {
   const rows = [];
   for (const batch of data) {
     const { counts, count, waiting } = await batchView(services.db.sql, batch);
-    const row = batchRow(batch, names.get(batch.agentId) ?? '');
+    const row = batchRow(batch, names.get(batch.agentId) ?? '', thisList(visit));
     const started = batch.status === 'running' || batch.status === 'done' || counts.confirmed > 0;
     const paid = `${counts.confirmed.toLocaleString('en-US')} of ${count.toLocaleString('en-US')} paid`;
     rows.push({ ...row, detail: [row.detail, started && html`<div>${paid}. ${waiting?.message}</div>`] });
@@ -56,45 +53,7 @@ async function results(visit: Visit): Promise<Content> {
   return [listCard('Newest first', rows, none), pager];
 }
 
-async function list(visit: Visit): Promise<View> {
-  const found = await visit.faults.catching(() => results(visit));
-  const statuses = BATCH_STATUSES.map((status) => [status, sentenceCase(status)] as const);
-  return {
-    title: 'Batches',
-    section: 'activity',
-    body: [
-      heading('Batches', 'Many payments, judged and approved as one.'),
-      filterBar(visit, [
-        await agentFilter(visit),
-        select({ name: 'status', label: 'Status' }, [['', 'All'], ...statuses], visit),
-      ]),
-      found,
-    ],
-  };
-}
-
-/** One line on where the money is. A row that has been signed may land whatever became of its batch. */
-export function batchOutcome({ status, count, counts, waiting }: BatchView, held: boolean): Html {
-  const paid = `${counts.confirmed.toLocaleString('en-US')} of ${counted(count, 'payment')} confirmed.`;
-  const inFlight = counts.signing + counts.submitted;
-  if (status === 'awaiting_approval') return notice('warn', 'Waiting for approval');
-  if (status === 'running') {
-    if (waiting)
-      return notice(
-        'warn',
-        waiting.code === 'awaiting_funds' ? 'Waiting for funds' : 'Stuck',
-        `${waiting.message} ${paid}`,
-      );
-    return held ? notice('warn', 'On hold', paid) : notice('info', 'On its way', paid);
-  }
-  if (counts.confirmed === count) return notice('good', 'All paid', paid);
-  const rest = inFlight > 0 ? ` ${inFlight} more may still land.` : ' The rest were not paid.';
-  if (counts.confirmed + inFlight === 0)
-    return notice('bad', `${sentenceCase(status)}, and nothing was paid`);
-  return notice('warn', `${sentenceCase(status)}, and paid in part`, paid + rest);
-}
-
-function progress({ id, counts }: BatchView): Html {
+function progress({ address: { query } }: Visit, { id, counts }: BatchView): Html {
   const order = new Set<IntentStatus>(['confirmed', 'submitted', 'signing', 'queued', ...INTENT_STATUSES]);
   const some = [...order].filter((status) => counts[status] > 0);
   return html`${bar(some.map((status) => [toneOf(status), BigInt(counts[status])]))}
@@ -103,7 +62,9 @@ function progress({ id, counts }: BatchView): Html {
         (status) =>
           html`<li class="${toneOf(status)}">
             <span class="grow"
-              ><a href="${link(`/batches/${id}`, { status })}#${ROWS}">${sentenceCase(status)}</a></span
+              ><a href="${link(`/batches/${id}`, { status, list: query.list })}#${ROWS}"
+                >${sentenceCase(status)}</a
+              ></span
             >
             <span class="figure">${counts[status].toLocaleString('en-US')}</span>
           </li>`,
@@ -148,7 +109,7 @@ async function show(visit: Visit): Promise<View> {
     title: 'Batch',
     section: 'activity',
     body: [
-      backTo('/batches', 'Batches'),
+      backTo(...cameFrom(visit, '/batches')),
       heading(html`Batch ${badge(batch.status)}`, html`${words(agent.name)} · ${moment(batch.createdAt)}`),
       announced(batchOutcome(view, visit.hold !== null)),
       html`<div class="columns">
@@ -163,7 +124,7 @@ async function show(visit: Visit): Promise<View> {
           ])}
         </div>
         <div class="stack">
-          ${card('Progress', progress(view))} ${actions(visit, view)} ${saysCard(view, askerOf(batch))}
+          ${card('Progress', progress(visit, view))} ${actions(visit, view)} ${saysCard(view, askerOf(batch))}
         </div>
       </div>`,
       await rowsSection(visit, batch),
@@ -193,14 +154,13 @@ async function retry({ services, caller, fields }: Visit, batch: Batch): Promise
 }
 
 export const batchPages: PageRoute[] = [
-  {
-    method: 'GET',
-    path: '/batches',
-    roles: DECIDERS,
-    query: [...Object.keys(schema.shape), ...PAGING],
-    handle: list,
-  },
-  { method: 'GET', path: '/batches/:id', roles: DECIDERS, query: ROWS_QUERY, handle: show },
+  statusList(
+    { path: '/batches', roles: DECIDERS },
+    { title: 'Batches', lead: 'Many payments, judged and approved as one.', section: 'activity' },
+    BATCH_STATUSES,
+    results,
+  ),
+  { method: 'GET', path: '/batches/:id', roles: DECIDERS, query: [...ROWS_QUERY, 'list'], handle: show },
   {
     method: 'POST',
     path: '/batches/:id/cancel',

@@ -49,9 +49,7 @@ async function show(visit: Visit): Promise<View> {
   const [budgets, agents, trends] = await Promise.all([
     readBudgetStandings(sql, ownerId, now),
     readAgentStandings(sql, ownerId, now),
-    recently(services, `trend ${id} ${period.from.getTime()}`, () =>
-      readTrends(sql, caller, period, 'agent', id),
-    ),
+    recently(visit, ['budget', id, period], () => readTrends(sql, caller, period, 'agent', id)),
   ]);
   const standing = budgets.find((each) => each.id === id);
   if (!standing) throw notFound('budget');

@@ -6,7 +6,7 @@ import { parseOrRefuse, Refusal } from '../../core/refusal.ts';
 import { describeIntents } from '../../agents/described.ts';
 import { one } from '../../db/database.ts';
 import { reasonsToAsk } from '../../pipeline/approvals/reasons.ts';
-import { parseForm } from '../faults.ts';
+import { cameFrom } from '../back.ts';
 import type { Result } from '../results.ts';
 import { cancelIntent, retryIntent } from '../../pipeline/cancel.ts';
 import { checkWaiting } from '../../pipeline/check.ts';
@@ -65,13 +65,6 @@ export const cancelButton = (visit: Visit, id: string): Html =>
     button('Yes, cancel it', 'danger'),
   );
 
-const querySchema = z.object({
-  list: z
-    .string()
-    .regex(/^\/(?:activity|statement)(?:\?[!-~]*)?$/, 'must be the address of the activity or a statement')
-    .default('/activity'),
-});
-
 function actions(visit: Visit, { id, status, approvalId, batchId }: StoredIntent): Content {
   const owner = visit.caller.role === 'owner';
   return [
@@ -90,8 +83,7 @@ async function show(visit: Visit): Promise<View> {
   const stored = await reachIntent(services, caller, id);
   const described = one(await describeIntents(sql, [stored]));
   const { agent, shown } = described;
-  const { list } = parseForm(querySchema, visit.address.query);
-  const ofActivity = list.startsWith('/activity');
+  const [list, listName] = cameFrom(visit, '/activity');
   const reasons = await reasonsToAsk(services, agent, stored);
   const approval = await findApproval(sql, stored.approvalId);
   const holdsKey = caller.role === 'owner' && personSigns(agent);
@@ -122,11 +114,11 @@ async function show(visit: Visit): Promise<View> {
   return {
     title,
     section: 'activity',
-    sectionHref: ofActivity ? list : undefined,
+    sectionHref: list.startsWith('/activity') ? list : undefined,
     wallets: holdsKey && !isFinal(stored.status),
     paceSeconds: waits ? LEDGER_PACE_SECONDS : undefined,
     body: [
-      backTo(list, ofActivity ? 'Activity' : 'Statement'),
+      backTo(list, listName),
       heading(title, html`${words(agent.name)} · ${moment(stored.createdAt)}`),
       announced(forecastNotice(wouldFail) ?? outcome(stored, wait)),
       html`<div class="columns">

@@ -1,6 +1,5 @@
-import * as z from 'zod';
 import { countIntents, findWaiting } from '../../agents/intents.ts';
-import { assetSchema, XLM } from '../../core/asset.ts';
+import { onNetwork, parseAsset, XLM } from '../../core/asset.ts';
 import { countPending, inScope } from '../../db/scope.ts';
 import { ownerIdOf } from '../../http/context.ts';
 import { countFleet, readAlarms, sumBalances, sumReserved } from '../../overview/fleet.ts';
@@ -62,6 +61,13 @@ async function waitingCard(visit: Visit): Promise<Html> {
   return linkedCard('Waiting for you', ['/inbox', all], listed.length > 0 ? rows(listed) : NOTHING_WAITS);
 }
 
+function chosenAsset({ services, fields: { asset } }: Visit, known: string[]): string {
+  if (asset === undefined || known.includes(asset)) return asset ?? known[0] ?? XLM;
+  const parsed = onNetwork(services.config.networkPassphrase, () => parseAsset(asset));
+  if (parsed) return parsed;
+  throw faulty({ asset: 'The address names an asset that is not XLM, USDC, EURC or CODE:ISSUER.' });
+}
+
 const assetChoice = (assets: string[], chosen: string): Content =>
   assets.length > 1 &&
   html`<nav class="pills" aria-label="Asset">
@@ -69,7 +75,7 @@ const assetChoice = (assets: string[], chosen: string): Content =>
   </nav>`;
 
 async function show(visit: Visit): Promise<View> {
-  const { services, caller, now, fields } = visit;
+  const { services, caller, now } = visit;
   const { sql } = services.db;
   const ownerId = ownerIdOf(caller);
   const fleet = await countFleet(sql, caller);
@@ -79,7 +85,7 @@ async function show(visit: Visit): Promise<View> {
   const period = trendPeriod(now);
   const [[byWho, byPayee, warnings], standings, budgets, alarms, balances, reserved, waiting] =
     await Promise.all([
-      recently(services, `trends ${ownerId} ${by} ${period.from.getTime()}`, () =>
+      recently(visit, ['overview', by, period], () =>
         Promise.all([
           readTrends(sql, caller, period, by),
           readTrends(sql, caller, period, 'payee'),
@@ -95,7 +101,7 @@ async function show(visit: Visit): Promise<View> {
     ]);
 
   const assets = [...new Set([...byWho.keys(), ...balances.keys()])];
-  const asset = fields.asset ?? assets[0] ?? XLM;
+  const asset = chosenAsset(visit, assets);
   const days = dailyTotals(byWho.get(asset)?.series ?? []);
   const sum = (stroops = 0n): Content => [
     headlineFigure(stroops),
@@ -170,8 +176,6 @@ export const homePage: PageRoute = {
     if (caller.role === 'approver') return showInbox(visit);
     if (fields.cursor ?? fields.earlier)
       return c.redirect(link('/inbox', { ...fields, asset: undefined }), 303);
-    if (!z.optional(assetSchema).safeParse(fields.asset).success)
-      throw faulty({ asset: 'The address names an asset that is neither XLM nor CODE:ISSUER.' });
     return show(visit);
   },
 };

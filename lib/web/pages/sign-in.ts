@@ -49,7 +49,7 @@ export async function signInPage(c: Context, { config }: Services, signIn: SignI
       </form>
       <form class="stack" method="post" action="/sign-in/key">
         ${hidden('next', next)}
-        ${input({ name: 'key', label: 'Key', type: 'password', required: true, hint: 'An owner’s, an approver’s or the operator’s. It is swapped for a session.' })}
+        ${input({ name: 'key', label: 'Key', type: 'password', required: true, hint: 'An owner’s, an approver’s, an auditor’s or the operator’s. It is swapped for a session.' })}
         ${button('Sign in with the key')}
       </form>
     </section>`,

@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import type { Task } from '../../budgets/tables.ts';
 import { findTask } from '../../budgets/tasks.ts';
 import { one } from '../../db/database.ts';
@@ -6,36 +5,44 @@ import { listIntents } from '../../db/lists.ts';
 import { ownerIdOf, reachTask } from '../../http/context.ts';
 import { findTasks, readTaskStandings, type TaskStanding } from '../../overview/tasks.ts';
 import { endTask } from '../../tasks/tasks.ts';
+import { cameFrom, thisList } from '../back.ts';
 import { moment, relative } from '../format.ts';
 import { type Content, html, words } from '../html.ts';
-import { done, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
-import { backTo, badge, card, empty, facts, heading, listCard } from '../parts/blocks.ts';
-import { button, confirmation, select } from '../parts/forms.ts';
+import { done, link, OWNER, type PageRoute, type View, type Visit } from '../page.ts';
+import { backTo, badge, card, empty, facts, heading, listCard, tag } from '../parts/blocks.ts';
+import { button, confirmation } from '../parts/forms.ts';
 import { intentRows } from '../parts/intent.ts';
-import { agentFilter, filterBar, filterSchema, PAGING, readFilter, readPage } from '../parts/lists.ts';
+import { PAGING, readPage, type StatusFilter, statusList } from '../parts/lists.ts';
 import { allMeters, meterRows } from '../parts/meters.ts';
 
 const PAGE_SIZE = 25;
 /** As many as can be active under one. */
 const MAX_UNDER = 100;
 
+const DEACTIVATED = tag('plain', 'Its agent is deactivated');
+
 const standingsOf = ({ services, caller, now }: Visit, tasks: Task[]): Promise<TaskStanding[]> =>
   readTaskStandings(services.db.sql, ownerIdOf(caller), tasks, now);
 
-const taskRows = async (visit: Visit, tasks: Task[]): Promise<Content> =>
+const isOver = ({ status, agentIsDeactivated }: TaskStanding): boolean =>
+  status !== 'active' || agentIsDeactivated;
+
+function stateOf({ status, agentIsDeactivated, task }: TaskStanding, now: Date): Content {
+  if (status !== 'active') return badge(status);
+  return agentIsDeactivated ? DEACTIVATED : html`expires ${relative(task.expiresAt, now)}`;
+}
+
+const taskRows = async (visit: Visit, tasks: Task[], list?: string): Promise<Content> =>
   meterRows(
-    (await standingsOf(visit, tasks)).map((standing) => {
-      const { id, status, agentName, task } = standing;
-      const ended = status !== 'active';
-      const state = ended ? badge(status) : html`expires ${relative(task.expiresAt, visit.now)}`;
-      return { standing, href: `/tasks/${id}`, ended, detail: html`${words(agentName)} · ${state}` };
-    }),
+    (await standingsOf(visit, tasks)).map((standing) => ({
+      standing,
+      href: link(`/tasks/${standing.id}`, { list }),
+      ended: isOver(standing),
+      detail: html`${words(standing.agentName)} · ${stateOf(standing, visit.now)}`,
+    })),
   );
 
-const schema = filterSchema.pick({ agent: true }).extend({ status: z.enum(['active']).optional() });
-
-async function results(visit: Visit): Promise<Content> {
-  const { agent, status } = await readFilter(visit, schema);
+async function results(visit: Visit, { agent, status }: StatusFilter<'active'>): Promise<Content> {
   const { data, pager } = await readPage(visit, PAGE_SIZE, (page) =>
     findTasks(visit.services.db.sql, visit.caller, { agent, active: status === 'active' }, page),
   );
@@ -44,24 +51,7 @@ async function results(visit: Visit): Promise<Content> {
     (agent ?? status) ? 'Nothing matches' : 'No tasks yet',
     'An agent starts a task to give a sub-agent a key with a small limit and an expiry.',
   );
-  return [card('Newest first', data.length > 0 ? await taskRows(visit, data) : none), pager];
-}
-
-async function list(visit: Visit): Promise<View> {
-  const found = await visit.faults.catching(() => results(visit));
-  const statuses = [['', 'All'] as const, ['active', 'Active'] as const];
-  return {
-    title: 'Tasks',
-    section: 'agents',
-    body: [
-      heading('Tasks', 'A share of an agent’s limits, lent to one job for a while.'),
-      filterBar(visit, [
-        await agentFilter(visit),
-        select({ name: 'status', label: 'Status' }, statuses, visit),
-      ]),
-      found,
-    ],
-  };
+  return [card('Newest first', data.length > 0 ? await taskRows(visit, data, thisList(visit)) : none), pager];
 }
 
 async function show(visit: Visit): Promise<View> {
@@ -94,18 +84,19 @@ async function show(visit: Visit): Promise<View> {
   const requests = await intentRows(
     sql,
     data.map((stored) => ({ stored })),
+    thisList(visit),
   );
   return {
     title: name,
     section: 'agents',
     body: [
-      backTo('/tasks', 'Tasks'),
+      backTo(...cameFrom(visit, '/tasks')),
       heading(
-        html`${words(name)} ${badge(standing.status)}`,
+        html`${words(name)} ${!ended && standing.agentIsDeactivated ? DEACTIVATED : badge(standing.status)}`,
         'A task. Its figures count the tasks under it.',
       ),
       html`<div class="halves">
-        ${card('Spent, reserved and left', allMeters(standing, { now, ended }))}
+        ${card('Spent, reserved and left', allMeters(standing, { now, ended: isOver(standing) }))}
         ${card('Task', html`<div class="stack">${about}${!ended && end}</div>`)}
       </div>`,
       under.data.length > 0 &&
@@ -120,14 +111,13 @@ async function show(visit: Visit): Promise<View> {
 }
 
 export const taskPages: PageRoute[] = [
-  {
-    method: 'GET',
-    path: '/tasks',
-    roles: OWNER,
-    query: [...Object.keys(schema.shape), ...PAGING],
-    handle: list,
-  },
-  { method: 'GET', path: '/tasks/:id', roles: OWNER, query: PAGING, handle: show },
+  statusList(
+    { path: '/tasks', roles: OWNER },
+    { title: 'Tasks', lead: 'A share of an agent’s limits, lent to one job for a while.', section: 'agents' },
+    ['active'],
+    results,
+  ),
+  { method: 'GET', path: '/tasks/:id', roles: OWNER, query: [...PAGING, 'list'], handle: show },
   {
     method: 'POST',
     path: '/tasks/:id/end',

@@ -6,16 +6,16 @@ import { totalsOfBatch } from '../../db/batches.ts';
 import type { PageRequest } from '../../db/page.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import type { Batch } from '../../db/schema/batches.ts';
+import { thisList } from '../back.ts';
 import { parseForm } from '../faults.ts';
-import { counted, moment, money, sentenceCase, shortAddress } from '../format.ts';
+import { counted, moment, money, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
-import type { Visit } from '../page.ts';
+import { link, type Visit } from '../page.ts';
 import { badge, facts, listCard, type Row } from './blocks.ts';
-import { input, select } from './forms.ts';
 import { assetInFull, sum } from './headline.ts';
 import { icon } from './icons.ts';
 import { intentRow } from './intent.ts';
-import { filterBar, MAX_SEARCH, PAGING, readPage, searchSchema } from './lists.ts';
+import { filterBar, PAGING, readPage, searchFilter, searchSchema, statusFilter } from './lists.ts';
 import { planOf } from '../../kinds/kinds.ts';
 
 const PAGE_SIZE = 25;
@@ -24,9 +24,9 @@ const PAGE_SIZE = 25;
 export const ROWS = 'rows';
 
 /** Its reference is its sender's word, so it never stands as the title. */
-export const batchRow = (batch: Batch, agentName: string): Row => ({
+export const batchRow = (batch: Batch, agentName: string, list?: string): Row => ({
   id: batch.id,
-  href: `/batches/${batch.id}`,
+  href: link(`/batches/${batch.id}`, { list }),
   title: `Batch of ${counted(batch.head.count, 'payment')}`,
   detail: html`${words(agentName)} ·
   ${moment(batch.createdAt)}${batch.reference && html` · ${words(batch.reference)}`}`,
@@ -77,7 +77,7 @@ async function found(visit: Visit, batch: Batch): Promise<Content> {
     const { batchIndex, reference, status, error } = described.stored;
     const [leg] = planOf(described.shown).legs;
     return {
-      ...intentRow(described),
+      ...intentRow(described, thisList(visit)),
       detail: [
         rowName(batchIndex ?? 0),
         leg?.payee !== undefined && html` · <code>${shortAddress(leg.to)}</code>`,
@@ -96,14 +96,9 @@ async function found(visit: Visit, batch: Batch): Promise<Content> {
 /** Its rows in their order, under a search. */
 export async function rowsSection(visit: Visit, batch: Batch): Promise<Html> {
   const listed = await visit.faults.catching(() => found(visit, batch));
-  const statuses = INTENT_STATUSES.map((status) => [status, sentenceCase(status)] as const);
   const controls = [
-    input(
-      { name: 'search', label: 'Payee, amount, address or reference', type: 'search', maxLength: MAX_SEARCH },
-      visit,
-    ),
-    batch.status !== 'awaiting_approval' &&
-      select({ name: 'status', label: 'Status' }, [['', 'All'], ...statuses], visit),
+    searchFilter(visit),
+    batch.status !== 'awaiting_approval' && statusFilter(visit, INTENT_STATUSES),
   ];
   return html`<div id="${ROWS}" class="stack">${filterBar(visit, controls, { anchor: ROWS })}${listed}</div>`;
 }

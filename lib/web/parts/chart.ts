@@ -2,7 +2,6 @@ import { greatest } from '../../core/amount.ts';
 import { addSeconds } from '../../db/database.ts';
 import { dateText, figure, money, readable } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
-import { type Column, table } from './lists.ts';
 
 export interface Layer {
   label: Content;
@@ -32,6 +31,28 @@ const legend = (layers: Layer[]): Html =>
     )}
   </ul>`;
 
+/** Too wide for a phone, it scrolls within its card. */
+const table = (title: string, columns: Layer[], shown: number[], dateOf: (day: number) => string): Html =>
+  html`<div class="table" role="group" aria-label="${title}" tabindex="0">
+    <table>
+      <thead>
+        <tr>
+          <th scope="col">Day</th>
+          ${columns.map(({ label }) => html`<th scope="col" class="figure">${label}</th>`)}
+        </tr>
+      </thead>
+      <tbody>
+        ${shown.map(
+          (day) =>
+            html`<tr>
+              <td>${dateOf(day)}</td>
+              ${columns.map(({ days }) => html`<td class="figure">${readable(days[day] ?? 0n)}</td>`)}
+            </tr>`,
+        )}
+      </tbody>
+    </table>
+  </div>`;
+
 /** A bar for each day from `first`, in layers. One that has no label needs no legend. */
 export function spendChart(title: string, asset: string, first: Date, layers: Layer[]): Html {
   const totals = dailyTotals(layers);
@@ -59,16 +80,6 @@ export function spendChart(title: string, asset: string, first: Date, layers: La
     return html`<g><title>${dateOf(day)}: ${readable(total)}</title>${parts}</g>`;
   });
   const labelled = layers.some(({ label }) => label !== null);
-  const column = (label: Content, amounts: bigint[]): Column<number> => ({
-    label,
-    cell: (day) => readable(amounts[day] ?? 0n),
-    figures: true,
-  });
-  const columns = [
-    { label: 'Day', cell: dateOf },
-    column('Spent', totals),
-    ...(layers.length > 1 ? layers.map(({ label, days }) => column(label, days)) : []),
-  ];
   const busy = totals.flatMap((total, day) => (total > 0n ? day : [])).toReversed();
   return html`<figure class="chart">
     <figcaption>
@@ -90,7 +101,7 @@ export function spendChart(title: string, asset: string, first: Date, layers: La
     ${labelled && legend(layers)}
     <details>
       <summary>Figures</summary>
-      ${table(title, columns, busy)}
+      ${table(title, [{ label: 'Spent', days: totals }, ...(layers.length > 1 ? layers : [])], busy, dateOf)}
     </details>
   </figure>`;
 }

@@ -20,9 +20,6 @@ import { assetInFull, headline, phrase } from './headline.ts';
 import { icon } from './icons.ts';
 import { riskNotice } from './risks.ts';
 
-export const intentTitle = (intent: AgentIntent): Content =>
-  phrase(wordsOf(intent).title ?? [nameOf(intent)]);
-
 const FIGURE_LABELS = { transfer: '', approve: 'Allowance of ', burn: 'Burn of ' };
 
 function figureOf(intent: AgentIntent): Content {
@@ -39,14 +36,14 @@ function figureOf(intent: AgentIntent): Content {
 export const sweptSums = ({ swept }: Pick<Described, 'swept'>): Content =>
   swept.length > 0 && swept.map(({ amount, asset }) => html`<div>${money(amount, asset)}</div>`);
 
-/** `list` is the filtered list that it is in, to which its page leads back. */
+/** `list` is where its page leads back to. */
 export function intentRow(described: Described, list?: string): Row {
   const { stored, agent, shown } = described;
   const { id, intent, reference } = stored;
   return {
     id,
     href: link(`/intents/${id}`, { list }),
-    title: intentTitle(shown),
+    title: phrase(wordsOf(shown).title ?? [nameOf(shown)]),
     detail: html`${words(agent.name)} ·
     ${moment(stored.createdAt)}${reference && html` · ${words(reference)}`}`,
     figure: figureOf(intent) ?? sweptSums(described),

@@ -5,9 +5,11 @@ import type { Page, PageRequest } from '../../db/page.ts';
 import { agentChoices } from '../../db/scope.ts';
 import { assertReach } from '../../http/context.ts';
 import { faulty, parseForm } from '../faults.ts';
+import { sentenceCase } from '../format.ts';
 import { type Content, type Html, html } from '../html.ts';
-import { link, type Visit } from '../page.ts';
-import { button, type Filled, input, select } from './forms.ts';
+import { link, type PageRoute, type Section, type Visit } from '../page.ts';
+import { heading } from './blocks.ts';
+import { button, type Filled, hidden, input, select } from './forms.ts';
 import { icon } from './icons.ts';
 
 /** The query parameters of a page that calls `readPage`. */
@@ -73,7 +75,7 @@ export const filterBar = (
   { csv, anchor }: { csv?: string; anchor?: string } = {},
 ): Html =>
   html`<form class="card filters" action="${address.path}${anchor && `#${anchor}`}" role="search">
-    ${controls}
+    ${address.query.list && hidden('list', address.query.list)}${controls}
     <div class="actions">
       ${button('Show', 'primary')}
       ${csv && html`<button class="button" formaction="${csv}">${icon('download')}Export CSV</button>`}
@@ -87,19 +89,29 @@ export const agentFilter = async (visit: Visit): Promise<Html> =>
     visit,
   );
 
+export const statusFilter = (filled: Filled, statuses: readonly string[]): Html =>
+  select(
+    { name: 'status', label: 'Status' },
+    [['', 'All'], ...statuses.map((status) => [status, sentenceCase(status)] as const)],
+    filled,
+  );
+
 export const dayFilters = (filled: Filled): Content => [
   input({ name: 'from', label: 'From (UTC)', type: 'date' }, filled),
   input({ name: 'to', label: 'To (UTC)', type: 'date' }, filled),
 ];
 
-export const MAX_SEARCH = MAX_LENGTH.reference;
+const MAX_SEARCH = MAX_LENGTH.reference;
 const MAX_SEARCH_WORDS = 12;
 
 export const searchSchema = textSchema(MAX_SEARCH)
   .refine((text) => text.split(/[\s·]+/).length <= MAX_SEARCH_WORDS, `Use at most ${MAX_SEARCH_WORDS} words.`)
   .optional();
 
-export const daySchema = z.iso
+export const searchFilter = (filled: Filled, label = 'Payee, amount, address or reference'): Html =>
+  input({ name: 'search', label, type: 'search', maxLength: MAX_SEARCH }, filled);
+
+const daySchema = z.iso
   .date('must be a date such as 2026-03-31')
   .refine((day) => day >= '1970', 'must be in 1970 or later');
 
@@ -123,29 +135,27 @@ export async function readFilter<Filter extends z.output<typeof filterSchema>>(
   return filter;
 }
 
-export interface Column<Item> {
-  label: Content;
-  cell(item: Item): Content;
-  /** Set to the right, to be compared down the column. */
-  figures?: boolean;
+export interface StatusFilter<Status> {
+  agent?: string | undefined;
+  status?: Status | undefined;
 }
 
-/** For figures side by side. Too wide for a phone, it scrolls within its card. */
-export const table = <Item>(label: string, columns: Column<Item>[], items: Item[]): Html =>
-  html`<div class="table" role="group" aria-label="${label}" tabindex="0">
-    <table>
-      <thead>
-        <tr>
-          ${columns.map((column) => html`<th scope="col" class="${column.figures && 'figure'}">${column.label}</th>`)}
-        </tr>
-      </thead>
-      <tbody>
-        ${items.map(
-          (item) =>
-            html`<tr>
-              ${columns.map((column) => html`<td class="${column.figures && 'figure'}">${column.cell(item)}</td>`)}
-            </tr>`,
-        )}
-      </tbody>
-    </table>
-  </div>`;
+/** The page of a list that is filtered by agent and by status. */
+export function statusList<Status extends string>(
+  route: Pick<PageRoute, 'path' | 'roles'>,
+  { title, lead, section }: { title: string; lead: string; section: Section },
+  statuses: readonly Status[],
+  results: (visit: Visit, filter: StatusFilter<Status>) => Promise<Content>,
+): PageRoute {
+  const schema = z.object({ agent: idSchema.optional(), status: z.literal(statuses).optional() });
+  return {
+    ...route,
+    method: 'GET',
+    query: [...Object.keys(schema.shape), ...PAGING],
+    async handle(visit) {
+      const found = await visit.faults.catching(async () => results(visit, await readFilter(visit, schema)));
+      const controls = [await agentFilter(visit), statusFilter(visit, statuses)];
+      return { title, section, body: [heading(title, lead), filterBar(visit, controls), found] };
+    },
+  };
+}

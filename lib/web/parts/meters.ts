@@ -30,14 +30,14 @@ export function bar(parts: [style: string, size: bigint][]): Html {
   return html`<svg class="bar" aria-hidden="true">${drawn}</svg>`;
 }
 
-export interface MeterOptions {
+interface MeterOptions {
   /** With it, the meter says when more is free. */
   now?: Date;
   /** Nothing more can be spent, whatever the limit. */
   ended?: boolean;
 }
 
-export function meter(room: Room, { now, ended }: MeterOptions = {}): Html {
+function meter(room: Room, { now, ended }: MeterOptions = {}): Html {
   const { asset, window, spent, reserved, left, used, cappedBy, resetsAt } = room;
   const state = !ended && (left === 0n ? tag('bad', 'None left') : used >= LOW && tag('warn', 'Low'));
   const part = (name: string, stroops: bigint): Html =>

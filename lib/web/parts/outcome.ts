@@ -1,8 +1,9 @@
 import { isFinal } from '../../core/status.ts';
 import type { Wait } from '../../core/progress.ts';
 import type { StoredIntent } from '../../db/schema/intents.ts';
-import { sentenceCase } from '../format.ts';
-import type { Content } from '../html.ts';
+import type { BatchView } from '../../wire/batches.ts';
+import { counted, sentenceCase } from '../format.ts';
+import type { Content, Html } from '../html.ts';
 import { notice } from './blocks.ts';
 
 /** One line on where the money is. It never says that nothing was paid while an envelope could still land. */
@@ -38,6 +39,27 @@ export function outcome({ status, error, ledger, paymentHeader }: StoredIntent, 
     default:
       return notice('bad', `${sentenceCase(status)}, and not paid`, error?.message);
   }
+}
+
+/** A row that has been signed may land whatever became of its batch. */
+export function batchOutcome({ status, count, counts, waiting }: BatchView, held: boolean): Html {
+  const paid = `${counts.confirmed.toLocaleString('en-US')} of ${counted(count, 'payment')} confirmed.`;
+  const inFlight = counts.signing + counts.submitted;
+  if (status === 'awaiting_approval') return notice('warn', 'Waiting for approval');
+  if (status === 'running') {
+    if (waiting)
+      return notice(
+        'warn',
+        waiting.code === 'awaiting_funds' ? 'Waiting for funds' : 'Stuck',
+        `${waiting.message} ${paid}`,
+      );
+    return held ? notice('warn', 'On hold', paid) : notice('info', 'On its way', paid);
+  }
+  if (counts.confirmed === count) return notice('good', 'All paid', paid);
+  const rest = inFlight > 0 ? ` ${inFlight} more may still land.` : ' The rest were not paid.';
+  if (counts.confirmed + inFlight === 0)
+    return notice('bad', `${sentenceCase(status)}, and nothing was paid`);
+  return notice('warn', `${sentenceCase(status)}, and paid in part`, paid + rest);
 }
 
 export const effectTitle = ({ status }: StoredIntent): string =>
