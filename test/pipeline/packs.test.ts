@@ -173,7 +173,7 @@ describe.skipIf(missingPostgres())('Once, for packs', { timeout: 120_000 }, () =
       SIGNED_APPROVAL_FROM: 'XLM=2',
       CHANNEL_ACCOUNTS: '0',
       MAX_ATTEMPTS: '1',
-      TX_TIMEOUT_SECONDS: '1',
+      TX_TIMEOUT_SECONDS: '3',
     };
     const { first: purser } = await restorable(postgres, { env });
     const agent = await purser.agent(payrollPolicy());
