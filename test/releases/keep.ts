@@ -35,7 +35,8 @@ async function writeFolder(dataDir, rows) {
   const db = await PGlite.create(folder);
   await db.exec(`set session_replication_role = replica; delete from deployment; ${rows}`);
   await db.exec('delete from pg_description; delete from pg_statistic');
-  for (const statement of ['vacuum full', 'checkpoint', 'select pg_switch_wal()']) await db.exec(statement);
+  // A checkpoint here would give the new segment an old one's bytes, which do not compress.
+  for (const statement of ['vacuum full', 'select pg_switch_wal()']) await db.exec(statement);
   const templates = await db.query("select oid from pg_database where datname like 'template_'");
   const {
     rows: [{ live }],
@@ -49,8 +50,10 @@ async function writeFolder(dataDir, rows) {
 async function readSignerMemory(files) {
   const lines = (await readFile(join(files, 'signer-memory.jsonl'), 'utf8')).split('\n').filter(Boolean);
   const written = lines.map((line) => JSON.parse(line)).filter((entry) => 'value' in entry);
-  // The first value under a key is the one that counts.
-  return Object.fromEntries(written.toReversed().map(({ key, value }) => [key, value]));
+  // The first value under a key is the one that counts. One that is swapped moves on as soon as Purser runs.
+  const swapped = new Set(written.filter((entry) => 'expected' in entry).map(({ key }) => key));
+  const lasting = written.filter(({ key }) => !swapped.has(key));
+  return Object.fromEntries(lasting.toReversed().map(({ key, value }) => [key, value]));
 }
 
 async function repliesOfFixtures(document) {

@@ -1,4 +1,5 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
+import { Challenge } from 'mppx';
 import { MAX_ENTRY_LEDGERS } from '../../lib/kinds/entry.ts';
 import { serveSandbox } from '../../lib/sandbox/index.ts';
 import { browser } from '../api/sign-in-browser.ts';
@@ -33,6 +34,20 @@ export const offerOf = (asset, payTo, maxTimeoutSeconds = 300) => ({
     },
   ],
 });
+
+const chargeOf = (currency, recipient) =>
+  Challenge.serialize({
+    id: 'report',
+    realm: 'seller.example',
+    method: 'stellar',
+    intent: 'charge',
+    request: {
+      amount: '10000000',
+      currency,
+      recipient,
+      methodDetails: { network: 'stellar:sandbox', feePayer: true },
+    },
+  });
 
 /** The registry's id is a setting, so the contracts go on the ledger before Purser starts. */
 async function deployContracts(stateFile) {
@@ -86,9 +101,11 @@ async function spend(purser, agent, { counter, xlm }, usdc) {
     { type: 'u32', value: 3 },
   ];
   await ends('confirmed', { type: 'contract_call', contractId: counter, function: 'increment', args });
-  await ends('expired', { type: 'x402', paymentRequired: offerOf(xlm, agent.payee) }, () =>
-    purser.sandbox.skip(MAX_ENTRY_LEDGERS),
-  );
+  for (const purchase of [
+    { type: 'x402', paymentRequired: offerOf(xlm, agent.payee) },
+    { type: 'mpp', challenge: chargeOf(xlm, agent.payee) },
+  ])
+    await ends('expired', purchase, () => purser.sandbox.skip(MAX_ENTRY_LEDGERS));
   await ends('denied', payment('101'));
   await ends('failed', { ...payment('1'), destination: 'nobody' });
   await ends('confirmed', payment('50'), (intent) => approve(owner, intent));
@@ -141,7 +158,7 @@ export async function startLivedIn(databaseUrl, stateFile) {
     const alice = purser.others.account().publicKey();
     const limits = { maxTxAmount: '10', dailySpendingLimit: '20', approvalThreshold: '5' };
     const policy = {
-      allowedTypes: ['payment', 'trustline', 'contract_call', 'x402'],
+      allowedTypes: ['payment', 'trustline', 'contract_call', 'x402', 'mpp'],
       allowedAssets: ['XLM', usdc.asset],
       limits: { XLM: { dailySpendingLimit: '100000' }, [usdc.asset]: limits },
       allowedDestinations: [
