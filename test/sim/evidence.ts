@@ -95,6 +95,10 @@ const readApplied = (network: Network) =>
 
 /** All that Purser's signatures got into a ledger, successful or not. */
 export function readTransfers({ network, scenario, purser: { departures } }: Stage, story: Story) {
+  const wasLost = (hash: string) => {
+    const left = departures.find((departure) => departure.hash === hash)?.turnsEnded ?? -1;
+    return story.restores.some(({ from, to }) => from < left && left <= to);
+  };
   return (
     readApplied(network)
       .filter(({ hash }) => !story.outsider.hashes.has(hash))
@@ -106,8 +110,9 @@ export function readTransfers({ network, scenario, purser: { departures } }: Sta
             ...transaction,
             ...transfer,
             bySeller,
-            /** The only server denied it for a time, so Purser may believe that it never landed. */
-            denied: !scenario.secondServer && network.denied.has(transaction.ledger),
+            /** The server denied it for a time. A second is asked only about what the database remembers. */
+            denied:
+              network.denied.has(transaction.ledger) && (!scenario.secondServer || wasLost(transaction.hash)),
             day: dayOf(transaction.closeTime),
             packed: isPack(envelope) || envelope.operations.length > 1,
             /** A pack's is all on its first. */
