@@ -89,7 +89,9 @@ export function* truthful(evidence: Evidence) {
       signer_time_ceiling: true,
       signer_daily_ceiling: true,
       // A batch's signed approval is for each row's first pair alone.
-      signer_approval_used: batchId !== null && (outsider.hashes.size > 0 || restores.length > 0),
+      signer_approval_used:
+        batchId !== null &&
+        (outsider.hashes.size > 0 || restores.length > 0 || ofOrder.some(({ denied }) => denied)),
       insufficient_balance: isDrained,
       contract_failed: isDrained,
       destination_not_found: isGone,
