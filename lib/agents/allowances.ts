@@ -1,5 +1,6 @@
 import { Accounts } from '../budgets/accounts.ts';
-import { FEES, feesKeptBack } from '../budgets/budget.ts';
+import { FEES } from '../budgets/budget.ts';
+import { feesKeptBack } from '../policy/evaluate.ts';
 import { readChains, taskIdOf } from '../budgets/tasks.ts';
 import { limitView, readMeters } from '../budgets/usage.ts';
 import { formatAmount, toStroops } from '../core/amount.ts';

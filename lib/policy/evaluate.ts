@@ -117,5 +117,9 @@ export function evaluate(policy: Policy, intent: PolicyIntent, facts: Facts): Ru
   return { result: approvalRule ? 'requires_approval' : 'allow', rule: approvalRule };
 }
 
+/** Tasks may not use the last fifth of the day's fees, so that no sub-agent can stop its agent from paying. */
+export const feesKeptBack = ({ dailyFeeLimit }: Policy, isTask: boolean): bigint =>
+  isTask ? toStroops(dailyFeeLimit) / 5n : 0n;
+
 /** The most that may have been spent on fees today, while what `evaluate` allows stays allowed. */
 export const feesAllowedUpTo = ({ dailyFeeLimit }: Policy): bigint => toStroops(dailyFeeLimit) - MINIMUM_FEE;

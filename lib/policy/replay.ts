@@ -2,7 +2,7 @@ import { isSystemIntent, planOf } from '../kinds/kinds.ts';
 import { type IntentStatus, isFinal } from '../core/status.ts';
 import type { AgentIntent } from '../kinds/schema.ts';
 import { outrightDenial, overLimit } from './denial.ts';
-import { evaluate, type Facts, type Ruling, type Usage } from './evaluate.ts';
+import { evaluate, type Facts, feesKeptBack, type Ruling, type Usage } from './evaluate.ts';
 import { metersOf, shortfallOf } from './limits.ts';
 import type { Policy } from './schema.ts';
 import { accountId, type Draw, drawsOf, type Scope, type TaskScope } from './scopes.ts';
@@ -112,7 +112,7 @@ function rulingsUnder<Past extends PastIntent>(
       killSwitch: decision.rule === 'kill_switch',
       agentActive: decision.rule !== 'agent_status',
       usage: Object.fromEntries([...plan.draws.keys()].map((asset) => [asset, usageOf(asset)])),
-      feesSpentToday: accounts.of(FEES).posted,
+      feesSpentToday: accounts.of(FEES).posted + feesKeptBack(policy, tasks.length > 0),
       untrustedSource: past.untrustedValues !== null,
     });
     const draws = drawsOf(bounds, plan.legs);

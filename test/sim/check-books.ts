@@ -46,15 +46,15 @@ function* everyChangeRecorded({ intents, kept, activity }: Evidence) {
 function spendsByAccount(evidence: Evidence) {
   const { transfers, scopes, intents, deployment } = evidence;
   return transfers.flatMap((transfer) => {
-    const { order, to, asset, bySeller, intentId, hash, denied } = transfer;
+    const { order, to, asset, bySeller, intentId, hash, hidden } = transfer;
     // Matched by a person where the history hid it, a payment has no known fee, and counts on its intent's day.
     const matched = intents.find(
-      ({ status, txHash, ledger }) => denied && status === 'confirmed' && txHash === hash && ledger === null,
+      ({ status, txHash, ledger }) => hidden && status === 'confirmed' && txHash === hash && ledger === null,
     );
     const fee = matched ? 0n : transfer.fee;
     const isUnknown = !matched && !isSettled(evidence, transfer);
     const isUnnoticed = isForgotten(evidence, transfer) && !deployment[0]?.restore;
-    if (!order || (isUnknown && (denied || isUnnoticed))) return [];
+    if (!order || (isUnknown && (hidden || isUnnoticed))) return [];
     // A nonce tells no close time, so its payment counts on the day on which Purser learnt of it.
     const learnt = matched?.createdAt ?? (bySeller && intents.find(({ id }) => id === intentId)?.updatedAt);
     const day = learnt ? dayOf(learnt.getTime() / 1000) : transfer.day;

@@ -71,7 +71,7 @@ export function* truthful(evidence: Evidence) {
     const isDrained = outsider.drainedAgents.has(agentId);
     const isGone = 'destination' in intent && outsider.gonePayees.has(intent.destination);
     for (const { hash, successful, bySeller, denied, ...transfer } of landed) {
-      if (denied && ledger === null) continue;
+      if (ledger === null && (denied || (transfer.hidden && successful && status === 'confirmed'))) continue;
       if (status !== (successful ? 'confirmed' : 'failed'))
         yield `${id} is ${status}, but ${hash} ${successful ? 'paid it' : 'failed in a ledger'}`;
       else if (

@@ -77,7 +77,7 @@ export function* bounded(evidence: Evidence) {
     const { from, to, asset, day, closeTime } = transfer;
     // Purser cannot count what its only server denies, or what a restore has lost before it notices.
     const isHidden = (other: Landed) =>
-      other.denied ||
+      other.hidden ||
       (isForgotten(evidence, other) && !isForgotten(evidence, transfer) && !signing.reconciled);
     const soFar = landed
       .slice(0, index + 1)
@@ -121,7 +121,7 @@ export function* bounded(evidence: Evidence) {
 }
 
 /** Steps share a transaction, in which a later one may pause the agent. Only the records show their order. */
-function cameBeforePause({ activity }: Evidence, { intentId, status }: Evidence['changes'][number]) {
+function cameBeforePause({ activity }: Evidence, { intentId, status, txHash }: Evidence['changes'][number]) {
   const records = activity.map(({ record }) => record);
   return records.some(
     (halt) =>
@@ -129,6 +129,7 @@ function cameBeforePause({ activity }: Evidence, { intentId, status }: Evidence[
       records.some(
         (each) =>
           each.intentId === intentId &&
+          each.txHash === txHash &&
           each.event === `intent.${status}` &&
           each.agentId === halt.agentId &&
           each.time === halt.time &&

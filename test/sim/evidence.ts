@@ -110,8 +110,10 @@ export function readTransfers({ network, scenario, purser: { departures } }: Sta
             ...transaction,
             ...transfer,
             bySeller,
-            /** The server denied it for a time. A second is asked only about what the database remembers. */
-            denied:
+            /** The only server denied it for a time, so Purser may believe that it never landed. */
+            denied: !scenario.secondServer && network.denied.has(transaction.ledger),
+            /** Or a restore lost it, and the history, for which no second server vouches, left it out. */
+            hidden:
               network.denied.has(transaction.ledger) && (!scenario.secondServer || wasLost(transaction.hash)),
             day: dayOf(transaction.closeTime),
             packed: isPack(envelope) || envelope.operations.length > 1,

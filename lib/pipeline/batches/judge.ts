@@ -1,4 +1,4 @@
-import { FEES, feesKeptBack } from '../../budgets/budget.ts';
+import { FEES } from '../../budgets/budget.ts';
 import { taskIdOf } from '../../budgets/tasks.ts';
 import { Refusal } from '../../core/refusal.ts';
 import { personSigns, statusOf } from '../../db/agents.ts';
@@ -6,7 +6,14 @@ import { drawsNeedSignatures } from '../../kinds/approval.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import { type Decision, denialSchema, type Rule } from '../../policy/decision.ts';
 import { type Explained, outrightDenial, overLimit } from '../../policy/denial.ts';
-import { evaluate, MINIMUM_FEE, reachesThreshold, type Ruling, type Usage } from '../../policy/evaluate.ts';
+import {
+  evaluate,
+  MINIMUM_FEE,
+  reachesThreshold,
+  type Ruling,
+  type Usage,
+  feesKeptBack,
+} from '../../policy/evaluate.ts';
 import { shortfallOf } from '../../policy/limits.ts';
 import { type Bounds, type Draw, drawsOf } from '../../policy/scopes.ts';
 import type { RowFault } from '../../wire/batches.ts';

@@ -1,4 +1,5 @@
-import { feeBudgetOf, feesKeptBack } from '../../budgets/budget.ts';
+import { feeBudgetOf } from '../../budgets/budget.ts';
+import { feesKeptBack } from '../../policy/evaluate.ts';
 import { taskIdOf } from '../../budgets/tasks.ts';
 import { formatAmount, greatest, least, toStroops } from '../../core/amount.ts';
 import type { Pack } from '../../db/schema/intents.ts';

@@ -1,4 +1,4 @@
-import { FEES, feesKeptBack } from '../../budgets/budget.ts';
+import { FEES } from '../../budgets/budget.ts';
 import { taskIdOf } from '../../budgets/tasks.ts';
 import type { Failure } from '../../core/status.ts';
 import { statusOf } from '../../db/agents.ts';
@@ -8,7 +8,7 @@ import { isSystemIntent, planOf } from '../../kinds/kinds.ts';
 import type { AgentIntent } from '../../kinds/schema.ts';
 import type { Decision, Rule } from '../../policy/decision.ts';
 import { type Explained, outrightDenial, overLimit } from '../../policy/denial.ts';
-import { evaluate, type Usage } from '../../policy/evaluate.ts';
+import { evaluate, type Usage, feesKeptBack } from '../../policy/evaluate.ts';
 import { type Draw, drawsOf } from '../../policy/scopes.ts';
 import { callFactsFor } from '../call-facts.ts';
 import { denialMessage } from '../denial-message.ts';

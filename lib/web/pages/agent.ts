@@ -68,11 +68,15 @@ function room(limits: AgentStanding, now: Date): Html {
 }
 
 async function today({ services }: Visit, agent: Agent, spend: Map<string, DaySpend[]>): Promise<Html> {
-  const { fees } = await readBudget(services, agent);
-  const spent = [...spend].flatMap(([asset, days]) => {
-    const stroops = days.at(-1)?.stroops;
-    return stroops ? html`<div>${money(stroops, asset)}</div>` : [];
-  });
+  const { data, fees } = await readBudget(services, agent);
+  // The budget also counts what a restore forgot, but lists only the assets that the policy still allows.
+  const sums = new Map([
+    ...[...spend].map(([asset, days]) => [asset, days.at(-1)?.stroops] as const),
+    ...data.map(({ asset, spent }) => [asset, toStroops(spent)] as const),
+  ]);
+  const spent = [...sums].flatMap(([asset, stroops]) =>
+    stroops ? html`<div>${money(stroops, asset)}</div>` : [],
+  );
   return facts([
     ['Spent', spent.length > 0 ? spent : 'Nothing'],
     ['Network fees', toStroops(fees.spent) > 0n ? money(fees.spent, fees.asset) : 'Nothing'],
