@@ -18,7 +18,7 @@ describe.skipIf(missingSoroban())('an agent with an account contract', () => {
   beforeAll(async () => {
     clock = takeClock();
     world = await startRegistry();
-    purser = await world.start({ ANCHOR_SECONDS: '86400', SWEEP_SECONDS: '1' });
+    purser = await world.start({ ANCHOR_SECONDS: '86400' });
   });
   afterAll(async () => {
     await purser.stop();

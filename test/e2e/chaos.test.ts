@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { serveSandbox } from '../../lib/sandbox/index.ts';
 import { recordHash } from '../../lib/db/chain.ts';
-import { caller, eventually, newKey } from '../support/http.ts';
+import { caller, eventually, newKey, readAll } from '../support/http.ts';
 import { freePort, missingPostgres, query, startServer } from '../support/postgres.ts';
 import { spawnServer } from '../support/process.ts';
 import { createTestAgent } from '../support/purser.ts';
@@ -19,16 +19,6 @@ const CLIENTS = 8;
 /** Clients stay this close to the ledger, so that faults strike admissions as well as payments. */
 const AHEAD = sized(40, 60);
 const PATIENCE_MS = 240_000;
-
-async function readAll(api, path) {
-  const rows = [];
-  for (let cursor = ''; cursor !== null;) {
-    const { body } = await api.get(`${path}?limit=200${cursor && `&cursor=${cursor}`}`);
-    rows.push(...body.data);
-    cursor = body.nextCursor;
-  }
-  return rows;
-}
 
 test.skipIf(missingPostgres())(
   `${PAYMENTS} payments are each made once while servers are killed and Postgres crashes`,

@@ -1,16 +1,11 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { App, Stack } from 'aws-cdk-lib';
-import { Template } from 'aws-cdk-lib/assertions';
-import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Purser } from '../../infra/purser.ts';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { awsTool, missingAwsTool } from '../support/aws-emulator.ts';
+import { templateOf } from '../support/aws-props.ts';
 import { runTool } from '../support/aws-synth.ts';
 import { functionsOf, idOf, resourcesOf } from '../support/aws-template.ts';
-
-// The template's own tests validate it, and the validator takes seconds to load.
-vi.stubEnv('CDK_VALIDATION', 'false');
 
 const TIME = '2027-01-31T09:30:00Z';
 const SERVERS = {
@@ -29,12 +24,6 @@ const SERVERS = {
 };
 const INHERITED =
   /SnapshotIdentifier|^Source|^Restore|^(EngineVersion|AllocatedStorage|StorageEncrypted|MasterUsername|DBName)$/;
-
-function templateOf(props) {
-  const stack = new Stack(new App({ context: { 'aws:cdk:bundling-stacks': [] } }), 'Wallet');
-  new Purser(stack, 'Purser', { name: 'main', network: 'testnet', maxAmounts: { XLM: '1' }, ...props });
-  return Template.fromStack(stack).toJSON();
-}
 
 const templates = {};
 beforeAll(() => {

@@ -1,11 +1,14 @@
 import { execFile } from 'node:child_process';
 import { cp, mkdtemp, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { build } from 'esbuild';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { walletApprover } from '../support/approvers.ts';
+import { keepUrls } from '../support/command-bundle.ts';
 import { eventually } from '../support/http.ts';
 import { approve, WAIT } from '../support/purser.ts';
 import { XLM } from '../support/stellar.ts';
@@ -17,8 +20,8 @@ const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const ann = walletApprover();
 let copy, module, purser, agent, bob;
 
-const typecheck = () =>
-  promisify(execFile)(join(ROOT, 'node_modules/.bin/tsc'), [], { cwd: copy }).then(
+const typecheck = (...flags) =>
+  promisify(execFile)(join(ROOT, 'node_modules/.bin/tsc'), flags, { cwd: copy }).then(
     () => 'compiles',
     ({ stdout, message }) => stdout || message,
   );
@@ -51,7 +54,19 @@ beforeAll(async () => {
   const listed = (await readFile(table, 'utf8')).replace('AGENT_KINDS = [', '$&split, ');
   await writeFile(table, `import { split } from './split.ts';\n${listed}`);
 
-  const { startPurser } = await import(join(copy, 'test/support/purser.ts'));
+  // Vitest would take many times as long over a second copy of every module.
+  await build({
+    absWorkingDir: copy,
+    entryPoints: ['test/support/purser.ts'],
+    outdir: 'bundle',
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    packages: 'external',
+    plugins: [keepUrls],
+  });
+  const { startPurser } = createRequire(import.meta.url)(join(copy, 'bundle/purser.js'));
   purser = await startPurser({
     env: {
       SIGNER_MAX_AMOUNTS: 'XLM=30',
@@ -131,5 +146,7 @@ test('the signer holds a new kind to its pinned approvers and to both ceilings',
 test('a new kind compiles, and does not without its plan', async () => {
   expect(await typecheck()).toBe('compiles');
   await writeFile(join(copy, 'lib/kinds/split.ts'), module.replace(/^ {2}plan:.*?^ {2}\}\),\n/ms, ''));
-  expect(await typecheck()).toMatch(/split\.ts.*Property 'plan' is missing/s);
+  const alone = { extends: './tsconfig.json', include: ['lib/kinds/split.ts'] };
+  await writeFile(join(copy, 'alone.json'), JSON.stringify(alone));
+  expect(await typecheck('-p', 'alone.json')).toMatch(/split\.ts.*Property 'plan' is missing/s);
 }, 180_000);

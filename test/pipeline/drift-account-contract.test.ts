@@ -14,13 +14,12 @@ import { startPurser, WAIT } from '../support/purser.ts';
 import { callOperation, missingSoroban, soroban } from '../support/soroban.ts';
 import { muxed, XLM } from '../support/stellar.ts';
 
-const PATIENT = { timeout: 20_000 };
 const LIMITS = { maxTxAmount: '10', dailySpendingLimit: '100', approvalThreshold: '100' };
 
 describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ€™s books, on %s', (ledger) => {
   let purser, chain, asOwner;
   beforeAll(async () => {
-    const env = { SWEEP_SECONDS: '0.5', TX_TIMEOUT_SECONDS: '10' };
+    const env = { TX_TIMEOUT_SECONDS: '10' };
     purser = await startPurser({
       ledger,
       faults: true,
@@ -52,7 +51,9 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
     await chain.call(owner, chain.xlm, 'transfer', owner, account, XLM(500));
     const [path, api] = [`/v1/agents/${body.id}`, caller(purser.url, body.apiKey)];
     const status = async () => (await purser.owner.get(path)).body.status;
-    await eventually(async () => (await status()) === 'active');
+    const becomes = (wanted) =>
+      eventually(async () => (await status()) === wanted, `the agent to be ${wanted}`);
+    await becomes('active');
     return {
       id: body.id,
       address: body.stellarAddress,
@@ -63,6 +64,7 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
       payee,
       account,
       status,
+      becomes,
       read: async (id) => (await purser.owner.get(`/v1/intents/${id}`)).body,
       pay: async (amount, destination = payee) =>
         (await api.post(`${path}/intents`, { type: 'payment', destination, asset: 'XLM', amount }, WAIT))
@@ -73,6 +75,11 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
   const heldBy = ({ data }, holder, asset = 'XLM') =>
     data.find((part) => part.heldBy === holder && part.asset === asset);
   const drifts = (agent) => eventsOf(purser, agent, 'agent.drift');
+  const recorded = (agent, event, count = 1) =>
+    eventually(async () => {
+      const records = await eventsOf(purser, agent, event);
+      return records.length >= count && records;
+    }, event);
 
   /** What a thief does who has the agent's key: an auth entry, in a transaction of somebody else's. */
   async function stealByEntry(agent, amount) {
@@ -129,7 +136,7 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
       { kind: 'deposit', amount: '9.0000000' },
       { kind: 'clawback', amount: '-4.0000000' },
     ]);
-    await expect.poll(() => eventsOf(purser, agent, 'agent.clawback'), PATIENT).toHaveLength(1);
+    expect(await recorded(agent, 'agent.clawback')).toHaveLength(1);
     expect(await drifts(agent)).toEqual([]);
     expect(await agent.status()).toBe('active');
 
@@ -141,7 +148,7 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
   test('what the agentâ€™s key moves without an intent is drift, by either way', async () => {
     const agent = await contractAgent();
     await stealByEntry(agent, XLM(2));
-    await expect.poll(agent.status, PATIENT).toBe('paused');
+    await agent.becomes('paused');
     const key = await keyOf(purser, agent);
     const pay = callOperation(agent.account, 'pay', chain.xlm, agent.payee, XLM(3));
     await chain.send(agent.alice, pay, { signers: [key] });
@@ -149,13 +156,11 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
       { kind: 'unexplained', amount: '-2.0000000' },
       { kind: 'unexplained', amount: '-3.0000000' },
     ]);
-    await expect
-      .poll(() => drifts(agent), PATIENT)
-      .toMatchObject(
-        ['3.0000000', '2.0000000'].map((amount) => ({
-          details: { address: agent.account, losses: [{ amount, counterparty: agent.payee }] },
-        })),
-      );
+    expect(await recorded(agent, 'agent.drift', 2)).toMatchObject(
+      ['3.0000000', '2.0000000'].map((amount) => ({
+        details: { address: agent.account, losses: [{ amount, counterparty: agent.payee }] },
+      })),
+    );
   });
 
   test('a contract that was linked by an earlier release is followed from now', async () => {
@@ -177,7 +182,7 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
     const { id } = (await buy(agent, chain, '20000000')).body;
     await eventually(async () => (await agent.read(id)).paymentHeader, 'the header');
     purser.sandbox.skip(18_000);
-    await expect.poll(async () => (await agent.read(id)).status, PATIENT).toBe('expired');
+    await eventually(async () => (await agent.read(id)).status === 'expired', 'it to expire');
   });
 
   // The proxy stands before RPC only there.
@@ -190,7 +195,7 @@ describe.skipIf(missingSoroban()).each(['horizon', 'rpc'])('An account contractâ
       expect((await honest.pay('3')).status).toBe('confirmed');
       purser.sandbox.skip(21_000);
       purser.proxy.intercept(null);
-      await expect.poll(robbed.status, PATIENT).toBe('paused');
+      await robbed.becomes('paused');
       const { lines } = heldBy(await settledStatement(purser, honest), 'contract');
       expect(lines.at(-1)).toMatchObject({ kind: 'gap', amount: '-3.0000000' });
       expect(await drifts(honest)).toEqual([]);

@@ -6,10 +6,10 @@ import {
   ledgerClock,
   LEDGERS,
   settled,
+  startOnClock,
   tapLedger,
 } from '../support/ledger-checks.ts';
 import { eventually } from '../support/http.ts';
-import { startPurser } from '../support/purser.ts';
 
 const MAX_FEE = 100_000n;
 
@@ -18,14 +18,7 @@ describe.concurrent.each(LEDGERS)('%s', (ledger) => {
   let purser;
   let tap;
   beforeAll(async () => {
-    const env = { TX_TIMEOUT_SECONDS: '2', MAX_FEE: '0.01' };
-    purser = await startPurser({
-      ledger,
-      faults: true,
-      closeMs: 100,
-      sandboxOptions: { now: clock.now },
-      env,
-    });
+    purser = await startOnClock(ledger, clock, { env: { MAX_FEE: '0.01' } });
     tap = tapLedger(purser.proxy);
   });
   afterAll(() => purser.stop());

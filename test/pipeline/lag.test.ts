@@ -10,10 +10,10 @@ import {
   LEDGERS,
   ledgerClock,
   settled,
+  startOnClock,
   tapLedger,
 } from '../support/ledger-checks.ts';
 import { eventually } from '../support/http.ts';
-import { startPurser } from '../support/purser.ts';
 
 describe.concurrent.each(LEDGERS)('%s', (ledger) => {
   const folder = mkdtempSync(join(tmpdir(), 'purser-lag-'));
@@ -22,14 +22,7 @@ describe.concurrent.each(LEDGERS)('%s', (ledger) => {
   let purser;
   let tap;
   beforeAll(async () => {
-    const env = { TX_TIMEOUT_SECONDS: '2' };
-    purser = await startPurser({
-      ledger,
-      faults: true,
-      closeMs: 100,
-      sandboxOptions: { stateFile, now: clock.now },
-      env,
-    });
+    purser = await startOnClock(ledger, clock, { stateFile });
     tap = tapLedger(purser.proxy);
   });
   afterAll(async () => {

@@ -9,12 +9,12 @@ import {
   LEDGERS,
   paymentsOf,
   settled,
+  startOnClock,
   tapLedger,
   tapSigner,
 } from '../support/ledger-checks.ts';
 import { eventually } from '../support/http.ts';
 import { runSponsored, stopWatching } from '../support/books.ts';
-import { startPurser } from '../support/purser.ts';
 import { XLM } from '../support/stellar.ts';
 
 describe.concurrent.each(LEDGERS)('%s', (ledger) => {
@@ -24,14 +24,7 @@ describe.concurrent.each(LEDGERS)('%s', (ledger) => {
   let signer;
   let signerFault;
   beforeAll(async () => {
-    const env = { TX_TIMEOUT_SECONDS: '2' };
-    purser = await startPurser({
-      ledger,
-      faults: true,
-      closeMs: 100,
-      sandboxOptions: { now: clock.now },
-      env,
-    });
+    purser = await startOnClock(ledger, clock);
     tap = tapLedger(purser.proxy);
     signer = tapSigner(purser, (request) =>
       request.intent.amount === '3.0000000' ? signerFault(request) : request,

@@ -2,28 +2,18 @@ import { Keypair, StrKey } from '@stellar/stellar-sdk/base';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { withMoves } from '../../lib/kinds/calls.ts';
-import { INTENT_TYPES, intentSchema } from '../../lib/kinds/schema.ts';
+import { intentSchema } from '../../lib/kinds/schema.ts';
 import { evaluate } from '../../lib/policy/evaluate.ts';
 import { resolveIntent } from '../../lib/policy/payees.ts';
 import { policySchema } from '../../lib/policy/schema.ts';
 import { muxed, XLM } from '../support/stellar.ts';
-import { factsFor } from './facts.ts';
+import { CALM, factsFor } from './facts.ts';
 
 const [ALICE, BOB, ISSUER] = Array.from({ length: 3 }, () => Keypair.random().publicKey());
 const USDC = `USDC:${ISSUER}`;
 const LIMITS = { maxTxAmount: '9', dailySpendingLimit: '9', approvalThreshold: '9' };
 const WITH_USDC = { allowedAssets: [USDC], limits: { [USDC]: LIMITS } };
 const TRUSTLINE = { type: 'trustline', asset: USDC };
-const CALM = {
-  killSwitch: false,
-  agentActive: true,
-  capabilities: INTENT_TYPES,
-  spentToday: 0n,
-  spentThisMonth: 0n,
-  held: 0n,
-  feesSpentToday: 0n,
-  untrustedSource: false,
-};
 const id = (value) => ({ type: 'id', value });
 
 function decide({ policy, intent, facts }) {

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { INTENT_TYPES, intentSchema, resolvedIntentSchema } from '../../lib/kinds/schema.ts';
+import { intentSchema, resolvedIntentSchema } from '../../lib/kinds/schema.ts';
 import { checkProvenance } from '../../lib/model/provenance/provenance.ts';
 import { evaluate } from '../../lib/policy/evaluate.ts';
 import { loosenedFields } from '../../lib/policy/loosening.ts';
 import { payeesOf, resolveIntent } from '../../lib/policy/payees.ts';
 import { policySchema } from '../../lib/policy/schema.ts';
 import { muxed, XLM } from '../support/stellar.ts';
-import { factsFor } from './facts.ts';
+import { CALM, factsFor } from './facts.ts';
 import {
   ADDRESSES,
   ASSETS,
@@ -65,21 +65,11 @@ const SOROBAN = [
   ]),
 ];
 
-const CALM = {
-  killSwitch: false,
-  agentActive: true,
-  capabilities: INTENT_TYPES,
-  spentToday: 0n,
-  spentThisMonth: 0n,
-  held: 0n,
-  feesSpentToday: 0n,
-  untrustedSource: false,
-  call: { agentAddress: '', tokenOf: (asset) => (asset === USDC ? TOKEN : '') },
-};
+const call = { agentAddress: '', tokenOf: (asset) => (asset === USDC ? TOKEN : '') };
 const FACTS = [
-  CALM,
-  { ...CALM, spentToday: XLM(1), held: XLM(1), spentThisMonth: XLM(3) },
-  { ...CALM, feesSpentToday: XLM(2), untrustedSource: true },
+  { ...CALM, call },
+  { ...CALM, call, spentToday: XLM(1), held: XLM(1), spentThisMonth: XLM(3) },
+  { ...CALM, call, feesSpentToday: XLM(2), untrustedSource: true },
 ];
 
 const rank = (policy, intent, facts) =>
@@ -94,7 +84,7 @@ function isWaived(policy, request) {
     payees: payeesOf(policy),
     allowedAssets: policy.allowedAssets,
   });
-  return untrusted === null && rank(policy, resolveIntent(policy, request), CALM) === RANK.allow;
+  return untrusted === null && rank(policy, resolveIntent(policy, request), FACTS[0]) === RANK.allow;
 }
 
 /** The first thing that `after` permits and `before` did not. */

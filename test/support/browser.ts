@@ -3,6 +3,7 @@ import { delimiter, join } from 'node:path';
 import { Transaction } from '@stellar/stellar-sdk/base';
 import axe from 'axe-core';
 import { chromium } from 'playwright-core';
+import { expect } from 'vitest';
 import { missing } from './needs.ts';
 
 const CHROMIUM =
@@ -161,6 +162,22 @@ export async function accessibilityFaults(page) {
     );
     return document.documentElement.scrollWidth > innerWidth ? [...found, 'scrolls sideways'] : found;
   });
+}
+
+/** Light on a desk and dark on a phone. SCREENSHOTS names a folder to keep a picture of each in. */
+export async function inspect(page, name) {
+  const before = page.viewportSize();
+  for (const { size, viewport, colorScheme } of [
+    { size: 'desk', viewport: DESK, colorScheme: 'light' },
+    { size: 'phone', viewport: PHONE, colorScheme: 'dark' },
+  ]) {
+    await page.setViewportSize(viewport);
+    await page.emulateMedia({ colorScheme });
+    if (process.env.SCREENSHOTS)
+      await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${size}.png`), fullPage: true });
+    expect.soft(await accessibilityFaults(page), `${name} on a ${size}`).toEqual([]);
+  }
+  await page.setViewportSize(before);
 }
 
 /** With text at this size: an amount that breaks across lines, and whatever leaves its card or the window. */

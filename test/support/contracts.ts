@@ -42,7 +42,6 @@ export async function startRegistry() {
         REGISTRY_CONTRACT_ID: registry,
         LEDGER_POLL_MS: '50',
         ANCHOR_SECONDS: '1',
-        SWEEP_SECONDS: '0.2',
         ...env,
       },
     });

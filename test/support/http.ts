@@ -35,14 +35,31 @@ export function caller(url, key) {
   };
 }
 
+export async function readAll(api, path) {
+  const rows = [];
+  for (let cursor = ''; cursor !== null;) {
+    const { body } = await api.get(`${path}?limit=200${cursor && `&cursor=${cursor}`}`);
+    rows.push(...body.data);
+    cursor = body.nextCursor;
+  }
+  return rows;
+}
+
+/** Each is called for every second that `eventually` waits. */
+export const whileWaiting = new Set();
+
 /** Polls until `read` gives something truthy, and returns that. */
 export async function eventually(read, what = 'the condition', timeoutMs = 45_000) {
   const start = performance.now();
-  for (;;) {
+  for (let seconds = 1; ;) {
     const value = await read();
     if (value) return value;
     const waited = performance.now() - start;
     if (waited > timeoutMs) throw new Error(`Gave up waiting for ${what}.`);
+    if (waited > seconds * 1000) {
+      seconds = Math.ceil(waited / 1000);
+      for (const hurry of whileWaiting) hurry();
+    }
     // Most waits are short, and asking often through a long one only slows the machine.
     await sleep(Math.min(25 + waited / 20, 100));
   }

@@ -9,6 +9,7 @@ import { MemoryQueue } from '../../lib/queue/memory.ts';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
 import { fundByFriendbot } from '../../lib/stellar/friendbot.ts';
 import { eventually } from './http.ts';
+import { startPurser } from './purser.ts';
 
 // Faults aimed at one agent, and the ledger's own account of what came of them.
 
@@ -165,6 +166,16 @@ export function ledgerClock() {
     pass: ({ maxTime }) => void (reached = (maxTime + 1) * 1000),
   };
 }
+
+/** A Purser behind the fault proxy, whose envelopes expire when a `ledgerClock` says. */
+export const startOnClock = (ledger, { now }, { env, stateFile } = {}) =>
+  startPurser({
+    ledger,
+    faults: true,
+    closeMs: 100,
+    sandboxOptions: { now, stateFile },
+    env: { TX_TIMEOUT_SECONDS: '2', ...env },
+  });
 
 /** The real pipeline and signer, joined by a sign queue that passes each request through `alter`. */
 export function tapSigner({ services, dataDir, ledgerUrl }, alter) {

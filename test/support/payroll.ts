@@ -1,6 +1,6 @@
 import { Operation, TransactionBuilder } from '@stellar/stellar-sdk/base';
 import { SANDBOX_PASSPHRASE } from '../../lib/sandbox/index.ts';
-import { eventually } from './http.ts';
+import { eventually, readAll } from './http.ts';
 import { sdkAsset } from './stellar.ts';
 
 const WIDE = { maxTxAmount: '100000', dailySpendingLimit: '100000', approvalThreshold: '100000' };
@@ -21,16 +21,6 @@ export const rowsFor = (payees, asset = 'XLM', from = 0) =>
   }));
 
 export const strangers = ({ others }, count) => Array.from({ length: count }, () => others.account());
-
-export async function readAll(api, path) {
-  const rows = [];
-  for (let cursor = ''; cursor !== null;) {
-    const { body } = await api.get(`${path}?limit=200${cursor && `&cursor=${cursor}`}`);
-    rows.push(...body.data);
-    cursor = body.nextCursor;
-  }
-  return rows;
-}
 
 /** Submits a batch, and approves it once if it asks. `approver` is a pinned one. */
 export async function sendBatch({ owner }, agent, payments, { approver, headers } = {}) {

@@ -3,13 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { startLocalPurser } from '../../lib/hosts/dev/server.ts';
 import { readLocalSettings } from '../../lib/hosts/dev/settings.ts';
-import { createLogger } from '../../lib/core/log.ts';
+import { sweep } from '../../lib/hosts/sweeper.ts';
+import { createLogger, describeError } from '../../lib/core/log.ts';
 import { openPglite } from '../../lib/db/pglite.ts';
 import { serveSandbox } from '../../lib/sandbox/index.ts';
 import { builtOnce } from './built.ts';
 import { followClock } from './clock.ts';
 import { startFaultProxy } from './fault-proxy.ts';
-import { caller, eventually, newKey } from './http.ts';
+import { caller, eventually, newKey, whileWaiting } from './http.ts';
 import { MIGRATED, startPostgres } from './postgres.ts';
 import { outsiders } from './stellar.ts';
 
@@ -83,6 +84,20 @@ export const approve = (who, { approvalId, intentHash }) =>
   who.post(`/v1/approvals/${approvalId}/approve`, { intentHash });
 
 /**
+ * A sweep reads every agent's history, and one a second would cost a third of most files. So a Purser keeps its own
+ * pace, and is swept besides while a test waits. Gives the function that ends this.
+ */
+function sweepWhileWaiting(services) {
+  let sweeping;
+  const hurry = () =>
+    void (sweeping ??= sweep(services)
+      .catch((error) => services.log.error('sweep_failed', { error: describeError(error) }))
+      .finally(() => (sweeping = null)));
+  whileWaiting.add(hurry);
+  return () => (whileWaiting.delete(hurry), sweeping);
+}
+
+/**
  * The real `purser dev` wiring in this process, against a fast sandbox. It runs on Postgres where there is one,
  * and else on PGlite, which `pglite` asks for. With `faults`, the ledger is reached through `proxy`.
  * Start one for each test file.
@@ -119,7 +134,6 @@ export async function startPurser({
     FRIENDBOT_URL: `${served.url}/friendbot`,
     // About twice a ledger: asking more often costs the machine more than it saves the test.
     LEDGER_POLL_MS: String(Math.min(Math.max(Math.round(closeMs / 2), 25), 100)),
-    SWEEP_SECONDS: '1',
     RATE_LIMIT_PER_MINUTE: '0',
     ...env,
     ...(postgres && { DATABASE_URL: postgres.url }),
@@ -129,6 +143,7 @@ export async function startPurser({
     createLogger((line) => logs.push(line)),
   );
   const { url } = local;
+  const stopSweeping = env.SWEEP_SECONDS ? null : sweepWhileWaiting(local.services);
   const purser = {
     url,
     dataDir,
@@ -147,6 +162,7 @@ export async function startPurser({
     anonymous: caller(url),
     agent: (policy, fields) => createTestAgent(purser, policy, fields),
     async stop() {
+      await stopSweeping?.();
       await local.stop();
       await proxy?.stop();
       await served.stop();

@@ -1,12 +1,9 @@
-import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { formatAmount, toStroops } from '../../lib/core/amount.ts';
 import { readable } from '../../lib/web/format.ts';
 import {
-  accessibilityFaults,
-  DESK,
+  inspect,
   installWallet,
   launchBrowser,
   missingChromium,
@@ -43,24 +40,7 @@ describe.skipIf(missingChromium())('in a browser', () => {
     await page.getByRole('navigation', { name: 'Sections' }).waitFor();
   }
 
-  /** Light on a desk and dark on a phone. SCREENSHOTS names a folder to keep a picture of each in. */
-  async function inspect(page, name) {
-    const before = page.viewportSize();
-    for (const { size, viewport, colorScheme } of [
-      { size: 'desk', viewport: DESK, colorScheme: 'light' },
-      { size: 'phone', viewport: PHONE, colorScheme: 'dark' },
-    ]) {
-      await page.setViewportSize(viewport);
-      await page.emulateMedia({ colorScheme });
-      if (process.env.SCREENSHOTS)
-        await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${size}.png`), fullPage: true });
-      expect.soft(await accessibilityFaults(page), `${name} on a ${size}`).toEqual([]);
-    }
-    await page.setViewportSize(before);
-  }
-
   beforeAll(async () => {
-    if (process.env.SCREENSHOTS) await mkdir(process.env.SCREENSHOTS, { recursive: true });
     const env = {
       WALLET_OWNERS: `${wendy.publicKey()}=acme:wendy`,
       APPROVER_KEYS: `wendy=${wendy.publicKey()}`,

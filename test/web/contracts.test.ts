@@ -1,15 +1,7 @@
-import { join } from 'node:path';
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { slackMessage } from '../../lib/webhooks/notifier/slack.ts';
-import {
-  accessibilityFaults,
-  DESK,
-  launchBrowser,
-  missingChromium,
-  openVisitor,
-  PHONE,
-} from '../support/browser.ts';
+import { inspect, launchBrowser, missingChromium, openVisitor } from '../support/browser.ts';
 import { registration, startRegistry } from '../support/contracts.ts';
 import { eventually } from '../support/http.ts';
 import { approve, startPurser, WAIT } from '../support/purser.ts';
@@ -176,19 +168,7 @@ describe.skipIf(missingSoroban())('a contract call', () => {
       for (const [name, path] of Object.entries(paths)) {
         await page.goto(path);
         if (name === 'custody') await page.getByText('Withdraw…').click();
-        for (const { size, viewport, colorScheme } of [
-          { size: 'desk', viewport: DESK, colorScheme: 'light' },
-          { size: 'phone', viewport: PHONE, colorScheme: 'dark' },
-        ]) {
-          await page.setViewportSize(viewport);
-          await page.emulateMedia({ colorScheme });
-          if (process.env.SCREENSHOTS)
-            await page.screenshot({
-              path: join(process.env.SCREENSHOTS, `${name}-${size}.png`),
-              fullPage: true,
-            });
-          expect.soft(await accessibilityFaults(page), `${name} on a ${size}`).toEqual([]);
-        }
+        await inspect(page, name);
       }
       expect(seen.faults).toEqual([]);
     },
