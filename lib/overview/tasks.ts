@@ -1,7 +1,7 @@
 import { and, eq, gt, inArray, type SQL, sql } from 'drizzle-orm';
 import { Accounts } from '../budgets/accounts.ts';
 import { type Task, tasks } from '../budgets/tables.ts';
-import { readChains, scopeOfTask } from '../budgets/tasks.ts';
+import { readChains, scopeOfTask, statusOfTask } from '../budgets/tasks.ts';
 import { NOW, type Sql } from '../db/database.ts';
 import { type Page, type PageRequest, selectPage } from '../db/page.ts';
 import { agents } from '../db/schema/agents.ts';
@@ -31,6 +31,8 @@ export interface TaskStanding extends Standing {
   task: Task;
   status: Task['status'];
   agentName: string;
+  /** It can pay no more, whatever its status. */
+  agentIsDeactivated: boolean;
 }
 
 /** What a task has left is no more than its agent, its budgets and the tasks above it have. */
@@ -50,8 +52,9 @@ export async function readTaskStandings(
   );
   const nested = rows.map((task) => ({
     task,
-    status: task.status === 'active' && task.expiresAt <= now ? ('expired' as const) : task.status,
+    status: statusOfTask(task, now),
     agentName: names.find(({ id }) => id === task.agentId)?.name ?? '',
+    agentIsDeactivated: !ofAgents.some(({ scope }) => scope.id === task.agentId),
     scope: scopeOfTask(task),
     above: [
       ...(chains.get(task.id) ?? []).slice(0, -1),

@@ -1,6 +1,6 @@
 import { and, eq } from 'drizzle-orm';
 import { canonicalJson } from '../core/hash.ts';
-import { Refusal } from '../core/refusal.ts';
+import { idempotencyMismatch, Refusal } from '../core/refusal.ts';
 import { assertNotDeactivated } from '../db/agents.ts';
 import type { IntentRequest } from '../kinds/schema.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
@@ -41,8 +41,7 @@ async function findRepeat(
   if (!earlier) return undefined;
   const { cron, timeZone, intent } = earlier;
   if (canonicalJson({ cron, timeZone, intent }) === canonicalJson(fields)) return earlier;
-  const detail = 'This Idempotency-Key was used with another body. Use a new key for a new schedule.';
-  throw new Refusal(422, 'idempotency_mismatch', detail);
+  throw idempotencyMismatch('schedule');
 }
 
 export function createSchedule(

@@ -1,6 +1,6 @@
 import { Keypair } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { slackMessage } from '../../lib/webhooks/notifier/slack.ts';
+import { slackMessage } from '../../lib/webhooks/slack.ts';
 import { inspect, launchBrowser, missingChromium, openVisitor } from '../support/browser.ts';
 import { registration, startRegistry } from '../support/contracts.ts';
 import { eventually } from '../support/http.ts';
