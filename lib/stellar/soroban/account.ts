@@ -93,13 +93,19 @@ export async function readCall<Value>(
   return run.ok ? schema.safeParse(native(run.result)).data : undefined;
 }
 
+export const readPermission = (
+  soroban: Soroban,
+  contractId: string,
+): Promise<AgentAccount['permission'] | undefined> =>
+  readCall(soroban, permissionSchema.nullable(), contractId, 'permission');
+
 /** Null unless the contract exists, and answers as an AgentAccount does. */
 export async function readAgentAccount(soroban: Soroban, contractId: string): Promise<AgentAccount | null> {
   const wasmHash = (await readInstance(soroban, contractId))?.wasmHash;
   if (!wasmHash) return null;
   const [owner, permission] = await Promise.all([
     readCall(soroban, addressSchema, contractId, 'owner'),
-    readCall(soroban, permissionSchema.nullable(), contractId, 'permission'),
+    readPermission(soroban, contractId),
   ]);
   return owner === undefined || permission === undefined ? null : { wasmHash, owner, permission };
 }

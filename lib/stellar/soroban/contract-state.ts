@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { address } from '../../kinds/contract-value.ts';
 import { tokenOf } from '../../kinds/xdr/assets.ts';
 import { LedgerUnavailableError } from '../ledger.ts';
-import { readAgentAccount } from './account.ts';
+import { readPermission } from './account.ts';
 import type { Soroban } from './soroban.ts';
 import { instanceKey, storageKey } from './storage.ts';
 
@@ -21,7 +21,7 @@ export async function readContractState(
   since: number,
 ): Promise<{ ledger: number; balances: Record<string, string>; changedAt: number }> {
   const instance = instanceKey(holder);
-  const tokens = (await readAgentAccount(soroban, holder))?.permission?.tokens ?? [];
+  const tokens = (await readPermission(soroban, holder))?.tokens ?? [];
   const held = assets.map(
     (asset) => [asset, storageKey(tokenOf(asset, network), 'Balance', address(holder))] as const,
   );
