@@ -2,7 +2,8 @@ import { Keypair } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { replay } from '../../lib/policy/replay.ts';
 import { policySchema } from '../../lib/policy/schema.ts';
-import { startPurser } from '../support/purser.ts';
+import { caller } from '../support/http.ts';
+import { startPurser, WAIT } from '../support/purser.ts';
 
 let purser;
 let agent;
@@ -78,5 +79,22 @@ test('the daily total starts again at midnight, and the monthly one with the mon
   expect(changes.map(({ past, would }) => [past.hour, would.rule])).toEqual([
     ['01-29T23', 'daily_limit'],
     ['01-31T00', 'monthly_limit'],
+  ]);
+});
+
+test('a lower fee limit stops a task’s payments before its agent’s', async () => {
+  const busy = await purser.agent();
+  const made = await busy.api.post(`${busy.path}/tasks`, {
+    name: 'job',
+    limits: { XLM: { totalSpendingLimit: '5' } },
+    expiresInSeconds: 600,
+  });
+  await busy.pay('1');
+  const payment = { type: 'payment', destination: 'alice', asset: 'XLM', amount: '1' };
+  const { body } = await caller(purser.url, made.body.apiKey).post(`${busy.path}/intents`, payment, WAIT);
+  // Room for two fees of 100 stroops, but not beside the fifth that is kept back.
+  const lower = { ...busy.policy, dailyFeeLimit: '0.000024' };
+  expect(changesIn(await purser.owner.post(`${busy.path}/policy/replay`, lower))).toEqual([
+    [body.id, 'allow', 'deny', 'fee_limit'],
   ]);
 });
