@@ -59,7 +59,18 @@ test.skipIf(missingPostgres())(
 
     const setUp = sandbox.transactions().length;
     const landed = (least) =>
-      eventually(() => sandbox.transactions().length - setUp >= least, `${least} payments`, PATIENCE_MS);
+      eventually(
+        () => sandbox.transactions().length - setUp >= least,
+        `${least} payments`,
+        PATIENCE_MS,
+      ).catch(async (cause) => {
+        const left = await query(
+          postgres.url,
+          `select status, error, tries, waiting_for_lane, due_at, busy_until, hold_reason from intents, deployment
+             where status <> 'confirmed'`,
+        );
+        throw new Error(`These are left: ${JSON.stringify(left)}`, { cause });
+      });
 
     const ids = [];
     let next = 0;
