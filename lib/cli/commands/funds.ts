@@ -38,7 +38,7 @@ export function addFundCommands(program: Command, session: Session): void {
       resets: (row) => row.resetsAt,
       asset: (row) => row.asset,
     });
-    session.show(budget, [...lines, '', ...limitLines(budget.limits)]);
+    session.show(budget, [...lines, '', 'Every limit that applies:', ...limitLines(budget.limits)]);
   });
 
   ofAgent('balances', 'what an account holds on the ledger, or what all held when they were last read')
