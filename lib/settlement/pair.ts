@@ -16,7 +16,9 @@ import { agreesUnpaid, type SecondServer } from './proof.ts';
 export type PairVerdict =
   | { verdict: 'landed'; envelope: Envelope; transaction: LedgerTransaction }
   /** With the hashes of the intent's envelopes on it. */
-  | { verdict: 'released' | 'unknown'; hashes: string[] };
+  | { verdict: 'released' | 'unknown'; hashes: string[] }
+  /** Another intent's envelope on the lane is live, and its end may show what took the pair. */
+  | { verdict: 'pending' };
 
 interface PairServices {
   db: { sql: Sql };
@@ -106,5 +108,9 @@ export async function judgePair(
     return (await Promise.all(own.map(ask))).every(Boolean);
   }
 
-  return { verdict: (await isUnpaid()) ? 'released' : 'unknown', hashes: own.map(({ id }) => id) };
+  const hashes = own.map(({ id }) => id);
+  if (await isUnpaid()) return { verdict: 'released', hashes };
+  return near.some(({ outcome }) => outcome === null)
+    ? { verdict: 'pending' }
+    : { verdict: 'unknown', hashes };
 }

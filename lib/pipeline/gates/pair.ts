@@ -9,7 +9,7 @@ import { judgePair, type PairVerdict } from '../../settlement/pair.ts';
 import { canSign, spendableXlm } from '../../stellar/spendable.ts';
 import { readBatch } from '../batches/progress.ts';
 import type { Situation } from '../intent-state.ts';
-import { backInLine, retryLater } from '../retry.ts';
+import { backInLine, LANE_BUSY, retryLater } from '../retry.ts';
 import type { Services } from '../services.ts';
 import { failure, giveUpLane, moveIntent, recordIntent } from '../status.ts';
 import type { UnitOfWork } from '../unit-of-work.ts';
@@ -56,6 +56,7 @@ export async function settlePair(
 ): Promise<void> {
   const { locked, services } = unit;
   if (found.verdict === 'landed') return recordLateLanding(unit, found.envelope, found.transaction);
+  if (found.verdict === 'pending') return retryLater(unit, pack, LANE_BUSY);
   if (found.verdict === 'unknown') {
     // A server that lags soon catches up. The lane waits no longer than that.
     if (locked.now < addSeconds(pack[0].updatedAt, services.config.claimSeconds))
