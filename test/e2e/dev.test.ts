@@ -1,5 +1,5 @@
 import { exec } from 'node:child_process';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -41,6 +41,7 @@ test.skipIf(missing('curl', hasCurl))(
     const paid = await first.paste();
     expect(paid.status).toBe('confirmed');
     expect(await first.payeeBalance()).toBe('10012.4999800');
+    expect(await readFile(join(cwd, '.purser/.gitignore'), 'utf8')).toBe('*\n');
 
     const second = await runPurser(['dev'], { PORT: '0' }, { cwd });
     expect(second).toMatchObject({ code: 1, stderr: expect.stringMatching(/^PURSER_DATA_DIR: .* in use/) });

@@ -5,7 +5,7 @@ import { walletApprover } from '../support/approvers.ts';
 import { settledStatement, stopWatching } from '../support/books.ts';
 import { eventually } from '../support/http.ts';
 import { coreAnswer } from '../support/ledger-checks.ts';
-import { missingPostgres, startPostgres } from '../support/postgres.ts';
+import { missingPostgres, query, startPostgres } from '../support/postgres.ts';
 import { backUpUnheld, noticed, restorable } from '../support/restorable.ts';
 import { XLM } from '../support/stellar.ts';
 
@@ -53,6 +53,34 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
     const before = asked();
     await eventually(() => asked() > before + 5 || hasEnded());
   }
+
+  test('an intent that was never sent waits, and is in no doubt, while the one that took its lane is unseen', async () => {
+    const { first: purser } = await restorable(postgres, {
+      env: { TX_TIMEOUT_SECONDS: '3', SWEEP_SECONDS: '0.3' },
+    });
+    const agent = await purser.agent();
+    await query(
+      purser.database,
+      `create trigger lose_answer before update on intents for each row
+       when (new.intent ->> 'amount' = '2.0000000' and new.status = 'submitted') execute function refuse_change('lost')`,
+    );
+    let looks = 0;
+    purser.proxy.intercept(async ({ kind, forward }) => {
+      const reply = await forward();
+      if (kind !== 'find') return reply;
+      if (agent.received() > 0n && !reply.ok) looks += 1;
+      return reply.ok ? 'drop' : reply;
+    });
+    const unsigned = await agent.reaches((await agent.submit('2')).body.id, 'signing');
+    const { body: taker } = await agent.submit('4');
+    await eventually(async () => looks > 3 || (await agent.read(unsigned.id)).status === 'dead_letter');
+
+    await query(purser.database, 'drop trigger lose_answer on intents');
+    purser.proxy.intercept(null);
+    await agent.reaches(taker.id, 'confirmed');
+    expect((await agent.reaches(unsigned.id, 'confirmed', 'dead_letter')).status).toBe('confirmed');
+    expect(agent.received()).toBe(XLM(6));
+  });
 
   test('"it never landed" gets the same pair signed again, and the truth confirms the first envelope', async () => {
     const { first: purser } = await restorable(postgres, {

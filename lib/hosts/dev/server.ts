@@ -1,5 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
-import { mkdir } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getRequestListener } from '@hono/node-server';
@@ -77,9 +78,11 @@ async function start(
   cleanups: Cleanup[],
 ): Promise<Omit<LocalPurser, 'stop'>> {
   const { dataDir, network } = settings;
-  await mkdir(dataDir, { recursive: true, mode: 0o700 }).catch((error: unknown) => {
+  const made = await mkdir(dataDir, { recursive: true, mode: 0o700 }).catch((error: unknown) => {
     throw new SettingError('PURSER_DATA_DIR', describeError(error));
   });
+  // It will hold keys, and may lie in a user's repository.
+  if (made) await writeFile(join(dataDir, '.gitignore'), '*\n');
   const db = await openLocalDatabase(settings, log);
   cleanups.push(() => db.close());
 
