@@ -26,7 +26,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
   afterAll(() => postgres.stop());
 
   /** Passes each envelope on, and denies that any landed. `lie.sequence` and `lie.history` replace the truth. */
-  async function deceive(purser, agent, beforeSubmit = () => {}) {
+  async function deceive(purser, agent, beforeSubmit = async () => {}) {
     await stopWatching(purser, agent);
     const account = await (await fetch(`${purser.ledgerUrl}/accounts/${agent.address}`)).json();
     const lie = { sent: [], before: account.sequence, sequence: null, history: (_records) => [] };

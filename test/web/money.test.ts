@@ -146,7 +146,7 @@ describe('the overview', () => {
     await purser.stranger.post('/v1/agents', { name: 'theirs', tags: { team: 'theirs' } });
     const stranger = await signedIn(purser, purser.stranger.key);
     const { db } = purser.services;
-    let slow;
+    let slow = Promise.resolve('');
     await db.transaction(async (tx) => {
       await tx.execute(sql`lock table spending`);
       slow = owner.read('/');
