@@ -61,7 +61,8 @@ function opensWhole(release, form) {
 
   test('shows, on the day, everything that the release itself showed', async () => {
     expect(Object.keys(replies).length).toBeGreaterThan(kept.tables.intents.length);
-    for (const [path, was] of Object.entries(replies)) {
+    for (const [path, reply] of Object.entries(replies)) {
+      const was = lasting(JSON.stringify(reply), kept);
       const read = async () => lasting((await readAs(purser, path)).text, kept);
       // The last ledgers before the stop have yet to be read.
       if (path.includes('statement'))

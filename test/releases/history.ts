@@ -88,7 +88,9 @@ export async function writeHistory(databaseUrl, files) {
     const ids = agents.map(({ id }) => id);
     const isSetUp = async () => (await query(databaseUrl, systemIntents, [ids])).length >= 2 * ids.length;
     await eventually(isSetUp, 'each agent’s recovery key and registration');
-    const underWay = `select from intents where status in ('queued', 'signing', 'submitted')`;
+    // Rent is paid in several rounds, a sweep apart.
+    const underWay = `select from intents
+      where status in ('queued', 'signing', 'submitted') or updated_at > now() - interval '6 seconds'`;
     await eventually(async () => (await query(databaseUrl, underWay)).length === 0, 'every lane to be free');
     await stopMidway(purser, agents, files);
   } finally {

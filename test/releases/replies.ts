@@ -6,7 +6,8 @@ import { eventually } from '../support/http.ts';
 const NOT_OF_THE_DATA = /^\/v1\/(status|me)$|\/(activity|registry)$/;
 
 /** These move on as soon as Purser runs. */
-const PASSING = /^(checkedThroughLedger|warnings|attempts|nextAttemptAt|lastError|spendable|low|wouldFail)$/;
+const PASSING =
+  /^(checkedThroughLedger|warnings|attempts|nextAttemptAt|lastError|spendable|low|wouldFail|waitingFor)$/;
 
 const QUERIES = { limit: '200', from: '2020-01-01', to: '2100-01-01' };
 
