@@ -16,6 +16,7 @@ import { readBatch } from '../pipeline/batches/progress.ts';
 import { cancelRows } from '../pipeline/batches/status.ts';
 import type { Services } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
+import { tellWitness } from '../pipeline/tell-witness.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
 import type { BatchStatus, BatchView } from '../wire/batches.ts';
 
@@ -116,8 +117,9 @@ export async function listRows(
 }
 
 /** Cancels the rows that are not yet signed. */
-export const cancelBatch = (services: Services, { id, agentId }: Batch, actor: Actor): Promise<Batch> =>
-  changeAgent(services, agentId, actor, async (unit) => {
+export async function cancelBatch(services: Services, { id, agentId }: Batch, actor: Actor): Promise<Batch> {
+  await tellWitness(services);
+  return changeAgent(services, agentId, actor, async (unit) => {
     const batch = await readBatch(unit.locked, id);
     if (batch.status === 'done')
       throw new Refusal(409, 'wrong_status', 'This batch is done, so nothing of it can be cancelled.');
@@ -125,3 +127,4 @@ export const cancelBatch = (services: Services, { id, agentId }: Batch, actor: A
       throw new Refusal(409, 'wrong_status', `This batch is already ${batch.status}.`);
     return cancelRows(unit, batch, failure('cancelled', `Its batch was cancelled by the ${actor.role}.`));
   });
+}

@@ -77,7 +77,6 @@ async function overrule({ locked }: UnitOfWork, intent: StoredIntent): Promise<v
 }
 
 export async function cancelIntent(services: Services, ref: IntentRef, actor: Actor): Promise<StoredIntent> {
-  // A restore that no sweep has noticed yet must not let a paid intent read as cancelled.
   await tellWitness(services);
   return changeIntent(services, ref, actor, (unit, intent) => {
     if (actor.role === 'agent' && isSystemIntent(intent.intent))

@@ -11,6 +11,7 @@ const PAUSES_MS = [10, 15, 25, 50, 100, 200, 400, 700, 1000];
 /**
  * Waits a little for the signer's memory to confirm the database as it is now. From then on, no backup from
  * before this moment can be restored unnoticed. Nothing fails if it does not answer: the next sweep asks again.
+ * A cancellation or a rejection also calls it first, so that an unnoticed restore cannot make a paid intent read as unpaid.
  */
 export async function tellWitness(services: Services): Promise<void> {
   const { db, runtime } = services;

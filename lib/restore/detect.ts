@@ -35,6 +35,10 @@ export async function sendBeat({ db, sign, runtime }: WorkerServices): Promise<v
   if (beat) await sign.send({ v: 1, kind: 'beat', beat: beatSchema.parse(beat) });
 }
 
+/** The clock may be behind the one that made them. */
+const LAST_OPENED = sql`(select max(created_at) from intents where agent_id = agents.id
+  and status in ('queued', 'awaiting_approval', 'awaiting_signature', 'signing', 'submitted', 'dead_letter'))`;
+
 interface Finding {
   reason: string;
   witnessed: boolean;
@@ -55,7 +59,12 @@ export async function declareRestore(services: Services, actor: Actor, finding: 
     await lockKillSwitch(tx);
     const { beat, heldSince, now } = await lockDeployment(tx);
     if (answer && beat?.token !== answer.token) return null;
-    await tx.update(agents).set({ unreconciledSince: now, version: sql`version + 1` });
+    await tx
+      .update(agents)
+      .set({
+        unreconciledSince: sql`greatest(${now.toISOString()}::timestamptz, ${LAST_OPENED})`,
+        version: sql`version + 1`,
+      });
     const takeOver = answer && { token: services.runtime.newId(firstOf(answer.kept)), previous: answer.kept };
     await recordForDeployment(
       tx,

@@ -4,7 +4,7 @@ import { formatAmount } from '../../lib/core/amount.ts';
 import { buy, eventsOf, settle, settledStatement } from '../support/books.ts';
 import { caller, eventually } from '../support/http.ts';
 import { missingPostgres, query, startPostgres } from '../support/postgres.ts';
-import { approve } from '../support/purser.ts';
+import { approve, WAIT } from '../support/purser.ts';
 import { backUpUnheld, noticed, restorable } from '../support/restorable.ts';
 import { missingSoroban, soroban } from '../support/soroban.ts';
 import { XLM } from '../support/stellar.ts';
@@ -119,6 +119,10 @@ describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 120_00
     const restored = await backUpUnheld(first);
     await decide(first.owner, cancelled, 'cancel');
     await first.stop();
+    // The new database's clock is behind the old one's.
+    await query(restored, `update intents set created_at = created_at + interval '1 minute' where id = $1`, [
+      cancelled,
+    ]);
 
     // With no sweep to notice it, the signer does.
     const second = await start(restored);
@@ -189,6 +193,26 @@ describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 120_00
     await second.command('reconcile');
     expect((await second.read(id)).status).toBe('confirmed');
     expect(agent.received()).toBe(XLM(5));
+  });
+
+  test.each(['rejected', 'cancelled with its batch'])('nor can it be %s before then', async (how) => {
+    const { start, first } = await restorable(postgres, { env: { SWEEP_SECONDS: '3600' } });
+    const agent = await first.agent();
+    const payments = [{ destination: 'alice', asset: 'XLM', amount: '75' }];
+    const { body: asked } = await agent.api.post(`${agent.path}/batches`, { payments }, WAIT);
+    const [{ id, intentHash }] = (await first.owner.get('/v1/approvals')).body.data;
+    const restored = await first.backUp();
+    await approve(first.owner, { approvalId: id, intentHash });
+    await eventually(() => agent.received() === XLM(75), 'the payment');
+    await first.stop();
+
+    const second = await start(await postgres.createDatabase());
+    await second.putBack(restored);
+    const path = how === 'rejected' ? `/v1/approvals/${id}/reject` : `/v1/batches/${asked.id}/cancel`;
+    await second.owner.post(path, {});
+    await second.command('reconcile');
+    const { body } = await second.owner.get(`${agent.path}/intents`);
+    expect(body.data.map(({ status }) => status)).toEqual(['confirmed']);
   });
 
   test('a forgotten envelope that takes the number of its rebuild is not mistaken for a stranger’s', async () => {

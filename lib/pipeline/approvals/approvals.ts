@@ -16,6 +16,7 @@ import { eachAlone } from '../../core/each-alone.ts';
 import { type Services, SYSTEM } from '../services.ts';
 import { assertSignatureCounts, quorumFor } from './signed-approvals.ts';
 import { failure, moveIntent, recordIntent } from '../status.ts';
+import { tellWitness } from '../tell-witness.ts';
 
 const MAX_EXPIRED_PER_SWEEP = 500;
 
@@ -108,6 +109,7 @@ export async function vote(
   caller: Caller,
   ballot: Ballot,
 ): Promise<ApprovalRecord> {
+  if (ballot.decision === 'reject') await tellWitness(services);
   const decided = await changeApproval(services, ref, caller, async (unit, asked, approval) => {
     const { locked } = unit;
     if (approval.status === 'expired') return approval;
