@@ -59,12 +59,10 @@ export async function declareRestore(services: Services, actor: Actor, finding: 
     await lockKillSwitch(tx);
     const { beat, heldSince, now } = await lockDeployment(tx);
     if (answer && beat?.token !== answer.token) return null;
-    await tx
-      .update(agents)
-      .set({
-        unreconciledSince: sql`greatest(${now.toISOString()}::timestamptz, ${LAST_OPENED})`,
-        version: sql`version + 1`,
-      });
+    await tx.update(agents).set({
+      unreconciledSince: sql`greatest(${now.toISOString()}::timestamptz, ${LAST_OPENED})`,
+      version: sql`version + 1`,
+    });
     const takeOver = answer && { token: services.runtime.newId(firstOf(answer.kept)), previous: answer.kept };
     await recordForDeployment(
       tx,
