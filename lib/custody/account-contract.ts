@@ -3,7 +3,7 @@ import { XLM } from '../core/asset.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { AgentAccount } from '../stellar/soroban/account.ts';
 import type { TokenBalance } from '../stellar/soroban/storage.ts';
-import { addressOf } from '../db/agents.ts';
+import { addressOf, assertNotDeactivated } from '../db/agents.ts';
 import { readPolicy } from '../db/policies.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
 import { historyCursors } from '../db/schema/movements.ts';
@@ -19,7 +19,8 @@ export interface Link {
   wasmHash?: string | undefined;
 }
 
-function assertLinkable({ signer, standing, address, contractAddress }: Agent, wanted: string): void {
+function assertLinkable(agent: Agent, wanted: string): void {
+  const { signer, address, contractAddress } = agent;
   if (signer !== 'contract')
     throw new Refusal(
       409,
@@ -32,8 +33,7 @@ function assertLinkable({ signer, standing, address, contractAddress }: Agent, w
       'already_linked',
       `This agent’s account contract is ${contractAddress}, for good.`,
     );
-  if (standing === 'deactivated')
-    throw new Refusal(409, 'agent_deactivated', 'This agent is deactivated, which is final.');
+  assertNotDeactivated(agent);
   if (address === null) throw new Refusal(409, 'no_account', 'This agent has no key yet. Try again shortly.');
 }
 

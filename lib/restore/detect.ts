@@ -6,6 +6,7 @@ import { lockDeployment, lockKillSwitch, recordForDeployment } from '../db/deplo
 import { agents } from '../db/schema/agents.ts';
 import { attempts } from '../db/schema/attempts.ts';
 import { deployment, type StoredBeat } from '../db/schema/deployment.ts';
+import { UNFINISHED } from '../db/schema/intents.ts';
 import { announceHold } from '../operator/hold.ts';
 import { type Services, SYSTEM, type WorkerServices } from '../pipeline/services.ts';
 import { hint } from '../pipeline/wake.ts';
@@ -36,8 +37,7 @@ export async function sendBeat({ db, sign, runtime }: WorkerServices): Promise<v
 }
 
 /** The clock may be behind the one that made them. */
-const LAST_OPENED = sql`(select max(created_at) from intents where agent_id = agents.id
-  and status in ('queued', 'awaiting_approval', 'awaiting_signature', 'signing', 'submitted', 'dead_letter'))`;
+const LAST_OPENED = sql`(select max(created_at) from intents where agent_id = agents.id and ${UNFINISHED})`;
 
 interface Finding {
   reason: string;
