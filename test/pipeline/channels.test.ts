@@ -210,7 +210,8 @@ describe.skipIf(missingPostgres())('channel accounts', () => {
           Operation.payment({ source, destination: agent.payee, asset: Asset.native(), amount: '1' });
 
         async function ask(operations, { fee = '100', agentAddress = agent.address } = {}) {
-          const request = { ...lastSignRequest, agentAddress, intentId: 'never_signed' };
+          // Without its beat, which any sweep since would have made stale.
+          const request = { ...lastSignRequest, agentAddress, intentId: 'never_signed', beat: undefined };
           request.intentHash = intentHash(request);
           const options = { fee, networkPassphrase: SANDBOX_PASSPHRASE, memo: Memo.hash(request.intentHash) };
           const builder = new TransactionBuilder(new Account(channel, '1'), options).setTimeout(30);
