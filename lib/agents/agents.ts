@@ -3,6 +3,7 @@ import { assertNotDeactivated } from '../db/agents.ts';
 import { gains, loosenedFields } from '../policy/loosening.ts';
 import type { Policy } from '../policy/schema.ts';
 import { LockedAgent } from '../pipeline/locked-agent.ts';
+import { readBeat } from '../db/beat.ts';
 import { NOW } from '../db/database.ts';
 import { insertKey, keyDetails } from '../db/keys.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
@@ -53,6 +54,8 @@ async function insertAgent<Result>(
     await writePolicy(locked, policy);
     const result = await finish(locked);
     await locked.close();
+    // So that every backup with an agent has a token.
+    await readBeat(tx, () => runtime.newId('beat'));
     return result;
   });
   await hint(services, { v: 1, kind: 'agent', agentId: id });

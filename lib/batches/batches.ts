@@ -16,7 +16,6 @@ import { readBatch } from '../pipeline/batches/progress.ts';
 import { cancelRows } from '../pipeline/batches/status.ts';
 import type { Services } from '../pipeline/services.ts';
 import { failure } from '../pipeline/status.ts';
-import { tellWitness } from '../pipeline/tell-witness.ts';
 import { changeAgent } from '../pipeline/unit-of-work.ts';
 import type { BatchStatus, BatchView } from '../wire/batches.ts';
 
@@ -117,8 +116,7 @@ export async function listRows(
 }
 
 /** Cancels the rows that are not yet signed. */
-export async function cancelBatch(services: Services, { id, agentId }: Batch, actor: Actor): Promise<Batch> {
-  await tellWitness(services);
+export function cancelBatch(services: Services, { id, agentId }: Batch, actor: Actor): Promise<Batch> {
   return changeAgent(services, agentId, actor, async (unit) => {
     const batch = await readBatch(unit.locked, id);
     if (batch.status === 'done')

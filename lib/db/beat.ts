@@ -10,6 +10,15 @@ export const POSITION =
 export const IDENTITY: SQL<string> = sql`(select system_identifier || '/' || pg_database.oid || '/' || 'deployment'::regclass::oid
   from pg_control_system(), pg_database where datname = current_database())`;
 
+export const INCARNATION: SQL<string> = sql`database_incarnation()`;
+
+/**
+ * The database has been restarted or replaced, and the signer has yet to say whether it lost anything. Until it has,
+ * nothing is signed and no waiting intent ends, since it may have been paid.
+ */
+export const UNCONFIRMED: SQL<boolean> = sql`(select beat is not null
+  and beat ->> 'confirmedIn' is distinct from ${INCARNATION} from deployment)`;
+
 const selectBeat = prepared('select_beat', (db) => db.select({ beat: deployment.beat }).from(deployment));
 
 /** Starts one with `newToken` if need be. Null while there is no agent, and so nothing to lose. */
@@ -20,7 +29,8 @@ export async function readBeat(db: Sql, newToken: () => string): Promise<StoredB
     .update(deployment)
     .set({
       beat: sql`(select jsonb_build_object('books', id, 'token', ${newToken()}::text, 'previous', null,
-        'position', ${POSITION}, 'answers', 0, 'identity', ${IDENTITY}) from agents order by serial limit 1)`,
+        'position', ${POSITION}, 'answers', 0, 'identity', ${IDENTITY},
+        'madeIn', ${INCARNATION}, 'confirmedIn', ${INCARNATION}) from agents order by serial limit 1)`,
     })
     .where(isNull(deployment.beat));
   return one(await selectBeat(db).execute()).beat;

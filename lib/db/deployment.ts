@@ -1,4 +1,5 @@
 import { sql } from 'drizzle-orm';
+import { UNCONFIRMED } from './beat.ts';
 import { type ActivityEvent, type Actor, DEPLOYMENT_CHAIN, extendChain } from './chain.ts';
 import { NOW, one, type Sql } from './database.ts';
 import { activity } from './schema/activity.ts';
@@ -12,9 +13,11 @@ export async function lockKillSwitch(tx: Sql): Promise<void> {
   await tx.execute(sql`select pg_advisory_xact_lock(${KILL_SWITCH_LOCK})`);
 }
 
-export async function readDeployment(db: Sql): Promise<Deployment & { now: Date }> {
-  const row = one(await db.select({ deployment, now: NOW }).from(deployment));
-  return { ...row.deployment, now: row.now };
+export async function readDeployment(db: Sql): Promise<Deployment & { now: Date; unconfirmed: boolean }> {
+  const { stored, ...rest } = one(
+    await db.select({ stored: deployment, now: NOW, unconfirmed: UNCONFIRMED }).from(deployment),
+  );
+  return { ...stored, ...rest };
 }
 
 export async function lockDeployment(tx: Sql): Promise<Deployment & { now: Date }> {

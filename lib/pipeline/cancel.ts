@@ -2,10 +2,11 @@ import { and, eq, gt, inArray, isNotNull, type SQL, sql } from 'drizzle-orm';
 import { isSystemIntent } from '../kinds/kinds.ts';
 import { OUTLIVES_KEYS } from '../db/kinds.ts';
 import { Refusal } from '../core/refusal.ts';
-import type { IntentRef } from '../db/intents.ts';
+import type { IntentChanges, IntentRef } from '../db/intents.ts';
 import { intents, type StoredIntent } from '../db/schema/intents.ts';
 import { approvals } from '../db/schema/approvals.ts';
 import { recollections } from '../db/schema/attempts.ts';
+import { needsSignedApproval } from '../kinds/approval.ts';
 import { keptPair } from '../settlement/attempts.ts';
 import type { Actor } from '../db/chain.ts';
 import { saveApproval } from './approvals/approvals.ts';
@@ -13,7 +14,6 @@ import { assertNotStopped } from './approvals/not-stopped.ts';
 import { type UnitOfWork, changeIntent } from './unit-of-work.ts';
 import type { Services } from './services.ts';
 import { failure, moveIntent, recordIntent } from './status.ts';
-import { tellWitness } from './tell-witness.ts';
 import { isUnproven, RESTORED, UNPROVEN } from './unproven.ts';
 import { hurryQueued } from './wake.ts';
 
@@ -29,9 +29,10 @@ export async function cancel(unit: UnitOfWork, intent: StoredIntent, why: string
 /** A flood of intents must not make the revocation of its key outlast a request, and so roll back. */
 const MAX_CANCELLED_AT_ONCE = 1_000;
 
-/** Cancels what has no live envelope and cannot have been paid, but for its owner's withdrawals. Any beyond the limit end when they are next judged. */
+/** Cancels what has no live envelope and cannot have been paid, but for its owner's withdrawals. Any others end when they are next judged. */
 export async function cancelWaiting(unit: UnitOfWork, why: string, which?: SQL): Promise<void> {
-  const { tx, agent } = unit.locked;
+  const { tx, agent, unconfirmed } = unit.locked;
+  if (unconfirmed) return;
   const waiting = inArray(intents.status, [
     'queued',
     'awaiting_approval',
@@ -70,14 +71,17 @@ export function recordDecision({ locked }: UnitOfWork, intent: StoredIntent, dec
 }
 
 /** A person's word that nothing which was signed for the intent paid it. */
-async function overrule({ locked }: UnitOfWork, intent: StoredIntent): Promise<void> {
+async function overrule({ locked, services }: UnitOfWork, intent: StoredIntent): Promise<IntentChanges> {
   const last = keptPair(locked.stateOf(intent.id).attempt);
   if (last) locked.saveAttempt({ ...last, pair: 'waived' });
   await locked.tx.update(recollections).set({ overruled: true }).where(eq(recollections.intentId, intent.id));
+  // The signer honours a signed approval for one pair, which a restore may have lost.
+  const isSpent =
+    !last && intent.batchId === null && needsSignedApproval(services.config.approvers, intent.intent);
+  return isSpent ? { approvalId: null } : {};
 }
 
-export async function cancelIntent(services: Services, ref: IntentRef, actor: Actor): Promise<StoredIntent> {
-  await tellWitness(services);
+export function cancelIntent(services: Services, ref: IntentRef, actor: Actor): Promise<StoredIntent> {
   return changeIntent(services, ref, actor, (unit, intent) => {
     if (actor.role === 'agent' && isSystemIntent(intent.intent))
       throw new Refusal(403, 'forbidden', 'This intent is not the agent’s own to cancel.');
@@ -104,7 +108,7 @@ export function retryIntent(services: Services, ref: IntentRef, actor: Actor): P
     assertNotStopped(unit.locked, intent.intent);
     recordDecision(unit, intent, 'retry');
     // Not one that is merely `restored`: that it is unpaid is only a server's word, and nobody was asked to check.
-    if (isUnproven(intent)) await overrule(unit, intent);
-    return moveIntent(unit, intent, 'queued', { tries: 0, error: null });
+    const changes = isUnproven(intent) ? await overrule(unit, intent) : {};
+    return moveIntent(unit, intent, 'queued', { ...changes, tries: 0, error: null });
   });
 }

@@ -9,6 +9,7 @@ import { acceptAnswer, type SignerAnswer } from './gates/signature.ts';
 import { followerOf, startFollowing, submit } from './gates/submit.ts';
 import { readSituation, type Situation } from './intent-state.ts';
 import type { Services, WorkerServices } from './services.ts';
+import { hint } from './wake.ts';
 
 export type LaterJob = { kind: 'stored'; intentId: string; answer?: SignerAnswer } | { kind: 'follow' };
 
@@ -33,6 +34,9 @@ async function continueIntent(
   if (answer) {
     const signed = await acceptAnswer(worker, situation, answer);
     if (signed && !planOf(situation.intent.intent).handover) await submit(worker, signed);
+  } else if (situation.unconfirmed) {
+    // The signer's answer wakes what is queued, and the follower or the sweeper the rest.
+    await hint(worker, { v: 1, kind: 'witness' });
   } else if (status === 'queued') {
     const live = await advance(worker, situation, true);
     // It is followed from the start: a wallet may submit by itself, and a request to the signer may be lost.

@@ -1,6 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { accountsJson, Budgets, pendingJson } from '../budgets/budgets.ts';
 import { KEY_ENDED } from '../budgets/tasks.ts';
+import { UNCONFIRMED } from '../db/beat.ts';
 import { NOW, one, param, prepared, type Sql } from '../db/database.ts';
 import { jsonRows } from '../db/rows.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
@@ -41,6 +42,7 @@ const selectSituation = prepared('intent_situation', (db) =>
       now: NOW,
       killSwitch: sql<boolean>`(select kill_switch from deployment)`,
       held: sql<boolean>`(select held_since is not null from deployment)`,
+      unconfirmed: UNCONFIRMED,
       channelKey: sql<string | null>`(select channel_key from deployment)`,
     })
     .from(intents)
@@ -54,6 +56,7 @@ export interface Situation extends IntentState {
   now: Date;
   killSwitch: boolean;
   held: boolean;
+  unconfirmed: boolean;
   channelKey: string | null;
 }
 

@@ -1,6 +1,7 @@
 import { notFound } from '../core/refusal.ts';
 import type { Policy } from '../policy/schema.ts';
 import { type ActivityEvent, type ActivityRecord, type Actor, extendChain } from '../db/chain.ts';
+import { UNCONFIRMED } from '../db/beat.ts';
 import { param, prepared, type Sql } from '../db/database.ts';
 import { readPolicy } from '../db/policies.ts';
 import { type Lane, lesseesOf, type StoredIntent } from '../db/schema/intents.ts';
@@ -35,6 +36,7 @@ const lockAgent = prepared('lock_agent', (db) => {
       now: sql`state.now`.mapWith((value: string) => new Date(value)),
       killSwitch: sql<boolean>`state.kill_switch`,
       held: sql<boolean>`state.held`,
+      unconfirmed: UNCONFIRMED,
     })
     .from(locked)
     .crossJoinLateral(sql`deployment_state(${locked.id} is not null and ${param('sending')}) as state`);
@@ -51,6 +53,7 @@ export class LockedAgent {
   readonly now: Date;
   readonly killSwitch: boolean;
   readonly held: boolean;
+  readonly unconfirmed: boolean;
   readonly budgets: Budgets;
   readonly records: ActivityRecord[] = [];
   readonly gateTimes = new GateTimes();
@@ -68,7 +71,7 @@ export class LockedAgent {
   private constructor(
     tx: Sql,
     actor: Actor,
-    locked: { agent: Agent; now: Date; killSwitch: boolean; held: boolean },
+    locked: { agent: Agent; now: Date; killSwitch: boolean; held: boolean; unconfirmed: boolean },
     accounts = new Accounts(tx, locked.agent.ownerId),
   ) {
     this.tx = tx;
@@ -77,6 +80,7 @@ export class LockedAgent {
     this.now = locked.now;
     this.killSwitch = locked.killSwitch;
     this.held = locked.held;
+    this.unconfirmed = locked.unconfirmed;
     this.budgets = new Budgets(tx, locked.agent.id, locked.now, accounts);
   }
 

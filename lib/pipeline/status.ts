@@ -14,7 +14,7 @@ import { mustKeepLane } from './batches/signed-pair.ts';
 import type { LockedAgent } from './locked-agent.ts';
 import { tellWitness } from './tell-witness.ts';
 import type { UnitOfWork } from './unit-of-work.ts';
-import { isUnreconciled, UNPROVEN } from './unproven.ts';
+import { assertConfirmed, isUnreconciled, UNPROVEN } from './unproven.ts';
 import { handOutLanes, wake, wakeThoseBehind } from './wake.ts';
 
 /** Every legal change of status. Only gate 8, holding ledger proof, moves an intent out of the last two rows. */
@@ -110,6 +110,16 @@ async function leavesLane(unit: UnitOfWork, from: StoredIntent, to: IntentStatus
   return to !== 'awaiting_approval' || !(await mustKeepLane(unit, from));
 }
 
+/** That a waiting intent is unpaid is only the database's word. */
+function assertNeverPaid(locked: LockedAgent, intent: StoredIntent): void {
+  if (isUnreconciled(locked.agent, intent)) {
+    const detail =
+      'The database was restored, and this intent may have been paid. Wait until its agent is reconciled.';
+    throw new Refusal(409, UNPROVEN, detail);
+  }
+  assertConfirmed(locked);
+}
+
 export interface Move extends IntentChanges {
   details?: Record<string, unknown>;
   /** The ledger's history shows what a restored database has forgotten, so the table does not apply. */
@@ -130,11 +140,7 @@ export async function moveIntent(
   if (!allowed) {
     throw new Refusal(409, 'wrong_status', `An intent that is ${from.status} cannot become ${status}.`);
   }
-  if (!reconciled && isFinal(status) && !hasLiveAttempt(from) && isUnreconciled(locked.agent, from)) {
-    const detail =
-      'The database was restored, and this intent may have been paid. Wait until its agent is reconciled.';
-    throw new Refusal(409, UNPROVEN, detail);
-  }
+  if (!reconciled && isFinal(status) && !hasLiveAttempt(from)) assertNeverPaid(locked, from);
   const intent = locked.saveIntent(from, {
     status,
     waitingForLane: false,

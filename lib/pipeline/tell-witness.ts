@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import { POSITION } from '../db/beat.ts';
+import { POSITION, UNCONFIRMED } from '../db/beat.ts';
 import { one } from '../db/database.ts';
 import { deployment } from '../db/schema/deployment.ts';
 import type { Services } from './services.ts';
@@ -11,7 +11,6 @@ const PAUSES_MS = [10, 15, 25, 50, 100, 200, 400, 700, 1000];
 /**
  * Waits a little for the signer's memory to confirm the database as it is now. From then on, no backup from
  * before this moment can be restored unnoticed. Nothing fails if it does not answer: the next sweep asks again.
- * A cancellation or a rejection also calls it first, so that an unnoticed restore cannot make a paid intent read as unpaid.
  */
 export async function tellWitness(services: Services): Promise<void> {
   const { db, runtime } = services;
@@ -33,9 +32,11 @@ export async function tellWitness(services: Services): Promise<void> {
       () => true,
     );
     if (stopped) return;
-    const now = one(await db.sql.select({ beat }).from(deployment)).beat;
+    const { now, unconfirmed } = one(
+      await db.sql.select({ now: beat, unconfirmed: UNCONFIRMED }).from(deployment),
+    );
     answers = now?.answers ?? 0;
     const isConfirmed = now?.previous === now?.token && answers > (before.beat?.answers ?? 0);
-    if (now && isConfirmed && now.position >= before.position) return;
+    if (now && isConfirmed && !unconfirmed && now.position >= before.position) return;
   }
 }

@@ -7,6 +7,7 @@ import type { StoredIntent } from '../db/schema/intents.ts';
 import type { ActivityRecord } from '../wire/activity.ts';
 import { LockedAgent } from './locked-agent.ts';
 import type { Services } from './services.ts';
+import { tellWitness } from './tell-witness.ts';
 import { sendHints } from './wake.ts';
 
 /** One transaction under one agent's lock. */
@@ -20,7 +21,7 @@ export interface UnitOfWork {
 }
 
 export const isHeld = ({ services, locked }: UnitOfWork): boolean =>
-  services.config.held || locked.held || locked.agent.unreconciledSince !== null;
+  services.config.held || locked.held || locked.unconfirmed || locked.agent.unreconciledSince !== null;
 
 export interface UnitOptions {
   /** Set when the change may move an intent into `signing` or `submitted`. */
@@ -55,13 +56,15 @@ export function report(
   }
 }
 
+const ASK_FIRST = Symbol('ask the witness first');
+
 /** Locks are always taken in this order: agents by id, kill switch, intent, shared budgets, reference, lane, webhook. */
-export async function changeAgents<Result>(
+async function transact<Result>(
   services: Services,
   agentIds: readonly string[],
   actor: Actor,
   work: (tx: Sql, changes: UnitOfWork[]) => Promise<Result>,
-  options: UnitOptions = {},
+  options: UnitOptions,
 ): Promise<Result> {
   const effects = new Map<unknown, () => Promise<void>>();
   const lastSteps = new Map<string, () => Promise<void>>();
@@ -92,6 +95,22 @@ export async function changeAgents<Result>(
   for (const { locked } of changes) report(services, locked.records, locked);
   await sendHints(services, effects.values());
   return result;
+}
+
+/** Just after a restart of the database, a caller waits a little for the signer to say whether it was a restore. */
+export async function changeAgents<Result>(
+  services: Services,
+  agentIds: readonly string[],
+  actor: Actor,
+  work: (tx: Sql, changes: UnitOfWork[]) => Promise<Result>,
+  options: UnitOptions = {},
+): Promise<Result> {
+  const ifConfirmed = async (tx: Sql, changes: UnitOfWork[]): Promise<Result | typeof ASK_FIRST> =>
+    actor.role !== 'system' && changes[0]?.locked.unconfirmed ? ASK_FIRST : work(tx, changes);
+  const result = await transact(services, agentIds, actor, ifConfirmed, options);
+  if (result !== ASK_FIRST) return result;
+  await tellWitness(services);
+  return transact(services, agentIds, actor, work, options);
 }
 
 export function changeAgent<Result>(

@@ -1,3 +1,4 @@
+import { Refusal } from '../core/refusal.ts';
 import type { Failure } from '../core/status.ts';
 import type { Agent } from '../db/schema/agents.ts';
 import type { StoredIntent } from '../db/schema/intents.ts';
@@ -21,6 +22,13 @@ export function unproven(why: string, hashes: string[] = []): Failure {
 
 export const isUnproven = ({ status, error }: StoredIntent): boolean =>
   status === 'dead_letter' && error?.code === UNPROVEN;
+
+export function assertConfirmed({ unconfirmed }: { unconfirmed: boolean }): void {
+  if (!unconfirmed) return;
+  const detail =
+    'The database has restarted, and the signer has not yet confirmed that it lost nothing. Until then nothing is signed. Try again.';
+  throw new Refusal(503, 'signer_unavailable', detail, { retryAfterSeconds: 5 });
+}
 
 /** The database has been restored since it was made, and has yet to learn what became of it. */
 export const isUnreconciled = ({ unreconciledSince }: Agent, { createdAt }: StoredIntent): boolean =>

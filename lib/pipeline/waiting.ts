@@ -2,6 +2,7 @@ import { eq, inArray, sql } from 'drizzle-orm';
 import type { Wait } from '../core/progress.ts';
 import { isAtRest, isFinal } from '../core/status.ts';
 import { personSigns } from '../db/agents.ts';
+import { UNCONFIRMED } from '../db/beat.ts';
 import type { Sql } from '../db/database.ts';
 import { IS_SYSTEM_INTENT } from '../db/kinds.ts';
 import { agents } from '../db/schema/agents.ts';
@@ -15,6 +16,7 @@ import { stopOn } from './stop.ts';
 /** What its own row does not tell. */
 interface Surroundings {
   held?: boolean;
+  unconfirmed?: boolean;
   /** Its attempt will not be signed, and can only expire. */
   abandoned?: boolean;
   personSigns?: boolean;
@@ -64,6 +66,7 @@ export function waitOf(intent: StoredIntent, around: Surroundings = {}): Wait | 
   if (status === 'submitted') return intent.paymentHeader ? SELLER : LANDING;
   if (status === 'signing') return around.abandoned ? EXPIRY : around.personSigns ? SIGNATURE : SIGNER;
   if (around.held) return HOLD;
+  if (around.unconfirmed) return SIGNER;
   if (error?.code !== AWAITING_FUNDS && intent.waitingForLane)
     return around.ahead === undefined ? LANE : inLine(around.ahead);
   if (error?.message === LANE_BUSY.message) return LANE;
@@ -97,6 +100,7 @@ export async function readWaits({ db, config }: Services, list: StoredIntent[]):
       agent: agents,
       killSwitch: sql<boolean>`(select kill_switch from deployment)`,
       held: sql<boolean>`(select held_since is not null from deployment)`,
+      unconfirmed: UNCONFIRMED,
       refused: sql<boolean>`exists (select from attempts where attempts.id = intents.attempt_id and refusal is not null)`,
     })
     .from(intents)
@@ -113,6 +117,7 @@ export async function readWaits({ db, config }: Services, list: StoredIntent[]):
     const unreconciled = row.agent.unreconciledSince !== null;
     return waitOf(intent, {
       held: config.held || row.held || unreconciled,
+      unconfirmed: row.unconfirmed,
       abandoned: row.refused || unreconciled || stopOn(row, intent.intent) !== null,
       personSigns: personSigns(row.agent),
       ahead: places.get(intent.id) ?? 0,

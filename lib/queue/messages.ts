@@ -54,6 +54,8 @@ const signingSchema = z.object({
   pair: z.string().max(100),
   /** The envelope's own sequence number, where it bumps its source to that of the pair. */
   sequence: z.string().max(19).optional(),
+  /** The transaction is also for other intents. */
+  packed: z.literal(true).optional(),
   bid: z.string().regex(/^\d{1,19}$/),
   /** The hash of what the intent asks, which a repeat of its request shares. */
   content: hashSchema,
@@ -199,8 +201,8 @@ export const signedMessageSchema = z.discriminatedUnion('kind', [
     beat: beatSchema,
     /** The memory's token. */
     kept: idSchema.nullable(),
-    /** One of the last attempts that it agreed to. */
-    lastAttemptId: hashSchema.optional(),
+    /** The last attempts that it agreed to. */
+    lastAttemptIds: z.array(hashSchema).optional(),
     /** Set if it answers a request, which was not signed. */
     intentId: idSchema.optional(),
   }),

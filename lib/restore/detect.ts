@@ -1,5 +1,5 @@
-import { eq, type SQL, sql } from 'drizzle-orm';
-import { IDENTITY, POSITION, readBeat } from '../db/beat.ts';
+import { inArray, type SQL, sql } from 'drizzle-orm';
+import { IDENTITY, INCARNATION, POSITION, readBeat } from '../db/beat.ts';
 import type { Actor } from '../db/chain.ts';
 import { one } from '../db/database.ts';
 import { lockDeployment, lockKillSwitch, recordForDeployment } from '../db/deployment.ts';
@@ -9,7 +9,7 @@ import { deployment, type StoredBeat } from '../db/schema/deployment.ts';
 import { UNFINISHED } from '../db/schema/intents.ts';
 import { announceHold } from '../operator/hold.ts';
 import { type Services, SYSTEM, type WorkerServices } from '../pipeline/services.ts';
-import { hint } from '../pipeline/wake.ts';
+import { hint, hurryQueued } from '../pipeline/wake.ts';
 import { beatSchema, type SignedMessage } from '../queue/messages.ts';
 
 // The database and the signer's memory share a token, which changes whenever the database has. A new one is
@@ -24,14 +24,16 @@ const firstOf = (token: string | null): string => (token && FIRST_TOKEN.exec(tok
 
 const isToken = (token: string): SQL => sql`beat ->> 'token' = ${token}`;
 
-/** Sends the token to the signer: a new one, if anything has happened since the last. */
+/** Sends the token to the signer: a new one, if anything has happened since the last, a restart included. */
 export async function sendBeat({ db, sign, runtime }: WorkerServices): Promise<void> {
   const newToken = (): string => runtime.newId('beat');
   const next = sql`substring(beat ->> 'token' from ${FIRST_TOKEN.source}::text) || ${runtime.newId('')}::text`;
   await db.sql
     .update(deployment)
-    .set({ beat: sql`beat || jsonb_build_object('token', ${next}, 'position', ${POSITION})` })
-    .where(sql`beat -> 'token' = beat -> 'previous' and (beat ->> 'position')::bigint <> ${POSITION}`);
+    .set({
+      beat: sql`beat || jsonb_build_object('token', ${next}, 'position', ${POSITION}, 'madeIn', ${INCARNATION})`,
+    }).where(sql`beat -> 'token' = beat -> 'previous'
+      and ((beat ->> 'position')::bigint <> ${POSITION} or beat ->> 'madeIn' is distinct from ${INCARNATION})`);
   const beat = await readBeat(db.sql, newToken);
   if (beat) await sign.send({ v: 1, kind: 'beat', beat: beatSchema.parse(beat) });
 }
@@ -44,7 +46,7 @@ interface Finding {
   witnessed: boolean;
   /** It stands only while the database has this token, and the memory holds `kept`. */
   answer?: { token: string; kept: string | null };
-  excused?: string | undefined;
+  excused?: string[] | undefined;
 }
 
 /** Holds the deployment and each agent, and takes the memory's token, so that the lost database gets no more signatures. */
@@ -87,12 +89,17 @@ export async function declareRestore(services: Services, actor: Actor, finding: 
 /** A request may have left before the token changed, so an answer counts only while the token is the database's. */
 export async function acceptBeat(
   services: Services,
-  { beat: { token }, kept, lastAttemptId }: Extract<SignedMessage, { kind: 'beat' }>,
+  { beat: { token }, kept, lastAttemptIds = [] }: Extract<SignedMessage, { kind: 'beat' }>,
 ): Promise<void> {
   const db = services.db.sql;
-  const { beat, restore, identity } = one(
+  const { beat, restore, identity, incarnation } = one(
     await db
-      .select({ beat: deployment.beat, restore: deployment.restore, identity: IDENTITY })
+      .select({
+        beat: deployment.beat,
+        restore: deployment.restore,
+        identity: IDENTITY,
+        incarnation: INCARNATION,
+      })
       .from(deployment),
   );
   if (beat?.token !== token) return;
@@ -115,18 +122,21 @@ export async function acceptBeat(
     });
   }
 
+  const expected = lastAttemptIds.filter((id) => !beat.excused?.includes(id));
   const isLost =
-    lastAttemptId !== undefined &&
-    lastAttemptId !== beat.excused &&
-    (await db.$count(attempts, eq(attempts.id, lastAttemptId))) === 0;
+    expected.length > 0 && (await db.$count(attempts, inArray(attempts.id, expected))) < expected.length;
   if (isLost && restore?.fenced !== false)
     return declareRestore(services, SYSTEM, {
       reason: WORK_LOST,
       witnessed: true,
       answer,
-      excused: lastAttemptId,
+      excused: lastAttemptIds,
     });
-  const confirmed = change({ previous: token, ...(isLost && { excused: lastAttemptId }) });
+  const confirmed = change({
+    previous: token,
+    confirmedIn: beat.madeIn,
+    ...(isLost && { excused: lastAttemptIds }),
+  });
   await db
     .update(deployment)
     .set({
@@ -134,4 +144,7 @@ export async function acceptBeat(
       restore: sql`restore || '{"fenced": true}'`,
     })
     .where(isToken(token));
+  // An answer to an older token may have waited in the queue since before a restore.
+  if (beat.madeIn !== incarnation) await hint(services, { v: 1, kind: 'witness' });
+  else if (beat.confirmedIn !== incarnation) await hurryQueued(services);
 }

@@ -27,7 +27,6 @@ export async function hasRoomFor(db: Sql, movement: Movement, stored: StoredInte
   const ids = intentsOf(movement);
   if (ids.length === 0) return true;
   if (movement.verdict === 'ours' || !isPackOf(movement, stored)) return false;
-  if (!movement.successful) return stored.batchId !== null;
   const [debit, ...alike] = debitsFor(movement, stored.intent);
   const matched = await db.select({ intent: intents.intent }).from(intents).where(inArray(intents.id, ids));
   const taken = matched.filter(({ intent }) => debit && planOf(intent).legs.some((leg) => isLeg(leg, debit)));

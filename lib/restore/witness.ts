@@ -81,6 +81,8 @@ export async function settleBySignings(
     // The survivors of a pack that failed are signed again, and that may have paid.
     const last = signings.findLast(({ intentId }) => intentId === signing.intentId) ?? signing;
     if (!movement.successful && !sameNumber(signing, last)) continue;
+    // A history does not show which of a pack's rows was at fault. None was paid.
+    if (!movement.successful && signing.packed) continue;
     // Anyone can name a nonce in a transaction that does not use it.
     if (isEntry(signing) && isSame && !carriesOut(movement, intent.intent)) continue;
     if (

@@ -25,7 +25,7 @@ import { checkOwnTreasury, createOwnedKey } from './owners.ts';
 import { AgentPermissionSigner } from './permission.ts';
 import { buildRekeying } from './recovery.ts';
 import { type Keyring, type KeySigner, type Signer, type SignerCeilings, SignerRefusal } from './signer.ts';
-import { keepBeat, noteLastAttempt, readLastAttempt, recall, remember } from './witness.ts';
+import { keepBeat, noteAttempt, readLastAttempts, recall, remember } from './witness.ts';
 import { lastNumberOf, refuseAny } from './check-pack.ts';
 import { openPartner, signFeeBump, spendFundersCeilings } from './partner.ts';
 import { bumpedFee } from '../kinds/xdr/sponsorship.ts';
@@ -162,8 +162,9 @@ async function sign(
   if (beat && kept !== beat.token) return { v: 1, kind: 'beat', beat, kept: kept ?? null, intentId };
 
   const { attemptId, pair, sequence, fee } = checked;
-  const terms = { attemptId, pair, sequence, bid: String(fee), at: runtime.now() };
   const members = membersOf(request);
+  const packed = members.length > 1 || undefined;
+  const terms = { attemptId, pair, sequence, packed, bid: String(fee), at: runtime.now() };
   const [settled] = await Promise.all([
     Promise.allSettled(
       members.map(async (member) => ({
@@ -171,7 +172,7 @@ async function sign(
         ...(await remember(memory, member, terms)),
       })),
     ),
-    beat && noteLastAttempt(memory, beat, attemptId),
+    beat && noteAttempt(memory, beat, attemptId),
   ]);
   refuseAny(
     members,
@@ -212,7 +213,7 @@ async function answer(
   if (message.kind === 'beat') {
     const { beat } = message;
     const kept = await keepBeat(services.memory, beat);
-    return { v: 1, kind: 'beat', beat, kept, lastAttemptId: await readLastAttempt(services.memory, beat) };
+    return { v: 1, kind: 'beat', beat, kept, lastAttemptIds: await readLastAttempts(services.memory, beat) };
   }
   try {
     if (message.kind === 'rekey_channel') return await rekeyChannel(services, message);

@@ -6,6 +6,9 @@ import { SignerRefusal } from './signer.ts';
 // place written once, so whoever adds to one has seen all that is before: that settles every race between signers.
 
 const MAX_PAIRS = 4;
+/** As many as fit one of DynamoDB's write units. */
+const LAST_ATTEMPTS = 14;
+const MAX_NOTE_TRIES = 3;
 
 type Request = Omit<SigningRequest, 'signer'>;
 
@@ -30,12 +33,20 @@ export async function keepBeat(
   return (await memory.swap(key, kept, token)) ?? null;
 }
 
-export const readLastAttempt = (memory: SignerMemory, { books }: Beat): Promise<string | undefined> =>
-  memory.read(`last/${books}`);
+export const readLastAttempts = async (memory: SignerMemory, { books }: Beat): Promise<string[]> =>
+  (await memory.read(`last/${books}`))?.split(' ') ?? [];
 
-/** Of signers that race, any one's will do. */
-export async function noteLastAttempt(memory: SignerMemory, beat: Beat, attemptId: string): Promise<void> {
-  await memory.swap(`last/${beat.books}`, await readLastAttempt(memory, beat), attemptId);
+/** Several are kept because requests come out of order: the very last may be one that a backup has. */
+export async function noteAttempt(memory: SignerMemory, { books }: Beat, attemptId: string): Promise<void> {
+  const key = `last/${books}`;
+  let kept = await memory.read(key);
+  // Whoever loses this often has lost to others that are as new.
+  for (let tries = 0; tries < MAX_NOTE_TRIES && !kept?.includes(attemptId); tries++)
+    kept = await memory.swap(
+      key,
+      kept,
+      [...(kept?.split(' ') ?? []), attemptId].slice(-LAST_ATTEMPTS).join(' '),
+    );
 }
 
 /** It must name all that was signed on the last pair: a restored database may not know the one that took it. */
@@ -100,7 +111,7 @@ export interface Testimony {
 export async function remember(
   memory: SignerMemory,
   request: Request,
-  terms: Pick<Signing, 'attemptId' | 'pair' | 'sequence' | 'bid' | 'at'>,
+  terms: Pick<Signing, 'attemptId' | 'pair' | 'sequence' | 'packed' | 'bid' | 'at'>,
 ): Promise<Testimony> {
   const { agentId, intentId, txHash, intent, claims = [] } = request;
   const signing = { agentId, intentId, txHash, content: contentOf(intent), ...terms };

@@ -109,7 +109,7 @@ async function clearEnded(unit: UnitOfWork): Promise<void> {
   const { locked } = unit;
   await endTasks(locked, lte(tasks.expiresAt, locked.now), 'It expired.');
   const due = and(eq(tasks.agentId, locked.agent.id), lte(tasks.dueAt, locked.now));
-  if ((await locked.tx.$count(tasks, due)) === 0) return;
+  if (locked.unconfirmed || (await locked.tx.$count(tasks, due)) === 0) return;
   const ofTasks = sql`${intents.keyId} in ${locked.tx.select({ id: tasks.id }).from(tasks).where(due)}`;
   await cancelWaiting(unit, 'The task that submitted it has ended.', ofTasks);
   await locked.tx.update(tasks).set({ dueAt: null }).where(due);

@@ -44,7 +44,7 @@ function* everyChangeRecorded({ intents, kept, activity }: Evidence) {
 
 /** What the ledger says that each budget account should count. */
 function spendsByAccount(evidence: Evidence) {
-  const { transfers, scopes, intents, deployment } = evidence;
+  const { transfers, scopes, intents, attempts, activity, deployment } = evidence;
   return transfers.flatMap((transfer) => {
     const { order, to, asset, bySeller, intentId, hash, hidden } = transfer;
     // Matched by a person where the history hid it, a payment has no known fee, and counts on its intent's day.
@@ -54,7 +54,11 @@ function spendsByAccount(evidence: Evidence) {
     const fee = matched ? 0n : transfer.fee;
     const isUnknown = !matched && !isSettled(evidence, transfer);
     const isUnnoticed = isForgotten(evidence, transfer) && !deployment[0]?.restore;
-    if (!order || (isUnknown && (hidden || isUnnoticed))) return [];
+    // A server's denial may have ended before Purser last looked.
+    const isSeen =
+      attempts.some(({ id, outcome }) => id === hash && outcome === 'failed') ||
+      activity.some(({ record }) => record.event === 'reconcile.forgotten' && record.txHash === hash);
+    if (!order || (isUnknown && !isSeen && (hidden || isUnnoticed))) return [];
     // A nonce tells no close time, so its payment counts on the day on which Purser learnt of it.
     const learnt = matched?.createdAt ?? (bySeller && intents.find(({ id }) => id === intentId)?.updatedAt);
     const day = learnt ? dayOf(learnt.getTime() / 1000) : transfer.day;

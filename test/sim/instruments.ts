@@ -10,6 +10,12 @@ const CLOCK = `
   create or replace function database_clock() returns timestamptz language sql volatile
     return timestamptz 'epoch' + pg_sequence_last_value('sim.clock') * interval '1 millisecond';`;
 
+const INCARNATION = `
+  create sequence sim.incarnation;
+
+  create or replace function database_incarnation() returns text language sql stable
+    return pg_sequence_last_value('sim.incarnation')::text;`;
+
 export const SET_CLOCK = `select set_config('sim.now', setval('sim.clock', $1)::text, true), set_config('sim.turn', $2, true)`;
 
 // Every change of status, with what was in force at that moment. It commits or rolls back with the change, and
@@ -83,4 +89,4 @@ const COPIES = `
 
   select sim.save('empty');`;
 
-export const INSTRUMENTS = `create schema sim; ${CLOCK} ${CHANGES} ${COPIES}`;
+export const INSTRUMENTS = `create schema sim; ${CLOCK} ${INCARNATION} ${CHANGES} ${COPIES}`;

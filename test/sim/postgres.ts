@@ -93,11 +93,15 @@ export async function startPostgres(url: string | undefined) {
     },
     /** Copies every table of Purser's, as a backup does. */
     save: (name: string) => keeper.query('select sim.save($1)', name),
-    load: (name: string) => keeper.query('select sim.load($1)', name),
+    load: (name: string) => keeper.query(`select sim.load($1), nextval('sim.incarnation')`, name),
+    restart: () => keeper.query(`select nextval('sim.incarnation')`),
     async reset(name: string) {
       lent = 0;
       if (++runs % TRUNCATE_EVERY === 0) await keeper.query('select sim.truncate()');
-      await keeper.query('with forgotten as (delete from sim.changes) select sim.load($1)', name);
+      await keeper.query(
+        `with forgotten as (delete from sim.changes) select sim.load($1), setval('sim.incarnation', 1)`,
+        name,
+      );
     },
   };
 }

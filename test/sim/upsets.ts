@@ -65,6 +65,12 @@ async function surgeFees({ world, network }: Stage) {
   network.surge = null;
 }
 
+/** With nothing lost. Purser's processes outlive it. */
+async function restartDatabase({ world, database }: Stage) {
+  await database.aside((postgres) => postgres.restart());
+  world.note('Faults', 'database restarts', 'database');
+}
+
 const skewOf = (clock: 'api' | 'pipeline' | 'signer' | 'database') => async (stage: Stage) => {
   const { world, database, purser } = stage;
   const skewMs = world.random.pick([-1, 1]) * world.random.pick([2_000, 12_000, 40_000, 100_000]);
@@ -116,6 +122,7 @@ const UPSETS: ((stage: Stage, story: Story) => Promise<unknown>)[] = [
   hold,
   surgeFees,
   surgeFees,
+  restartDatabase,
   skewOf('api'),
   skewOf('pipeline'),
   skewOf('signer'),

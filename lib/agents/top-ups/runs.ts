@@ -197,9 +197,9 @@ export async function runTopUps(services: Services): Promise<void> {
     .where(sql`${topUps.agentId} = any(array(${due}))`)
     .returning();
   if (rows.length === 0) return;
-  const { now, heldSince } = await readDeployment(db.sql);
+  const { now, heldSince, unconfirmed } = await readDeployment(db.sql);
   // A restored database may have forgotten one that is still on its way.
-  if (config.held || heldSince) return;
+  if (config.held || heldSince || unconfirmed) return;
   await eachAlone(rows, (row) =>
     runOnce(services, row, now).catch((error: unknown) => {
       if (!(error instanceof LedgerUnavailableError)) throw error;

@@ -10,6 +10,7 @@ import type { Agent } from '../../db/schema/agents.ts';
 import { intents, type StoredIntent } from '../../db/schema/intents.ts';
 import { assertKeyStands, type Caller } from '../../pipeline/caller.ts';
 import { cancelWaiting } from '../../pipeline/cancel.ts';
+import { assertConfirmed } from '../../pipeline/unproven.ts';
 import type { LockedAgent } from '../../pipeline/locked-agent.ts';
 import type { Services } from '../../pipeline/services.ts';
 import { failure } from '../../pipeline/status.ts';
@@ -83,9 +84,11 @@ export async function cancelLastPayment(
 ): Promise<void> {
   const { lastPayer, lastKey } = row;
   if (lastPayer === null || lastKey === null) return;
-  await changeAgent(services, lastPayer, actor, (unit) =>
-    cancelWaiting(unit, why, eq(intents.idempotencyKey, lastKey)),
-  );
+  await changeAgent(services, lastPayer, actor, (unit) => {
+    // No later judgement would stop it.
+    assertConfirmed(unit.locked);
+    return cancelWaiting(unit, why, eq(intents.idempotencyKey, lastKey));
+  });
 }
 
 export async function setTopUp(

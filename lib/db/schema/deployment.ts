@@ -15,8 +15,12 @@ export interface StoredBeat extends Beat {
   answers: number;
   /** Of the server and the database, when it last did. */
   identity: string;
-  /** The signer's last attempt, if a restore explains why the database lacks it. */
-  excused?: string | undefined;
+  /** The incarnation in which the token was made. */
+  madeIn?: string;
+  /** That of the last token that the signer confirmed. */
+  confirmedIn?: string | undefined;
+  /** The signer's last attempts, if a restore explains why the database lacks any. */
+  excused?: string[] | undefined;
 }
 
 /** The latest restore. Times are in milliseconds. */

@@ -16,7 +16,6 @@ import { eachAlone } from '../../core/each-alone.ts';
 import { type Services, SYSTEM } from '../services.ts';
 import { assertSignatureCounts, quorumFor } from './signed-approvals.ts';
 import { failure, moveIntent, recordIntent } from '../status.ts';
-import { tellWitness } from '../tell-witness.ts';
 
 const MAX_EXPIRED_PER_SWEEP = 500;
 
@@ -109,7 +108,6 @@ export async function vote(
   caller: Caller,
   ballot: Ballot,
 ): Promise<ApprovalRecord> {
-  if (ballot.decision === 'reject') await tellWitness(services);
   const decided = await changeApproval(services, ref, caller, async (unit, asked, approval) => {
     const { locked } = unit;
     if (approval.status === 'expired') return approval;
@@ -164,8 +162,9 @@ export async function vote(
 }
 
 export async function expireApprovals(services: Services): Promise<void> {
+  const { heldSince, unconfirmed } = await readDeployment(services.db.sql);
   // In a restored database, what waits here may have been approved and paid.
-  if (services.config.held || (await readDeployment(services.db.sql)).heldSince) return;
+  if (services.config.held || heldSince || unconfirmed) return;
   const overdue = await services.db.sql
     .select()
     .from(approvals)

@@ -217,7 +217,7 @@ async function recordDead(
       continue;
     }
     // An earlier envelope of a restored intent, which the database has lost, may have paid.
-    const isRefused = refusal !== null && !isUnreconciled(locked.agent, intent);
+    const isRefused = refusal !== null && !locked.unconfirmed && !isUnreconciled(locked.agent, intent);
     if (isRefused || (await mayYieldLane(unit, intent, attempt))) giveUpLane(unit, intent);
     await moveIntent(unit, intent, isRefused ? 'failed' : 'queued', {
       txHash: null,
