@@ -54,7 +54,7 @@ async function insertAgent<Result>(
     await writePolicy(locked, policy);
     const result = await finish(locked);
     await locked.close();
-    // So that every backup with an agent has a token.
+    // Before any intent, so that a new deployment's first need not wait for the signer's answer.
     await readBeat(tx, () => runtime.newId('beat'));
     return result;
   });

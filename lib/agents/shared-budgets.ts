@@ -8,7 +8,7 @@ import { canonicalJson } from '../core/hash.ts';
 import { notFound, Refusal } from '../core/refusal.ts';
 import type { Actor } from '../db/chain.ts';
 import { addSeconds, NOW, one, type Sql } from '../db/database.ts';
-import { readDeployment, recordForDeployment } from '../db/deployment.ts';
+import { isOnHold, readDeployment, recordForDeployment } from '../db/deployment.ts';
 import { type Page, type PageRequest, selectPage } from '../db/page.ts';
 import { agents, policies } from '../db/schema/agents.ts';
 import { type Services, SYSTEM } from '../pipeline/services.ts';
@@ -46,7 +46,7 @@ async function changeBudgets<Result>(
   const result = await services.db.transaction(async (tx) => {
     await tx.insert(budgetOwners).values({ ownerId, termsHash: '' }).onConflictDoNothing();
     const tree = await readTree(tx, ownerId, true);
-    const { now, heldSince } = await readDeployment(tx);
+    const { now, ...state } = await readDeployment(tx);
     const record: Change['record'] = (event, details) =>
       recordForDeployment(tx, actor, { event, details: { ownerId, ...details } });
     const tell: Change['tell'] = async (event, data, details) => {
@@ -57,7 +57,7 @@ async function changeBudgets<Result>(
       tx,
       tree,
       now,
-      held: services.config.held || heldSince !== null,
+      held: isOnHold(services.config, state),
       record,
       tell,
     });

@@ -16,12 +16,14 @@ export const INCARNATION: SQL<string> = sql`database_incarnation()`;
  * The database has been restarted or replaced, and the signer has yet to say whether it lost anything. Until it has,
  * nothing is signed and no waiting intent ends, since it may have been paid.
  */
-export const UNCONFIRMED: SQL<boolean> = sql`(select beat is not null
-  and beat ->> 'confirmedIn' is distinct from ${INCARNATION} from deployment)`;
+export const UNCONFIRMED: SQL<boolean> = sql`(select beat ->> 'confirmedIn' is distinct from ${INCARNATION} from deployment)`;
 
 const selectBeat = prepared('select_beat', (db) => db.select({ beat: deployment.beat }).from(deployment));
 
-/** Starts one with `newToken` if need be. Null while there is no agent, and so nothing to lose. */
+/**
+ * Starts one with `newToken` if need be, which needs no confirming if there is no intent to misjudge. Null while there
+ * is no agent, and so nothing to lose.
+ */
 export async function readBeat(db: Sql, newToken: () => string): Promise<StoredBeat | null> {
   const { beat } = one(await selectBeat(db).execute());
   if (beat) return beat;
@@ -30,7 +32,7 @@ export async function readBeat(db: Sql, newToken: () => string): Promise<StoredB
     .set({
       beat: sql`(select jsonb_build_object('books', id, 'token', ${newToken()}::text, 'previous', null,
         'position', ${POSITION}, 'answers', 0, 'identity', ${IDENTITY},
-        'madeIn', ${INCARNATION}, 'confirmedIn', ${INCARNATION}) from agents order by serial limit 1)`,
+        'madeIn', ${INCARNATION}, 'confirmedIn', case when not exists (select from intents) then ${INCARNATION} end) from agents order by serial limit 1)`,
     })
     .where(isNull(deployment.beat));
   return one(await selectBeat(db).execute()).beat;

@@ -20,6 +20,12 @@ export async function readDeployment(db: Sql): Promise<Deployment & { now: Date;
   return { ...stored, ...rest };
 }
 
+/** Whether the database may be a restored one, or the operator wants it treated so. */
+export const isOnHold = (
+  config: { held: boolean },
+  { heldSince, unconfirmed }: { heldSince: Date | null; unconfirmed: boolean },
+): boolean => config.held || heldSince !== null || unconfirmed;
+
 export async function lockDeployment(tx: Sql): Promise<Deployment & { now: Date }> {
   await tx.select({ single: deployment.single }).from(deployment).for('update');
   // In a statement of its own, so that the time is not from before the wait.

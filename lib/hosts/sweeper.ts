@@ -20,6 +20,7 @@ import { runTopUps } from '../agents/top-ups/runs.ts';
 import { wakeChannels } from '../operator/channels.ts';
 import { checkLaneBalances } from '../operator/lane-balances.ts';
 import { countSweep, reportHealth } from '../operator/health.ts';
+import { cancelOrphans } from '../pipeline/orphans.ts';
 import { tellWitness } from '../pipeline/tell-witness.ts';
 import { reconcileAgents } from '../restore/index.ts';
 import { handOutLanes, wake, wakeFollower } from '../pipeline/wake.ts';
@@ -35,6 +36,7 @@ export const JOBS = {
   // First: in a restored database, the others would act on what is no longer so.
   tellWitness,
   expireApprovals,
+  cancelOrphans,
   wakeOverdue,
   wakeFollower,
   handOutLanes,

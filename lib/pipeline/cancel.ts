@@ -29,7 +29,7 @@ export async function cancel(unit: UnitOfWork, intent: StoredIntent, why: string
 /** A flood of intents must not make the revocation of its key outlast a request, and so roll back. */
 const MAX_CANCELLED_AT_ONCE = 1_000;
 
-/** Cancels what has no live envelope and cannot have been paid, but for its owner's withdrawals. Any others end when they are next judged. */
+/** Cancels what has no live envelope and cannot have been paid, but for its owner's withdrawals. Any others end when they are next judged or swept. */
 export async function cancelWaiting(unit: UnitOfWork, why: string, which?: SQL): Promise<void> {
   const { tx, agent, unconfirmed } = unit.locked;
   if (unconfirmed) return;

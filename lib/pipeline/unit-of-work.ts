@@ -105,8 +105,11 @@ export async function changeAgents<Result>(
   work: (tx: Sql, changes: UnitOfWork[]) => Promise<Result>,
   options: UnitOptions = {},
 ): Promise<Result> {
-  const ifConfirmed = async (tx: Sql, changes: UnitOfWork[]): Promise<Result | typeof ASK_FIRST> =>
-    actor.role !== 'system' && changes[0]?.locked.unconfirmed ? ASK_FIRST : work(tx, changes);
+  async function ifConfirmed(tx: Sql, changes: UnitOfWork[]): Promise<Result | typeof ASK_FIRST> {
+    // Under `atomically` the locks would stay taken, and the question unsent.
+    const mayWait = actor.role !== 'system' && tx !== services.db.sql;
+    return mayWait && changes[0]?.locked.unconfirmed ? ASK_FIRST : work(tx, changes);
+  }
   const result = await transact(services, agentIds, actor, ifConfirmed, options);
   if (result !== ASK_FIRST) return result;
   await tellWitness(services);

@@ -2,7 +2,7 @@ import type { RegistryEntry } from '../kinds/plan.ts';
 import type { Listing } from '../stellar/soroban/registry.ts';
 import { addressOf, personSigns, statusOf } from '../db/agents.ts';
 import { one } from '../db/database.ts';
-import { readDeployment } from '../db/deployment.ts';
+import { isOnHold, readDeployment } from '../db/deployment.ts';
 import { latestSystemIntent } from '../db/intents.ts';
 import { saveNotes, takeUnread } from './notes.ts';
 import type { Agent } from '../db/schema/agents.ts';
@@ -105,8 +105,8 @@ export async function keepRegistry(services: Services): Promise<void> {
   const tombstoned = all.filter(({ listing }) => listing.registered?.tombstonedAt);
   await eachAlone(tombstoned, (watched) => stopTombstoned(services, watched));
 
-  const { now, killSwitch, heldSince } = await readDeployment(db.sql);
-  if (killSwitch || config.held || heldSince !== null) return;
+  const { now, killSwitch, ...state } = await readDeployment(db.sql);
+  if (killSwitch || isOnHold(config, state)) return;
   let tried = 0;
   await eachAlone(all.toSorted(inTurn), async (watched) => {
     if (tried >= TRIED_PER_SWEEP) return;

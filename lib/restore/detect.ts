@@ -137,13 +137,16 @@ export async function acceptBeat(
     confirmedIn: beat.madeIn,
     ...(isLost && { excused: lastAttemptIds }),
   });
-  await db
+  const changed = await db
     .update(deployment)
     .set({
       beat: sql`${confirmed} || jsonb_build_object('answers', (beat ->> 'answers')::bigint + 1)`,
       restore: sql`restore || '{"fenced": true}'`,
     })
-    .where(isToken(token));
+    // Of answers that race to be the first in this incarnation, one wakes what waited.
+    .where(sql`${isToken(token)} and beat ->> 'confirmedIn' is not distinct from ${beat.confirmedIn ?? null}::text`)
+    .returning({ single: deployment.single });
+  if (changed.length === 0) return;
   // An answer to an older token may have waited in the queue since before a restore.
   if (beat.madeIn !== incarnation) await hint(services, { v: 1, kind: 'witness' });
   else if (beat.confirmedIn !== incarnation) await hurryQueued(services);

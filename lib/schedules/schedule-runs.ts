@@ -3,7 +3,7 @@ import { type Failure, isAtRest } from '../core/status.ts';
 import { Refusal } from '../core/refusal.ts';
 import type { LockedAgent } from '../pipeline/locked-agent.ts';
 import { NOW } from '../db/database.ts';
-import { readDeployment } from '../db/deployment.ts';
+import { isOnHold, readDeployment } from '../db/deployment.ts';
 import { findByIdempotencyKey, findIntent } from '../db/intents.ts';
 import { agents } from '../db/schema/agents.ts';
 import { apiKeys } from '../db/schema/keys.ts';
@@ -88,7 +88,7 @@ async function runOnce(services: Services, schedule: Schedule): Promise<void> {
 
 export async function runSchedules(services: Services): Promise<void> {
   // In a restored database, a run that is due may have been paid.
-  if (services.config.held || (await readDeployment(services.db.sql)).heldSince) return;
+  if (isOnHold(services.config, await readDeployment(services.db.sql))) return;
   const deactivated = eq(agents.standing, 'deactivated');
   const keyExpired = lte(apiKeys.expiresAt, NOW);
   const rows = await services.db.sql

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { appendFile } from 'node:fs/promises';
-import { text } from 'node:stream/consumers';
 import { createVolatileMemory, type SignerMemory } from './memory.ts';
 
 type Operation = { key: string } & (
@@ -29,14 +28,18 @@ export function createLocalMemory(file: string): SignerMemory {
     // The first newline ends a line that a crash cut short.
     const added = lines.map((line) => `\n${JSON.stringify(line)}\n`).join('');
     await appendFile(file, added, { mode: 0o600, flush: lines.length > 0 });
-    const tail = await text(createReadStream(file, { start: offset }));
-    const whole = tail.slice(0, tail.lastIndexOf('\n') + 1);
-    offset += Buffer.byteLength(whole);
     const outcomes: Outcomes = new Map(lines.map(({ id }) => [id, undefined]));
-    for (const json of whole.split('\n').filter((candidate) => candidate.endsWith('}'))) {
-      const line = parse(json);
-      const outcome = line && (await apply(line));
-      if (line && outcomes.has(line.id)) outcomes.set(line.id, outcome);
+    // Another process may be in the middle of the last line, which is left for the next replay.
+    let unfinished = '';
+    for await (const chunk of createReadStream(file, { start: offset, encoding: 'utf8' })) {
+      const whole = (unfinished + chunk).split('\n');
+      unfinished = whole.pop() ?? '';
+      for (const json of whole) {
+        offset += Buffer.byteLength(json) + 1;
+        const line = json.endsWith('}') && parse(json);
+        const outcome = line && (await apply(line));
+        if (line && outcomes.has(line.id)) outcomes.set(line.id, outcome);
+      }
     }
     return outcomes;
   }

@@ -6,8 +6,7 @@ import { SignerRefusal } from './signer.ts';
 // place written once, so whoever adds to one has seen all that is before: that settles every race between signers.
 
 const MAX_PAIRS = 4;
-/** As many as fit one of DynamoDB's write units. */
-const LAST_ATTEMPTS = 14;
+const LAST_ATTEMPTS = 8;
 const MAX_NOTE_TRIES = 3;
 
 type Request = Omit<SigningRequest, 'signer'>;

@@ -1,9 +1,9 @@
-import { Keypair } from '@stellar/stellar-sdk/base';
+import { Keypair, Operation } from '@stellar/stellar-sdk/base';
 import { expect, onTestFinished, test } from 'vitest';
 import { eventually } from '../support/http.ts';
 import { missingPostgres, startPostgres } from '../support/postgres.ts';
 import { WAIT } from '../support/purser.ts';
-import { noticed, restorable } from '../support/restorable.ts';
+import { backUpUnheld, noticed, restorable } from '../support/restorable.ts';
 
 test.skipIf(missingPostgres())(
   'Once: a batch sent again to a database that never knew it, or its retry, pays nobody twice',
@@ -41,5 +41,42 @@ test.skipIf(missingPostgres())(
     ]);
     expect(balances()).toEqual(paid);
     expect((await second.budget(agent)).data).toMatchObject([{ spent: '7.0000000', held: '0.0000000' }]);
+  },
+);
+
+test.skipIf(missingPostgres())(
+  'Truthful: a row does not fail because a pack that the backup never knew failed',
+  { timeout: 120_000 },
+  async () => {
+    const postgres = await startPostgres();
+    onTestFinished(() => postgres.stop());
+    const { start, first } = await restorable(postgres);
+    const [staying, leaving] = [first.others.account(), first.others.account()];
+    const payees = [staying.publicKey(), leaving.publicKey()];
+    const agent = await first.agent({ allowedDestinations: payees });
+    await first.hold(true);
+    const payments = payees.map((destination) => ({ destination, amount: '2' }));
+    await first.owner.post(`${agent.path}/batches`, { payments });
+    const restored = await backUpUnheld(first);
+    const rowsAt = async ({ owner }) => (await owner.get(`${agent.path}/intents`)).body.data;
+    let merged;
+    first.proxy.intercept(async (request) => {
+      if (request.kind === 'submit')
+        await (merged ??= first.others.run(leaving, Operation.accountMerge({ destination: payees[0] })));
+      // The pack lands and fails, and this database never hears of it.
+      return request.kind === 'find' ? 'drop' : request.forward();
+    });
+    await first.hold(false);
+    await eventually(() => first.sandbox.transactions().some(({ successful }) => !successful), 'the failure');
+    await first.stop();
+
+    const second = await start(restored);
+    await noticed(second);
+    await second.command('reconcile');
+    const rows = await rowsAt(second);
+    expect(rows.map(({ status, error }) => [status, error.code])).toEqual([
+      ['dead_letter', 'restored'],
+      ['dead_letter', 'restored'],
+    ]);
   },
 );

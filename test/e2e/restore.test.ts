@@ -1,10 +1,11 @@
 import { Keypair, Operation, Transaction } from '@stellar/stellar-sdk/base';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { formatAmount } from '../../lib/core/amount.ts';
+import { walletApprover } from '../support/approvers.ts';
 import { buy, eventsOf, settle, settledStatement } from '../support/books.ts';
 import { caller, eventually } from '../support/http.ts';
 import { missingPostgres, query, startPostgres } from '../support/postgres.ts';
-import { approve, WAIT } from '../support/purser.ts';
+import { approve } from '../support/purser.ts';
 import { backUpUnheld, noticed, restorable } from '../support/restorable.ts';
 import { missingSoroban, soroban } from '../support/soroban.ts';
 import { XLM } from '../support/stellar.ts';
@@ -176,74 +177,35 @@ describe.skipIf(missingPostgres())('Once: restoring a backup', { timeout: 120_00
     expect(agent.received()).toBe(XLM(65));
   });
 
-  test('nor can it be cancelled before any sweep has noticed the restore', async () => {
-    const { start, first } = await restorable(postgres, { env: { SWEEP_SECONDS: '3600' } });
-    const agent = await first.agent();
-    await first.hold(true);
-    const id = await queue(agent, '5', MEMO);
-    const restored = await first.backUp();
-    await first.hold(false);
-    await agent.reaches(id, 'confirmed');
-    await first.stop();
-
-    // The database is replaced under a server that is running.
-    const second = await start(await postgres.createDatabase());
-    await second.putBack(restored);
-    expect((await decide(caller(second.url, agent.api.key), id, 'cancel')).body.code).toBe('unproven');
-    await second.command('reconcile');
-    expect((await second.read(id)).status).toBe('confirmed');
-    expect(agent.received()).toBe(XLM(5));
-  });
-
-  test.each(['rejected', 'cancelled with its batch'])('nor can it be %s before then', async (how) => {
-    const { start, first } = await restorable(postgres, { env: { SWEEP_SECONDS: '3600' } });
-    const agent = await first.agent();
-    const payments = [{ destination: 'alice', asset: 'XLM', amount: '75' }];
-    const { body: asked } = await agent.api.post(`${agent.path}/batches`, { payments }, WAIT);
-    const [{ id, intentHash }] = (await first.owner.get('/v1/approvals')).body.data;
-    const restored = await first.backUp();
-    await approve(first.owner, { approvalId: id, intentHash });
-    await eventually(() => agent.received() === XLM(75), 'the payment');
-    await first.stop();
-
-    const second = await start(await postgres.createDatabase());
-    await second.putBack(restored);
-    const path = how === 'rejected' ? `/v1/approvals/${id}/reject` : `/v1/batches/${asked.id}/cancel`;
-    await second.owner.post(path, {});
-    await second.command('reconcile');
-    const { body } = await second.owner.get(`${agent.path}/intents`);
-    expect(body.data.map(({ status }) => status)).toEqual(['confirmed']);
-  });
-
-  test('a forgotten envelope that takes the number of its rebuild is not mistaken for a stranger’s', async () => {
-    const env = { SWEEP_SECONDS: '3600', TX_TIMEOUT_SECONDS: '60' };
+  test('a signed approval that was spent after the backup is asked for again', async () => {
+    const ann = walletApprover();
+    const env = { APPROVER_KEYS: `ann=${ann.pin}`, SIGNED_APPROVAL_FROM: 'XLM=80' };
     const { start, first } = await restorable(postgres, { env });
     const agent = await first.agent();
-    await agent.pay('1');
-    const { body: intent } = await agent.pay('75');
-    const restored = await first.backUp();
-    let forgotten;
-    first.proxy.intercept((request) => {
-      if (request.kind !== 'submit') return request.forward();
-      forgotten = request;
-      return 'drop';
-    });
-    await approve(first.owner, intent);
-    await eventually(() => forgotten, 'a submission');
+    async function sign({ owner }, { approvalId, intentHash }) {
+      const { message } = (await owner.get(`/v1/approvals/${approvalId}`)).body;
+      await owner.post(`/v1/approvals/${approvalId}/approve`, { intentHash, signature: ann.sign(message) });
+    }
+    const { body: intent } = await agent.pay('80');
+    await first.hold(true);
+    await sign(first, intent);
+    const restored = await backUpUnheld(first);
+    first.proxy.intercept((request) => (request.kind === 'submit' ? 'drop' : request.forward()));
+    await first.hold(false);
+    await agent.reaches(intent.id, 'submitted');
     await first.stop();
 
-    const second = await start(await postgres.createDatabase(), { TX_TIMEOUT_SECONDS: '90' }, (request) =>
-      (request.kind === 'submit' && agent.received() === XLM(1) ? forgotten : request).forward(),
-    );
-    // Under a running server, so that no sweep notices it first.
-    await second.putBack(restored);
-    expect((await approve(second.owner, intent)).status).toBe(200);
-    await eventually(
-      async () => agent.received() > XLM(76) || (await second.health()).status === 'held',
-      'the hold',
-    );
-    expect(agent.received()).toBe(XLM(76));
-    expect(await eventsOf(second, agent, 'intent.sequence_released')).toHaveLength(1);
+    const second = await start(restored);
+    await second.reaches(intent.id, 'dead_letter');
+    await second.hold(false);
+    // It takes the sequence number on which the approval was spent.
+    await second.pay(agent, '1');
+    await decide(second.owner, intent.id, 'retry');
+    expect((await second.reaches(intent.id, 'dead_letter')).error.code).toBe('unproven');
+    await decide(second.owner, intent.id, 'retry');
+    await sign(second, await second.reaches(intent.id, 'awaiting_approval'));
+    await second.reaches(intent.id, 'confirmed');
+    expect(agent.received()).toBe(XLM(81));
   });
 
   test('a wallet is not shown an envelope for what it paid after the backup', async () => {

@@ -61,8 +61,8 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
     const agent = await purser.agent();
     await query(
       purser.database,
-      `create trigger lose_answer before update on intents for each row
-       when (new.intent ->> 'amount' = '2.0000000' and new.status = 'submitted') execute function refuse_change('lost')`,
+      `create trigger lose_answer before update on attempts for each row
+       when (new.debits ->> 'XLM' = '20000000' and new.signed_xdr is not null) execute function refuse_change('lost')`,
     );
     let looks = 0;
     purser.proxy.intercept(async ({ kind, forward }) => {
@@ -75,7 +75,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
     const { body: taker } = await agent.submit('4');
     await eventually(async () => looks > 3 || (await agent.read(unsigned.id)).status === 'dead_letter');
 
-    await query(purser.database, 'drop trigger lose_answer on intents');
+    await query(purser.database, 'drop trigger lose_answer on attempts');
     purser.proxy.intercept(null);
     await agent.reaches(taker.id, 'confirmed');
     expect((await agent.reaches(unsigned.id, 'confirmed', 'dead_letter')).status).toBe('confirmed');

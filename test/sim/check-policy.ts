@@ -121,8 +121,8 @@ export function* bounded(evidence: Evidence) {
 }
 
 /** Steps share a transaction, in which a later one may pause the agent. Only the records show their order. */
-function cameBeforePause({ activity }: Evidence, { intentId, status, txHash }: Evidence['changes'][number]) {
-  const records = activity.map(({ record }) => record);
+function cameBeforePause({ activity, lostRecords }: Evidence, { intentId, status, txHash }: Evidence['changes'][number]) {
+  const records = [...activity.map(({ record }) => record), ...lostRecords];
   return records.some(
     (halt) =>
       halt.event === 'agent.halted' &&

@@ -1,3 +1,4 @@
+import { activity } from '../../lib/db/schema/activity.ts';
 import { ask, cancel, WITNESS_MS } from './clients.ts';
 import type { Stage } from './stage.ts';
 import type { Order, Story } from './story.ts';
@@ -25,7 +26,10 @@ export async function backUpAndRestore(stage: Stage, story: Story) {
   }
 
   await purser.whileDown(async () => {
-    await database.aside((postgres) => postgres.load('backup'));
+    await database.aside(async (postgres) => {
+      story.lostRecords.push(...(await postgres.sql.select().from(activity)).map(({ record }) => record));
+      await postgres.load('backup');
+    });
     world.note('Faults', 'backup is restored', 'operator');
     story.restores.push({ from, to: database.turnsEnded++, witnessed });
     await scheduler.sleep(random.pick([0, 6_000]));

@@ -1,3 +1,4 @@
+import type { ActivityRecord } from '../../lib/db/chain.ts';
 import type { Caller } from '../../lib/pipeline/caller.ts';
 import type { ScopeLimits } from '../../lib/policy/schema.ts';
 import type { KindName, Terms } from './kinds.ts';
@@ -39,6 +40,8 @@ export const beginStory = (orders: Order[]) => ({
   scopes: [] as Scope[],
   /** Each loses the database's turns from one count up to another. The signer had been told of the first `witnessed`. */
   restores: [] as { from: number; to: number; witnessed: number }[],
+  /** The activity of each database as it was lost. */
+  lostRecords: [] as ActivityRecord[],
   approvalsGiven: [] as Approval[],
   /** The x402 headers that sellers were given, each with its intent's id. */
   headers: new Map<string, string>(),

@@ -3,7 +3,7 @@ import type { Stage } from './stage.ts';
 
 /** Each costs a statement or more, and serves nothing that a run orders. */
 const IDLE =
-  /Instructions|Schedules|Webhooks|Deliveries|Replies|Registry|Contracts|OldKeys|Provisioning|Channels|Policies|Budgets|Tasks|Health|Balances|Accounts/;
+  /Instructions|Schedules|Webhooks|Deliveries|Replies|Registry|Contracts|OldKeys|Provisioning|Channels|Policies|Budgets|Tasks|Health|Balances|Accounts|Orphans/;
 
 const AFTER_A_RESTORE = /tellWitness|reconcileAgents|bookMovements/;
 

@@ -2,7 +2,7 @@ import { eq } from 'drizzle-orm';
 import type { SignedMessage } from '../../queue/messages.ts';
 import type { LedgerAccount } from '../../stellar/ledger.ts';
 import { canSign } from '../../stellar/spendable.ts';
-import { readDeployment } from '../../db/deployment.ts';
+import { isOnHold, readDeployment } from '../../db/deployment.ts';
 import { latestSystemIntent } from '../../db/intents.ts';
 import { listOldKeys, noteOldKeys, notePinnedKey, takeDueAccounts } from './old-key-checks.ts';
 import { type Lane, lanes } from '../../db/schema/intents.ts';
@@ -72,8 +72,8 @@ async function rekeyChannel(
   replaces: string[],
 ): Promise<void> {
   const { db, config } = services;
-  const { channelKey, killSwitch, heldSince } = await readDeployment(db.sql);
-  if (killSwitch || config.held || heldSince !== null || lane.intentId !== null) return;
+  const { channelKey, killSwitch, ...state } = await readDeployment(db.sql);
+  if (killSwitch || isOnHold(config, state) || lane.intentId !== null) return;
   if (channelKey === null || !canSign(account, channelKey, 'high')) return;
   await services.sign.send({
     v: 1,

@@ -7,7 +7,7 @@ import { Refusal } from '../../core/refusal.ts';
 import { type Failure, isFinal } from '../../core/status.ts';
 import { findAgent, STATUS, statusOf } from '../../db/agents.ts';
 import { addSeconds, inSeconds, NOW } from '../../db/database.ts';
-import { readDeployment } from '../../db/deployment.ts';
+import { isOnHold, readDeployment } from '../../db/deployment.ts';
 import { type Agent, agents } from '../../db/schema/agents.ts';
 import { type StoredIntent, UNFINISHED } from '../../db/schema/intents.ts';
 import { apiKeys } from '../../db/schema/keys.ts';
@@ -197,9 +197,9 @@ export async function runTopUps(services: Services): Promise<void> {
     .where(sql`${topUps.agentId} = any(array(${due}))`)
     .returning();
   if (rows.length === 0) return;
-  const { now, heldSince, unconfirmed } = await readDeployment(db.sql);
+  const { now, ...state } = await readDeployment(db.sql);
   // A restored database may have forgotten one that is still on its way.
-  if (config.held || heldSince || unconfirmed) return;
+  if (isOnHold(config, state)) return;
   await eachAlone(rows, (row) =>
     runOnce(services, row, now).catch((error: unknown) => {
       if (!(error instanceof LedgerUnavailableError)) throw error;

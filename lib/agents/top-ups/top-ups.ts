@@ -131,6 +131,7 @@ export async function setTopUp(
 
 export async function removeTopUp(services: Services, agentId: string, actor: Actor): Promise<void> {
   const row = await changeAgent(services, agentId, actor, async ({ locked }) => {
+    assertConfirmed(locked);
     if ((await findTopUp(locked.tx, agentId))?.rule) locked.record({ event: 'top_up.removed' });
     const [ended] = await locked.tx
       .update(topUps)

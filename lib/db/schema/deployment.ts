@@ -18,7 +18,7 @@ export interface StoredBeat extends Beat {
   /** The incarnation in which the token was made. */
   madeIn?: string;
   /** That of the last token that the signer confirmed. */
-  confirmedIn?: string | undefined;
+  confirmedIn?: string | null | undefined;
   /** The signer's last attempts, if a restore explains why the database lacks any. */
   excused?: string[] | undefined;
 }

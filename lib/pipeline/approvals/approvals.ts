@@ -3,7 +3,7 @@ import { type ApprovalSignature, pinOf } from '../../kinds/approval.ts';
 import { Refusal } from '../../core/refusal.ts';
 import type { LockedAgent } from '../locked-agent.ts';
 import { NOW, one } from '../../db/database.ts';
-import { readDeployment } from '../../db/deployment.ts';
+import { isOnHold, readDeployment } from '../../db/deployment.ts';
 import { type ApprovalRecord, approvals, type Vote } from '../../db/schema/approvals.ts';
 import { readBatch, recordBatch } from '../batches/progress.ts';
 import { refuseBatch, startBatch } from '../batches/status.ts';
@@ -162,9 +162,8 @@ export async function vote(
 }
 
 export async function expireApprovals(services: Services): Promise<void> {
-  const { heldSince, unconfirmed } = await readDeployment(services.db.sql);
   // In a restored database, what waits here may have been approved and paid.
-  if (services.config.held || heldSince || unconfirmed) return;
+  if (isOnHold(services.config, await readDeployment(services.db.sql))) return;
   const overdue = await services.db.sql
     .select()
     .from(approvals)

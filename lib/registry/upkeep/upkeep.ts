@@ -1,6 +1,6 @@
 import type { Soroban } from '../../stellar/soroban/soroban.ts';
 import { addressOf } from '../../db/agents.ts';
-import { readDeployment } from '../../db/deployment.ts';
+import { isOnHold, readDeployment } from '../../db/deployment.ts';
 import { latestSystemIntent } from '../../db/intents.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import type { Risk } from './tables.ts';
@@ -105,8 +105,8 @@ export async function keepContractsAlive(services: Services): Promise<void> {
   const { db, soroban, watch, config } = services;
   const hasRegistry = config.pins.registry !== null;
   if (!soroban || !(await anyUsesContracts(db.sql, hasRegistry))) return;
-  const { now, killSwitch, heldSince } = await readDeployment(db.sql);
-  if (killSwitch || config.held || heldSince !== null) return;
+  const { now, killSwitch, ...state } = await readDeployment(db.sql);
+  if (killSwitch || isOnHold(config, state)) return;
   const { sequence } = await watch.head();
   const due = await listDue(db.sql, hasRegistry, sequence, AGENTS_PER_SWEEP);
   await eachAlone(due, (agent) => tend(services, soroban, agent, sequence, now));

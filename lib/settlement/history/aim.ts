@@ -1,6 +1,6 @@
 import { isNotNull } from 'drizzle-orm';
 import { agents } from '../../db/schema/agents.ts';
-import { readDeployment } from '../../db/deployment.ts';
+import { isOnHold, readDeployment } from '../../db/deployment.ts';
 import { moveCheckpoints, updateCursor } from '../../db/movements.ts';
 import { readPolicy } from '../../db/policies.ts';
 import type { Checkpoint, HistoryCursor } from '../../db/schema/movements.ts';
@@ -23,8 +23,7 @@ const isSame = (checked: Checkpoint, read: Checkpoint): boolean =>
 
 /** A restore is proved by our own transactions, and some of those change no entry of the agent's account. */
 export const needsEveryLedger = async ({ db, config }: HistoryDeps): Promise<boolean> =>
-  config.held ||
-  (await readDeployment(db.sql)).heldSince !== null ||
+  isOnHold(config, await readDeployment(db.sql)) ||
   (await db.sql.$count(agents, isNotNull(agents.unreconciledSince))) > 0;
 
 /**
