@@ -2,7 +2,7 @@ import { notFound } from '../core/refusal.ts';
 import type { Policy } from '../policy/schema.ts';
 import { type ActivityEvent, type ActivityRecord, type Actor, extendChain } from '../db/chain.ts';
 import { UNCONFIRMED } from '../db/beat.ts';
-import { param, prepared, type Sql } from '../db/database.ts';
+import { one, param, prepared, type Sql } from '../db/database.ts';
 import { readPolicy } from '../db/policies.ts';
 import { type Lane, lesseesOf, type StoredIntent } from '../db/schema/intents.ts';
 import { eq, sql } from 'drizzle-orm';
@@ -13,7 +13,7 @@ import { readChains } from '../budgets/tasks.ts';
 import type { TaskScope } from '../policy/scopes.ts';
 import type { IntentChanges } from '../db/intents.ts';
 import { type Agent, agents } from '../db/schema/agents.ts';
-import type { Attempt } from '../db/schema/attempts.ts';
+import { type Attempt, attempts } from '../db/schema/attempts.ts';
 import { type InFlight, isUnseenAt, readInFlight } from '../settlement/attempts.ts';
 import type { LaneUse, Release } from '../settlement/lanes.ts';
 import { type IntentState, lockIntents } from './intent-state.ts';
@@ -154,6 +154,14 @@ export class LockedAgent {
     const state = this.#states.get(intent.id);
     if (state) state.intent = intent;
     return intent;
+  }
+
+  /** With this transaction's changes. Attempts change only under their agent's lock. */
+  async attempt(id: string): Promise<Attempt> {
+    return (
+      this.#attempts.get(id) ??
+      (one(await this.tx.select().from(attempts).where(eq(attempts.id, id))) as Attempt)
+    );
   }
 
   /** The commit fails if its id is taken. */

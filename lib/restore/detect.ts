@@ -28,11 +28,9 @@ const isToken = (token: string): SQL => sql`beat ->> 'token' = ${token}`;
 export async function sendBeat({ db, sign, runtime }: WorkerServices): Promise<void> {
   const newToken = (): string => runtime.newId('beat');
   const next = sql`substring(beat ->> 'token' from ${FIRST_TOKEN.source}::text) || ${runtime.newId('')}::text`;
-  await db.sql
-    .update(deployment)
-    .set({
-      beat: sql`beat || jsonb_build_object('token', ${next}, 'position', ${POSITION}, 'madeIn', ${INCARNATION})`,
-    }).where(sql`beat -> 'token' = beat -> 'previous'
+  await db.sql.update(deployment).set({
+    beat: sql`beat || jsonb_build_object('token', ${next}, 'position', ${POSITION}, 'madeIn', ${INCARNATION})`,
+  }).where(sql`beat -> 'token' = beat -> 'previous'
       and ((beat ->> 'position')::bigint <> ${POSITION} or beat ->> 'madeIn' is distinct from ${INCARNATION})`);
   const beat = await readBeat(db.sql, newToken);
   if (beat) await sign.send({ v: 1, kind: 'beat', beat: beatSchema.parse(beat) });
@@ -144,7 +142,9 @@ export async function acceptBeat(
       restore: sql`restore || '{"fenced": true}'`,
     })
     // Of answers that race to be the first in this incarnation, one wakes what waited.
-    .where(sql`${isToken(token)} and beat ->> 'confirmedIn' is not distinct from ${beat.confirmedIn ?? null}::text`)
+    .where(
+      sql`${isToken(token)} and beat ->> 'confirmedIn' is not distinct from ${beat.confirmedIn ?? null}::text`,
+    )
     .returning({ single: deployment.single });
   if (changed.length === 0) return;
   // An answer to an older token may have waited in the queue since before a restore.

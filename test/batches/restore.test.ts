@@ -1,5 +1,7 @@
 import { Keypair, Operation } from '@stellar/stellar-sdk/base';
 import { expect, onTestFinished, test } from 'vitest';
+import { formatAmount } from '../../lib/core/amount.ts';
+import { stopWatching } from '../support/books.ts';
 import { eventually } from '../support/http.ts';
 import { missingPostgres, startPostgres } from '../support/postgres.ts';
 import { WAIT } from '../support/purser.ts';
@@ -78,5 +80,57 @@ test.skipIf(missingPostgres())(
       ['dead_letter', 'restored'],
       ['dead_letter', 'restored'],
     ]);
+  },
+);
+
+test.skipIf(missingPostgres())(
+  'Recorded: the fee of a failed pack that a server denied counts once, whoever finds it',
+  { timeout: 120_000 },
+  async () => {
+    const postgres = await startPostgres();
+    onTestFinished(() => postgres.stop());
+    const { start, first } = await restorable(postgres);
+    const [staying, leaving] = [first.others.account(), first.others.account()];
+    const payees = [staying.publicKey(), staying.publicKey(), leaving.publicKey()];
+    const agent = await first.agent({ allowedDestinations: [payees[0], payees[2]] });
+    await stopWatching(first, agent);
+    const { sequence } = await (await fetch(`${first.ledgerUrl}/accounts/${agent.address}`)).json();
+    let merged;
+    first.proxy.intercept(async (request) => {
+      if (request.kind === 'find') return Response.json({ type: 'not_found', status: 404 }, { status: 404 });
+      if (request.kind === 'submit') {
+        await (merged ??= first.others.run(leaving, Operation.accountMerge({ destination: payees[0] })));
+        await first.hold(true);
+      }
+      const reply = await request.forward();
+      if (!request.path.includes(agent.address) || !reply.ok) return reply;
+      const json = await reply.json();
+      if (request.kind === 'history') json._embedded.records = [];
+      else json.sequence = sequence;
+      return Response.json(json, { headers: { 'latest-ledger': reply.headers.get('latest-ledger') ?? '' } });
+    });
+    const payments = payees.map((destination, n) => ({ destination, amount: String(n + 1) }));
+    const { body: batch } = await first.owner.post(`${agent.path}/batches`, { payments });
+    const rowsAt = async ({ owner }) => (await owner.get(`${agent.path}/intents`)).body.data;
+    await eventually(async () =>
+      (await rowsAt(first)).every(({ error }) => error?.code.startsWith('envelope_')),
+    );
+    const restored = await backUpUnheld(first);
+    await first.owner.post(`/v1/batches/${batch.id}/cancel`, {});
+    await first.stop();
+
+    const second = await start(restored);
+    await noticed(second);
+    await second.command('reconcile');
+    await second.hold(false);
+    await second.command('reconcile', 'resume');
+    await eventually(async () => (await second.owner.get(`/v1/batches/${batch.id}`)).body.status === 'done');
+    const rows = await rowsAt(second);
+    expect(rows.map(({ status }) => status).toSorted()).toEqual(['confirmed', 'confirmed', 'failed']);
+    const hashes = new Set(rows.map(({ txHash }) => txHash));
+    const fees = second.sandbox
+      .transactions()
+      .reduce((sum, { hash, feeCharged }) => (hashes.has(hash) ? sum + feeCharged : sum), 0n);
+    expect((await second.budget(agent)).fees.spent).toBe(formatAmount(fees));
   },
 );

@@ -121,7 +121,10 @@ export function* bounded(evidence: Evidence) {
 }
 
 /** Steps share a transaction, in which a later one may pause the agent. Only the records show their order. */
-function cameBeforePause({ activity, lostRecords }: Evidence, { intentId, status, txHash }: Evidence['changes'][number]) {
+function cameBeforePause(
+  { activity, lostRecords }: Evidence,
+  { intentId, status, txHash }: Evidence['changes'][number],
+) {
   const records = [...activity.map(({ record }) => record), ...lostRecords];
   return records.some(
     (halt) =>

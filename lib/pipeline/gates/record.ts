@@ -1,9 +1,10 @@
-import { sql } from 'drizzle-orm';
+import { and, eq, inArray, sql } from 'drizzle-orm';
 import { feeBudgetOf } from '../../budgets/budget.ts';
 import { formatAmount, least } from '../../core/amount.ts';
 import { personSigns } from '../../db/agents.ts';
 import { one } from '../../db/database.ts';
 import { type Attempt, attempts } from '../../db/schema/attempts.ts';
+import { movements } from '../../db/schema/movements.ts';
 import { needsSignedApproval } from '../../kinds/approval.ts';
 import { planOf } from '../../kinds/kinds.ts';
 import type { Proof } from '../../settlement/proof.ts';
@@ -99,6 +100,8 @@ const feeOf = (
 ): bigint =>
   partner?.paysFee ? least(summarizeResult(resultXdr ?? '')?.feeCharged ?? bid, bid) : feeCharged;
 
+const hasLanded = ({ outcome }: Attempt): boolean => outcome === 'succeeded' || outcome === 'failed';
+
 async function recordLanded(
   unit: UnitOfWork,
   attempt: Attempt,
@@ -126,14 +129,13 @@ async function recordLanded(
   // The rows at fault share the fee, and the first has what does not divide.
   const payers = members.filter((_, place) => successful || codes[place]);
   const share = feeCharged / BigInt(payers.length);
-  if (attempt.outcome !== 'failed')
-    locked.noteLaneUse(one(members), { ledger, feeCharged: landing.feeCharged });
+  if (!hasLanded(attempt)) locked.noteLaneUse(one(members), { ledger, feeCharged: landing.feeCharged });
 
   for (const [place, intent] of members.entries()) {
     const code = codes[place];
-    if (late && (isFinal(intent.status) || hasLiveAttempt(intent)))
-      await countPaidUnseen(unit, intent, landing);
-    else if (successful || code) {
+    if (late && (isFinal(intent.status) || hasLiveAttempt(intent))) {
+      if (attempt.outcome !== 'succeeded') await countPaidUnseen(unit, intent, landing);
+    } else if (successful || code) {
       const fee = intent === payers[0] ? feeCharged - share * BigInt(payers.length - 1) : share;
       await end(
         unit,
@@ -150,14 +152,22 @@ async function recordLanded(
 /** For an envelope that a server had shown to be dead or to have failed, and whose fee is therefore no longer reserved. */
 export async function recordLateLanding(
   unit: UnitOfWork,
-  envelope: Attempt,
+  { id, agentId }: Attempt,
   transaction: LedgerTransaction,
 ): Promise<void> {
   const { locked, services } = unit;
   const closedAt = new Date(transaction.closeTime * 1000);
+  // Each row of a pack that has been split may find it.
+  const envelope = await locked.attempt(id);
   await locked.lockIntents(envelope.intentIds);
   const budget = feeBudgetOf(locked.stateOf(one(envelope.intentIds)).intent.intent);
-  if (envelope.outcome !== 'failed')
+  const countedByRestore = and(
+    eq(movements.agentId, agentId),
+    eq(movements.ledger, transaction.ledger),
+    eq(movements.hash, id),
+    inArray(movements.verdict, ['forgotten', 'recovered']),
+  );
+  if (!hasLanded(envelope) && (await locked.tx.$count(movements, countedByRestore)) === 0)
     await locked.budgets.charge(
       services.runtime.newId('fee'),
       budget,
