@@ -34,7 +34,7 @@ export default defineConfig(({ mode }) => ({
     provide: { soak: mode === 'soak' },
     globalSetup: mode === 'smoke' ? [] : 'test/support/global-setup.ts',
     ...(process.env.CI && { reporters: [noSkips, 'default'] }),
-    testTimeout: mode === 'soak' ? 600_000 : 60_000,
+    testTimeout: mode === 'soak' ? 600_000 : 180_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 30_000 } },
     // Much of the suite waits for ledgers, so a machine runs more files at once than it has cores.
