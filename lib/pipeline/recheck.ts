@@ -2,6 +2,7 @@ import { personSigns } from '../db/agents.ts';
 import { addSeconds } from '../db/database.ts';
 import { asPack, type Pack, type StoredIntent } from '../db/schema/intents.ts';
 import type { Decision } from '../policy/decision.ts';
+import { readBatch } from './batches/progress.ts';
 import { cancel } from './cancel.ts';
 import { isAuthorised } from './gates/authorise.ts';
 import { deny, judgeAgain } from './gates/policy.ts';
@@ -64,8 +65,10 @@ export async function recheck(unit: UnitOfWork, given: Pack): Promise<Rechecked 
   for (const intent of given) {
     const decision = await judgeOne(unit, intent);
     if (!decision) continue;
+    // A row that was live or a dead letter when its batch last asked has an older one.
+    const { approvalId } = intent.batchId === null ? intent : await readBatch(unit.locked, intent.batchId);
     // Its lead's tries are the pack's, whoever comes to lead it.
-    left.push({ ...intent, decision, tries: given[0].tries });
+    left.push({ ...intent, decision, approvalId, tries: given[0].tries });
     authorised &&= await isAuthorised(unit, intent, decision);
   }
   const pack = asPack(left);

@@ -201,6 +201,32 @@ describe.skipIf(missingPostgres())('Once, for packs', { timeout: 120_000 }, () =
     expect(onLedger(purser, agent).transactions.map(({ payments: { length } }) => length)).toEqual([3, 1]);
   });
 
+  test('a row that was a dead letter when its batch asked is paid under that approval', async () => {
+    const env = { CHANNEL_ACCOUNTS: '0', MAX_ATTEMPTS: '1', TX_TIMEOUT_SECONDS: '6' };
+    const { first: purser } = await restorable(postgres, { env });
+    const agent = await purser.agent();
+    purser.proxy.intercept((request) => (request.kind === 'submit' ? 'drop' : request.forward()));
+    const payments = ['1', '2'].map((amount) => ({
+      destination: 'alice',
+      amount,
+      memo: { type: 'id', value: amount },
+    }));
+    const { body: batch } = await purser.owner.post(`${agent.path}/batches`, { payments });
+    const [first, second] = await rowsOf(purser, batch);
+    await agent.reaches(first.id, 'submitted');
+    await agent.setPolicy({
+      limits: { XLM: { maxTxAmount: '9', dailySpendingLimit: '9', approvalThreshold: '3' } },
+    });
+    await agent.reaches(first.id, 'dead_letter');
+    const { approvalId } = await agent.reaches(second.id, 'awaiting_approval');
+
+    purser.proxy.intercept(null);
+    await approveBatch(purser, { ...batch, approvalId });
+    await agent.reaches(second.id, 'confirmed');
+    await purser.owner.post(`/v1/intents/${first.id}/retry`);
+    expect(await agent.reaches(first.id, 'confirmed')).toMatchObject({ approvalId });
+  });
+
   /** Says of each transaction that its first operation failed. */
   function blamingFirstRow(record) {
     const { result, ...rest } = xdr.TransactionResult.fromXdr(record.result_xdr, 'base64');
