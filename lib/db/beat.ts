@@ -16,7 +16,8 @@ export const INCARNATION: SQL<string> = sql`database_incarnation()`;
  * The database has been restarted or replaced, and the signer has yet to say whether it lost anything. Until it has,
  * nothing is signed and no waiting intent ends, since it may have been paid.
  */
-export const UNCONFIRMED: SQL<boolean> = sql`(select beat ->> 'confirmedIn' is distinct from ${INCARNATION} from deployment)`;
+export const UNCONFIRMED: SQL<boolean> = sql`(select beat ->> 'confirmedIn' is distinct from ${INCARNATION}
+  and exists (select from agents) from deployment)`;
 
 const selectBeat = prepared('select_beat', (db) => db.select({ beat: deployment.beat }).from(deployment));
 

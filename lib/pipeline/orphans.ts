@@ -10,6 +10,7 @@ import { UNPROVEN } from './unproven.ts';
 const MAX_AGENTS_PER_SWEEP = 100;
 
 const KEY_REVOKED = sql`(select revoked_at is not null from api_keys where api_keys.id = intents.key_id)`;
+const RECONCILED = sql`(select unreconciled_since is null from agents where agents.id = intents.agent_id)`;
 const DEACTIVATED = sql`(select standing = 'deactivated' from agents where agents.id = intents.agent_id)`;
 
 /** Nothing judges these again until a person acts. */
@@ -18,6 +19,7 @@ const ORPHANED = and(
   inArray(intents.status, ['awaiting_approval', 'awaiting_signature', 'dead_letter']),
   sql`error ->> 'code' is distinct from ${UNPROVEN}`,
   not(sql`(${IS_SYSTEM_INTENT})`),
+  RECONCILED,
   or(KEY_REVOKED, DEACTIVATED),
 );
 

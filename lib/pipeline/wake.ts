@@ -1,4 +1,4 @@
-import { and, eq, gt, sql } from 'drizzle-orm';
+import { and, eq, gt, type SQL, sql } from 'drizzle-orm';
 import { describeError } from '../core/log.ts';
 import { NOW, param, prepared } from '../db/database.ts';
 import { setDue } from '../db/intents.ts';
@@ -50,11 +50,17 @@ export async function handOutLanes(services: Services, most = MAX_HAND_OUTS): Pr
 }
 
 /** After a stop, has queued intents judged again now, so that their reservations end. The sweeper finds the rest. */
-export async function hurryQueued(services: Services, agentId?: string): Promise<void> {
-  const queued = and(
-    eq(intents.status, 'queued'),
-    agentId === undefined ? undefined : eq(intents.agentId, agentId),
-  );
+export const hurryQueued = (services: Services, agentId?: string): Promise<void> =>
+  hurry(services, agentId === undefined ? undefined : eq(intents.agentId, agentId));
+
+/** After a wait in which messages were dropped. Those in line for a lane need none, and must not crowd out the rest. */
+export async function resumeQueued(services: Services): Promise<void> {
+  await hurry(services, sql`not waiting_for_lane and not ${IS_RIDER}`);
+  await handOutLanes(services);
+}
+
+async function hurry(services: Services, which: SQL | undefined): Promise<void> {
+  const queued = and(eq(intents.status, 'queued'), which);
   const ids = await setDue(services.db.sql, queued, 0, MAX_HURRIED);
   // Those that a worker had locked were passed over, and it may be putting them in line for a lane.
   const missed = await services.db.sql

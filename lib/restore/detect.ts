@@ -9,7 +9,7 @@ import { deployment, type StoredBeat } from '../db/schema/deployment.ts';
 import { UNFINISHED } from '../db/schema/intents.ts';
 import { announceHold } from '../operator/hold.ts';
 import { type Services, SYSTEM, type WorkerServices } from '../pipeline/services.ts';
-import { hint, hurryQueued } from '../pipeline/wake.ts';
+import { hint, resumeQueued } from '../pipeline/wake.ts';
 import { beatSchema, type SignedMessage } from '../queue/messages.ts';
 
 // The database and the signer's memory share a token, which changes whenever the database has. A new one is
@@ -149,5 +149,5 @@ export async function acceptBeat(
   if (changed.length === 0) return;
   // An answer to an older token may have waited in the queue since before a restore.
   if (beat.madeIn !== incarnation) await hint(services, { v: 1, kind: 'witness' });
-  else if (beat.confirmedIn !== incarnation) await hurryQueued(services);
+  else if (beat.confirmedIn !== incarnation) await resumeQueued(services);
 }

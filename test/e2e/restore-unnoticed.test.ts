@@ -166,6 +166,14 @@ describe.skipIf(missingPostgres())('Truthful: before a restore is noticed', { ti
     const agent = await purser.agent();
     const { keyId, order } = await botOf(purser, agent);
     const [unwanted, revoked] = [(await agent.pay('75')).body, await order('76')];
+    // More rows than are woken at once, which wait for funds.
+    const limits = {
+      XLM: { maxTxAmount: '90000', dailySpendingLimit: '9000000', approvalThreshold: '9000000' },
+    };
+    const short = await purser.agent({ limits });
+    const payments = Array.from({ length: 250 }, () => ({ destination: 'alice', amount: '20000' }));
+    const { body: batch } = await purser.owner.post(`${short.path}/batches`, { payments });
+    await eventually(async () => (await purser.owner.get(`/v1/batches/${batch.id}`)).body.waiting);
     await query(
       purser.database,
       `create trigger lose_beat before update of beat on deployment execute function refuse_change('lost')`,

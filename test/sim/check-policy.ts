@@ -121,11 +121,9 @@ export function* bounded(evidence: Evidence) {
 }
 
 /** Steps share a transaction, in which a later one may pause the agent. Only the records show their order. */
-function cameBeforePause(
-  { activity, lostRecords }: Evidence,
-  { intentId, status, txHash }: Evidence['changes'][number],
-) {
-  const records = [...activity.map(({ record }) => record), ...lostRecords];
+function cameBeforePause({ activity, kept, lostRecords }: Evidence, change: Evidence['changes'][number]) {
+  const { intentId, status, txHash } = change;
+  const records = kept.includes(change) ? activity.map(({ record }) => record) : lostRecords;
   return records.some(
     (halt) =>
       halt.event === 'agent.halted' &&

@@ -163,6 +163,7 @@ export async function recordLateLanding(
   const budget = feeBudgetOf(locked.stateOf(one(envelope.intentIds)).intent.intent);
   const countedByRestore = and(
     eq(movements.agentId, agentId),
+    eq(movements.account, 'own'),
     eq(movements.ledger, transaction.ledger),
     eq(movements.hash, id),
     inArray(movements.verdict, ['forgotten', 'recovered']),
