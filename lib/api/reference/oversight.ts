@@ -47,7 +47,7 @@ A \`stellar\` signature is in base64. A \`passkey\` signature is in base64url, a
 The old key and its sessions work until \`oldKeyExpiresAt\`, 30 days at most. A further rotation can shorten that time but not extend it, so a grace of 0 ends every earlier key. A revoked or expired key cannot be rotated.`,
 
   'DELETE /v1/keys/:id': `
-With \`Prefer: return=representation\` it lists what it ended. Past the first 1,000, intents are cancelled as they come up. A live envelope may still land, and is not built again. A key that merely expires cancels only its schedules.`,
+With \`Prefer: return=representation\` it lists what it ended. Past the first 1,000, or just after the database has restarted, intents are cancelled as they come up. A live envelope may still land, and is not built again. A key that merely expires cancels only its schedules.`,
 
   'POST /v1/people': `
 A subject is one person’s: a second gets 409 \`name_taken\`. An invitation works for whoever holds it, and enrols an ES256 or Ed25519 passkey that is unlocked by a PIN, face or finger.`,

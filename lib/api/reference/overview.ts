@@ -11,7 +11,7 @@ export const OVERVIEW = `
 - Each credential may make 6,000 requests a minute in each process, and then gets a 429 with \`Retry-After\`. On AWS, the gateway’s throttle is the overall limit.
 - \`purser dev\` answers 408 when the headers take over 10 s, the body is silent for 5 s, or the two take over 60 s.
 - After a 503 \`database_unavailable\`, a change may have taken effect all the same.
-- Just after the database restarts, a cancellation or a rejection may get a 503 \`signer_unavailable\`. Nothing is signed meanwhile, so try again.
+- Just after the database restarts, a request that would end an intent, such as a cancellation, may get a 503 \`signer_unavailable\`. Nothing is signed meanwhile, so try again.
 - Errors follow RFC 9457. Each reply has an \`X-Request-Id\`, which the logs carry.
 - On AWS, only a fifth of \`lambdaConcurrency\` may be requests that hold their reply for \`Prefer: wait=N\`. Others are answered at once, as if their wait had run out.
 
