@@ -63,6 +63,15 @@ describe('a mistake is named in plain words, at its field', () => {
   );
 });
 
+test('an auditor is offered a look at an approval, and no decision', async () => {
+  const { id, approvalId } = (await agent.pay('60')).body;
+  expect(await owner.read(`/intents/${id}`)).toContain('Review and decide');
+  const page = await auditor.get(`/intents/${id}`);
+  expect(page.text).toContain(`/approvals/${approvalId}`);
+  expect(page.text).not.toContain('and decide');
+  await agent.api.post(`/v1/intents/${id}/cancel`);
+});
+
 test('a blank limit says what it will be', async () => {
   expect(await owner.read('/agents/new')).toMatch(
     /Blank is 100\.00\..*Blank is 500\.00\..*Blank is 50\.00\./,

@@ -25,7 +25,7 @@ import {
 } from '../parts/blocks.ts';
 import { button, checkbox, confirmation } from '../parts/forms.ts';
 import { votesOf } from '../parts/gates.ts';
-import { askerOf, saysCard } from '../parts/intent.ts';
+import { askerOf, reviewLabel, saysCard } from '../parts/intent.ts';
 import { readPage, type StatusFilter, statusList } from '../parts/lists.ts';
 import { bar } from '../parts/meters.ts';
 import { batchOutcome } from '../parts/outcome.ts';
@@ -77,7 +77,7 @@ function actions(visit: Visit, { id, status, approvalId, counts }: BatchView): C
   const failed = counts.failed + counts.denied;
   return [
     status === 'awaiting_approval' &&
-      html`<a class="button primary" href="/approvals/${approvalId}">Review and decide</a>`,
+      html`<a class="button primary" href="/approvals/${approvalId}">${reviewLabel(visit)}</a>`,
     owner &&
       failed > 0 &&
       confirmation(

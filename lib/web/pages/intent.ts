@@ -26,7 +26,7 @@ import { forecastNotice, LEDGER_PACE_SECONDS } from '../parts/forecast.ts';
 import { button, confirmation, form, PROBLEM, scriptButton, walletButtons } from '../parts/forms.ts';
 import { rowName } from '../parts/batch.ts';
 import { timeline } from '../parts/gates.ts';
-import { askerOf, claimsCard, effectCard } from '../parts/intent.ts';
+import { askerOf, claimsCard, effectCard, reviewLabel } from '../parts/intent.ts';
 import { effectTitle, outcome } from '../parts/outcome.ts';
 import { findRisks, readHistory } from '../../pipeline/approvals/risks.ts';
 import { readSources } from '../../instructions/sources.ts';
@@ -70,7 +70,7 @@ function actions(visit: Visit, { id, status, approvalId, batchId }: StoredIntent
   return [
     status === 'awaiting_approval' &&
       html`<a class="button primary" href="/approvals/${approvalId}"
-        >Review and decide${batchId && ' its batch'}</a
+        >${reviewLabel(visit)}${batchId && ' its batch'}</a
       >`,
     owner && status === 'dead_letter' && form(visit, `/intents/${id}/retry`, button('Try again', 'primary')),
     owner && STATUS_TABLE[status]?.includes('cancelled') && cancelButton(visit, id),

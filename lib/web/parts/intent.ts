@@ -7,7 +7,7 @@ import type { AgentIntent } from '../../kinds/schema.ts';
 import { type Asked, intentOf } from '../../pipeline/approvals/asked.ts';
 import type { Sql } from '../../db/database.ts';
 import { type Described, describeIntents } from '../../agents/described.ts';
-import { link } from '../page.ts';
+import { link, type Visit } from '../page.ts';
 import type { Agent } from '../../db/schema/agents.ts';
 import { moment, money, shortAddress } from '../format.ts';
 import { type Content, type Html, html, words } from '../html.ts';
@@ -165,3 +165,7 @@ export function claimsCard(intent: AgentIntent, sources: Source[], asker: string
     ),
   ]);
 }
+
+/** An auditor may read an approval, but not decide it. */
+export const reviewLabel = ({ caller }: Visit): string =>
+  caller.role === 'auditor' ? 'Review' : 'Review and decide';
