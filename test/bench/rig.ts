@@ -173,6 +173,11 @@ export async function withRig(
           postgres.url,
           `create database ${copy.pathname.slice(1)} template ${new URL(databaseUrl).pathname.slice(1)}`,
         );
+        // A copy is a new incarnation, and an api function that runs alone has no signer to confirm it.
+        await query(
+          copy.href,
+          `update deployment set beat = beat || jsonb_build_object('confirmedIn', database_incarnation())`,
+        );
         return copy.href;
       },
       /** Waits until `count` payments, of a stroop each, are confirmed, and checks that the ledger agrees. */
