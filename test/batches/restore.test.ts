@@ -1,5 +1,5 @@
 import { Keypair, Operation } from '@stellar/stellar-sdk/base';
-import { expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { formatAmount } from '../../lib/core/amount.ts';
 import { stopWatching } from '../support/books.ts';
 import { eventually } from '../support/http.ts';
@@ -7,12 +7,14 @@ import { missingPostgres, startPostgres } from '../support/postgres.ts';
 import { WAIT } from '../support/purser.ts';
 import { backUpUnheld, noticed, restorable } from '../support/restorable.ts';
 
-test.skipIf(missingPostgres())(
-  'Once: a batch sent again to a database that never knew it, or its retry, pays nobody twice',
-  { timeout: 180_000 },
-  async () => {
-    const postgres = await startPostgres();
-    onTestFinished(() => postgres.stop());
+describe.skipIf(missingPostgres())('batches and a restore', () => {
+  let postgres;
+  beforeAll(async () => {
+    postgres = await startPostgres();
+  });
+  afterAll(() => postgres.stop());
+
+  test('Once: a batch sent again to a database that never knew it, or its retry, pays nobody twice', async () => {
     const { start, first } = await restorable(postgres, {
       env: { CHANNEL_ACCOUNTS: '2', TX_TIMEOUT_SECONDS: '10' },
     });
@@ -43,15 +45,9 @@ test.skipIf(missingPostgres())(
     ]);
     expect(balances()).toEqual(paid);
     expect((await second.budget(agent)).data).toMatchObject([{ spent: '7.0000000', held: '0.0000000' }]);
-  },
-);
+  });
 
-test.skipIf(missingPostgres())(
-  'Truthful: a row does not fail because a pack that the backup never knew failed',
-  { timeout: 120_000 },
-  async () => {
-    const postgres = await startPostgres();
-    onTestFinished(() => postgres.stop());
+  test('Truthful: a row does not fail because a pack that the backup never knew failed', async () => {
     const { start, first } = await restorable(postgres);
     const [staying, leaving] = [first.others.account(), first.others.account()];
     const payees = [staying.publicKey(), leaving.publicKey()];
@@ -80,15 +76,9 @@ test.skipIf(missingPostgres())(
       ['dead_letter', 'restored'],
       ['dead_letter', 'restored'],
     ]);
-  },
-);
+  });
 
-test.skipIf(missingPostgres())(
-  'Recorded: the fee of a failed pack that a server denied counts once, whoever finds it',
-  { timeout: 120_000 },
-  async () => {
-    const postgres = await startPostgres();
-    onTestFinished(() => postgres.stop());
+  test('Recorded: the fee of a failed pack that a server denied counts once, whoever finds it', async () => {
     const { start, first } = await restorable(postgres);
     const [staying, leaving] = [first.others.account(), first.others.account()];
     const payees = [staying.publicKey(), staying.publicKey(), leaving.publicKey()];
@@ -132,5 +122,5 @@ test.skipIf(missingPostgres())(
       .transactions()
       .reduce((sum, { hash, feeCharged }) => (hashes.has(hash) ? sum + feeCharged : sum), 0n);
     expect((await second.budget(agent)).fees.spent).toBe(formatAmount(fees));
-  },
-);
+  });
+});

@@ -84,7 +84,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
 
   test('"it never landed" gets the same pair signed again, and the truth confirms the first envelope', async () => {
     const { first: purser } = await restorable(postgres, {
-      env: { CHANNEL_ACCOUNTS: '2', TX_TIMEOUT_SECONDS: '1' },
+      env: { CHANNEL_ACCOUNTS: '2', TX_TIMEOUT_SECONDS: '3' },
     });
     const agent = await purser.agent();
     const lie = await deceive(purser, agent);
@@ -142,7 +142,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
       await first.stop();
       const purser = await start(first.database, {
         [setting]: first.ledgerUrl + path,
-        TX_TIMEOUT_SECONDS: '1',
+        TX_TIMEOUT_SECONDS: '3',
       });
       const lie = await deceive(purser, agent);
       lie.sequence = () => lie.before;
@@ -280,7 +280,7 @@ describe.skipIf(missingPostgres())('Once: whatever the ledger’s server says', 
 
   test('a reference that was freed is paid by the next intent that has it', async () => {
     const { first: purser } = await restorable(postgres, {
-      env: { MAX_ATTEMPTS: '1', TX_TIMEOUT_SECONDS: '1' },
+      env: { MAX_ATTEMPTS: '1', TX_TIMEOUT_SECONDS: '3' },
     });
     const agent = await purser.agent();
     purser.proxy.intercept((request) => (request.kind === 'submit' ? swallow(request) : request.forward()));
