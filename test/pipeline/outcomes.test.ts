@@ -73,18 +73,20 @@ describe.concurrent.each(LEDGERS)('an unknown outcome on %s', (ledger) => {
     let first = true;
     const { agent, wire, reply, expectPaid } = await payUnder(async (request) => {
       // The look-up never catches up, so only the account's history can tell whose sequence number it was.
-      if (request.kind === 'find') return notFound.clone();
+      if (request.kind === 'find') return (await notFound).clone();
       if (!first) return;
       first = false;
       const { hash } = request.envelope;
       const call = { jsonrpc: '2.0', id: 1, method: 'getTransaction', params: { hash } };
-      notFound = await (ledger === 'rpc'
-        ? fetch(`${purser.ledgerUrl}/rpc`, {
-            method: 'POST',
-            headers: { 'content-type': 'application/json' },
-            body: JSON.stringify(call),
-          })
-        : fetch(`${purser.ledgerUrl}/transactions/${hash}`));
+      notFound =
+        ledger === 'rpc'
+          ? fetch(`${purser.ledgerUrl}/rpc`, {
+              method: 'POST',
+              headers: { 'content-type': 'application/json' },
+              body: JSON.stringify(call),
+            })
+          : fetch(`${purser.ledgerUrl}/transactions/${hash}`);
+      await notFound;
       await request.forward();
       return 'drop';
     });
